@@ -1,0 +1,28 @@
+PYTHON ?= python3
+CORES ?= 8
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: all test lint format
+
+all: .venv/installed
+	.venv/bin/snakemake --cores $(CORES) all
+
+test: .venv/installed
+	.venv/bin/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/snakefmt --check Snakefile workflow
+	.venv/bin/snakemake --lint
+
+format: .venv/installed
+	.venv/bin/ruff check --fix .
+	.venv/bin/ruff format .
+	.venv/bin/snakefmt Snakefile workflow
+
+.venv/installed: pyproject.toml envs/constraints.txt
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --constraint envs/constraints.txt --editable ".[dev]"
+	touch $@

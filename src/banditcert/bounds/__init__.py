@@ -1,0 +1,1 @@
+"""Bounds on a policy's expected cost."""

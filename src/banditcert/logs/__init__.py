@@ -1,0 +1,1 @@
+"""Logged bandit feedback: reading, encoding and simulating it."""
