@@ -1,0 +1,45 @@
+"""Turning a user's numbers and arrays into checked ones."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from banditcert.arrays import Floats
+from banditcert.errors import InputError
+
+
+def whole_number(value: object, name: str, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"of at least {least:,}" if most == math.inf else f"from {least:,} to {most:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)
+
+
+def number_above(value: object, name: str, floor: float = 0) -> float:
+    if not isinstance(value, Real) or not floor < float(value) < math.inf:
+        raise InputError(f"{name} must be a finite number above {floor}, not {value!r}")
+    return float(value)
+
+
+def finite_array(values: ArrayLike, name: str) -> Floats:
+    """`values` as finite floats: float32 stays float32, and all else becomes float64."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must be a rectangular array of numbers") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must be real numbers, not {array.dtype}")
+    if not np.isfinite(array).all():
+        where = f" (first at index {np.argwhere(~np.isfinite(array))[0].tolist()})" if array.ndim else ""
+        raise InputError(f"{name} must be finite, not NaN or infinite{where}")
+    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+
+
+def as_points(values: ArrayLike, name: str = "points") -> Floats:
+    """An (n, D) array of finite floats. A flat array is n points on a line."""
+    array = finite_array(values, name)
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise InputError(f"{name} must have one row for each point, and at least one; the shape is {array.shape}")
+    return array.reshape(len(array), -1)

@@ -1,0 +1,45 @@
+"""Mercer truncation: the features √μ_j φ_j of a kernel's top eigenfunctions on [0, 1]."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from banditcert.arrays import Floats
+from banditcert.errors import InputError
+from banditcert.kernels.checks import whole_number
+from banditcert.kernels.functions import Kernel, Sobolev
+from banditcert.kernels.pca import KernelPCA, eigenfunctions
+from banditcert.kernels.proxy import Proxy
+
+_MAX_RANK = 1000
+
+
+def mercer(kernel: Kernel, rank: int) -> Proxy:
+    """The first `rank` terms of the kernel's expansion under the uniform measure on [0, 1].
+
+    The Sobolev kernel has a closed form. Any other is diagonalised by Gauss–Legendre quadrature, and terms too
+    small for floating point are left out.
+    """
+    rank = whole_number(rank, "rank", most=_MAX_RANK)
+    if isinstance(kernel, Sobolev):
+        return _SobolevSeries(kernel, ((np.arange(rank) + 0.5) * np.pi) ** -2.0)
+    nodes, masses = np.polynomial.legendre.leggauss(max(128, 2 * rank))
+    points = (nodes[:, None] + 1) / 2
+    return KernelPCA(kernel, points, *eigenfunctions(kernel, points, masses / 2)).truncate(rank)
+
+
+@dataclass(frozen=True, eq=False)
+class _SobolevSeries(Proxy):
+    """μ_j = 1/w_j² and φ_j(x) = √2 sin(w_j x), where w_j = (j - ½)π."""
+
+    kernel: Kernel
+    eigenvalues: Floats
+
+    def _features(self, points: Floats) -> Floats:
+        if points.shape[1] != 1 or points.min() < 0 or points.max() > 1:
+            raise InputError("the Sobolev series needs points on the line [0, 1]; elsewhere use KernelPCA")
+        return np.sqrt(2 * self.eigenvalues) * np.sin(points / np.sqrt(self.eigenvalues))
+
+    def _first(self, rank: int) -> Self:
+        return replace(self, eigenvalues=self.eigenvalues[:rank])
