@@ -1,0 +1,10 @@
+from .base import Bound as Bound
+from .bernstein import Bernstein as Bernstein
+from .catoni import Catoni as Catoni
+from .certify import certified_cost as certified_cost
+from .exp_smoothing import ExpSmoothing as ExpSmoothing
+from .implicit_exploration import ImplicitExploration as ImplicitExploration
+from .log_smoothing import LogSmoothing as LogSmoothing
+from .london import London as London
+from .sample_size import rows_needed as rows_needed
+from .sample_size import suboptimality as suboptimality

@@ -1,0 +1,23 @@
+"""Sakhi, Alquier and Chopin (2022), Proposition 1; the paper's "Sakhi et al. 1" (Proposition D.3)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from banditcert.arrays import Array, Floats, namespace
+from banditcert.bounds.base import Bound
+from banditcert.bounds.clipping import Clipped
+
+
+@dataclass(frozen=True, kw_only=True)
+class Catoni(Clipped, Bound):
+    """R ≤ [1 - exp(-τλRτ - (KL + ln(2√n/δ))/n)] / (τ(e^λ - 1)), for every λ > 0 at once, so the grid is free."""
+
+    def lambdas(self) -> Floats:
+        return np.geomspace(0.5 / math.sqrt(self.rows), 12, 128)
+
+    def formula(self, means: Array, kl: Array, lam: Array) -> Array:
+        xp = namespace(kl)
+        complexity = (kl + math.log(2 * math.sqrt(self.rows) / self.delta)) / self.rows
+        return (1 - xp.exp(-self.clip * lam * means[0] - complexity)) * (1 / (self.clip * xp.expm1(lam)))

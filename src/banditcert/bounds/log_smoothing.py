@@ -1,0 +1,21 @@
+"""Logarithmic smoothing (Sakhi, Aouali, Alquier and Chopin, NeurIPS 2024)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from banditcert.arrays import Array, Floats, namespace
+from banditcert.bounds.pessimism import Pessimistic
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogSmoothing(Pessimistic):
+    """R ≤ (1 - exp(-λ(S + u)))/λ, with S = -mean[π_i ln(1 - λc_i/p_i)]/λ."""
+
+    def logged_weights(self, costs: Floats, propensities: Floats) -> list[Floats]:
+        # A difference of logarithms, because c/p can overflow and an infinite gain would be false.
+        log_propensities = np.log(propensities)
+        return [(log_propensities - np.log(propensities - lam * costs)) / lam for lam in self.lambdas()]
+
+    def formula(self, means: Array, kl: Array, lam: Array) -> Array:
+        return (1 - namespace(kl).exp(-lam * (means + self.complexity(kl, lam)))) * (1 / lam)

@@ -1,0 +1,38 @@
+"""London and Sandler (2019), Theorem 1; equation 51 of the paper."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from banditcert.arrays import Array, held_constant, namespace
+from banditcert.bounds.base import Bound, require
+from banditcert.bounds.clipping import Clipped
+
+
+@dataclass(frozen=True, kw_only=True)
+class London(Clipped, Bound):
+    """R ≤ Rτ + sqrt(2(Rτ + 1/τ)u) + 2u, with u = (KL + ln(n/δ))/(τ(n - 1)).
+
+    The authors' code trains with u = (KL + ln(2√n/δ))/(τn). The certificate always uses the printed u.
+    """
+
+    london_complexity: Literal["released", "printed"] = "printed"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        choice = self.london_complexity
+        require(choice in ("released", "printed"), "london_complexity", choice, "released or printed")
+
+    def formula(self, means: Array, kl: Array, lam: Array) -> Array:
+        return self._limit(means[0], (kl + math.log(self.rows / self.delta)) / (self.clip * (self.rows - 1)))
+
+    def loss(self, means: Array, kl: Array, lam: Array) -> Array:
+        if self.london_complexity == "printed":
+            return self.formula(means, kl, lam)
+        return self._limit(means[0], (kl + math.log(2 * math.sqrt(self.rows) / self.delta)) / (self.clip * self.rows))
+
+    def _limit(self, risk: Array, complexity: Array) -> Array:
+        xp, shortfall = namespace(risk), risk + 1 / self.clip
+        # Rounding can take a perfect batch to zero or below, where the root has no slope.
+        shortfall = xp.where(held_constant(shortfall) > 1e-12, shortfall, 1e-12)
+        return risk + xp.sqrt(2 * shortfall * complexity) + 2 * complexity
