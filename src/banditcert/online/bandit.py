@@ -1,0 +1,84 @@
+"""Bandit feedback with features: one observed loss is spread over all actions by least squares."""
+
+import math
+from functools import cached_property
+from typing import Any, Self
+
+from scipy.linalg.lapack import dposv
+
+from banditcert.arrays import Floats
+from banditcert.errors import DivergenceError
+from banditcert.kernels.checks import finite_array
+from banditcert.online.action_sets import Action, ActionSet, Arrays
+from banditcert.online.learner import Estimate, Learner, Rates
+from banditcert.online.theory import require_long_horizon, theory_rates, unit_bound
+
+# The practical default explores this multiple of √(m ln N/t), and in at most half of the rounds.
+_EXPLORATION_SCALE = 0.2
+_MAX_EXPLORATION = 0.5
+
+
+class FeatureBandit(Learner[Action]):
+    """Losses are shifted before they are fitted, so the features must span the constants unless the shift is zero.
+
+    With a horizon the shift is the middle of the range and the rates are the theory's. Without, the shift is the
+    mean of earlier losses, and η falls with the variance seen so far.
+    """
+
+    _error: float  # the most by which the features miss a loss
+
+    def __init__(
+        self, actions: ActionSet[Action], horizon: int | None, loss_range: Any, seed: int, error: float = 0.0
+    ) -> None:
+        super().__init__(actions, horizon, loss_range, seed)
+        self._error = error
+        if self._horizon is not None:
+            require_long_horizon(self._horizon, self._rates())
+
+    @property
+    def rank(self) -> int:
+        """m: the number of independent features, counting the constant where one was added."""
+        return self._actions.dimension
+
+    @property
+    def leverage(self) -> float:
+        """g = max_a f(a)' S(ν)⁻¹ f(a), at least `rank`: how poorly exploration covers its worst action."""
+        return self._actions.leverage
+
+    @cached_property
+    def _exploration_moment(self) -> Floats:
+        return self._actions.exploration.moments()[1]
+
+    def _rates(self) -> Rates:
+        if self._horizon is not None:
+            return theory_rates(self._horizon, self._log_size(self._horizon), self.rank, self.leverage)
+        round_ = self._rounds + 1
+        log_size = self._log_size(round_)
+        gamma = min(_MAX_EXPLORATION, _EXPLORATION_SCALE * math.sqrt(self.rank * log_size / round_))
+        return Rates(math.sqrt(log_size / (1 + self._variance_sum)), gamma)
+
+    def _estimate(self, action: Action, loss: Any) -> Estimate:
+        observed = (self._range.checked(loss) - self._range.middle) / self._range.radius
+        shift = self._loss_sum / self._rounds if self._horizon is None and self._rounds else 0.0
+        weights, gamma = self._mixture()
+        mean, moment = weights.moments()
+        # However sharp q becomes, γ S(ν) keeps this matrix invertible.
+        covered = (1 - gamma) * moment + gamma * self._exploration_moment
+        _, coefficients, failed = dposv(covered, (observed - shift) * self._actions.features(action))
+        if failed:
+            raise DivergenceError("the second moment of the features is singular")
+        variance = float(coefficients.dot(moment.dot(coefficients))) - float(coefficients.dot(mean)) ** 2
+        return Estimate(coefficients, observed, max(variance, 0.0))
+
+    def _bound(self, horizon: int) -> float:
+        return unit_bound(horizon, self._log_size(horizon), self.rank, self.leverage, self._error / self._range.radius)
+
+    def _state(self) -> tuple[dict[str, Any], Arrays]:
+        header, arrays = super()._state()
+        return header | {"error": self._error}, arrays
+
+    @classmethod
+    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        learner = super()._restore(header, arrays)
+        learner._error = finite_array(header["error"], "error").item()
+        return learner

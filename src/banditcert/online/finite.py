@@ -1,0 +1,110 @@
+"""A finite list of actions, named by their indices."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from banditcert.arrays import Floats
+from banditcert.errors import InputError
+from banditcert.kernels.checks import finite_array, whole_number
+from banditcert.online import loops
+from banditcert.online.action_sets import ActionSet, Arrays, Distribution
+from banditcert.online.designs import leverages
+
+MAX_ACTIONS = 1_000_000
+
+
+class Arms(ActionSet[int]):
+    """Unrelated actions: the features of each are its indicator, and are never formed as a matrix."""
+
+    def __init__(self, count: int) -> None:
+        self.count = self.dimension = whole_number(count, "the number of actions", most=MAX_ACTIONS)
+        self.exploration = Categorical(self, np.full(count, 1 / count))
+        self.leverage = count
+
+    def weigh(self, scores: Floats) -> "Categorical":
+        return Categorical(self, loops.softmax(scores))
+
+    def log_size(self, rounds: int) -> float:
+        return math.log(self.count)
+
+    def checked(self, action: Any) -> int:
+        if type(action) is int and 0 <= action < self.count:
+            return action
+        return whole_number(action, "the action's index", least=0, most=self.count - 1)
+
+    def features(self, action: int) -> Floats:
+        indicator = np.zeros(self.count)
+        indicator[action] = 1
+        return indicator
+
+    def moments(self, masses: Floats) -> tuple[Floats, Floats]:
+        return masses, np.diag(masses)
+
+    def loss_vector(self, loss: Any) -> Floats:
+        vector = finite_array(loss, "the losses")
+        if vector.shape != (self.count,):
+            raise InputError(f"expected one loss for each of the {self.count:,} actions, not the shape {vector.shape}")
+        return vector
+
+    def loss_of(self, action: int, vector: Floats) -> float:
+        return float(vector[action])
+
+    def least_loss(self, vector: Floats) -> float:
+        return float(vector.min())
+
+    def arrays(self) -> Arrays:
+        return {"count": np.array(self.count)}
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> Self:
+        return cls(arrays["count"].item())
+
+
+class FeatureArms(Arms):
+    """Actions with linearly independent features, explored by the distribution `design`."""
+
+    def __init__(self, features: Floats, design: Floats) -> None:
+        super().__init__(len(features))
+        self.dimension = features.shape[1]
+        self._columns = np.ascontiguousarray(features.T)
+        self.exploration = Categorical(self, design)
+        self.leverage = float(leverages(self._columns.T, design).max())
+
+    def weigh(self, scores: Floats) -> "Categorical":
+        return super().weigh(scores @ self._columns)
+
+    def features(self, action: int) -> Floats:
+        return self._columns[:, action]
+
+    def moments(self, masses: Floats) -> tuple[Floats, Floats]:
+        return loops.moments(self._columns, masses)
+
+    def arrays(self) -> Arrays:
+        return {"features": self._columns.T, "design": self.exploration.occupancy()}
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> Self:
+        features, design = finite_array(arrays["features"], "features"), finite_array(arrays["design"], "design")
+        if design.shape != (len(features),) or design.min() < 0 or not math.isclose(design.sum(), 1):
+            raise InputError("the exploration is not a distribution over the actions")
+        return cls(features, design)
+
+
+class Categorical(Distribution[int]):
+    def __init__(self, arms: Arms, masses: Floats) -> None:
+        self._arms = arms
+        self._masses = masses
+
+    def sample(self, rng: np.random.Generator) -> int:
+        return loops.quantile(self._masses, rng.random())
+
+    def probability(self, action: int) -> float:
+        return float(self._masses[action])
+
+    def occupancy(self) -> Floats:
+        return self._masses
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self._arms.moments(self._masses)

@@ -1,0 +1,58 @@
+"""The rates and the regret bound of exponential weights with features, for losses in [-1, 1].
+
+With n rounds, m features, leverage g and features that miss each loss by at most ε, any η g ≤ γ ≤ 1 gives
+
+    regret ≤ 2γn + ln N/η + (e - 2)ηmn + εn(2 + √(g/γ)).
+"""
+
+import math
+
+from banditcert.errors import InputError
+from banditcert.kernels.checks import number_above, whole_number
+from banditcert.online.learner import Rates
+from banditcert.online.loss_range import LossRange
+
+
+def regret_bound(
+    horizon: int,
+    n_actions: int,
+    rank: int,
+    *,
+    error: float = 0.0,
+    leverage: float | None = None,
+    loss_range: tuple[float, float] = (-1.0, 1.0),
+) -> float:
+    """The expected regret that theory parameters guarantee against any adversary that ignores the learner's draws.
+
+    `error` is the most by which the `rank` features miss a loss, in its own units. `leverage` is that of the
+    exploration; the default, `rank`, is the least possible, and John's comes within 5% of it. Where the horizon is
+    too short for theory parameters, this is the trivial bound: the horizon times the width of the range.
+    """
+    horizon, rank = whole_number(horizon, "horizon"), whole_number(rank, "rank")
+    log_size = math.log(max(2, whole_number(n_actions, "n_actions")))
+    leverage = rank if leverage is None else number_above(leverage, "leverage", rank * (1 - 1e-9))
+    radius = LossRange.of(loss_range).radius
+    error = 0.0 if error == 0 else number_above(error, "error")
+    return radius * unit_bound(horizon, log_size, rank, leverage, error / radius)
+
+
+def unit_bound(horizon: int, log_size: float, rank: int, leverage: float, error: float) -> float:
+    eta, gamma = theory_rates(horizon, log_size, rank, leverage)
+    if gamma > 1:
+        return 2.0 * horizon
+    bias = error * (2 + math.sqrt(leverage / gamma))
+    return log_size / eta + horizon * (2 * gamma + (math.e - 2) * eta * rank + bias)
+
+
+def theory_rates(horizon: int, log_size: float, rank: int, leverage: float) -> Rates:
+    """The rates that minimise the bound where ε = 0."""
+    eta = math.sqrt(log_size / (horizon * (2 * leverage + (math.e - 2) * rank)))
+    return Rates(eta, eta * leverage)
+
+
+def require_long_horizon(horizon: int, rates: Rates) -> None:
+    if rates.exploration > 1:
+        raise InputError(
+            f"theory parameters need a horizon of at least {math.ceil(horizon * rates.exploration**2):,} here, not "
+            f"{horizon:,}; leave `horizon` out for the practical default, or use fewer features or better exploration"
+        )
