@@ -1,0 +1,10 @@
+# A short run on embedded data. config/README.md lists every key.
+name: default
+datasets: [digits]
+seeds: [0, 1]
+etas: [0, 0.11, 0.22, 0.33, 0.44, 0.56, 0.67, 0.78, 0.89, 1]
+protocols: [released, printed]
+methods: [exp-smoothing, london, catoni, bernstein]
+policies: [gaussian, mixed-logit]
+sweep:
+  values: 6

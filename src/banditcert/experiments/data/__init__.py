@@ -1,0 +1,1 @@
+"""Classification datasets: fetching them, reading local copies, and turning them into features."""

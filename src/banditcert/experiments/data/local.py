@@ -1,0 +1,52 @@
+"""Datasets from a user's own disk."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from PIL import Image
+
+from banditcert.arrays import Array
+from banditcert.errors import InputError
+from banditcert.experiments.data.dataset import PARTS, Dataset
+from banditcert.experiments.data.idx import read_idx_folder
+from banditcert.experiments.storage import load_arrays
+from banditcert.files import reading
+
+
+def local_dataset(path: Path, label_column: str) -> Dataset:
+    if path.suffix == ".npz":
+        return Dataset(*load_arrays(path, *PARTS))
+    if any(path.glob("*.parquet")):
+        return Dataset(*_images(path, "train", label_column), *_images(path, "test", label_column))
+    return read_idx_folder(path)
+
+
+def _images(folder: Path, split: str, label_column: str) -> tuple[Array, Array]:
+    shards = sorted(folder.glob(f"{split}*.parquet"))
+    if not shards:
+        raise InputError(f"{folder} holds no file named like {split}*.parquet.")
+    images, labels = [], []
+    for shard in shards:
+        with reading(shard):
+            table = pq.read_table(shard).flatten()
+            encoded = [f.name for f in table.schema if f.type in (pa.binary(), pa.large_binary())]
+            if len(encoded) != 1 or label_column not in table.column_names:
+                raise InputError(
+                    f"{shard} needs one column of encoded images and the column {label_column!r} "
+                    f"(set by label_column), but has {table.column_names}."
+                )
+            images += [_decode(content) for content in table[encoded[0]].to_pylist()]
+            labels += table[label_column].to_pylist()
+        if None in labels:
+            raise InputError(f"{shard}: a label in the column {label_column!r} is missing.")
+    if len(shapes := {image.shape for image in images}) > 1:
+        raise InputError(f"{folder}: images must have one size and mode, but there are {sorted(shapes)[:3]}.")
+    return np.array(images), np.array(labels)
+
+
+def _decode(content: bytes) -> Array:
+    image = Image.open(io.BytesIO(content))
+    return np.asarray(image if image.mode == "L" else image.convert("RGB"))

@@ -1,0 +1,64 @@
+"""The 2,048 pooled features of a pretrained ResNet-50."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from safetensors.torch import load_file
+from torch.fx.experimental.optimization import fuse
+from torchvision.models import ResNet50_Weights, resnet50
+from torchvision.transforms.v2 import functional as transforms
+
+from banditcert.arrays import Array, Floats
+from banditcert.errors import InputError
+
+SIDE, WIDTH = 224, 2048
+IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+
+def fetch_weights(name: str) -> dict[str, Array]:
+    """Weights by torchvision's name for them, a model's name on huggingface.co, or a .safetensors file."""
+    try:
+        if name in ResNet50_Weights.__members__:
+            weights = ResNet50_Weights[name].get_state_dict(progress=False, check_hash=True, weights_only=True)
+        else:
+            weights = load_file(
+                name if Path(name).suffix == ".safetensors" else hf_hub_download(name, "model.safetensors")
+            )
+    except Exception as error:  # each of the three clients has its own family of errors
+        raise InputError(
+            f"Could not get the ResNet-50 weights {name}: {error}\nSet the source's `weights` to a model on "
+            "huggingface.co, such as timm/resnet50.a1_in1k, or to a .safetensors file fetched by hand."
+        ) from error
+    body = {key: value.numpy() for key, value in weights.items() if not key.startswith("fc.")}
+    try:
+        _network(body)
+    except RuntimeError as error:
+        raise InputError(f"{name} is not a ResNet-50 in the layout of torchvision and timm.") from error
+    return body
+
+
+def embed(images: Array, weights: dict[str, Array], device: str) -> Floats:
+    """Features of 8-bit images, (rows, height, width) or (rows, height, width, 3)."""
+    if images.dtype != np.uint8 or images.ndim < 3 or images.shape[3:] not in ((), (3,)):
+        raise InputError(f"ResNet features need 8-bit grey or RGB images, not {images.dtype} of shape {images.shape}.")
+    if not len(images):
+        return np.empty((0, WIDTH), np.float32)
+    network = fuse(_network(weights)).to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
+    features = []
+    with torch.inference_mode():
+        # A CPU is fastest while a batch's activations stay in its cache.
+        for batch in pixels.split(4 if device == "cpu" else 64):
+            scaled = transforms.resize(batch.to(device) / 255, [SIDE, SIDE])
+            inputs = transforms.normalize(scaled, IMAGENET_MEAN, IMAGENET_STD)
+            features.append(network(inputs.contiguous(memory_format=torch.channels_last)).cpu())
+    return torch.cat(features).numpy()
+
+
+def _network(weights: dict[str, Array]) -> torch.nn.Module:
+    network = resnet50()
+    network.fc = torch.nn.Identity()
+    network.load_state_dict({key: torch.from_numpy(value) for key, value in weights.items()})
+    return network.eval()

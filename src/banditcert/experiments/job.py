@@ -1,0 +1,42 @@
+"""What every workflow script does around its work."""
+
+import platform
+import resource
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import banditcert
+from banditcert.errors import DivergenceError, InputError
+
+Record: TypeAlias = dict[str, Any]
+LIBRARIES = ("numpy", "numba", "scipy", "torch", "torchvision", "pandas", "pyarrow", "matplotlib")
+
+
+@contextmanager
+def job(snakemake: Any) -> Iterator[Record]:
+    """Yield the record that the job's outputs carry. The log gets any failure, and what the job used."""
+    record = {
+        "rule": snakemake.rule,
+        "wildcards": dict(snakemake.wildcards.items()),
+        "params": dict(snakemake.params.items()),
+        "versions": {
+            "python": platform.python_version(),
+            **{name: version(name) for name in (banditcert.__name__, *LIBRARIES)},
+        },
+    }
+    with Path(snakemake.log[0]).open("w", encoding="utf-8") as log:
+        try:
+            yield record
+        except Exception as error:
+            traceback.print_exc(file=log)
+            if isinstance(error, InputError | DivergenceError):
+                sys.exit(f"error: {error}")
+            raise
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        print(f"cpu_seconds={time.process_time():.1f} peak_mb={peak:.0f}", file=log)

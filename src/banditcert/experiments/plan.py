@@ -1,0 +1,118 @@
+"""Which runs each table needs. A study is a list of arms for each dataset, with the labels that their rows get."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, fields, replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from banditcert.experiments.arms import Arm
+from banditcert.experiments.config import Config
+from banditcert.learning.methods import METHODS, objective_class
+
+PROTOCOLS: dict[str, dict[str, Any]] = {
+    "released": {"lambda_rule": "released", "mixed_logit_noise": "shared", "london_complexity": "released"},
+    "printed": {"lambda_rule": "printed", "mixed_logit_noise": "independent", "london_complexity": "printed"},
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    arm: Arm
+    labels: dict[str, Any]  # columns of the table: dataset, protocol, seed, method, policy, and the study's own
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One dataset, protocol and seed of a config."""
+
+    config: Config
+    dataset: str
+    protocol: str
+    seed: int
+
+    def run(self, method: str, policy: str | None = None, *variants: dict[str, Any], **labels: str) -> Run:
+        """A method under this protocol. Its objective gets only the settings that it has a field for."""
+        objective = objective_class(method)
+        policy = policy or objective.default_family
+        shared = PROTOCOLS[self.protocol] | self.config.overrides.model_dump(exclude_none=True)
+        chosen = [shared | {"delta": self.config.delta} | variant for variant in variants or [{}]]
+        defaults = {field.name: field.default for field in fields(objective) if field.name != "rows"}
+        options = [{name: choice.get(name, default) for name, default in defaults.items()} for choice in chosen]
+        # Noise that all actions share cancels, which leaves a softmax.
+        family = "softmax" if policy == "mixed-logit" and chosen[0]["mixed_logit_noise"] == "shared" else policy
+        where = {"dataset": self.dataset, "protocol": self.protocol, "seed": self.seed}
+        return Run(Arm(method, METHODS[method], family, options), where | {"method": method, "policy": policy} | labels)
+
+
+def _with(run: Run, **changes: Any) -> Run:
+    return replace(run, arm=replace(run.arm, **changes))
+
+
+def _comparison(setting: Setting) -> Iterator[Run]:
+    for method, policy in product(setting.config.methods, setting.config.policies):
+        yield setting.run(method, policy)
+
+
+def _sweep(setting: Setting) -> Iterator[Run]:
+    values = np.linspace(0, 1, setting.config.sweep.values).round(5).clip(1e-5).tolist()
+    yield setting.run("exp-smoothing", "gaussian", *({"alpha": value} for value in values), series="alpha")
+    yield setting.run("bernstein", "gaussian", *({"tau": value} for value in values), series="tau")
+    yield setting.run("exp-smoothing", "gaussian", {"alpha": "adaptive"}, series="adaptive")
+
+
+def _principles(setting: Setting) -> Iterator[Run]:
+    names = ("distance_weight", "variance_weight", "bias_weight")
+    variants = [dict.fromkeys(names, weight) for weight in setting.config.principles.weights]
+    yield setting.run("exp-smoothing")
+    yield setting.run("smoothing-principle", None, *variants)
+    yield setting.run("london-principle", None, *variants)
+
+
+def _corrections(setting: Setting) -> Iterator[Run]:
+    study = setting.config.corrections
+    yield setting.run("exp-smoothing")
+    for method, strengths in (("su", study.su), ("metelli", study.metelli)):
+        run = setting.run(method, None, *({"strength": float(strength)} for strength in strengths))
+        yield _with(run, validation=study.validation)
+
+
+def _ablation(setting: Setting) -> Iterator[Run]:
+    """Each setting on which the paper's text differs from its code, moved alone to the text's value."""
+    study = setting.config.ablation
+    changes = PROTOCOLS["printed"] | {"kl": "lemma-d1"}
+    for method, policy in product(study.methods, setting.config.policies):
+        baseline = setting.run(method, policy, changed="nothing")
+        yield baseline
+        changed = (setting.run(method, policy, {name: value}, changed=name) for name, value in changes.items())
+        yield from (run for run in changed if run.arm != baseline.arm)
+        yield _with(
+            setting.run(method, policy, changed="learning_rate"), learning_rate_factor=study.learning_rate_factor
+        )
+
+
+def _certificates(setting: Setting) -> Iterator[Run]:
+    for method in setting.config.certificates.methods:
+        yield setting.run(method, "gaussian")
+
+
+class Plan:
+    def __init__(self, config: Config) -> None:
+        def runs(study: Callable[[Setting], Iterator[Run]], datasets: list[str], protocols: list[Any]) -> list[Run]:
+            settings = product(datasets, protocols, config.seeds)
+            return [run for where in settings for run in study(Setting(config, *where))]
+
+        self.tables = {
+            "figure2": runs(_comparison, config.datasets, config.protocols),
+            "sweep": runs(_sweep, config.datasets_for(config.sweep), config.protocols),
+            "sweep-first": runs(_sweep, config.datasets_for(config.sweep)[:1], config.protocols),
+            "principles": runs(_principles, config.datasets_for(config.principles), config.protocols),
+            "corrections": runs(_corrections, config.datasets_for(config.corrections), config.protocols),
+            "ablation": runs(_ablation, config.datasets_for(config.ablation), ["released"]),
+            "certificates": runs(_certificates, config.datasets_for(config.certificates), config.protocols[:1]),
+        }
+        self.arms = {run.arm.name: run.arm for table in self.tables.values() for run in table}
+
+    def arm_settings(self, name: str) -> dict[str, Any]:
+        return asdict(self.arms[name])

@@ -1,0 +1,88 @@
+from functools import cache
+
+from snakemake.exceptions import WorkflowError
+
+from banditcert.errors import InputError
+from banditcert.experiments.config import load_config
+from banditcert.experiments.plan import Plan
+from banditcert.experiments.provenance import code_digest
+from banditcert.seeds import derive_seed
+
+try:
+    settings = load_config(config)
+except InputError as error:
+    raise WorkflowError(str(error)) from None
+
+RESULTS = f"results/{settings.name}"
+JOB_LOGS = f"{RESULTS}/job-logs"
+ENVIRONMENT = "../../envs/banditcert.yaml"
+SOURCES = {dataset: settings.source(dataset) for dataset in settings.datasets}
+TITLES = {dataset: source.title for dataset, source in SOURCES.items()}
+plan = Plan(settings)
+
+
+wildcard_constraints:
+    dataset=r"[^/]+",
+    seed=r"\d+",
+    shard=r"\d+",
+
+
+@cache
+def digest(script, *modules):
+    """For `params.code`: reruns a rule when its script, or package code that the script reaches, changes."""
+    return code_digest(workflow.source_path(f"../scripts/{script}.py"), *modules)
+
+
+def arm_digest(script):
+    return lambda wildcards: digest(script, plan.arms[wildcards.arm].module)
+
+
+def arm_settings(wildcards):
+    return plan.arm_settings(wildcards.arm)
+
+
+def seed_for(purpose):
+    return lambda wildcards: derive_seed(purpose, wildcards.dataset, int(wildcards.seed))
+
+
+def source_settings(*keys):
+    """For `params`: just those of the dataset's settings that the rule reads."""
+    return lambda wildcards: SOURCES[wildcards.dataset].model_dump(mode="json", include=set(keys))
+
+
+def files_under(path):
+    """For `input`: a folder's time stamp misses a change to a file in it."""
+    if path is None:
+        return []
+    if path.is_file():
+        return [str(path)]
+    return sorted(str(file) for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+
+
+def memory(base, per_input_mb=0):
+    """For `resources.mem_mb`: grows with the job's inputs, and with each retry."""
+    return lambda wildcards, input, attempt: int(attempt * (base + per_input_mb * input.size_mb))
+
+
+def minutes(base, per_input_mb=0):
+    """For `resources.runtime`, by the same rule."""
+    return memory(base, per_input_mb)
+
+
+def arm_minutes(wildcards, input, attempt):
+    return minutes(10, 0.02 * len(plan.arms[wildcards.arm].variants))(wildcards, input, attempt)
+
+
+def gpus(wildcards):
+    return int(settings.device == "cuda")
+
+
+def figure_files(name):
+    """For `output`: a figure's PDF, PNG, data and record, with the PNG captioned in `snakemake --report`."""
+    stem = f"{RESULTS}/figures/{name}"
+    return {
+        "pdf": f"{stem}.pdf",
+        "png": report(f"{stem}.png", caption=f"../report/{name}.rst", category="Figures", labels={"figure": name}),
+        "csv": f"{stem}.csv",
+        "record": f"{stem}.json",
+    }

@@ -1,0 +1,61 @@
+rule fetch_resnet:
+    output:
+        weights=f"{RESULTS}/features/{{dataset}}/resnet50.npz",
+    log:
+        f"{JOB_LOGS}/fetch_resnet/{{dataset}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(1500),
+    params:
+        code=digest("fetch_resnet"),
+        source=source_settings("weights"),
+    script:
+        "../scripts/fetch_resnet.py"
+
+
+rule embed_shard:
+    input:
+        data=rules.fetch_data.output.data,
+        weights=rules.fetch_resnet.output.weights,
+    output:
+        shard=f"{RESULTS}/features/{{dataset}}/shards/{{shard}}.npz",
+    log:
+        f"{JOB_LOGS}/embed_shard/{{dataset}}/{{shard}}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(1500, 2),
+        runtime=minutes(10, 0.1),
+        gpu=gpus,
+    params:
+        code=digest("embed_shard"),
+        source=source_settings("shards"),
+        device=settings.device,
+    script:
+        "../scripts/embed_shard.py"
+
+
+rule extract_features:
+    input:
+        data=rules.fetch_data.output.data,
+        shards=lambda wildcards: expand(
+            rules.embed_shard.output.shard,
+            dataset=wildcards.dataset,
+            shard=range(SOURCES[wildcards.dataset].shards * (SOURCES[wildcards.dataset].features == "resnet50")),
+        ),
+    output:
+        features=f"{RESULTS}/features/{{dataset}}/features.npy",
+        labels=f"{RESULTS}/features/{{dataset}}/labels.npz",
+    log:
+        f"{JOB_LOGS}/extract_features/{{dataset}}.log",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(500, 14),
+        runtime=minutes(5, 0.01),
+    params:
+        code=digest("extract_features"),
+    script:
+        "../scripts/extract_features.py"

@@ -1,0 +1,10 @@
+import pkgutil
+
+from banditcert.experiments.figures.style import save_figure
+from banditcert.experiments.job import job
+from banditcert.experiments.tables import load_table
+
+with job(snakemake) as record:
+    draw = pkgutil.resolve_name(snakemake.params.draw)
+    figure, data = draw(snakemake.params.titles, *map(load_table, snakemake.input))
+    save_figure(figure, data, snakemake.output, record)
