@@ -46,8 +46,8 @@ class FeatureBandit(Learner[Action]):
         return self._actions.leverage
 
     @cached_property
-    def _exploration_moment(self) -> Floats:
-        return self._actions.exploration.moments()[1]
+    def _exploration_moments(self) -> tuple[Floats, Floats]:
+        return self._actions.exploration.moments()
 
     def _rates(self) -> Rates:
         if self._horizon is not None:
@@ -61,13 +61,16 @@ class FeatureBandit(Learner[Action]):
         observed = (self._range.checked(loss) - self._range.middle) / self._range.radius
         shift = self._loss_sum / self._rounds if self._horizon is None and self._rounds else 0.0
         weights, gamma = self._mixture()
-        mean, moment = weights.moments()
-        # However sharp q becomes, γ S(ν) keeps this matrix invertible.
-        covered = (1 - gamma) * moment + gamma * self._exploration_moment
-        _, coefficients, failed = dposv(covered, (observed - shift) * self._actions.features(action))
+        (mean, moment), (explored_mean, explored_moment) = weights.moments(), self._exploration_moments
+        target = (observed - shift) * self._actions.features(action)
+        # However sharp q becomes, γ S(ν) keeps S(p) invertible.
+        _, coefficients, failed = dposv((1 - gamma) * moment + gamma * explored_moment, target)
         if failed:
             raise DivergenceError("the second moment of the features is singular")
-        variance = float(coefficients.dot(moment.dot(coefficients))) - float(coefficients.dot(mean)) ** 2
+        # The variance under p, not q: under a sharp q it vanishes, so η would stay high and one wild estimate could
+        # lock the learner onto a bad action.
+        average = (1 - gamma) * float(coefficients.dot(mean)) + gamma * float(coefficients.dot(explored_mean))
+        variance = float(coefficients.dot(target)) - average**2
         return Estimate(coefficients, observed, max(variance, 0.0))
 
     def _bound(self, horizon: int) -> float:

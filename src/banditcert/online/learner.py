@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
     coefficients: Floats  # of the estimated loss function, in the features
     loss: float = 0.0  # as observed
-    variance: float = 0.0  # of the estimated loss function under q
+    variance: float = 0.0  # of the estimated loss function under p
 
 
 class Learner(ABC, Generic[Action]):

@@ -1,0 +1,190 @@
+"""What every learner promises: propensities, refusals that change nothing, and exact resumption."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from banditcert import kernels, online
+from banditcert.errors import InputError
+from banditcert.online.state import read_state
+
+POINTS = np.linspace(0, 1, 12)
+KERNEL = kernels.Gaussian(0.3)
+BUMPS = KERNEL([0.2, 0.9, 0.3], POINTS)
+GRAPH = online.Graph([(3, 9), (1, 2), (2, 3), (1, 3), (2, 4), (4, 9), (4, 3), (2, 3)], 1, 9)
+DELAYS = np.random.default_rng(0).random((3, 8))
+SADDLE = [online.QuadraticLoss([[0.4, 0.1], [0.1, -0.3]], [0.2, 0.1])] * 3
+GAMES = {
+    "hedge": (lambda **settings: online.Hedge(12, **settings), BUMPS),
+    "exp3": (lambda **settings: online.Exp3(12, **settings), BUMPS),
+    "linear": (lambda **settings: online.LinearExpWeights(BUMPS.T, exploration="spanner", **settings), BUMPS),
+    "kernel": (lambda **settings: online.KernelExpWeights(POINTS, KERNEL, **settings), BUMPS),
+    "kernel-hedge": (lambda **settings: online.KernelHedge(POINTS, KERNEL, **settings), BUMPS),
+    "paths": (lambda **settings: online.PathExpWeights(GRAPH, **settings), DELAYS),
+    "uniform-paths": (lambda **settings: online.PathExpWeights(GRAPH, exploration="uniform", **settings), DELAYS),
+    "ball": (lambda **settings: online.QuadraticExpWeights(2, **settings), SADDLE),
+}
+SAMPLES = Path(__file__).with_name("saved_version_1")
+
+every_game = pytest.mark.parametrize(("build", "losses"), GAMES.values(), ids=GAMES)
+
+
+def assert_same_future(first, second, losses):
+    one, other = online.play(first, [*losses] * 8), online.play(second, [*losses] * 8)
+    np.testing.assert_array_equal(np.hstack(one.actions), np.hstack(other.actions))
+    np.testing.assert_array_equal(one.propensities, other.propensities)
+    assert (first.rounds, first.regret_bound) == (second.rounds, second.regret_bound)
+
+
+@every_game
+def test_act_reports_the_probability_of_its_action(build, losses):
+    learner = build()
+    online.play(learner, losses)
+    action, propensity = learner.act()
+    assert learner.probabilities([action]).tolist() == [propensity]
+
+
+def test_finite_draws_follow_probabilities_that_the_caller_cannot_corrupt():
+    learner = online.KernelExpWeights(POINTS, KERNEL)
+    online.play(learner, [*BUMPS] * 10)
+    learner.probabilities()[:] = 0
+    p = learner.probabilities()
+    assert p.sum() == pytest.approx(1)
+    counts = np.bincount([learner.act()[0] for _ in range(20_000)], minlength=12)
+    assert (np.abs(counts - 20_000 * p) <= 4 * np.sqrt(20_000 * p)).all()
+
+
+@every_game
+@pytest.mark.parametrize("horizon", [None, 5000])
+def test_a_saved_learner_resumes_exactly(build, losses, horizon, tmp_path):
+    learner = build(horizon=horizon, seed=3)
+    online.play(learner, [*losses] * 5)
+    learner.save(tmp_path / "state")
+    resumed = online.load(tmp_path / "state")
+    assert type(resumed) is type(learner)
+    assert_same_future(learner, resumed, losses)
+
+
+@every_game
+def test_refused_input_changes_nothing(build, losses):
+    learner, twin = build(), build()
+    for each in (learner, twin):
+        online.play(each, losses)
+        action, _ = each.act()
+    shape = np.ones(12) if isinstance(learner, online.Hedge) else 1.0
+    for loss in (np.nan * shape, np.inf * shape, 4.001 * shape, -1.001 * shape, None, "0.5", [0.1, 0.2], 1j):
+        with pytest.raises(InputError):
+            learner.update(action, loss)
+    for wrong in (-1, 12, 1.5, None, True, "a"):
+        with pytest.raises(InputError):
+            learner.update(wrong, 0.5 * shape)
+    assert_same_future(learner, twin, losses)
+
+
+@every_game
+def test_the_units_of_the_losses_do_not_matter(build, losses):
+    learner = build()
+    low, high = learner.loss_range
+    rescaled = build(loss_range=(50 + 1000 * low, 50 + 1000 * high))
+    for item in [*losses] * 3:
+        action, _ = learner.act()
+        vector = learner._actions.loss_vector(item)
+        loss = vector if isinstance(learner, online.Hedge) else learner._actions.loss_of(action, vector)
+        learner.update(action, loss)
+        rescaled.update(action, 50 + 1000 * loss)
+    assert rescaled.probabilities([action]) == pytest.approx(learner.probabilities([action]))
+
+
+@pytest.mark.parametrize("name", ["exp3", "kernel", "kernel-hedge", "paths", "ball"])
+def test_stored_samples_of_version_1_keep_loading(name):
+    """Each was saved after nine rounds of its game, and then made the recorded next move."""
+    expected = json.loads((SAMPLES / "next_moves.json").read_text())[name]
+    learner = online.load(SAMPLES / f"{name}.npz")
+    assert learner.rounds == 9
+    assert learner.probabilities([expected["action"]])[0] == pytest.approx(expected["propensity"])
+    online.play(learner, GAMES[name][1])
+
+
+def test_a_damaged_file_is_named_or_still_right(tmp_path):
+    whole, path = (SAMPLES / "kernel.npz").read_bytes(), tmp_path / "damaged.npz"
+    expected = online.load(SAMPLES / "kernel.npz").probabilities()
+    for cut in (0, 10, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:cut])
+        with pytest.raises(InputError, match=r"damaged\.npz"):
+            online.load(path)
+    refusals = []
+    for place in range(0, len(whole), 7):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x11]) + whole[place + 1 :])
+        try:
+            np.testing.assert_array_equal(online.load(path).probabilities(), expected)
+        except InputError as error:
+            refusals.append(str(error))
+    assert refusals
+    assert all("damaged.npz" in refusal for refusal in refusals)
+
+
+@pytest.mark.parametrize(
+    ("header_change", "array_change", "message"),
+    [
+        ({"version": 2}, {}, "upgrade"),
+        ({"format": "other"}, {}, "not a saved learner"),
+        ({"rng": 3}, {}, "cannot be read"),
+        ({}, {"totals": np.zeros(2)}, "do not fit"),
+        ({}, {"design": np.ones(12)}, "not a distribution"),
+        ({}, {"totals": np.array([{}])}, "allow_pickle"),
+    ],
+)
+def test_an_altered_file_is_refused(header_change, array_change, message, tmp_path):
+    header, arrays = read_state(SAMPLES / "kernel.npz")
+    text = np.frombuffer(json.dumps(header | header_change).encode(), dtype=np.uint8)
+    np.savez(tmp_path / "altered.npz", **arrays | array_change | {"header": text})
+    with pytest.raises(InputError, match=message):
+        online.load(tmp_path / "altered.npz")
+
+
+def test_a_users_own_kernel_plays_like_the_built_in_one_and_resumes(tmp_path):
+    own = kernels.Custom(lambda x, y: np.exp(-((x - y.T) ** 2) / (2 * 0.3**2)))
+    bandits = [online.KernelExpWeights(POINTS, kernel, rank=12) for kernel in (own, KERNEL)]
+    assert online.play(bandits[0], BUMPS).regret == pytest.approx(online.play(bandits[1], BUMPS).regret, rel=1e-3)
+    online.KernelHedge(POINTS, own).save(tmp_path / "own.npz")
+    with pytest.raises(InputError, match="kernel="):
+        online.load(tmp_path / "own.npz")
+    resumed, plain = online.load(tmp_path / "own.npz", kernel=own), online.Hedge(12, loss_range=(-1, 1))
+    resumed.update(0, online.KernelLoss(0.2, weight=-1))
+    plain.update(0, -BUMPS[0])
+    np.testing.assert_allclose(resumed.probabilities(), plain.probabilities())
+
+
+def test_a_single_action_and_identical_actions_are_playable():
+    for learner in (
+        online.Exp3(1, horizon=10),
+        online.KernelExpWeights([0.5], KERNEL),
+        online.KernelExpWeights([0.5] * 4, KERNEL, horizon=100),
+    ):
+        assert online.play(learner, np.full((10, len(learner.probabilities())), 0.3)).regret == pytest.approx(0)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: online.Exp3(10**9), "1,000,000"),
+        (lambda: online.Exp3(3, loss_range=(1, 1)), "loss_range"),
+        (lambda: online.Exp3(3, horizon=0), "horizon"),
+        (lambda: online.Exp3(3, seed=-1), "seed"),
+        (lambda: online.LinearExpWeights(np.eye(401)), "400"),
+        (lambda: online.LinearExpWeights(np.eye(3), exploration="greedy"), "john, spanner, uniform"),
+        (lambda: online.LinearExpWeights(np.eye(30), horizon=10), "horizon of at least 38"),
+        (lambda: online.KernelExpWeights(POINTS, KERNEL, rank=3, tolerance=0.1), "not both"),
+        (lambda: online.KernelExpWeights(POINTS, kernels.Gaussian), "not a kernel"),
+        (lambda: online.KernelExpWeights([0, np.nan], KERNEL), "finite"),
+        (lambda: online.KernelExpWeights(np.arange(450), KERNEL), "smoother kernel"),
+        (lambda: online.KernelExpWeights(POINTS, KERNEL, adversary_points=[[0, 1]]), "coordinates"),
+        (lambda: online.play(online.Exp3(3), []), "no losses"),
+        (lambda: online.play(online.Exp3(3), BUMPS), "each of the 3 actions"),
+    ],
+)
+def test_bad_settings_are_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
