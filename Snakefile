@@ -16,9 +16,9 @@ include: "workflow/rules/figures.smk"
 
 
 rule all:
+    default_target: True
     input:
         [figure_files(figure).values() for figure in FIGURES],
-    default_target: True
 
 
 for figure in FIGURES:

@@ -10,9 +10,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr
 
-from banditcert.arrays import Floats
+from banditcert.arrays import Floats, Ints
 from banditcert.compiled import kernel
 from banditcert.policies.grids import EXACT_GRID, Grid
 
@@ -36,15 +35,18 @@ def tabulate(grid: Grid, reach: float, subdivisions: int, law: Callable[[Floats]
 
 
 def standard_normal(z: Floats) -> tuple[Floats, Floats]:
-    return ndtr(z), np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+    return np.vectorize(math.erfc)(-z / math.sqrt(2)) / 2, np.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
 
 
 def gaussian(scores: Floats, sigma: float) -> Floats:
-    return _integrate(scores / sigma, _gaussian_table())
+    gaps = (scores.max(1, keepdims=True) - scores) / sigma
+    # No action has mass more than 6.5 (nine deviations) below minus half its gap, so most rows need fewer nodes.
+    idle_nodes = (-gaps.max(1) / 2 - 6.5 - EXACT_GRID.low) / EXACT_GRID.step
+    return _integrate(gaps, _gaussian_table(), idle_nodes.clip(0).astype(np.int64) // 16 * 16)
 
 
 def mixed_logit(scores: Floats, sigma: float) -> Floats:
-    return _integrate(scores, _mixed_logit_table(sigma))
+    return _integrate(scores.max(1, keepdims=True) - scores, _mixed_logit_table(sigma), np.zeros(len(scores), np.int64))
 
 
 @lru_cache
@@ -71,18 +73,19 @@ def _mixed_logit_table(sigma: float) -> NoiseTable:
     return tabulate(grid, 235 + 31 * sigma, 16, law)
 
 
-def _integrate(scores: Floats, table: NoiseTable) -> Floats:
-    gaps = np.ascontiguousarray((scores.max(1, keepdims=True) - scores) / table.grid.step, np.float64)
-    mass = _winning_mass(gaps, table.cdf, table.ratio, table.grid.nodes)
+def _integrate(gaps: Floats, table: NoiseTable, first_nodes: Ints) -> Floats:
+    steps = np.ascontiguousarray(gaps / table.grid.step, np.float64)
+    mass = _winning_mass(steps, table.cdf, table.ratio, first_nodes, table.grid.nodes)
     return np.maximum(mass / mass.sum(1, keepdims=True), SMALLEST)
 
 
-@kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[:, ::1], i8)")
-def _winning_mass(gaps: Floats, cdf: Floats, ratio: Floats, nodes: int) -> Floats:
+@kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1], i8)")
+def _winning_mass(gaps: Floats, cdf: Floats, ratio: Floats, first_nodes: Ints, nodes: int) -> Floats:
     subdivisions, reach = len(cdf) - 3, cdf.shape[1] - nodes
     mass, all_below = np.zeros_like(gaps), np.empty(nodes)
     for row in range(len(gaps)):
         all_below[:] = 1
+        used = nodes - first_nodes[row]
         for second_pass in (False, True):
             table = ratio if second_pass else cdf
             for action in range(gaps.shape[1]):
@@ -90,7 +93,7 @@ def _winning_mass(gaps: Floats, cdf: Floats, ratio: Floats, nodes: int) -> Float
                     continue
                 column = int(gaps[row, action])
                 within = (gaps[row, action] - column) * subdivisions
-                first = int(within)
+                first, column = int(within), column + first_nodes[row]
                 # Lagrange's cubic through four neighbouring rows of the table.
                 u = within - first
                 w0, w1 = -u * (u - 1) * (u - 2) / 6, (u + 1) * (u - 1) * (u - 2) / 2
@@ -99,11 +102,11 @@ def _winning_mass(gaps: Floats, cdf: Floats, ratio: Floats, nodes: int) -> Float
                 t2, t3 = table[first + 2, column:], table[first + 3, column:]
                 if second_pass:
                     total = 0.0
-                    for j in range(nodes):
+                    for j in range(used):
                         total += all_below[j] * (w0 * t0[j] + w1 * t1[j] + w2 * t2[j] + w3 * t3[j])
                     mass[row, action] = total
                 else:
-                    for j in range(nodes):
+                    for j in range(used):
                         product = all_below[j] * (w0 * t0[j] + w1 * t1[j] + w2 * t2[j] + w3 * t3[j])
                         all_below[j] = product if product > 1e-200 else 0.0  # denormals are slow
     return mass

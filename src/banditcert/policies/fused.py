@@ -16,7 +16,8 @@ from banditcert.policies.grids import TRAINING_GRID
 from banditcert.policies.lanes import LANES, full, load, maximum, store, total
 
 STEP = np.float32(TRAINING_GRID.step)
-SUBDIVISIONS = 64
+SUBDIVISION_BITS = 5
+SUBDIVISIONS = 2**SUBDIVISION_BITS
 # Denormal floats are many times slower. These floors keep them out, and are far too small to move Adam.
 SMALLEST_PRODUCT, SMALLEST_RATIO, SMALLEST_GRADIENT, LOWEST_LOGIT = 1e-25, 1e-12, 1e-15, -60
 
@@ -24,6 +25,7 @@ _table = tabulate(TRAINING_GRID, 15, SUBDIVISIONS, standard_normal)
 CDF = _table.cdf[1:].astype(np.float32)
 RATIO = np.where(_table.ratio > SMALLEST_RATIO, _table.ratio, 0)[1:].astype(np.float32)
 STACK, MATRIX, ACTIVE = "f4[:, :, ::1]", "f4[:, ::1]", "b1[:, ::1]"
+SLICES = f"i4[:, :, ::1], {STACK}, {ACTIVE}"
 
 
 class Layer(Protocol):
@@ -38,11 +40,13 @@ class Layer(Protocol):
 
 class Gaussian:
     def __init__(self, scores: Floats, sigma: Floats, active: Array, noise: Floats, positions: Ints) -> None:
-        self.inputs = (scores, sigma, active, CDF, RATIO)
-        self.propensities, self.all_below = _gaussian_forward(*self.inputs)
+        gaps = _gaps(scores, sigma)
+        slices = (*_table_slices(gaps, CDF.shape[1]), active)
+        self.propensities, all_below = _gaussian_forward(*slices, CDF, RATIO)
+        self.saved = (*slices, RATIO, all_below, gaps, sigma)
 
     def backward(self, upstream: Floats) -> tuple[Floats, Floats]:
-        return _gaussian_backward(*self.inputs, self.all_below, upstream)
+        return _gaussian_backward(*self.saved, upstream)
 
 
 class MixedLogit:
@@ -71,21 +75,7 @@ LAYERS: dict[str, type[Layer]] = {"gaussian": Gaussian, "mixed-logit": MixedLogi
 def _largest(scores: Floats, row: int, fit: int) -> Array:
     top = scores[row, fit, 0]
     for action in range(1, scores.shape[2]):
-        top = max(top, scores[row, fit, action])
-    return top
-
-
-@inlined
-def _locate(scores: Floats, row: int, fit: int, sigma: Array, width: int, offsets: Ints, fractions: Floats) -> Array:
-    """Find where each action's slice of a table starts. Returns the largest score."""
-    top, scale = _largest(scores, row, fit), np.float32(SUBDIVISIONS) / (STEP * sigma)
-    limit = np.float32((width - LANES) * SUBDIVISIONS)
-    for action in range(scores.shape[2]):
-        position = (top - scores[row, fit, action]) * scale
-        position = position if position < limit else limit  # also keeps NaN inside the table
-        whole = np.int32(position)
-        offsets[action] = whole % SUBDIVISIONS * width + whole // SUBDIVISIONS
-        fractions[action] = position - np.float32(whole)
+        top = top if top > scores[row, fit, action] else scores[row, fit, action]
     return top
 
 
@@ -100,49 +90,81 @@ def _flushed(gradient: Array) -> Array:
     return np.float32(0) if abs(gradient) < np.float32(SMALLEST_GRADIENT) else gradient
 
 
-@kernel(f"({STACK}, f4[::1], {ACTIVE}, {MATRIX}, {MATRIX})", lanes.__file__)
-def _gaussian_forward(scores: Floats, sigma: Floats, active: Array, cdf: Floats, ratio: Floats) -> Array:
-    rows, fits, actions = scores.shape
-    propensities, all_below = np.zeros_like(scores), np.empty((rows, fits, LANES), np.float32)
-    offsets, fractions = np.empty(actions, np.int32), np.empty(actions, np.float32)
+@kernel(f"({STACK}, f4[::1])")
+def _gaps(scores: Floats, sigma: Floats) -> Floats:
+    """(max s - s)/σ."""
+    gaps = np.empty_like(scores)
+    for row in range(len(scores)):
+        for fit in range(len(sigma)):
+            top, scale = _largest(scores, row, fit), np.float32(1) / sigma[fit]
+            for a in range(scores.shape[2]):
+                gaps[row, fit, a] = (top - scores[row, fit, a]) * scale
+    return gaps
+
+
+@kernel(f"({STACK}, i4)")
+def _table_slices(gaps: Floats, width: int) -> Array:
+    """Where each action's 32 entries start in a table, and how far it is from them to those of the next row."""
+    offsets, fractions = np.empty(gaps.size, np.int32), np.empty(gaps.size, np.float32)
+    flat, scale, limit = gaps.ravel(), np.float32(SUBDIVISIONS) / STEP, np.float32((width - LANES) * SUBDIVISIONS)
+    for i in range(gaps.size):
+        position = flat[i] * scale
+        position = position if 0 <= position < limit else limit  # also keeps NaN inside the table
+        whole = np.int32(position)
+        offsets[i] = np.int32(whole & (SUBDIVISIONS - 1)) * width + (whole >> SUBDIVISION_BITS)
+        fractions[i] = position - np.float32(whole)
+    return offsets.reshape(gaps.shape), fractions.reshape(gaps.shape)
+
+
+@kernel(f"({SLICES}, {MATRIX}, {MATRIX})", lanes.__file__)
+def _gaussian_forward(offsets: Ints, fractions: Floats, active: Array, cdf: Floats, ratio: Floats) -> Array:
+    rows, fits, actions = offsets.shape
+    propensities, all_below = np.zeros_like(fractions), np.empty((rows, fits, LANES), np.float32)
     for row in range(rows):
         for fit in range(fits):
             if active[row, fit]:
-                _locate(scores, row, fit, sigma[fit], cdf.shape[1], offsets, fractions)
                 product = full(STEP)
                 for a in range(actions):
-                    product = maximum(product * _interpolate(cdf, offsets[a], fractions[a]), SMALLEST_PRODUCT)
+                    below = _interpolate(cdf, offsets[row, fit, a], fractions[row, fit, a])
+                    product = maximum(product * below, SMALLEST_PRODUCT)
                 store(all_below, (row * fits + fit) * LANES, product)
                 for a in range(actions):
-                    propensities[row, fit, a] = total(product * _interpolate(ratio, offsets[a], fractions[a]))
+                    r = _interpolate(ratio, offsets[row, fit, a], fractions[row, fit, a])
+                    propensities[row, fit, a] = total(product * r)
     return propensities, all_below
 
 
-@kernel(f"({STACK}, f4[::1], {ACTIVE}, {MATRIX}, {MATRIX}, {STACK}, {STACK})", lanes.__file__)
+@kernel(f"({SLICES}, {MATRIX}, {STACK}, {STACK}, f4[::1], {STACK})", lanes.__file__)
 def _gaussian_backward(
-    scores: Floats, sigma: Floats, active: Array, cdf: Floats, ratio: Floats, all_below: Floats, upstream: Floats
+    offsets: Ints,
+    fractions: Floats,
+    active: Array,
+    ratio: Floats,
+    all_below: Floats,
+    gaps: Floats,
+    sigma: Floats,
+    upstream: Floats,
 ) -> Array:
     """∂(Σ_a W_a π_a)/∂(s_b/σ) = h Σ_j P_j r_jb (W_b Σ_a r_ja - Σ_a W_a r_ja)."""
-    rows, fits, actions = scores.shape
-    gradient, sigma_gradient = np.zeros_like(scores), np.zeros_like(sigma)
-    offsets, fractions = np.empty(actions, np.int32), np.empty(actions, np.float32)
+    rows, fits, actions = gaps.shape
+    gradient, sigma_gradient = np.zeros_like(gaps), np.zeros_like(sigma)
     ratios = np.empty((actions, LANES), np.float32)
     for row in range(rows):
         for fit in range(fits):
             if active[row, fit]:
-                top = _locate(scores, row, fit, sigma[fit], cdf.shape[1], offsets, fractions)
                 plain, weighted = full(0), full(0)
                 for a in range(actions):
-                    r = _interpolate(ratio, offsets[a], fractions[a])
+                    r = _interpolate(ratio, offsets[row, fit, a], fractions[row, fit, a])
                     store(ratios, a * LANES, r)
                     plain, weighted = plain + r, weighted + upstream[row, fit, a] * r
                 product = load(all_below, (row * fits + fit) * LANES) * (np.float32(1) / sigma[fit])
                 plain, weighted, widening = plain * product, weighted * product, np.float32(0)
                 for a in range(actions):
-                    slope = total(load(ratios, a * LANES) * (upstream[row, fit, a] * plain - weighted))
-                    gradient[row, fit, a] = _flushed(slope)
-                    widening += slope * (top - scores[row, fit, a])
-                sigma_gradient[fit] += widening
+                    gradient[row, fit, a] = total(load(ratios, a * LANES) * (upstream[row, fit, a] * plain - weighted))
+                for a in range(actions):
+                    gradient[row, fit, a] = _flushed(gradient[row, fit, a])
+                    widening += gradient[row, fit, a] * gaps[row, fit, a]
+                sigma_gradient[fit] += widening * sigma[fit]
     return gradient, sigma_gradient
 
 

@@ -1,0 +1,35 @@
+# The paper's full set-up (its Appendix D). config/README.md lists every key.
+name: paper
+datasets: [mnist, fashion-mnist, emnist, cifar100]
+seeds: [0]
+etas: [0, 0.11, 0.22, 0.33, 0.44, 0.56, 0.67, 0.78, 0.89, 1]
+protocols: [released, printed]
+methods: [exp-smoothing, london, catoni, bernstein]
+policies: [gaussian, mixed-logit]
+delta: 0.05
+logger:
+  fraction: 0.05
+  epochs: 10
+  batch_size: 128
+  learning_rate: 0.1
+  weight_decay: 1.0e-6
+optimiser:
+  epochs: 20
+  batch_size: 128
+  learning_rate: 0.001 # the authors' code; the paper's text says 0.1
+sweep:
+  values: 20
+  skip: [cifar100]
+principles:
+  weights: [1.0e-5, 1.0e-4, 1.0e-3, 1.0e-2, 1.0e-1]
+  skip: [mnist, emnist, cifar100]
+corrections:
+  su: [10, 100, 10000]
+  metelli: [0.001, 0.01, 0.1]
+  skip: [cifar100]
+ablation:
+  methods: [exp-smoothing, london, catoni, bernstein]
+  learning_rate_factor: 100
+  skip: [fashion-mnist, emnist, cifar100]
+certificates:
+  skip: [fashion-mnist, emnist, cifar100]
