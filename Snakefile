@@ -13,12 +13,19 @@ include: "workflow/rules/logging.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/figures.smk"
+include: "workflow/rules/online.smk"
 
 
 rule all:
     default_target: True
     input:
         [figure_files(figure).values() for figure in FIGURES],
+        rules.draw_online.output,
+
+
+rule online:
+    input:
+        rules.draw_online.output,
 
 
 for figure in FIGURES:

@@ -33,3 +33,12 @@ ablation:
   skip: [fashion-mnist, emnist, cifar100]
 certificates:
   skip: [fashion-mnist, emnist, cifar100]
+online:
+  actions: 1000
+  switching: {rounds: 50000, seeds: 5}
+  adversaries: {rounds: 10000, seeds: 3}
+  growth: {horizons: [250, 1000, 4000, 16000], seeds: 3}
+  rank: {rounds: 5000, seeds: 4, ranks: [2, 4, 6, 8, 12, 16, 20]}
+  exploration: {rounds: 10000, seeds: 4}
+  routing: {rounds: 10000, seeds: 2, side: 12}
+  quadratic: {rounds: 4000, seeds: 3}

@@ -19,6 +19,7 @@ from pydantic import (
 
 from banditcert.devices import Device
 from banditcert.errors import InputError
+from banditcert.experiments.online.config import OnlineConfig
 from banditcert.learning.methods import BOUNDS
 
 Item = TypeVar("Item")
@@ -154,6 +155,7 @@ class Config(Section):
     corrections: Corrections = Corrections()
     ablation: Ablation = Ablation()
     certificates: Certificates = Certificates()
+    online: OnlineConfig = OnlineConfig()
 
     @model_validator(mode="after")
     def _datasets_are_known(self) -> Self:

@@ -68,8 +68,8 @@ class FeatureArms(Arms):
     def __init__(self, features: Floats, design: Floats) -> None:
         super().__init__(len(features))
         self.dimension = features.shape[1]
-        self._columns = np.ascontiguousarray(features.T)
-        self.exploration = Categorical(self, design)
+        self._columns = np.ascontiguousarray(features.T, dtype=np.float64)
+        self.exploration = Categorical(self, design.astype(np.float64))
         self.leverage = float(leverages(self._columns.T, design).max())
 
     def weigh(self, scores: Floats) -> "Categorical":

@@ -3,20 +3,17 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from banditcert.arrays import Floats
+from banditcert.compiled import kernel
 
 # Weights stop at exp(-300) of the largest. Nothing that can be drawn changes, and slow subnormals never arise.
 _LOG_FLOOR = -300.0
 # Moments are summed over blocks of actions that fit in the processor's cache, so their cost stays linear.
 _BLOCK = 512
 
-# Letting sums be reordered lets them be vectorised.
-_compiled = njit(cache=True, fastmath={"reassoc", "contract"})
 
-
-@_compiled
+@kernel("f8[::1](f8[::1])")
 def softmax(scores: Floats) -> Floats:
     best = -math.inf
     for score in scores:
@@ -30,7 +27,7 @@ def softmax(scores: Floats) -> Floats:
     return masses
 
 
-@_compiled
+@kernel("i8(f8[::1], f8)")
 def quantile(masses: Floats, level: float) -> int:
     """The first action at which the cumulative mass exceeds `level`."""
     for action in range(len(masses)):
@@ -40,7 +37,7 @@ def quantile(masses: Floats, level: float) -> int:
     return int(masses.argmax())  # rounding left the masses a hair short of 1
 
 
-@_compiled
+@kernel("Tuple((f8[::1], f8[:, ::1]))(f8[:, ::1], f8[::1])")
 def moments(columns: Floats, masses: Floats) -> tuple[Floats, Floats]:
     """E[f] and E[ff'], where `columns` is (m, N)."""
     rank, count = columns.shape

@@ -1,0 +1,153 @@
+"""One figure for each study's table."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter
+
+from banditcert.experiments.figures.style import band, legend_below, looks, panels
+from banditcert.experiments.online.games import SADDLE
+from banditcert.experiments.online.studies import DECAYS
+from banditcert.kernels import PolynomialDecay
+from banditcert.online import Graph, QuadraticLoss
+
+REFERENCES = {
+    "uniform play": {"color": "0.5", "linestyle": ":"},
+    "upper bound": {"color": "black", "linestyle": "--"},
+    "lower bound": {"color": "black", "linestyle": "-."},
+}
+
+
+def regret(table: pd.DataFrame) -> Figure:
+    figure, axes = _titled_panels(table, columns=3, xlabel="round", ylabel="regret")
+    for ax, rows in axes:
+        _curves(ax, rows)
+    legend_below(figure)
+    return figure
+
+
+def growth(table: pd.DataFrame) -> Figure:
+    table = table.sort_values(["panel", "series"], ascending=[True, False], kind="stable")
+    figure, axes = _titled_panels(table, columns=2, xlabel="horizon n", ylabel="regret", scale=1.15)
+    for ax, rows in axes:
+        means = {series: curve.groupby("x").y.mean() for series, curve in rows.groupby("series")}
+        _curves(ax, rows, lambda series, means=means: f"{series}: slope {_slope(means[series]):.2f}")  # type: ignore[misc]
+        for series, rate in _rates(rows.panel.iloc[0]).items():
+            horizons = means[series].index.to_numpy()
+            guide = means[series].iloc[0] * (horizons / horizons[0]) ** rate
+            ax.plot(horizons, guide, color="0.85", linewidth=4, zorder=0.9)
+            ax.annotate(f"$n^{{{rate:.2g}}}$", (horizons[-1], guide[-1]), (4, -3), textcoords="offset points")
+        ax.set(xscale="log", yscale="log")
+        ax.set_xticks(rows.x.unique(), [f"{horizon:,.0f}" for horizon in rows.x.unique()])
+        ax.xaxis.set_minor_formatter(NullFormatter())
+        ax.margins(x=0.12)
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=1)
+    figure.set_figheight(figure.get_figheight() + 0.8)
+    return figure
+
+
+def proxies(table: pd.DataFrame) -> Figure:
+    figure, axes = _titled_panels(table, columns=2, xlabel="rank", yscale="log")
+    for ax, rows in axes:
+        _curves(ax, rows)
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    legend_below(figure)
+    return figure
+
+
+def rank(table: pd.DataFrame) -> Figure:
+    figure, axes = _titled_panels(table, columns=2, xlabel="rank of the proxy", ylabel="final regret")
+    for ax, rows in axes:
+        _curves(ax, rows)
+        ax.set(xticks=rows.x.unique(), ylim=(0, None))
+    legend_below(figure)
+    return figure
+
+
+def exploration(table: pd.DataFrame) -> Figure:
+    figure, axes = _titled_panels(table, columns=2, xlabel="round", ylabel="regret")
+    for ax, rows in axes:
+        _curves(
+            ax, rows, {name: f"{name}: g = {g:.1f}" for name, g in zip(rows.series, rows.leverage, strict=True)}.get
+        )
+        ax.legend()
+    return figure
+
+
+def routing(table: pd.DataFrame) -> Figure:
+    figure, ((curves, *maps),) = panels(1, 3)
+    _curves(curves, table[table.panel == "regret"])
+    curves.set(xlabel="round", ylabel="regret", title="practical default, by exploration")
+    curves.legend()
+    traffic = table[table.panel == "traffic"]
+    best = traffic[traffic.series == "best route"].x.astype(int)
+    side = len(best) // 2 + 1
+    segments = np.array(Graph.grid(side, side).edges)[..., ::-1]
+    for ax, (design, look) in zip(maps, looks(["spanner", "uniform"]), strict=True):
+        shares = traffic[traffic.series == design].groupby("x").y.mean()
+        ax.add_collection(LineCollection(list(segments[best]), colors="0.85", linewidths=8, capstyle="round"))
+        widths = 0.15 + 4 * shares.to_numpy()
+        ax.add_collection(LineCollection(list(segments), colors=look["color"], linewidths=widths, capstyle="round"))
+        ax.set(xlim=(-0.3, side - 0.7), ylim=(side - 0.7, -0.3), aspect=1, title=f"final traffic, {design}")
+        ax.set_axis_off()
+    return figure
+
+
+def quadratic(table: pd.DataFrame) -> Figure:
+    figure, ((curves, disc),) = panels(1, 2)
+    _curves(curves, table[table.panel == "regret"])
+    curves.set(xlabel="round", ylabel="regret")
+    radii, angles = np.meshgrid(np.linspace(0, 1, 30), np.linspace(0, 2 * np.pi, 120))
+    points = np.stack([radii * np.cos(angles), radii * np.sin(angles)], axis=-1)
+    heights = QuadraticLoss.features(points) @ SADDLE.coefficients()
+    filled = disc.contourf(points[..., 0], points[..., 1], heights, levels=12, cmap="Greys", alpha=0.6)
+    figure.colorbar(filled, label="mean loss", shrink=0.8)
+    actions = table[table.panel == "actions"]
+    for series, look in looks(actions.series.unique()):
+        disc.plot("x", "y", data=actions[actions.series == series], linestyle="", markersize=2, label="_", **look)
+    disc.plot(*SADDLE.minimiser(), "k*", markersize=9, label="offline minimum")
+    disc.set(aspect=1, title="the last actions played", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
+    disc.set_axis_off()
+    legend_below(figure)
+    return figure
+
+
+FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
+    draw.__name__: draw for draw in (regret, growth, proxies, rank, exploration, routing, quadratic)
+}
+
+
+def _titled_panels(
+    table: pd.DataFrame, columns: int, scale: float = 1, **settings: str
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    groups = list(table.groupby("panel", sort=False))
+    figure, axes = panels(len(groups) // columns, columns, scale)
+    for ax, (title, _) in zip(axes.flat, groups, strict=True):
+        ax.set(title=title, **settings)
+    return figure, [(ax, rows) for ax, (_, rows) in zip(axes.flat, groups, strict=True)]
+
+
+def _curves(ax: Axes, rows: pd.DataFrame, label: Callable[[str], Any] = str) -> None:
+    styles = dict(looks([series for series in rows.series.unique() if series not in REFERENCES])) | REFERENCES
+    for series, curve in rows.groupby("series", sort=False):
+        every = max(1, curve.x.nunique() // 8)
+        band(ax, curve, "x", "y", label=label(series), markevery=every, **styles[series])
+
+
+def _slope(means: pd.Series) -> float:
+    return float(np.polyfit(np.log(means.index), np.log(means), 1)[0])
+
+
+def _rates(panel: str) -> dict[str, float]:
+    """The powers of n that the theory gives, without their logarithms."""
+    decay = DECAYS.get(panel)
+    if isinstance(decay, PolynomialDecay):
+        return {"upper bound": decay.beta / (2 * decay.beta - 2), "lower bound": (decay.beta + 1) / (2 * decay.beta)}
+    if decay:
+        return {"upper bound": 0.5, "lower bound": 0.5}
+    return {"upper bound": 0.8 if "Sobolev" in panel else 0.5}

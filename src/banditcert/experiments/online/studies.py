@@ -1,0 +1,175 @@
+"""Playing the games. A row of a study's table is the point (x, y) of one series, in one panel, for one seed."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from banditcert import kernels, online
+from banditcert.experiments.online import games
+from banditcert.experiments.online.config import OnlineConfig
+
+Rows = Iterator[pd.DataFrame]
+
+CHECKPOINTS = 50
+COARSE_ARMS = 20
+PCA_LANDMARKS = 100
+DECAYS: dict[str, kernels.PolynomialDecay | kernels.ExponentialDecay] = {
+    "hard instance, polynomial decay": kernels.PolynomialDecay(beta=3),
+    "hard instance, exponential decay": kernels.ExponentialDecay(beta=1),
+}
+
+
+def run_study(name: str, config: OnlineConfig) -> pd.DataFrame:
+    return pd.concat(STUDIES[name](config), ignore_index=True)
+
+
+def regret(config: OnlineConfig) -> Rows:
+    """x: rounds so far; y: regret."""
+    points = np.linspace(0, 1, config.actions)
+    coarse = np.linspace(0, config.actions - 1, COARSE_ARMS).round().astype(int)
+    for name, game in games.KERNEL_GAMES.items():
+        size = config.switching if "switch" in name else config.adversaries
+        losses = partial(game.losses, points, size.rounds)
+        tuned: dict[str, Any] = {"loss_range": game.loss_range, "horizon": size.rounds}
+
+        # Hedge's distribution does not depend on its draws, so one run stands for all seeds.
+        hedge = _play(online.KernelHedge(points, game.kernel, **tuned), losses(), size.rounds)
+        times = hedge.checkpoints
+        best = hedge.expected_losses.cumsum()[times - 1] - hedge.regrets
+        for seed in range(size.seeds):
+            runs = {
+                series: _play(learner, losses(), size.rounds)
+                for series, learner in _kernel_bandits(points, game, size.rounds, seed).items()
+            }
+            runs["Exp3"] = _play(online.Exp3(len(points), seed=seed, **tuned), losses(), size.rounds)
+            runs[f"Exp3 on {COARSE_ARMS} arms"] = _play(
+                online.Exp3(COARSE_ARMS, seed=seed, **tuned), (row[coarse] for row in losses()), size.rounds
+            )
+            for series, run in runs.items():
+                # Against the best of all the points, also for the learner that has only some of them.
+                yield _rows(name, series, seed, times, run.expected_losses.cumsum()[times - 1] - best)
+        yield _rows(name, "Hedge, full information", 0, times, hedge.regrets)
+        yield _rows(name, "uniform play", 0, times, np.cumsum([row.mean() for row in losses()])[times - 1] - best)
+        yield _rows(name, "upper bound", 0, times, online.KernelExpWeights(points, game.kernel, **tuned).regret_bound)
+
+
+def growth(config: OnlineConfig) -> Rows:
+    """x: the horizon; y: the final regret with theory parameters for that horizon."""
+    points = np.linspace(0, 1, config.actions)
+    for horizon, seed in product(config.growth.horizons, range(config.growth.seeds)):
+        matches: dict[str, tuple[online.Learner[Any], Any]] = {}
+        for panel, name in (("Gaussian kernel, switching", "switching"), ("Sobolev kernel, signed", "signed Sobolev")):
+            game = games.KERNEL_GAMES[name]
+            matches[panel] = (
+                online.KernelExpWeights(points, game.kernel, horizon=horizon, loss_range=game.loss_range, seed=seed),
+                game.losses(points, horizon),
+            )
+        for panel, decay in DECAYS.items():
+            hard = online.adversaries.lower_bound(decay, horizon, seed=seed)
+            router = online.PathExpWeights(
+                hard.graph, exploration="uniform", horizon=horizon, loss_range=hard.loss_range, seed=seed
+            )
+            matches[panel] = router, hard.losses
+            yield _rows(panel, "lower bound", seed, [horizon], hard.regret)
+        for panel, (learner, losses) in matches.items():
+            yield _rows(panel, "theory parameters", seed, [horizon], _play(learner, losses, horizon).regret)
+            yield _rows(panel, "upper bound", seed, [horizon], learner.regret_bound)
+
+
+def proxies(config: OnlineConfig) -> Rows:
+    """x: the rank; y: that eigenvalue, or the largest error of the proxy of that rank."""
+    points = np.linspace(0, 1, config.actions)
+    for name, kernel in (("Gaussian", games.GAUSSIAN), ("Sobolev", kernels.Sobolev())):
+        fits = [("Mercer truncation", 0, kernels.mercer(kernel, 40))]
+        for seed in range(10):
+            landmarks = np.random.default_rng(seed).random(PCA_LANDMARKS)
+            fits.append(
+                (f"kernel PCA, {PCA_LANDMARKS} random points", seed, kernels.KernelPCA.fit(kernel, landmarks, 40))
+            )
+        fits.append(("kernel PCA, greedy points", 0, kernels.KernelPCA.cover(kernel, points, 1e-12).truncate(40)))
+        for series, seed, proxy in fits:
+            ranks = np.arange(1, proxy.rank + 1)
+            yield _rows(f"{name}: eigenvalue", series, seed, ranks, proxy.eigenvalues)
+            yield _rows(f"{name}: proxy error", series, seed, ranks, proxy.errors(points))
+
+
+def rank(config: OnlineConfig) -> Rows:
+    """x: the proxy's rank; y: the final regret."""
+    points, size, game = np.linspace(0, 1, config.actions), config.rank, games.KERNEL_GAMES["switching"]
+    for features, seed in product(size.ranks, range(size.seeds)):
+        for series, learner in _kernel_bandits(points, game, size.rounds, seed, features).items():
+            run = _play(learner, game.losses(points, size.rounds), size.rounds)
+            yield _rows("measured", series, seed, [features], run.regret)
+            if learner.regret_bound is not None:
+                yield _rows("guaranteed", "upper bound", seed, [features], learner.regret_bound)
+
+
+def exploration(config: OnlineConfig) -> Rows:
+    """x: rounds so far; y: regret."""
+    size = config.exploration
+    actions, losses = games.lopsided_linear(size.rounds)
+    for panel, horizon in _tunings(size.rounds).items():
+        for design, seed in product(("john", "spanner", "uniform"), range(size.seeds)):
+            learner = online.LinearExpWeights(actions, exploration=design, horizon=horizon, seed=seed)  # type: ignore[arg-type]
+            run = _play(learner, losses, size.rounds)
+            yield _rows(panel, design, seed, run.checkpoints, run.regrets).assign(leverage=learner.leverage)
+
+
+def routing(config: OnlineConfig) -> Rows:
+    """x: rounds so far; y: regret. In the panel "traffic", x is an edge's index and y its final probability."""
+    size = config.routing
+    graph, delays = games.congested_grid(size.side, size.rounds)
+    uniform = online.PathExpWeights(graph, exploration="uniform").probabilities()
+    for design, seed in product(("spanner", "uniform"), range(size.seeds)):
+        learner = online.PathExpWeights(graph, exploration=design, seed=seed)  # type: ignore[arg-type]
+        run = _play(learner, delays, size.rounds)
+        yield _rows("regret", design, seed, run.checkpoints, run.regrets)
+        yield _rows("traffic", design, seed, range(len(graph.edges)), learner.probabilities())
+    yield _uniform_play(run, delays @ uniform)
+    yield _rows("traffic", "best route", 0, graph.shortest_path(delays.sum(axis=0)), 1.0)
+
+
+def quadratic(config: OnlineConfig) -> Rows:
+    """x: rounds so far; y: regret. In the panel "actions", (x, y) is one of the last points played."""
+    size = config.quadratic
+    losses = games.noisy_saddle(size.rounds)
+    for (series, horizon), seed in product(_tunings(size.rounds).items(), range(size.seeds)):
+        run = _play(online.QuadraticExpWeights(2, horizon=horizon, seed=seed), losses, size.rounds)
+        yield _rows("regret", series, seed, run.checkpoints, run.regrets)
+        yield _rows("actions", series, seed, *np.transpose(run.actions[-60:]))
+    # Uniformly on the disc, E[a] = 0 and E[aa'] = I/4.
+    yield _uniform_play(run, [np.trace(loss.matrix) / 4 for loss in losses])
+
+
+STUDIES: dict[str, Callable[[OnlineConfig], Rows]] = {
+    study.__name__: study for study in (regret, growth, proxies, rank, exploration, routing, quadratic)
+}
+
+
+def _tunings(rounds: int) -> dict[str, int | None]:
+    return {"practical default": None, "theory parameters": rounds}
+
+
+def _kernel_bandits(
+    points: Any, game: games.KernelGame, rounds: int, seed: int, rank: int | None = None
+) -> dict[str, online.KernelExpWeights]:
+    build = partial(online.KernelExpWeights, points, game.kernel, rank=rank, loss_range=game.loss_range, seed=seed)
+    return {series: build(horizon=horizon) for series, horizon in _tunings(rounds).items()}
+
+
+def _play(learner: online.Learner[Any], losses: Any, rounds: int) -> online.Run:
+    return online.play(learner, losses, every=max(1, rounds // CHECKPOINTS))
+
+
+def _uniform_play(run: online.Run, mean_losses: Any) -> pd.DataFrame:
+    """The regret of never learning, in the game of `run`."""
+    extra = np.cumsum(mean_losses - run.expected_losses)[run.checkpoints - 1]
+    return _rows("regret", "uniform play", 0, run.checkpoints, run.regrets + extra)
+
+
+def _rows(panel: str, series: str, seed: int, x: Any, y: Any) -> pd.DataFrame:
+    return pd.DataFrame({"panel": panel, "series": series, "seed": seed, "x": x, "y": y})
