@@ -79,6 +79,21 @@ def quadratic(dimension: int) -> Round:
     return loop(online.QuadraticExpWeights(dimension), lambda _, point: loss(point))
 
 
+def million_rounds() -> str:
+    """The loss never changes and every action is there three times, so the weights grow as sharp as they can."""
+    points = np.repeat(np.linspace(0, 1, 20), 3)
+    learner, losses = online.KernelExpWeights(points, KERNEL), -KERNEL([0.7], points)[0]
+    play_round, start = loop(learner, lambda _, action: losses[action]), time.process_time()
+    with np.errstate(all="raise"):
+        for round_ in range(1_000_000):
+            play_round(round_)
+    probabilities = learner.probabilities()
+    return (
+        f"A million rounds on 60 actions with duplicates took {time.process_time() - start:.0f} s. The probabilities "
+        f"sum to {probabilities.sum():.12f}, with {probabilities[losses == losses.min()].sum():.4f} on the best action."
+    )
+
+
 def main() -> None:
     cases = [
         ("KernelExpWeights", "1,000", partial(kernel_bandit, 1_000)),
@@ -101,7 +116,8 @@ def main() -> None:
         rate = rounds_a_second(play_round)
         rows.append((name, actions, f"{set_up:.2f}", f"{rate:,.0f}", f"{1e6 / rate:,.0f}"))
     headers = ("learner", "actions", "set-up (s)", "rounds a second", "µs a round")
-    print(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
+    print(tabulate(rows, headers, tablefmt="github", disable_numparse=True), flush=True)
+    print(f"\n{million_rounds()}")
 
 
 if __name__ == "__main__":

@@ -57,6 +57,9 @@ class Gaussian(Kernel):
     def __post_init__(self) -> None:
         object.__setattr__(self, "lengthscale", number_above(self.lengthscale, "lengthscale"))
 
+    def diagonal(self, x: ArrayLike) -> Floats:
+        return np.ones_like(as_points(x)[:, 0])
+
     def _gram(self, x: Floats, y: Floats) -> Floats:
         # Expanding the square makes this one matrix product; centring first keeps it accurate far from the origin.
         centre = y.mean(axis=0)

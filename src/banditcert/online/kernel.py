@@ -34,7 +34,7 @@ class KernelExpWeights(FeatureBandit[int]):
     tolerance of 1% of the largest K(x, x) where there is none. Given a `kernels.Proxy`, the default is all of it.
 
     The proxy's error is measured on `points` and on `adversary_points`, if the adversary can go elsewhere.
-    `loss_range` defaults to ± the largest K(x, x) among them.
+    `loss_range` defaults to ±1, or ± the largest K(x, x) among them where that is more.
 
     With a `horizon` it uses theory parameters and has a `regret_bound`. Without, it uses a practical default that
     usually does much better and has no guarantee.
@@ -63,7 +63,7 @@ class KernelExpWeights(FeatureBandit[int]):
         tolerance = None if tolerance is None else number_above(tolerance, "tolerance")
         domain = actions if adversary_points is None else _joined(actions, adversary_points)
         peak = _peak(kernel.kernel if isinstance(kernel, Proxy) else kernel, domain)
-        loss_range = (-peak, peak) if loss_range is None else loss_range
+        loss_range = _default_range(peak) if loss_range is None else loss_range
         constant = needs_constant(horizon, loss_range)
 
         if isinstance(kernel, Proxy):
@@ -100,7 +100,8 @@ class KernelLoss(NamedTuple):
 class KernelHedge(Hedge):
     """Full information over `points`: `update` takes the adversary's move as a `KernelLoss`, or all N losses.
 
-    The kernel is evaluated exactly, so there is no proxy and no bias. `loss_range` defaults to ± the largest K(x, x).
+    The kernel is evaluated exactly, so there is no proxy and no bias.
+    `loss_range` defaults to ±1, or ± the largest K(x, x) where that is more.
     """
 
     def __init__(
@@ -115,7 +116,7 @@ class KernelHedge(Hedge):
         self._points: Floats = as_points(points).astype(np.float64)
         self._kernel = kernel
         peak = _peak(kernel, self._points)
-        loss_range = (-peak, peak) if loss_range is None else loss_range
+        loss_range = _default_range(peak) if loss_range is None else loss_range
         super().__init__(len(self._points), horizon=horizon, loss_range=loss_range, seed=seed)
 
     def _estimate(self, action: int, loss: Any) -> Estimate:
@@ -146,6 +147,10 @@ class KernelHedge(Hedge):
 
 def _peak(kernel: Kernel, points: Floats) -> float:
     return number_above(float(checked_kernel(kernel).diagonal(points).max()), "the largest K(x, x)")
+
+
+def _default_range(peak: float) -> tuple[float, float]:
+    return -max(1.0, peak), max(1.0, peak)
 
 
 def _joined(actions: Floats, adversary_points: ArrayLike) -> Floats:

@@ -13,7 +13,7 @@ class _Settings(BaseModel):
 
 
 class Games(_Settings):
-    rounds: Rounds = 1000
+    rounds: Rounds = 750
     seeds: PositiveInt = 2
 
 

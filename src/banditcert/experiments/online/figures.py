@@ -1,14 +1,13 @@
 """One figure for each study's table."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from banditcert.experiments.figures.style import band, legend_below, looks, panels
 from banditcert.experiments.online.games import SADDLE
@@ -27,6 +26,10 @@ def regret(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=3, xlabel="round", ylabel="regret")
     for ax, rows in axes:
         _curves(ax, rows)
+        bound, highest = (rows[(rows.series == "upper bound") == wanted].y.max() for wanted in (True, False))
+        if bound > 2.5 * highest:  # so far up that it would flatten the curves
+            ax.set_ylim(min(0, rows.y.min()) - 0.05 * highest, 1.2 * highest)
+            ax.text(0.04, 0.97, f"↑ upper bound {bound:,.0f}", transform=ax.transAxes, va="top", size="small")
     legend_below(figure)
     return figure
 
@@ -36,7 +39,7 @@ def growth(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=2, xlabel="horizon n", ylabel="regret", scale=1.15)
     for ax, rows in axes:
         means = {series: curve.groupby("x").y.mean() for series, curve in rows.groupby("series")}
-        _curves(ax, rows, lambda series, means=means: f"{series}: slope {_slope(means[series]):.2f}")  # type: ignore[misc]
+        _curves(ax, rows, {series: f"{series}: slope {_slope(mean):.2f}" for series, mean in means.items()})
         for series, rate in _rates(rows.panel.iloc[0]).items():
             horizons = means[series].index.to_numpy()
             guide = means[series].iloc[0] * (horizons / horizons[0]) ** rate
@@ -44,9 +47,9 @@ def growth(table: pd.DataFrame) -> Figure:
             ax.annotate(f"$n^{{{rate:.2g}}}$", (horizons[-1], guide[-1]), (4, -3), textcoords="offset points")
         ax.set(xscale="log", yscale="log")
         ax.set_xticks(rows.x.unique(), [f"{horizon:,.0f}" for horizon in rows.x.unique()])
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        _plain_log_ticks(ax)
         ax.margins(x=0.12)
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22), ncols=1)
+        _legend_under(ax)
     figure.set_figheight(figure.get_figheight() + 0.8)
     return figure
 
@@ -56,6 +59,7 @@ def proxies(table: pd.DataFrame) -> Figure:
     for ax, rows in axes:
         _curves(ax, rows)
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        ax.minorticks_off()
     legend_below(figure)
     return figure
 
@@ -64,7 +68,8 @@ def rank(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=2, xlabel="rank of the proxy", ylabel="final regret")
     for ax, rows in axes:
         _curves(ax, rows)
-        ax.set(xticks=rows.x.unique(), ylim=(0, None))
+        ax.set(xticks=rows.x.unique(), yscale="log")
+        _plain_log_ticks(ax)
     legend_below(figure)
     return figure
 
@@ -72,17 +77,17 @@ def rank(table: pd.DataFrame) -> Figure:
 def exploration(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=2, xlabel="round", ylabel="regret")
     for ax, rows in axes:
-        _curves(
-            ax, rows, {name: f"{name}: g = {g:.1f}" for name, g in zip(rows.series, rows.leverage, strict=True)}.get
-        )
-        ax.legend()
+        _curves(ax, rows, {name: f"{name}: g = {g:.1f}" for name, g in rows.groupby("series").leverage.max().items()})
+        _legend_under(ax)
+    figure.set_figheight(figure.get_figheight() + 0.5)
     return figure
 
 
 def routing(table: pd.DataFrame) -> Figure:
     figure, ((curves, *maps),) = panels(1, 3)
-    _curves(curves, table[table.panel == "regret"])
-    curves.set(xlabel="round", ylabel="regret", title="practical default, by exploration")
+    names = {"spanner": "spanner exploration", "uniform": "uniform exploration", "uniform play": "random routes"}
+    _curves(curves, table[table.panel == "regret"], names)
+    curves.set(xlabel="round", ylabel="regret", title="practical default")
     curves.legend()
     traffic = table[table.panel == "traffic"]
     best = traffic[traffic.series == "best route"].x.astype(int)
@@ -109,7 +114,8 @@ def quadratic(table: pd.DataFrame) -> Figure:
     figure.colorbar(filled, label="mean loss", shrink=0.8)
     actions = table[table.panel == "actions"]
     for series, look in looks(actions.series.unique()):
-        disc.plot("x", "y", data=actions[actions.series == series], linestyle="", markersize=2, label="_", **look)
+        played = actions[actions.series == series]
+        disc.plot(played.x, played.y, linestyle="", markersize=2, **look)
     disc.plot(*SADDLE.minimiser(), "k*", markersize=9, label="offline minimum")
     disc.set(aspect=1, title="the last actions played", xlim=(-1.1, 1.1), ylim=(-1.1, 1.1))
     disc.set_axis_off()
@@ -132,11 +138,24 @@ def _titled_panels(
     return figure, [(ax, rows) for ax, (_, rows) in zip(axes.flat, groups, strict=True)]
 
 
-def _curves(ax: Axes, rows: pd.DataFrame, label: Callable[[str], Any] = str) -> None:
-    styles = dict(looks([series for series in rows.series.unique() if series not in REFERENCES])) | REFERENCES
+def _curves(ax: Axes, rows: pd.DataFrame, labels: dict[str, str] | None = None) -> None:
+    names = [series for series in rows.series.unique() if series not in REFERENCES]
+    if "theory parameters" in names:  # the two tunings keep their colours from figure to figure
+        names = list(dict.fromkeys(["practical default", "theory parameters", *names]))
+    styles = dict(looks(names)) | REFERENCES
     for series, curve in rows.groupby("series", sort=False):
         every = max(1, curve.x.nunique() // 8)
-        band(ax, curve, "x", "y", label=label(series), markevery=every, **styles[series])
+        band(ax, curve, "x", "y", label=labels[series] if labels else series, markevery=every, **styles[series])
+
+
+def _legend_under(ax: Axes) -> None:
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22))
+
+
+def _plain_log_ticks(ax: Axes) -> None:
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter("{x:,g}")
+    ax.minorticks_off()
 
 
 def _slope(means: pd.Series) -> float:

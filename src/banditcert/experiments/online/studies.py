@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from banditcert import kernels, online
 from banditcert.experiments.online import games
 from banditcert.experiments.online.config import OnlineConfig
+from banditcert.online.linear import Exploration
 
 Rows = Iterator[pd.DataFrame]
 
@@ -113,8 +114,8 @@ def exploration(config: OnlineConfig) -> Rows:
     size = config.exploration
     actions, losses = games.lopsided_linear(size.rounds)
     for panel, horizon in _tunings(size.rounds).items():
-        for design, seed in product(("john", "spanner", "uniform"), range(size.seeds)):
-            learner = online.LinearExpWeights(actions, exploration=design, horizon=horizon, seed=seed)  # type: ignore[arg-type]
+        for design, seed in product(get_args(Exploration), range(size.seeds)):
+            learner = online.LinearExpWeights(actions, exploration=design, horizon=horizon, seed=seed)
             run = _play(learner, losses, size.rounds)
             yield _rows(panel, design, seed, run.checkpoints, run.regrets).assign(leverage=learner.leverage)
 
