@@ -18,9 +18,11 @@ optimiser:
   batch_size: 128
   learning_rate: 0.001 # the authors' code; the paper's text says 0.1
 sweep:
+  most_seeds: null
   values: 20
   skip: [cifar100]
 principles:
+  most_seeds: null
   weights: [1.0e-5, 1.0e-4, 1.0e-3, 1.0e-2, 1.0e-1]
   skip: [mnist, emnist, cifar100]
 corrections:
@@ -28,6 +30,7 @@ corrections:
   metelli: [0.001, 0.01, 0.1]
   skip: [cifar100]
 ablation:
+  most_seeds: null
   methods: [exp-smoothing, london, catoni, bernstein]
   learning_rate_factor: 100
   skip: [fashion-mnist, emnist, cifar100]
@@ -37,8 +40,8 @@ online:
   actions: 1000
   switching: {rounds: 50000, seeds: 5}
   adversaries: {rounds: 10000, seeds: 3}
-  growth: {horizons: [250, 1000, 4000, 16000], seeds: 3}
-  rank: {rounds: 5000, seeds: 4, ranks: [2, 4, 6, 8, 12, 16, 20]}
+  growth: {horizons: [250, 1000, 4000, 16000], seeds: 2}
+  rank: {rounds: 5000, seeds: 3, ranks: [2, 4, 6, 8, 12, 16, 20]}
   exploration: {rounds: 10000, seeds: 4}
-  routing: {rounds: 10000, seeds: 2, side: 12}
+  routing: {rounds: 6000, seeds: 2, side: 12}
   quadratic: {rounds: 4000, seeds: 3}
