@@ -68,8 +68,7 @@ def rank(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=2, xlabel="rank of the proxy", ylabel="final regret")
     for ax, rows in axes:
         _curves(ax, rows)
-        ax.set(xticks=rows.x.unique(), yscale="log")
-        _plain_log_ticks(ax)
+        ax.set(xticks=rows.x.unique(), ylim=(min(0, rows.y.min()), None))
     legend_below(figure)
     return figure
 
