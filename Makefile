@@ -2,7 +2,7 @@ PYTHON ?= python3
 CORES ?= 8
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: all test lint format
+.PHONY: all test lint format benchmark
 
 all: .venv/installed
 	.venv/bin/snakemake --cores $(CORES) all
@@ -21,6 +21,9 @@ format: .venv/installed
 	.venv/bin/ruff check --fix .
 	.venv/bin/ruff format .
 	.venv/bin/snakefmt Snakefile workflow
+
+benchmark: .venv/installed
+	.venv/bin/python benchmarks/training.py
 
 .venv/installed: pyproject.toml envs/constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv

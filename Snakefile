@@ -6,12 +6,16 @@ min_version("9.27")
 configfile: workflow.source_path("config/config.yaml")
 
 
+report: "workflow/report/workflow.rst"
+
+
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/features.smk"
 include: "workflow/rules/logging.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/online.smk"
 
@@ -20,7 +24,19 @@ rule all:
     default_target: True
     input:
         [figure_files(figure).values() for figure in FIGURES],
+        rules.describe_datasets.output,
+        table_inputs(AUDIT),
         rules.draw_online.output,
+
+
+rule table1:
+    input:
+        rules.describe_datasets.output,
+
+
+rule audit:
+    input:
+        table_inputs(AUDIT),
 
 
 rule online:

@@ -8,3 +8,9 @@ methods: [exp-smoothing, london, catoni, bernstein]
 policies: [gaussian, mixed-logit]
 sweep:
   values: 6
+  most_seeds: 1
+principles:
+  weights: [1.0e-5, 1.0e-3, 1.0e-1]
+  most_seeds: 1
+ablation:
+  most_seeds: 1

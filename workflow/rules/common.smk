@@ -23,6 +23,7 @@ plan = Plan(settings)
 
 wildcard_constraints:
     dataset=r"[^/]+",
+    arm=r"[^/]+\.[0-9a-f]{8}",
     seed=r"\d+",
     shard=r"\d+",
 
@@ -86,3 +87,17 @@ def figure_files(name):
         "csv": f"{stem}.csv",
         "record": f"{stem}.json",
     }
+
+
+def table_files(name, typeset=False):
+    """For `output`: a table's CSV and record, and for one that people read, its Markdown and LaTeX too."""
+    stem = f"{RESULTS}/tables/{name}"
+    files = {"csv": f"{stem}.csv", "record": f"{stem}.json"}
+    if typeset:
+        files["csv"] = report(files["csv"], caption=f"../report/{name}.rst", category="Tables", labels={"table": name})
+        files |= {"markdown": f"{stem}.md", "latex": f"{stem}.tex"}
+    return files
+
+
+def table_inputs(names):
+    return [table_files(name)["csv"] for name in names]

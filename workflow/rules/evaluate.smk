@@ -15,31 +15,26 @@ rule evaluate_arm:
         code=arm_digest("evaluate_arm"),
         arm=arm_settings,
         etas=settings.etas,
-        seed=seed_for("training"),
     script:
         "../scripts/evaluate_arm.py"
 
 
-rule collect_table:
+rule learn_auto:
     input:
-        lambda wildcards: [
-            rules.evaluate_arm.output.results.format(arm=run.arm.name, **run.labels)
-            for run in plan.tables[wildcards.table]
-        ],
+        **rules.train_arm.input,
     output:
-        csv=f"{RESULTS}/tables/{{table}}.csv",
-        record=f"{RESULTS}/tables/{{table}}.json",
+        results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/auto.json",
     log:
-        f"{JOB_LOGS}/collect_table/{{table}}.log",
-    wildcard_constraints:
-        table="|".join(plan.tables),
-    localrule: True
+        f"{JOB_LOGS}/learn_auto/{{dataset}}/seed{{seed}}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory(400),
+        mem_mb=memory(1500, 3),
+        runtime=minutes(20, 0.1),
     params:
-        code=digest("collect_table"),
-        labels=lambda wildcards: [run.labels for run in plan.tables[wildcards.table]],
+        code=digest("learn_auto"),
+        etas=settings.etas,
+        delta=settings.delta,
+        seed=seed_for("auto"),
     script:
-        "../scripts/collect_table.py"
+        "../scripts/learn_auto.py"

@@ -1,17 +1,24 @@
-# name: (the function in banditcert.experiments.figures that draws it, the tables that it reads)
+# name: (its function in banditcert.experiments.figures, the tables that it reads, its other arguments)
 FIGURES = {
-    "figure2": ("comparison:figure2", ["figure2"]),
-    "figure4": ("comparison:figure4", ["figure2"]),
+    "figure1": ("estimators:figure1", ["clipping"], {}),
+    "figure2": ("comparison:figure2", ["figure2"], {"titles": TITLES}),
+    "figure3": ("sweep:sweep", ["first-sweep"], {"titles": TITLES}),
+    "figure4": ("comparison:figure4", ["figure2"], {"titles": TITLES}),
+    "figure5": ("sweep:sweep", ["sweep"], {"titles": TITLES}),
+    "figure6": ("heuristics:figure6", ["principles"], {"titles": TITLES}),
+    "figure7": ("heuristics:figure7", ["corrections"], {"titles": TITLES}),
+    "bias_variance": ("estimators:bias_variance", ["bias-variance"], {}),
+    "certificates": ("certificates:certificates", ["certificates"], {"titles": TITLES}),
 }
 
 
-for figure, (function, tables) in FIGURES.items():
+for figure, (function, tables, arguments) in FIGURES.items():
 
     rule:
         name:
             f"draw_{figure}"
         input:
-            [f"{RESULTS}/tables/{table}.csv" for table in tables],
+            table_inputs(tables),
         output:
             **figure_files(figure),
         log:
@@ -23,7 +30,7 @@ for figure, (function, tables) in FIGURES.items():
             mem_mb=memory(600),
         params:
             code=digest("draw_figure", f"banditcert.experiments.figures.{function.partition(':')[0]}"),
-            draw=f"banditcert.experiments.figures.{function}",
-            titles=TITLES if tables else {},
+            function=f"banditcert.experiments.figures.{function}",
+            arguments=arguments,
         script:
             "../scripts/draw_figure.py"

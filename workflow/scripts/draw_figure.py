@@ -5,6 +5,6 @@ from banditcert.experiments.job import job
 from banditcert.experiments.tables import load_table
 
 with job(snakemake) as record:
-    draw = pkgutil.resolve_name(snakemake.params.draw)
-    figure, data = draw(snakemake.params.titles, *map(load_table, snakemake.input))
+    draw = pkgutil.resolve_name(snakemake.params.function)
+    figure, data = draw(*map(load_table, snakemake.input), **snakemake.params.arguments)
     save_figure(figure, data, snakemake.output, record)

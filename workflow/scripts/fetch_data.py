@@ -8,7 +8,7 @@ from banditcert.experiments.storage import save_arrays
 with job(snakemake) as record:
     name, source = snakemake.wildcards.dataset, snakemake.params.source
     if source["path"]:
-        dataset = local_dataset(Path(source["path"]), source["label_column"])
+        dataset = local_dataset(Path(source["path"]), source["label_column"], source["test_fraction"])
     else:
         dataset = official_dataset(name, Path(snakemake.params.downloads))
     save_arrays(snakemake.output.data, record, **vars(dataset.checked(source["path"] or name)))

@@ -20,7 +20,7 @@ from pydantic import (
 from banditcert.devices import Device
 from banditcert.errors import InputError
 from banditcert.experiments.online.config import OnlineConfig
-from banditcert.learning.methods import BOUNDS
+from banditcert.learning.methods import BOUNDS, METHODS
 
 Item = TypeVar("Item")
 
@@ -31,16 +31,19 @@ def _distinct(items: list[Item]) -> list[Item]:
     return items
 
 
-def _known_method(method: str) -> str:
-    if method not in BOUNDS:
-        raise ValueError(f"choose from {', '.join(BOUNDS)}")
-    return method
+def _one_of(*names: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"choose from {', '.join(names)}")
+        return name
+
+    return AfterValidator(check)
 
 
 Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", coerce_numbers_to_str=True)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
-Method = Annotated[str, AfterValidator(_known_method)]
+Method = Annotated[str, _one_of(*METHODS, "auto")]
 Protocol = Literal["released", "printed"]
 
 
@@ -110,6 +113,7 @@ class Variation(Section):
 
 class Study(Section):
     skip: list[Name] = []
+    most_seeds: PositiveInt | None = None
 
 
 class Sweep(Study):
@@ -127,12 +131,12 @@ class Corrections(Study):
 
 
 class Ablation(Study):
-    methods: Choices[Method] = ["exp-smoothing"]
+    methods: Choices[Annotated[str, _one_of(*BOUNDS)]] = ["exp-smoothing"]
     learning_rate_factor: PositiveFloat = 100
 
 
 class Certificates(Study):
-    methods: Choices[Method] = list(BOUNDS)
+    methods: Choices[Method] = [*METHODS, "auto"]
 
 
 class Config(Section):
@@ -145,6 +149,7 @@ class Config(Section):
     policies: Choices[Literal["gaussian", "mixed-logit", "softmax"]] = ["gaussian", "mixed-logit"]
     device: Device = "auto"
     delta: Fraction = 0.05
+    held_out: Fraction = 0.3
     downloads: Path = Path("resources")
     sources: dict[Name, Source] = {}
     optimiser: OptimiserConfig = OptimiserConfig()

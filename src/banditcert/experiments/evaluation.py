@@ -11,7 +11,7 @@ from banditcert.bounds.certify import certified_cost
 from banditcert.experiments.arms import Arm
 from banditcert.experiments.bandit_logs import load_log
 from banditcert.experiments.data.features import Features
-from banditcert.experiments.fits import Trained
+from banditcert.experiments.fits import Trained, importance_weights
 from banditcert.feedback import Feedback
 from banditcert.policies.linear import NOISY_FAMILIES, LinearPolicy
 
@@ -52,7 +52,16 @@ def _certified_reward(
     rows: Ints,
     feedback: Feedback,
 ) -> float | None:
+    if arm.held_out:
+        rounds = slice(arm.training_rows(len(rows)), None)
+        return _betting_limit(policy, features[rows[rounds]], feedback[rounds], options["delta"])
     objective = arm.objective_class(rows=len(rows), **options)
     if isinstance(objective, Bound) and policy.family in NOISY_FAMILIES:
         return abs(certified_cost(objective, policy, prior, features, feedback, rows))
     return None
+
+
+def _betting_limit(policy: LinearPolicy, features: Floats, feedback: Feedback, delta: float) -> float:
+    from banditcert.bounds.betting import lower_limit  # SciPy is slow to import, and most arms do without it
+
+    return min(lower_limit(-feedback.costs * importance_weights(policy, features, feedback), delta), 1)

@@ -1,11 +1,13 @@
-"""An arm's trained policies on disk."""
+"""An arm's trained policies."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from banditcert.arrays import Floats
 from banditcert.experiments.job import Record
 from banditcert.experiments.storage import load_arrays, save_arrays
+from banditcert.feedback import Feedback
 from banditcert.files import StrPath
 from banditcert.policies.linear import LinearPolicy
 
@@ -15,6 +17,10 @@ class Trained:
     log: int  # index into the η0 values
     variant: int  # index into the arm's variants
     policy: LinearPolicy
+
+
+def importance_weights(policy: LinearPolicy, features: Floats, feedback: Feedback) -> Floats:
+    return policy.probabilities(features)[np.arange(len(feedback)), feedback.actions] / feedback.propensities
 
 
 def save_fits(path: StrPath, record: Record, fits: list[Trained]) -> None:

@@ -1,5 +1,6 @@
 """What every workflow script does around its work."""
 
+import gc
 import platform
 import resource
 import sys
@@ -40,3 +41,4 @@ def job(snakemake: Any) -> Iterator[Record]:
             raise
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         print(f"cpu_seconds={time.process_time():.1f} peak_mb={peak:.0f}", file=log)
+    gc.freeze()  # the process is about to exit, and need not collect first

@@ -1,6 +1,6 @@
 """Which runs each table needs. A study is a list of arms for each dataset, with the labels that their rows get."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from typing import Any
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from banditcert.experiments.arms import Arm
-from banditcert.experiments.config import Config
-from banditcert.learning.methods import METHODS, objective_class
+from banditcert.experiments.config import Config, Study
+from banditcert.learning.methods import BOUNDS, METHODS, objective_class
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "released": {"lambda_rule": "released", "mixed_logit_noise": "shared", "london_complexity": "released"},
@@ -19,8 +19,12 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Run:
-    arm: Arm
+    arm: Arm | None  # None for `auto`, which `learn` trains and certifies in one job
     labels: dict[str, Any]  # columns of the table: dataset, protocol, seed, method, policy, and the study's own
+
+    @property
+    def name(self) -> str:
+        return self.arm.name if self.arm else "auto"
 
 
 @dataclass(frozen=True)
@@ -42,16 +46,40 @@ class Setting:
         options = [{name: choice.get(name, default) for name, default in defaults.items()} for choice in chosen]
         # Noise that all actions share cancels, which leaves a softmax.
         family = "softmax" if policy == "mixed-logit" and chosen[0]["mixed_logit_noise"] == "shared" else policy
-        where = {"dataset": self.dataset, "protocol": self.protocol, "seed": self.seed}
-        return Run(Arm(method, METHODS[method], family, options), where | {"method": method, "policy": policy} | labels)
+        return Run(Arm(method, METHODS[method], family, options), self._labels(method, policy) | labels)
+
+    def certified(self, method: str, policy: str | None = None) -> Run:
+        """The same, for any method: one that has no bound of its own is certified on held-out rows."""
+        if method == "auto":
+            return Run(None, self._labels(method, "chosen") | {"certified_on": "held-out rows"})
+        if method in BOUNDS:
+            return self.run(method, policy, certified_on="the whole log")
+        return _with(self.run(method, policy, certified_on="held-out rows"), held_out=self.config.held_out)
+
+    def _labels(self, method: str, policy: str) -> dict[str, Any]:
+        return {
+            "dataset": self.dataset,
+            "protocol": self.protocol,
+            "seed": self.seed,
+            "method": method,
+            "policy": policy,
+        }
 
 
 def _with(run: Run, **changes: Any) -> Run:
+    assert run.arm is not None
     return replace(run, arm=replace(run.arm, **changes))
 
 
 def _comparison(setting: Setting) -> Iterator[Run]:
-    for method, policy in product(setting.config.methods, setting.config.policies):
+    for method in setting.config.methods:
+        for policy in setting.config.policies[: 1 if method == "auto" else None]:
+            yield setting.certified(method, policy)
+
+
+def _paper_comparison(setting: Setting) -> Iterator[Run]:
+    """What the paper's claims are about, whichever methods the config compares."""
+    for method, policy in product(("exp-smoothing", "london", "catoni", "bernstein"), ("gaussian", "mixed-logit")):
         yield setting.run(method, policy)
 
 
@@ -94,25 +122,31 @@ def _ablation(setting: Setting) -> Iterator[Run]:
 
 def _certificates(setting: Setting) -> Iterator[Run]:
     for method in setting.config.certificates.methods:
-        yield setting.run(method, "gaussian")
+        yield setting.certified(method)
 
 
 class Plan:
     def __init__(self, config: Config) -> None:
-        def runs(study: Callable[[Setting], Iterator[Run]], datasets: list[str], protocols: list[Any]) -> list[Run]:
-            settings = product(datasets, protocols, config.seeds)
-            return [run for where in settings for run in study(Setting(config, *where))]
+        def runs(
+            choose: Callable[[Setting], Iterator[Run]],
+            study: Study,
+            protocols: Sequence[str] = config.protocols,
+            most_datasets: int | None = None,
+        ) -> list[Run]:
+            settings = product(config.datasets_for(study)[:most_datasets], protocols, config.seeds[: study.most_seeds])
+            return [run for where in settings for run in choose(Setting(config, *where))]
 
         self.tables = {
-            "figure2": runs(_comparison, config.datasets, config.protocols),
-            "sweep": runs(_sweep, config.datasets_for(config.sweep), config.protocols),
-            "sweep-first": runs(_sweep, config.datasets_for(config.sweep)[:1], config.protocols),
-            "principles": runs(_principles, config.datasets_for(config.principles), config.protocols),
-            "corrections": runs(_corrections, config.datasets_for(config.corrections), config.protocols),
-            "ablation": runs(_ablation, config.datasets_for(config.ablation), ["released"]),
-            "certificates": runs(_certificates, config.datasets_for(config.certificates), config.protocols[:1]),
+            "figure2": runs(_comparison, Study()),
+            "paper-comparison": runs(_paper_comparison, Study()),
+            "sweep": runs(_sweep, config.sweep),
+            "first-sweep": runs(_sweep, config.sweep, most_datasets=1),
+            "principles": runs(_principles, config.principles),
+            "corrections": runs(_corrections, config.corrections),
+            "ablation-runs": runs(_ablation, config.ablation, ["released"]),
+            "certificates": runs(_certificates, config.certificates, config.protocols[:1]),
         }
-        self.arms = {run.arm.name: run.arm for table in self.tables.values() for run in table}
+        self.arms = {run.name: run.arm for table in self.tables.values() for run in table if run.arm}
 
     def arm_settings(self, name: str) -> dict[str, Any]:
         return asdict(self.arms[name])

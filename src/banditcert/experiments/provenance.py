@@ -34,7 +34,7 @@ def _source_of(module: str) -> Path | None:
 @cache
 def _parse(path: Path) -> tuple[str, tuple[str, ...]]:
     tree = ast.parse(path.read_bytes())
-    imported = []
+    imported: list[str] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]

@@ -18,17 +18,15 @@ def collect(evaluations: Sequence[StrPath], labels: Sequence[dict[str, Any]]) ->
     for path, label in zip(evaluations, labels, strict=True):
         with reading(path):
             results = json.loads(Path(path).read_bytes())["results"]
-        rows += [label | result | result["options"] for result in results]
-    table = pd.DataFrame(rows).drop(columns="options")
+        rows += [label | result | result.get("options", {}) for result in results]
+    table = pd.DataFrame(rows).drop(columns="options", errors="ignore")
     first = ["dataset", "protocol", "seed", "eta", "method", "policy", "logging_reward", "reward", "certified_reward"]
     return table[first + [column for column in table if column not in first]]
 
 
 def load_table(path: StrPath) -> pd.DataFrame:
     with reading(path):
-        return pd.read_csv(
-            path, dtype={"dataset": str}, keep_default_na=False, na_values=[""], float_precision="round_trip"
-        )
+        return pd.read_csv(path, dtype={"dataset": str}, keep_default_na=False, na_values=[""])
 
 
 def save_table(table: pd.DataFrame, outputs: Mapping[str, StrPath], record: Record) -> None:

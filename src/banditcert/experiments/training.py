@@ -8,7 +8,7 @@ import numpy as np
 from banditcert.arrays import Floats, Ints
 from banditcert.experiments.arms import Arm
 from banditcert.experiments.bandit_logs import load_log
-from banditcert.experiments.fits import Trained
+from banditcert.experiments.fits import Trained, importance_weights
 from banditcert.feedback import Feedback
 from banditcert.learning.trainer import Fit, Optimiser, train
 from banditcert.policies.linear import LinearPolicy
@@ -74,5 +74,4 @@ class ArmTrainer:
 
 
 def _self_normalised_cost(policy: LinearPolicy, features: Floats, feedback: Feedback) -> float:
-    weights = policy.probabilities(features)[np.arange(len(feedback)), feedback.actions] / feedback.propensities
-    return float(np.average(feedback.costs, weights=weights))
+    return float(np.average(feedback.costs, weights=importance_weights(policy, features, feedback)))

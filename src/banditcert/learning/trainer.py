@@ -44,7 +44,7 @@ def train(
     objective: Objective,
     *,
     family: str = "gaussian",
-    optimiser: Optimiser = Optimiser(),  # noqa: B008 (frozen)
+    optimiser: Optimiser = Optimiser(),
     seed: int = 0,
     device: str = "auto",
     feature_rows: Ints | None = None,

@@ -57,7 +57,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 
 @intrinsic
 def full(_: Any, value: Any) -> Any:
-    return _lanes(value), lambda context, builder, signature, arguments: _vector(context, builder, *arguments, value)
+    return _lanes(value), lambda context, builder, signature, arguments: _vector(context, builder, arguments[0], value)
 
 
 @intrinsic

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
-from banditcert.policies.grids import DRAWS, EXACT_GRID, TRAINING_GRID, Grid
+from banditcert.policies.grids import DRAWS, REFERENCE_GRID, TRAINING_GRID, Grid
 
 
-def gaussian_propensities(scores: Tensor, grid: Grid = EXACT_GRID) -> Tensor:
+def gaussian_propensities(scores: Tensor, grid: Grid = REFERENCE_GRID) -> Tensor:
     """The chance that each score, (..., K), is the largest once standard normal noise is added to all of them.
 
     With z_ja = t_j - s_a on one grid t for all actions, π_a = h Σ_j [Π_b Φ(z_jb)] φ(z_ja)/Φ(z_ja), which is O(K).

@@ -45,7 +45,7 @@ def embed(images: Array, weights: dict[str, Array], device: str) -> Floats:
         raise InputError(f"ResNet features need 8-bit grey or RGB images, not {images.dtype} of shape {images.shape}.")
     if not len(images):
         return np.empty((0, WIDTH), np.float32)
-    network = fuse(_network(weights)).to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = fuse(_network(weights)).to(device).to(memory_format=torch.channels_last)
     pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
     features = []
     with torch.inference_mode():

@@ -10,11 +10,11 @@ from banditcert.experiments.figures.style import band, facets, legend_below, log
 POLICY_LINES = {"gaussian": "-", "mixed-logit": "--", "softmax": "-."}
 
 
-def figure2(titles: Mapping[str, str], table: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
+def figure2(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.DataFrame]:
     return _draw(titles, table, scale=1, most_columns=4), table
 
 
-def figure4(titles: Mapping[str, str], table: pd.DataFrame) -> tuple[Figure, pd.DataFrame]:
+def figure4(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.DataFrame]:
     """The paper's appendix repeats Figure 2 at a larger size."""
     return _draw(titles, table, scale=1.4, most_columns=2), table
 
@@ -30,7 +30,7 @@ def _draw(titles: Mapping[str, str], table: pd.DataFrame, scale: float, most_col
                     curve,
                     "eta",
                     "reward",
-                    linestyle=POLICY_LINES[policy],
+                    linestyle=POLICY_LINES.get(policy, "-"),
                     label=f"{method}, {policy}",
                     **look,
                     **fill,

@@ -1,0 +1,54 @@
+"""A dataset from one table: a column of labels, optionally one named `split`, and numeric features."""
+
+from pathlib import Path
+
+import numpy as np
+
+from banditcert.arrays import Array
+from banditcert.errors import InputError
+from banditcert.experiments.data.dataset import Dataset
+from banditcert.logs.cells import Batch
+from banditcert.logs.tables import open_table
+from banditcert.seeds import derive_seed
+
+
+def read_labelled_table(path: Path, label_column: str, test_fraction: float) -> Dataset:
+    table = open_table(path)
+    label, split = table.find(label_column), table.find("split")
+    if label is None:
+        raise InputError(
+            f"{path} has no column {label_column!r}; its first columns are {list(table.columns[:8])}. "
+            "Set the source's label_column, and keep the header on the first line."
+        )
+    # An unnamed column is a row index.
+    names = [
+        name for name in table.columns if name not in (label, split) and not name.startswith(("Unnamed: ", "__index"))
+    ]
+    batches = list(table.batches([label, *names, *filter(None, [split])]))
+    if not names or not batches:
+        raise InputError(f"{path} needs at least one row and one column of features.")
+    x = np.concatenate([np.column_stack([_feature(batch, name) for name in names]) for batch in batches])
+    y = np.concatenate([_labels(batch, label) for batch in batches])
+    if split:
+        is_test = np.concatenate([_is_test(batch, split) for batch in batches])
+    else:
+        is_test = np.random.default_rng(derive_seed("test rows")).permutation(len(y)) < round(test_fraction * len(y))
+    return Dataset(x[~is_test], y[~is_test], x[is_test], y[is_test])
+
+
+def _feature(batch: Batch, name: str) -> Array:
+    values = batch.numbers(name, "Every column but the label and `split` must hold numbers.")
+    batch.refuse(name, ~np.isfinite(values), "is not a finite number. Fill it in, or drop the row.")
+    return values
+
+
+def _labels(batch: Batch, name: str) -> Array:
+    labels = np.array(batch.text(name).to_pylist(), str)
+    batch.refuse(name, labels == "", "is not a label. Fill it in, or drop the row.")
+    return labels
+
+
+def _is_test(batch: Batch, name: str) -> Array:
+    parts = np.char.lower(np.array(batch.text(name).to_pylist(), str))
+    batch.refuse(name, ~np.isin(parts, ("train", "test")), "must be train or test.")
+    return parts == "test"

@@ -1,0 +1,36 @@
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from banditcert.bounds import certified_cost
+from banditcert.feedback import Feedback
+from banditcert.learning.trainer import Fit, Optimiser, train
+
+
+def run_examples(page):
+    names = {}
+    for example in re.findall(
+        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / page).read_text(), re.DOTALL
+    ):
+        exec(example, names)
+    return names
+
+
+def test_the_sample_size_example_runs():
+    assert run_examples("methods.md")["rows"] > 10_000
+
+
+def test_the_contributors_bound_trains_and_certifies():
+    rows = 4000
+    bound = run_examples("contributing.md")["McAllester"](rows=rows, tau=0.5)
+    actions, features, prior = np.arange(rows) % 2, np.ones((rows, 1)), np.zeros((2, 1))
+    feedback = Feedback(actions, -1.0 * actions, np.full(rows, 0.5))
+    (policy,) = train(features, [Fit(feedback, prior)], bound, optimiser=Optimiser(5, 200, 0.1))
+    reward = policy.probabilities(features[:1])[0, 1]
+    kl = (policy.mean**2).sum() / 2 + policy.sigma**2 - 1 - math.log(policy.sigma**2)
+    slack = 2 * math.sqrt((kl + math.log(80 * math.sqrt(rows))) / (2 * rows))
+    assert reward > 0.95
+    assert certified_cost(bound, policy, prior, features, feedback) == pytest.approx(slack - reward)

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from banditcert.errors import InputError
+from banditcert.experiments.config import load_config
+from banditcert.experiments.plan import Plan
+
+PAPER = yaml.safe_load((Path(__file__).parents[2] / "config/paper.yaml").read_text())
+
+
+@pytest.mark.parametrize(
+    ("raw", "named"),
+    [
+        ({"seedz": [0]}, "seedz: unknown key"),
+        ({"optimiser": {"epoch": 3}}, "optimiser.epoch: unknown key"),
+        ({"optimiser": {"epochs": 0}}, "optimiser.epochs"),
+        ({"methods": ["catony"]}, "methods.0: choose from .*catony"),
+        ({"protocols": ["paper"]}, "protocols.0.*paper"),
+        ({"datasets": ["mnsit"]}, "datasets: unknown dataset 'mnsit'"),
+        ({"sources": {"mnsit": {"title": "x"}}}, "sources: unknown dataset 'mnsit'"),
+        ({"sources": {"mnist": {"path": "no/such/folder"}}}, "sources.mnist.path.*no such file"),
+        ({"sweep": {"skip": ["cifar"]}}, "sweep.skip"),
+        ({"etas": [0.5, 0.50]}, "etas: 0.5 is listed twice"),
+        ({"etas": ["nan"]}, "etas.0"),
+        ({"seeds": []}, "seeds"),
+        ({"name": "../elsewhere"}, "name"),
+    ],
+)
+def test_mistakes_are_refused_by_name(raw, named):
+    with pytest.raises(InputError, match=named):
+        load_config(raw)
+
+
+def test_a_datasets_own_settings_come_first_then_the_top_level_then_the_built_in():
+    raw = {"optimiser": {"epochs": 7, "learning_rate": "1e-3"}, "sources": {"digits": {"optimiser": {"epochs": 2}}}}
+    assert load_config(raw).source("digits").optimiser.model_dump() == {
+        "epochs": 2,
+        "batch_size": 256,
+        "learning_rate": 0.001,
+    }
+
+
+def test_protocols_and_figures_share_the_fits_that_are_the_same():
+    tables = Plan(load_config(PAPER | {"datasets": ["mnist"]})).tables
+    arms = {tuple(run.labels[key] for key in ("protocol", "method", "policy")): run.arm for run in tables["figure2"]}
+    assert arms["released", "catoni", "gaussian"].name == arms["printed", "catoni", "gaussian"].name
+    assert arms["released", "london", "gaussian"].name != arms["printed", "london", "gaussian"].name
+    assert [arms[protocol, "catoni", "mixed-logit"].family for protocol in ("released", "printed")] == [
+        "softmax",
+        "mixed-logit",
+    ]
+    for table in ("principles", "corrections", "ablation-runs", "certificates"):
+        assert tables[table][0].name == arms["released", "exp-smoothing", "gaussian"].name
+
+
+def test_each_setting_of_a_protocol_can_be_overridden_alone():
+    runs = Plan(load_config({"protocols": ["released"], "overrides": {"lambda_rule": "printed"}})).tables["figure2"]
+    assert runs[0].arm.variants[0]["lambda_rule"] == "printed"
+    assert runs[1].arm.family == "softmax"
+    assert runs[2].arm.variants[0]["london_complexity"] == "released"
+
+
+@pytest.mark.parametrize(("datasets", "swept"), [(["mnist", "cifar100"], {"mnist"}), (["cifar100"], {"cifar100"})])
+def test_a_study_skips_a_dataset_unless_nothing_would_be_left(datasets, swept):
+    assert {run.labels["dataset"] for run in Plan(load_config(PAPER | {"datasets": datasets})).tables["sweep"]} == swept

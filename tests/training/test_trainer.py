@@ -1,0 +1,146 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from banditcert.bounds import Catoni, ExpSmoothing, LogSmoothing, certified_cost
+from banditcert.devices import resolve_device
+from banditcert.errors import DivergenceError, InputError
+from banditcert.estimators import importance
+from banditcert.learning import trainer
+from banditcert.learning.autograd import TorchEngine
+from banditcert.learning.methods import BOUNDS, METHODS, objective_class
+from banditcert.learning.stack import Fit, Stack
+from banditcert.learning.trainer import Optimiser, descend, train
+from banditcert.logs.simulation import simulate_feedback
+from banditcert.policies.linear import TRAINABLE_FAMILIES, LinearPolicy, unit_rows
+
+ACTIONS, SHORT = 4, Optimiser(epochs=2, batch_size=64, learning_rate=0.02)
+OBJECTIVES = [(method, {}) for method in METHODS] + [
+    ("exp-smoothing", {"alpha": "adaptive", "lambda_rule": "released"}),
+    ("london", {"london_complexity": "released", "kl": "lemma-d1"}),
+]
+
+
+def problem(rows=300):
+    rng = np.random.default_rng(0)
+    features, truth = unit_rows(rng.standard_normal((rows, 6), np.float32)), rng.normal(size=(ACTIONS, 6))
+    labels = (features @ truth.T).argmax(1)
+    priors = [eta * truth for eta in (0, 0.5, 2)]
+    loggers = [LinearPolicy("softmax", prior).probabilities(features) for prior in priors]
+    return features, labels, [Fit(simulate_feedback(p, labels, rng), m) for p, m in zip(loggers, priors, strict=True)]
+
+
+def assert_same(found, expected, tolerance=2e-4):
+    for one, other in zip(found, expected, strict=True):
+        assert one.mean == pytest.approx(other.mean, abs=tolerance)
+        assert one.sigma == pytest.approx(other.sigma, abs=tolerance)
+
+
+@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
+@pytest.mark.parametrize(("method", "options"), OBJECTIVES)
+def test_the_fused_step_follows_autograd_and_torchs_adam(method, options, family):
+    features, _, fits = problem()
+    objective = objective_class(method)(rows=300, **options)
+    reference = TorchEngine(features, Stack(fits, objective), objective, family, SHORT.learning_rate, "cpu")
+    found = train(features, fits, objective, family=family, optimiser=SHORT, seed=3, device="cpu")
+    assert abs(found[1].mean - fits[1].prior_mean).max() > 0.05
+    assert_same(found, descend(reference, np.arange(300), family, ACTIONS, SHORT, 3))
+
+
+@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
+@pytest.mark.parametrize("bound", [ExpSmoothing(rows=300), LogSmoothing(rows=300)])
+def test_a_fit_is_the_same_alone_and_in_a_stack(bound, family, monkeypatch):
+    features, _, fits = problem()
+    stacked = train(features, fits, bound, family=family, optimiser=SHORT)
+    monkeypatch.setattr(trainer, "STACK_BYTES", 1)
+    assert_same(train(features, fits, bound, family=family, optimiser=SHORT), stacked, 1e-5)
+
+
+def test_rounds_can_point_into_shared_features():
+    features, _, fits = problem()
+    rows = np.random.default_rng(1).permutation(300)
+    shuffled = np.empty_like(features)
+    shuffled[rows] = features
+    found = train(shuffled, fits, Catoni(rows=300), optimiser=SHORT, feature_rows=rows)
+    assert_same(found, train(features, fits, Catoni(rows=300), optimiser=SHORT), 0)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_training_improves_on_the_logger_and_its_certificate_is_true(method):
+    features, labels, fits = problem(6000)
+    fit, objective = fits[1], objective_class(method)(rows=6000)
+    (policy,) = train(features, [fit], objective, family=objective.default_family, optimiser=Optimiser(5, 200, 0.05))
+    reward = policy.probabilities(features)[np.arange(6000), labels].mean()
+    assert reward > -fit.feedback.costs.mean() + 0.2
+    if method in BOUNDS:
+        before = certified_cost(
+            objective, LinearPolicy("gaussian", fit.prior_mean), fit.prior_mean, features, fit.feedback
+        )
+        assert -before < -certified_cost(objective, policy, fit.prior_mean, features, fit.feedback) < reward
+
+
+@pytest.mark.parametrize(("method", "strength"), [("su", 3.0), ("metelli", 0.2)])
+def test_a_corrections_tangent_is_its_estimators_slope(method, strength):
+    objective, estimator = objective_class(method)(rows=2, strength=strength), getattr(importance, method)
+    cost, propensity, chosen = np.array([-0.7]), np.array([0.1]), np.array([0.4])
+    low, high = (estimator(cost, chosen + step, propensity, strength) for step in (-1e-6, 1e-6))
+    weights = np.stack(objective.logged_weights(cost, propensity), -1)
+    assert objective.tangent(weights, chosen)[0, 0] == pytest.approx((high - low) / 2e-6)
+
+
+def test_the_principles_weigh_their_terms():
+    ours = objective_class("smoothing-principle")(rows=9, distance_weight=0.1, variance_weight=0.01, bias_weight=0.001)
+    assert ours.loss(np.array([[-0.5], [1], [0.8], [2]]), np.array([4.0]), None) == pytest.approx([0.3302])
+    london = objective_class("london-principle")(rows=9, distance_weight=0.1)
+    assert london.loss(np.array([[-0.5]]), np.array([4.0]), None) == pytest.approx([0.3])
+
+
+@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
+@pytest.mark.parametrize(("method", "options"), OBJECTIVES)
+def test_a_torch_step_never_reads_a_value_back(method, options, family):
+    # Tensors on the meta device have no values, so any wait for one raises.
+    features, _, fits = problem()
+    objective = objective_class(method)(rows=300, **options)
+    engine = TorchEngine(features, Stack(fits, objective), objective, family, 0.01, "meta")
+    rounds = engine.upload(np.arange(8))
+    engine.step(rounds, rounds, engine.upload(np.zeros((ACTIONS, 39), np.float32)))
+    assert engine.means.grad.is_meta
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
+@pytest.mark.parametrize(("method", "options"), OBJECTIVES)
+def test_cuda_agrees_with_the_cpu(method, options, family):
+    features, _, fits = problem()
+    objective = objective_class(method)(rows=300, **options)
+    assert_same(*(train(features, fits, objective, family=family, optimiser=SHORT, device=d) for d in ("cuda", "cpu")))
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_cuda_is_refused_where_there_is_none():
+    assert resolve_device("auto") == "cpu"
+    with pytest.raises(InputError, match="no CUDA GPU"):
+        resolve_device("cuda")
+
+
+@pytest.mark.parametrize("family", ["gaussian", "mixed-logit"])
+def test_a_fit_that_diverges_says_so(family):
+    features, _, fits = problem()
+    with pytest.raises(DivergenceError, match="learning rate"):
+        train(features, fits, ExpSmoothing(rows=300), family=family, optimiser=Optimiser(learning_rate=1e4))
+
+
+def test_actions_outside_the_prior_are_refused():
+    features, _, fits = problem()
+    with pytest.raises(InputError, match="Actions"):
+        train(features, [Fit(fits[0].feedback, np.zeros((2, 6)))], Catoni(rows=300))
+
+
+def test_jobs_that_start_together_compile_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    code = "from banditcert.policies.exact import _winning_mass as k; print(len(k.stats.cache_misses))"
+    jobs = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(3)]
+    assert sorted(int(job.communicate()[0]) for job in jobs) == [0, 0, 1]

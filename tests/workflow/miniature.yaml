@@ -1,0 +1,16 @@
+name: mini
+datasets: [digits]
+seeds: [0]
+etas: [0, 0.3, 1]
+protocols: [released]
+methods: [exp-smoothing, catoni]
+policies: [gaussian]
+sources:
+  digits:
+    rounds: 3000
+    logger: {epochs: 50}
+    optimiser: {epochs: 5, batch_size: 100, learning_rate: 0.05}
+sweep: {values: 2}
+principles: {weights: [1.0e-4]}
+corrections: {su: [10, 100], metelli: [0.01]}
+certificates: {methods: [exp-smoothing, su, auto]}

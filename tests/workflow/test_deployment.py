@@ -1,0 +1,63 @@
+"""The workflow away from a plain checkout: as a module, from a wheel, and on a cluster."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SLURM_TOOLS = ("slurmctld", "slurmd", "munged", "unshare", "ip")
+
+
+def test_another_workflow_uses_it_as_a_module(tmp_path):
+    example = (ROOT / "docs/workflow.md").read_text().split("```python\n")[1].split("```")[0]
+    (tmp_path / "Snakefile").write_text(example.replace("path/to/banditcert", str(ROOT)))
+    subprocess.run([sys.executable, "-m", "snakemake", "banditcert_table1", "--cores", "1"], cwd=tmp_path, check=True)
+    assert pd.read_csv(tmp_path / "results/mine/tables/table1.csv").actions.tolist() == [10]
+
+
+def test_the_wheel_carries_the_workflow(tmp_path):
+    site = tmp_path / "site"
+    pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site]
+    subprocess.run([*pip, ROOT], check=True)
+    assert (site / "banditcert/py.typed").exists()
+    run = [sys.executable, "-m", "banditcert", "run", "table1", "--cores", "1"]
+    subprocess.run(run, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+    assert pd.read_csv(tmp_path / "results/default/tables/table1.csv").actions.tolist() == [10]
+
+
+def test_the_conda_environment_has_the_tested_versions():
+    pins = [line.strip(" -") for line in (ROOT / "envs/banditcert.yaml").read_text().splitlines() if "==" in line]
+    assert pins
+    assert set(pins) <= set((ROOT / "envs/constraints.txt").read_text().splitlines())
+
+
+@pytest.mark.skipif(
+    not (os.geteuid() == 0 and all(map(shutil.which, SLURM_TOOLS)) and find_spec("snakemake_executor_plugin_slurm")),
+    reason="needs root, Slurm's daemons and the `slurm` extra",
+)
+def test_slurm_gives_the_local_table_and_reports_a_failed_job(new_checkout):
+    def submit(checkout, *arguments):
+        options = ["--profile", "profiles/slurm", "--slurm-status-command", "squeue", "--slurm-no-account"]
+        prompt = ["--slurm-init-seconds-before-status-checks", "3", "--seconds-between-status-checks", "3"]
+        command = checkout.command(*arguments, *options, *prompt)
+        namespaces = ["unshare", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]
+        command["args"] = [*namespaces, "bash", Path(__file__).with_name("one_node_slurm.sh"), *command["args"]]
+        return subprocess.run(**command, timeout=900)
+
+    local, cluster = new_checkout(), new_checkout()
+    local.run("figure2")
+    finished = submit(cluster, "figure2")
+    assert finished.returncode == 0, finished.stdout
+    assert "SLURM jobid" in finished.stdout
+    assert cluster.result("tables/figure2.csv").read_bytes() == local.result("tables/figure2.csv").read_bytes()
+
+    cluster.result("logs/digits/seed0/eta0.3.parquet").write_bytes(b"not parquet")
+    failed = submit(cluster, "figure2", "--retries", "0")
+    assert failed.returncode != 0
+    assert "Error in rule train_arm" in failed.stdout

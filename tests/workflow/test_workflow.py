@@ -1,0 +1,141 @@
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from PIL import Image
+
+AFTER_EVALUATION = {"collect_table", "draw_figure2", "figure2"}
+FIGURES = [*(f"figure{number}" for number in range(1, 8)), "bias_variance", "certificates"]
+
+
+def arm_jobs(*methods):
+    return {f"{rule} {method}" for rule in ("train_arm", "evaluate_arm") for method in methods} | AFTER_EVALUATION
+
+
+@pytest.fixture(scope="module")
+def built(new_checkout):
+    checkout = new_checkout()
+    checkout.run("figure2", cores=1)
+    return checkout
+
+
+def test_figure2_holds_every_run_with_its_certificate(built):
+    table = pd.read_csv(built.result("tables/figure2.csv"))
+    assert list(table[["method", "eta"]].itertuples(index=False)) == [
+        (method, eta) for method in ("exp-smoothing", "catoni") for eta in (0, 0.3, 1)
+    ]
+    assert table[table.eta == 0].logging_reward.tolist() == pytest.approx([0.1, 0.1])
+    assert (table.reward > table.logging_reward)[table.eta > 0].all()
+    assert table.certified_reward.between(0, table.reward).all()
+    assert table.certified_reward.max() > 0.3
+
+
+def test_outputs_say_how_they_were_made(built):
+    log = built.result("logs/digits/seed0/eta0.3.parquet")
+    records = {
+        "log_feedback": pq.read_schema(log).metadata[b"banditcert"],
+        "train_arm": np.load(next(built.result("fits/digits/seed0").glob("catoni*")))["record"].item(),
+        "draw_figure2": Image.open(built.result("figures/figure2.png")).info["Description"],
+    }
+    records = {rule: json.loads(record) for rule, record in records.items()}
+    for rule, record in records.items():
+        assert (record["rule"], len(record["params"]["code"]), record["versions"]["numpy"]) == (
+            rule,
+            16,
+            np.__version__,
+        )
+    assert records["train_arm"]["params"]["source"]["optimiser"]["batch_size"] == 100
+    assert records["train_arm"]["params"]["seed"] != records["log_feedback"]["params"]["seed"]
+    rounds = pd.read_parquet(log)
+    assert (rounds.filter(like="p_").to_numpy()[rounds.index, rounds.action] == rounds.propensity).all()
+    assert set(rounds.row) <= set(np.load(built.result("loggers/digits/seed0.npz"))["unseen"])
+
+
+def test_a_second_run_does_nothing_even_from_another_folder(built, tmp_path):
+    assert "Nothing to be done" in built.run("figure2")
+    assert type(built)(shutil.copytree(built.path, tmp_path / "moved")).pending("figure2") == set()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [
+        ("src/banditcert/bounds/catoni.py", "12, 128", "12, 64", arm_jobs("catoni")),
+        ("src/banditcert/learning/stack.py", "1e-8", "1e-7", arm_jobs("catoni", "exp-smoothing")),
+        ("src/banditcert/experiments/figures/style.py", "alpha=0.18", "alpha=0.2", {"draw_figure2", "figure2"}),
+        ("workflow/scripts/draw_figure.py", "with job", "print()\nwith job", {"draw_figure2", "figure2"}),
+        ("src/banditcert/bounds/base.py", '"""What a bound', '# A comment.\n"""Reworded: what a bound', set()),
+        ("workflow/scripts/train_arm.py", "with job", "# A comment.\nwith job", set()),
+        (
+            "src/banditcert/learning/methods.py",
+            "BOUNDS = {",
+            'BOUNDS = {"new": "banditcert.bounds.london:London",',
+            set(),
+        ),
+    ],
+)
+def test_an_edit_reruns_just_what_it_affects(built, file, old, new, expected):
+    with built.edited(file, old, new):
+        assert built.pending("figure2") == expected
+
+
+def test_a_setting_reruns_just_what_it_affects(built):
+    assert built.pending("figure2", "--config", "overrides={lambda_rule: printed}") == arm_jobs("exp-smoothing")
+
+
+def test_a_mistyped_setting_stops_the_run_before_any_job(new_checkout):
+    checkout = new_checkout()
+    assert "optimizer: unknown key" in checkout.run("all", "--config", "optimizer={epochs: 1}", succeeds=False)
+    assert not (checkout.path / "results").exists()
+
+
+def test_a_run_that_is_killed_again_and_again_ends_with_the_same_table(built, new_checkout):
+    checkout = new_checkout("données d'été")
+    for rule in ("log_feedback", "train_arm", "evaluate_arm"):
+        with subprocess.Popen(**checkout.command("figure2", cores=8), start_new_session=True) as process:
+            for line in process.stdout:
+                if f"rule {rule}:" in line:
+                    os.killpg(process.pid, signal.SIGKILL)
+        assert process.returncode == -signal.SIGKILL
+        checkout.run("--unlock")
+    checkout.run("figure2", cores=8)
+    assert checkout.result("tables/figure2.csv").read_bytes() == built.result("tables/figure2.csv").read_bytes()
+
+
+def test_a_damaged_log_is_named_and_a_diverged_fit_leaves_no_output(built, tmp_path):
+    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+    with_huge_steps = ["--config", "ablation={learning_rate_factor: 1000000}"]
+    output = checkout.run("results/mini/tables/ablation.csv", *with_huge_steps, succeeds=False)
+    assert "error: Training diverged" in output
+    assert not checkout.result("tables/ablation-runs.csv").exists()
+
+    log = checkout.result("logs/digits/seed0/eta0.3.parquet")
+    content = bytearray(log.read_bytes())
+    content[len(content) // 2] ^= 1
+    log.write_bytes(content)
+    assert "eta0.3.parquet cannot be read" in checkout.run("figure2", "--forcerun", "train_arm", succeeds=False)
+
+
+def test_every_figure_and_table_builds_and_is_reported(built):
+    targets = [*FIGURES, "table1", "audit"]
+    before = {path: path.stat().st_mtime_ns for path in built.result("fits").rglob("*.npz")}
+    built.run(*targets)
+    assert before == {path: path.stat().st_mtime_ns for path in before}
+
+    for figure in FIGURES:
+        assert built.result(f"figures/{figure}.pdf").read_bytes().startswith(b"%PDF")
+        assert np.asarray(Image.open(built.result(f"figures/{figure}.png"))).std() > 10
+        assert len(pd.read_csv(built.result(f"figures/{figure}.csv")))
+    assert pd.read_csv(built.result("tables/table1.csv")).to_numpy().tolist() == [["Digits", 1347, 450, 10, 64]]
+    assert "Digits & 1347" in built.result("tables/table1.tex").read_text()
+    assert set(pd.read_csv(built.result("tables/claims.csv")).verdict) == {"holds", "does not hold"}
+    certificates = pd.read_csv(built.result("tables/certificates.csv"))
+    assert (certificates[certificates.eta == 1].certified_reward > 0.3).tolist() == [True] * 3
+
+    built.run(*targets, "--report", "report.html")
+    assert "Figure 3 on every dataset" in (built.path / "report.html").read_text()
