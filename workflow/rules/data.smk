@@ -1,3 +1,10 @@
+def fetch_digest(wildcards):
+    path = SOURCES[wildcards.dataset].path
+    if path and path.is_file() and path.suffix != ".npz":
+        return digest("fetch_data", "banditcert.experiments.data.labelled_table")
+    return digest("fetch_data")
+
+
 rule fetch_data:
     input:
         lambda wildcards: files_under(SOURCES[wildcards.dataset].path),
@@ -12,7 +19,7 @@ rule fetch_data:
     resources:
         mem_mb=memory(2000, 4),
     params:
-        code=digest("fetch_data"),
+        code=fetch_digest,
         source=source_settings("path", "label_column", "test_fraction"),
         downloads=lambda wildcards: str(settings.downloads),
     script:

@@ -31,7 +31,7 @@ rule embed_shard:
         gpu=gpus,
     params:
         code=digest("embed_shard"),
-        source=source_settings("shards"),
+        source=source_settings("shards", "precision"),
         device=settings.device,
     script:
         "../scripts/embed_shard.py"

@@ -10,4 +10,5 @@ with job(snakemake) as record:
     shard = np.array_split(images, snakemake.params.source["shards"])[int(snakemake.wildcards.shard)]
     (names,) = load_arrays(snakemake.input.weights, "names")
     weights = dict(zip(names.tolist(), load_arrays(snakemake.input.weights, *names), strict=True))
-    save_arrays(snakemake.output.shard, record, features=embed(shard, weights, resolve_device(snakemake.params.device)))
+    features = embed(shard, weights, resolve_device(snakemake.params.device), snakemake.params.source["precision"])
+    save_arrays(snakemake.output.shard, record, features=features)

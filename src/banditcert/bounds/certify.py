@@ -4,11 +4,39 @@ import math
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
+from banditcert.arrays import Array, Floats, Ints
 from banditcert.bounds.base import Bound, gaussian_kl, require
 from banditcert.errors import DivergenceError
 from banditcert.feedback import Feedback
 from banditcert.policies.linear import CHUNK_ROWS, NOISY_FAMILIES, LinearPolicy
+
+
+class Certifier:
+    """Takes a log in pieces, and gives an upper limit on the policy's expected cost, true with probability 1 - δ.
+
+    Neither the prior nor the feature map may have seen these rows.
+    """
+
+    def __init__(self, bound: Bound, policy: LinearPolicy, prior_mean: Floats) -> None:
+        require(policy.family in NOISY_FAMILIES, "A PAC-Bayes certificate's policy", policy.family, "a noisy one")
+        squared_distance = np.sum((policy.mean.astype(float) - prior_mean) ** 2)
+        self.bound = bound.certifier()
+        self.kl = gaussian_kl(squared_distance, np.log([policy.sigma]), policy.mean.size)
+        self._sums: Array = 0
+
+    def add(self, probabilities: Floats, feedback: Feedback) -> None:
+        """Rows of the log, with the policy's (rows, K) probabilities there."""
+        logged, on_all_actions = self.bound.weights(feedback)
+        chosen = probabilities[np.arange(len(feedback)), feedback.actions]
+        self._sums += np.array([chosen @ w for w in logged] + [np.vdot(probabilities, w) for w in on_all_actions])
+
+    def cost_limit(self) -> float:
+        """In [-1, 0], once every row with a weight has been added."""
+        bound = self.bound
+        limit = float(bound.limit(self._sums[:, None] / bound.rows, self.kl, bound.lambdas()[:, None])[0])
+        if math.isnan(limit):
+            raise DivergenceError(f"The {type(bound).__name__} certificate is not a number.")
+        return min(max(limit, -1.0), 0.0)
 
 
 def certified_cost(
@@ -19,24 +47,13 @@ def certified_cost(
     feedback: Feedback,
     feature_rows: Ints | None = None,
 ) -> float:
-    """An upper limit, in [-1, 0], on the policy's expected cost, true with probability 1 - δ.
-
-    Neither the prior nor the feature map may have seen these rows. Round i has features[feature_rows[i]].
-    """
-    require(policy.family in NOISY_FAMILIES, "A PAC-Bayes certificate's policy", policy.family, "a noisy one")
+    """The `Certifier`'s limit for a log in memory. Round i has features[feature_rows[i]]."""
     require(bound.rows == len(feedback), "The bound's rows", bound.rows, f"the log's {len(feedback)}")
-    bound, sums = bound.certifier(), []
+    certifier = Certifier(bound, policy, prior_mean)
     for start in range(0, len(feedback), CHUNK_ROWS):
         rounds = np.arange(start, min(start + CHUNK_ROWS, len(feedback)))
-        logged, on_all_actions = bound.weights(feedback[rounds])
-        needed = np.any(logged, 0) | bound.needs_distribution
-        rounds = rounds[needed]
-        propensities = policy.probabilities(features[rounds if feature_rows is None else feature_rows[rounds]])
-        chosen = propensities[np.arange(len(rounds)), feedback.actions[rounds]]
-        sums.append([chosen @ w[needed] for w in logged] + [np.vdot(propensities, w) for w in on_all_actions])
-    squared_distance = np.sum((policy.mean.astype(float) - prior_mean) ** 2)
-    kl = gaussian_kl(squared_distance, np.log([policy.sigma]), policy.mean.size)
-    limit = float(bound.limit(np.sum(sums, 0)[:, None] / bound.rows, kl, bound.lambdas()[:, None])[0])
-    if math.isnan(limit):
-        raise DivergenceError(f"The {type(bound).__name__} certificate is not a number.")
-    return min(max(limit, -1.0), 0.0)
+        if not bound.needs_distribution:
+            rounds = rounds[np.any(certifier.bound.weights(feedback[rounds])[0], 0)]
+        contexts = features[rounds if feature_rows is None else feature_rows[rounds]]
+        certifier.add(policy.probabilities(contexts), feedback[rounds])
+    return certifier.cost_limit()

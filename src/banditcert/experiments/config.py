@@ -73,6 +73,7 @@ class Source(Section):
     test_fraction: Fraction = 0.2
     features: Literal["raw", "resnet50"] = "raw"
     weights: str = "IMAGENET1K_V2"
+    precision: Literal["float32", "bfloat16"] = "float32"
     shards: PositiveInt = 30
     rounds: PositiveInt | None = None
     optimiser: OptimiserConfig = OptimiserConfig()

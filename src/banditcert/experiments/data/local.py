@@ -1,6 +1,7 @@
 """Datasets from a user's own disk."""
 
 import io
+import pkgutil
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,18 @@ from banditcert.arrays import Array
 from banditcert.errors import InputError
 from banditcert.experiments.data.dataset import PARTS, Dataset
 from banditcert.experiments.data.idx import read_idx_folder
-from banditcert.experiments.data.labelled_table import read_labelled_table
 from banditcert.experiments.storage import load_arrays
 from banditcert.files import reading
+
+# Named rather than imported, so that an edit to the readers of text tables reruns only the datasets that use them.
+TABLE_READER = "banditcert.experiments.data.labelled_table"
 
 
 def local_dataset(path: Path, label_column: str, test_fraction: float) -> Dataset:
     if path.suffix == ".npz":
         return Dataset(*load_arrays(path, *PARTS))
     if path.is_file():
-        return read_labelled_table(path, label_column, test_fraction)
+        return pkgutil.resolve_name(f"{TABLE_READER}:read_labelled_table")(path, label_column, test_fraction)
     if any(path.glob("*.parquet")):
         return Dataset(*_images(path, "train", label_column), *_images(path, "test", label_column))
     return read_idx_folder(path)

@@ -39,21 +39,22 @@ def fetch_weights(name: str) -> dict[str, Array]:
     return body
 
 
-def embed(images: Array, weights: dict[str, Array], device: str) -> Floats:
+def embed(images: Array, weights: dict[str, Array], device: str, precision: str = "float32") -> Floats:
     """Features of 8-bit images, (rows, height, width) or (rows, height, width, 3)."""
     if images.dtype != np.uint8 or images.ndim < 3 or images.shape[3:] not in ((), (3,)):
         raise InputError(f"ResNet features need 8-bit grey or RGB images, not {images.dtype} of shape {images.shape}.")
     if not len(images):
         return np.empty((0, WIDTH), np.float32)
-    network = fuse(_network(weights)).to(device).to(memory_format=torch.channels_last)
+    dtype = getattr(torch, precision)
+    network = fuse(_network(weights)).to(device, dtype).to(memory_format=torch.channels_last)
     pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
     features = []
     with torch.inference_mode():
         # A CPU is fastest while a batch's activations stay in its cache.
-        for batch in pixels.split(4 if device == "cpu" else 64):
+        for batch in pixels.split(8 if device == "cpu" else 64):
             scaled = transforms.resize(batch.to(device) / 255, [SIDE, SIDE])
             inputs = transforms.normalize(scaled, IMAGENET_MEAN, IMAGENET_STD)
-            features.append(network(inputs.contiguous(memory_format=torch.channels_last)).cpu())
+            features.append(network(inputs.to(dtype, memory_format=torch.channels_last)).float().cpu())
     return torch.cat(features).numpy()
 
 

@@ -1,0 +1,13 @@
+"""The sizes past which a log is refused, and those that bound the memory of work on it."""
+
+MAX_ACTIONS = 1_000
+MAX_CATEGORIES = 1_000  # in one column
+MAX_FEATURES = 10_000  # after encoding
+
+_BATCH_CELLS = 1 << 21
+_BATCH_ROWS = 1 << 16
+
+
+def batch_rows(width: int) -> int:
+    """How many rows of `width` numbers to handle at a time."""
+    return min(_BATCH_ROWS, max(1, _BATCH_CELLS // max(width, 1)))

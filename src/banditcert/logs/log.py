@@ -1,0 +1,130 @@
+"""The log of a bandit policy, checked and ready to learn from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from banditcert.arrays import Floats, Ints
+from banditcert.errors import InputError
+from banditcert.logs.cells import as_column
+from banditcert.logs.records import ActionId, Records, Roles, read_records
+from banditcert.logs.tables import Table, as_table, in_memory
+
+
+class Log:
+    """Contexts, the actions that a logging policy took in them, their rewards, and the logger's propensities.
+
+    Args:
+        contexts: (rows, features) numbers, a DataFrame, or None for a log without contexts.
+        actions: (rows,) integers or strings.
+        rewards: (rows,) numbers within `reward_range`.
+        propensities: (rows,) the logger's probability of the action that it took, or (rows, K) that of every action.
+        action_ids: every action, in the order of those K columns. By default these are 0 … K - 1, or else the sorted
+            distinct actions.
+        reward_range: the lowest and highest reward that could ever occur.
+        lower_is_better: the rewards are costs.
+        groups: (rows,) the user behind each row, where users repeat.
+        times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
+    """
+
+    def __init__(
+        self,
+        contexts: Any,
+        actions: Any,
+        rewards: Any,
+        propensities: Any,
+        *,
+        action_ids: Sequence[ActionId] | None = None,
+        reward_range: tuple[float, float] = (0.0, 1.0),
+        lower_is_better: bool = False,
+        groups: Any = None,
+        times: Any = None,
+    ) -> None:
+        given = dict(actions=actions, rewards=rewards, propensities=propensities, groups=groups, times=times)  # noqa: C408
+        arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
+        if absent := {"actions", "rewards", "propensities"} - arrays.keys():
+            raise InputError(f"A log needs its {min(absent)}.")
+        rows = len(arrays["actions"])
+        table = as_table(np.empty((rows, 0)) if contexts is None else contexts)
+        lengths = {name: len(values) for name, values in arrays.items()}
+        lengths["contexts"] = sum(map(len, table.batches([])))
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
+
+        whole = arrays["propensities"].ndim == 2
+        if whole and action_ids is None:
+            action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
+        roles = Roles(
+            action="actions",
+            reward="rewards",
+            propensity=None if whole else "propensities",
+            distribution=("propensities",) if whole else (),
+            group=None if groups is None else "groups",
+            time=None if times is None else "times",
+        )
+        feedback = in_memory("the log", rows, {name: as_column(values) for name, values in arrays.items()})
+        records = read_records(feedback, roles, reward_range, action_ids)
+        self._assemble(records, table, table.columns, (), lower_is_better)
+
+    def _assemble(
+        self, records: Records, table: Table, features: Sequence[str], categorical: Sequence[str], lower_is_better: bool
+    ) -> None:
+        self._records = records
+        self._table = table
+        self._features = tuple(features)
+        self._categorical = tuple(categorical)
+        self.lower_is_better = lower_is_better
+
+    def __len__(self) -> int:
+        return len(self._records.actions)
+
+    def __repr__(self) -> str:
+        return f"<Log of {len(self):,} rows and {len(self.action_ids):,} actions>"
+
+    @property
+    def action_ids(self) -> tuple[ActionId, ...]:
+        return self._records.action_ids
+
+    @property
+    def actions(self) -> Any:
+        return np.array(self.action_ids)[self._records.actions]
+
+    @property
+    def rewards(self) -> Floats:
+        return self._records.rewards
+
+    @property
+    def propensities(self) -> Floats:
+        """The logger's probability of each action that it took."""
+        return self._records.propensities
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        return self._records.reward_range
+
+    def _unit_rewards(self, rows: Ints | slice = slice(None)) -> Floats:
+        """Rewards in [0, 1], where higher is better."""
+        low, high = self.reward_range
+        return (high - self.rewards[rows] if self.lower_is_better else self.rewards[rows] - low) / (high - low)
+
+
+def _as_array(name: str, values: Any) -> Any:
+    try:
+        array = values if hasattr(values, "iloc") and values.ndim == 1 else np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"The {name} are not an array: {error}") from error
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim != 1 and not (name == "propensities" and array.ndim == 2 and array.dtype.kind in "iuf"):
+        raise InputError(f"The {name} must hold one value for each row, but their shape is {array.shape}.")
+    return array
+
+
+def _ids_of_columns(actions: Any, count: int) -> list[Any]:
+    distinct = set(np.asarray(actions).tolist())
+    if distinct <= set(range(count)):
+        return list(range(count))
+    if len(distinct) == count and len(set(map(type, distinct))) == 1:
+        return sorted(distinct)
+    raise InputError(f"Pass action_ids, to say which action each of the {count} columns of propensities stands for.")

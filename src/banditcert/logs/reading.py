@@ -1,0 +1,128 @@
+"""Finding a log's columns in a file, a DataFrame or a feedback dict of Open Bandit Pipeline."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from banditcert.errors import InputError
+from banditcert.logs.cells import as_column
+from banditcert.logs.limits import MAX_ACTIONS
+from banditcert.logs.log import Log
+from banditcert.logs.records import Roles, distinct_actions, id_order, id_text, read_records
+from banditcert.logs.tables import MATRIX, Table, as_table, column_key, in_memory
+
+# Parts of the names that other tools give to these columns, likeliest first.
+_USUAL_NAMES = {
+    "action": ("action", "arm", "item_id", "treatment", "variant", "decision", "item"),
+    "reward": ("reward", "click", "conver", "revenue", "outcome", "cost", "loss"),
+    "propensity": ("propensit", "pscore", "prob", "p_log", "pi_b"),
+}
+
+
+def read_log(
+    source: Any,
+    action: str = "action",
+    reward: str = "reward",
+    propensity: str = "propensity",
+    *,
+    features: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    reward_range: tuple[float, float] = (0.0, 1.0),
+    lower_is_better: bool = False,
+    group: str | None = None,
+    time: str | None = None,
+) -> Log:
+    """Read and check a log. A file's contexts stay on disk, and are streamed when they are needed.
+
+    Args:
+        source: a Parquet, CSV, TSV or JSON Lines file, a folder of Parquet files, a DataFrame, or a feedback dict of
+            Open Bandit Pipeline.
+        action, reward, propensity: column names. Columns `p_<action>`, if there are any, hold the logger's whole
+            distribution, and make the propensity column optional.
+        features: the context columns. By default, all others but indexes, ids and timestamps.
+        ignore: columns to leave out. Leave out whatever was not known when the action was chosen.
+        categorical: columns whose numbers are labels.
+        reward_range, lower_is_better: as in `Log`.
+        group, time: the columns that hold `Log`'s groups and times.
+    """
+    table = _pipeline_table(source) if isinstance(source, Mapping) and "pscore" in source else as_table(source)
+
+    def columns(names: Sequence[str], flag: str) -> list[str]:
+        return [require_column(table, name, flag) for name in ([names] if isinstance(names, str) else names)]
+
+    action, reward = require_column(table, action, "action"), require_column(table, reward, "reward")
+    group = None if group is None else require_column(table, group, "group")
+    time = None if time is None else require_column(table, time, "time")
+    chosen = None if features is None else columns(features, "features")
+    left_out = {action, reward, table.find(propensity), group, time, *columns(ignore, "ignore")}
+    listed = _distribution_columns(table, action, left_out | set(chosen or ()))
+    optional = listed and propensity == "propensity" and table.find(propensity) is None
+    taken = None if optional else require_column(table, propensity, "propensity")
+    roles = Roles(action, reward, taken, tuple(listed.values()), group, time)
+    if len({action, reward, taken}) < 3:
+        raise InputError(f"{table.name}: the action, the reward and the propensity must be three different columns.")
+    if leaked := {action, reward, taken} & set(chosen or ()):
+        raise InputError(f"{table.name}: {leaked.pop()!r} cannot be a feature: it is not known before acting.")
+    labels = columns(categorical, "categorical")
+    left_out |= set(roles.distribution)
+    chosen = [name for name in table.columns if name not in left_out] if chosen is None else chosen
+
+    log = Log.__new__(Log)
+    log._assemble(
+        read_records(table, roles, reward_range, list(listed) or None), table, chosen, labels, lower_is_better
+    )
+    return log
+
+
+def require_column(table: Table, name: str, flag: str) -> str:
+    """The column that `name` means, or an error that suggests the likeliest one."""
+    if (found := table.find(name)) is not None:
+        return found
+    usual = [column for part in _USUAL_NAMES.get(flag, ()) for column in table.columns if part in column_key(column)]
+    short = [column for column in table.columns if flag == "propensity" and column_key(column) in ("p", "ps")]
+    likely = usual + short + difflib.get_close_matches(name, table.columns, cutoff=0.7)
+    shown = ", ".join(repr(column[:40]) for column in table.columns[:12]) + ", …" * (len(table.columns) > 12)
+    advice = f"Is it {likely[0]!r}? Name it with --{flag}." if likely else f"Name the right one with --{flag}."
+    if flag == "propensity":
+        advice += " It holds the logger's probability of the action that it took, which is never assumed."
+    if table.is_text and sum(not column.startswith("Unnamed: ") for column in table.columns) < 3:
+        advice += " If a title or a comment stands above the header, remove it."
+    raise InputError(f"{table.name} has no column {name!r}. {advice} Its columns are {shown}.")
+
+
+def _distribution_columns(table: Table, action: str, spoken_for: set[str | None]) -> dict[str, str]:
+    """Action id → its column `p_<id>`; empty if no logged action has one."""
+    named = {id_text(name.strip()[2:]): name for name in table.columns if column_key(name).startswith("p_")}
+    named = {text: name for text, name in named.items() if name not in spoken_for}
+    if not named:
+        return {}
+    logged: set[str] = set()
+    for batch in table.batches([action]):
+        logged.update(distinct_actions(batch, action)[0])
+        if len(logged) > MAX_ACTIONS:
+            return {}  # reading the records refuses it
+    # A header may have had its case changed, though the ids in the cells have not.
+    respelt = {column_key(text): text for text in sorted(logged - named.keys())}
+    listed = {text if text in logged else respelt.pop(column_key(text), text): name for text, name in named.items()}
+    if logged.isdisjoint(listed):
+        return {}
+    return dict(sorted(listed.items(), key=lambda item: id_order(item[0])))
+
+
+def _pipeline_table(feedback: Mapping[str, Any]) -> Table:
+    if absent := [key for key in ("action", "reward") if feedback.get(key) is None]:
+        raise InputError(f"The feedback dict has no {absent[0]!r}.")
+    keys = {"action": "action", "reward": "reward", "propensity": "pscore", MATRIX: "context", "position": "position"}
+    arrays = {name: np.asarray(feedback[key]) for name, key in keys.items() if feedback.get(key) is not None}
+    rows = len(arrays["action"])
+    if feedback.get("pi_b") is not None:
+        arrays["pi_b"] = np.atleast_3d(feedback["pi_b"])  # (rows, actions, positions)
+    if any(array.shape[:1] != (rows,) for array in arrays.values()):
+        raise InputError("The arrays of the feedback dict must have the same number of rows.")
+    if (by_position := arrays.pop("pi_b", None)) is not None:
+        slots = arrays.get("position", 0) if by_position.shape[2] > 1 else 0
+        arrays |= {f"p_{index}": column for index, column in enumerate(by_position[np.arange(rows), :, slots].T)}
+    return in_memory("the feedback dict", rows, {name: as_column(array) for name, array in arrays.items()})

@@ -1,0 +1,56 @@
+"""The manual's examples run as written, and the log that they write is one that `banditcert evaluate` reads."""
+
+import json
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from banditcert import online
+from banditcert.errors import InputError
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "online.md").read_text(encoding="utf-8")
+
+
+def examples(language):
+    return re.findall(rf"```{language}\n(.*?)```", MANUAL, flags=re.DOTALL)
+
+
+def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in examples("python"):
+        exec(code, names)
+    (command,) = examples("sh")
+    main = "import sys; from banditcert.cli import main; sys.exit(main())"
+    printed = subprocess.check_output([sys.executable, "-c", main, *shlex.split(command)[1:], "--json"])
+    certificate = json.loads(printed)
+    truth = names["kernel"](names["points"][[700]], names["moves"]).mean()
+    assert certificate["lower"] <= truth <= certificate["upper"] < certificate["lower"] + 0.2
+    assert certificate["logging_value"] == pytest.approx(-names["run"].losses.mean())
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
+def test_the_log_holds_the_run_exactly(name, tmp_path):
+    run = online.play(online.Exp3(3), np.random.default_rng(0).random((20, 3)))
+    run.write_log(tmp_path / name, target=[0.5, 0.3, 0.2])
+    log = np.genfromtxt(tmp_path / name, delimiter=",", names=True)
+    assert log["action"].tolist() == run.actions
+    assert log["reward"].tolist() == (-run.losses).tolist()
+    assert log["propensity"].tolist() == run.propensities.tolist()
+    assert log["target_propensity"].tolist() == [[0.5, 0.3, 0.2][action] for action in run.actions]
+
+
+def test_a_refused_log_writes_nothing(tmp_path):
+    finite = online.play(online.Exp3(2), [[0, 1]])
+    with pytest.raises(InputError, match="sum to 1"):
+        finite.write_log(tmp_path / "log.csv", target=[1, 1])
+    with pytest.raises(InputError, match="must end in"):
+        finite.write_log(tmp_path / "log.parquet")
+    with pytest.raises(InputError, match="finite list"):
+        online.play(online.PathExpWeights(online.Graph.grid(2, 2)), [np.ones(4)]).write_log(tmp_path / "log.csv")
+    assert not list(tmp_path.iterdir())
