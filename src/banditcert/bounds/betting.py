@@ -5,8 +5,6 @@ For outcomes z ≥ 0, a gambler who stakes the share λ against "the mean is m" 
 The outcomes need no upper bound.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import logsumexp
@@ -55,38 +53,3 @@ class Outcomes:
 def lower_limit(outcomes: Floats, delta: float) -> float:
     """A number that exceeds the mean of the outcomes' distribution with probability at most δ."""
     return Outcomes().add(outcomes).lower_limit(delta)
-
-
-@dataclass(frozen=True)
-class Limits:
-    """One-sided limits on a policy's value and on its gain over the logger, for rewards in [0, 1]."""
-
-    lower: float
-    upper: float
-    gain_lower: float
-    gain_upper: float
-
-
-NO_LIMITS = Limits(0.0, 1.0, -1.0, 1.0)
-
-
-def betting_limits(earned: Floats, missed: Floats, rewards: Floats, delta: float) -> Limits:
-    """Limits for a policy that was fixed before these rows were seen.
-
-    With importance weights w, `earned` is w·r and `missed` is w·(1 - r); all three may be means over each user's
-    rows. Where the policy plays actions that the logger cannot, both lose mass, which only widens the limits.
-    """
-    value, shortfall, gain, loss = (Outcomes() for _ in range(4))
-    step = 1 << 18
-    for start in range(0, len(rewards), step):
-        rows = slice(start, start + step)
-        value.add(earned[rows])
-        shortfall.add(missed[rows])
-        gain.add(earned[rows] + (1 - rewards[rows]))
-        loss.add(missed[rows] + rewards[rows])
-    return Limits(
-        lower=min(value.lower_limit(delta), 1.0),
-        upper=max(1 - shortfall.lower_limit(delta), 0.0),
-        gain_lower=min(gain.lower_limit(delta) - 1, 1.0),
-        gain_upper=max(1 - loss.lower_limit(delta), -1.0),
-    )
