@@ -1,2 +1,16 @@
+from . import bounds as bounds
+from . import estimators as estimators
+from . import kernels as kernels
+from . import online as online
 from . import policies as policies
+from .certificate import Certificate as Certificate
+from .errors import DivergenceError as DivergenceError
 from .errors import InputError as InputError
+from .learning.evaluate import evaluate as evaluate
+from .learning.learn import Result as Result
+from .learning.learn import learn as learn
+from .logs.log import Log as Log
+from .logs.reading import read_log as read_log
+from .report.page import report_page as report_page
+from .serving.policy import Policy as Policy
+from .serving.policy import load_policy as load_policy

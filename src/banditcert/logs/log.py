@@ -1,15 +1,17 @@
 """The log of a bandit policy, checked and ready to learn from."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from banditcert.arrays import Floats, Ints
 from banditcert.errors import InputError
+from banditcert.feedback import Feedback
 from banditcert.logs.cells import as_column
 from banditcert.logs.records import ActionId, Records, Roles, read_records
-from banditcert.logs.tables import Table, as_table, in_memory
+from banditcert.logs.survey import ContextColumns
+from banditcert.logs.tables import as_table, in_memory
 
 
 class Log:
@@ -41,7 +43,7 @@ class Log:
         groups: Any = None,
         times: Any = None,
     ) -> None:
-        given = dict(actions=actions, rewards=rewards, propensities=propensities, groups=groups, times=times)  # noqa: C408
+        given = {"actions": actions, "rewards": rewards, "propensities": propensities, "groups": groups, "times": times}
         arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
         if absent := {"actions", "rewards", "propensities"} - arrays.keys():
             raise InputError(f"A log needs its {min(absent)}.")
@@ -64,49 +66,56 @@ class Log:
             time=None if times is None else "times",
         )
         feedback = in_memory("the log", rows, {name: as_column(values) for name, values in arrays.items()})
-        records = read_records(feedback, roles, reward_range, action_ids)
-        self._assemble(records, table, table.columns, (), lower_is_better)
-
-    def _assemble(
-        self, records: Records, table: Table, features: Sequence[str], categorical: Sequence[str], lower_is_better: bool
-    ) -> None:
-        self._records = records
-        self._table = table
-        self._features = tuple(features)
-        self._categorical = tuple(categorical)
+        self.records = read_records(feedback, roles, reward_range, action_ids)
+        self.context_columns = ContextColumns(table, table.columns, table.labels)
         self.lower_is_better = lower_is_better
 
+    @classmethod
+    def assembled(cls, records: Records, context_columns: ContextColumns, lower_is_better: bool) -> Self:
+        log = cls.__new__(cls)
+        log.records, log.context_columns, log.lower_is_better = records, context_columns, lower_is_better
+        return log
+
     def __len__(self) -> int:
-        return len(self._records.actions)
+        return len(self.records.actions)
 
     def __repr__(self) -> str:
         return f"<Log of {len(self):,} rows and {len(self.action_ids):,} actions>"
 
     @property
     def action_ids(self) -> tuple[ActionId, ...]:
-        return self._records.action_ids
+        return self.records.action_ids
 
     @property
     def actions(self) -> Any:
-        return np.array(self.action_ids)[self._records.actions]
+        return np.array(self.action_ids)[self.records.actions]
 
     @property
     def rewards(self) -> Floats:
-        return self._records.rewards
+        return self.records.rewards
 
     @property
     def propensities(self) -> Floats:
         """The logger's probability of each action that it took."""
-        return self._records.propensities
+        return self.records.propensities
 
     @property
     def reward_range(self) -> tuple[float, float]:
-        return self._records.reward_range
+        return self.records.reward_range
 
-    def _unit_rewards(self, rows: Ints | slice = slice(None)) -> Floats:
+    def unit_rewards(self, rows: Ints | slice = slice(None)) -> Floats:
         """Rewards in [0, 1], where higher is better."""
         low, high = self.reward_range
         return (high - self.rewards[rows] if self.lower_is_better else self.rewards[rows] - low) / (high - low)
+
+    def in_own_units(self, unit_reward: float) -> float:
+        """The inverse of `unit_rewards`."""
+        low, high = self.reward_range
+        return low + (high - low) * (1 - unit_reward if self.lower_is_better else unit_reward)
+
+    def feedback(self, rows: Ints, distribution: Floats | None = None) -> Feedback:
+        actions = self.records.actions[rows].astype(np.int64)
+        return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
 
 
 def _as_array(name: str, values: Any) -> Any:

@@ -11,6 +11,7 @@ from banditcert.logs.cells import as_column
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 from banditcert.logs.records import Roles, distinct_actions, id_order, id_text, read_records
+from banditcert.logs.survey import ContextColumns
 from banditcert.logs.tables import MATRIX, Table, as_table, column_key, in_memory
 
 # Parts of the names that other tools give to these columns, likeliest first.
@@ -68,13 +69,9 @@ def read_log(
         raise InputError(f"{table.name}: {leaked.pop()!r} cannot be a feature: it is not known before acting.")
     labels = columns(categorical, "categorical")
     left_out |= set(roles.distribution)
-    chosen = [name for name in table.columns if name not in left_out] if chosen is None else chosen
-
-    log = Log.__new__(Log)
-    log._assemble(
-        read_records(table, roles, reward_range, list(listed) or None), table, chosen, labels, lower_is_better
-    )
-    return log
+    names = [name for name in table.columns if name not in left_out] if chosen is None else chosen
+    contexts = ContextColumns(table, tuple(names), (*labels, *table.labels), were_chosen=chosen is not None)
+    return Log.assembled(read_records(table, roles, reward_range, list(listed) or None), contexts, lower_is_better)
 
 
 def require_column(table: Table, name: str, flag: str) -> str:
@@ -84,13 +81,10 @@ def require_column(table: Table, name: str, flag: str) -> str:
     usual = [column for part in _USUAL_NAMES.get(flag, ()) for column in table.columns if part in column_key(column)]
     short = [column for column in table.columns if flag == "propensity" and column_key(column) in ("p", "ps")]
     likely = usual + short + difflib.get_close_matches(name, table.columns, cutoff=0.7)
-    shown = ", ".join(repr(column[:40]) for column in table.columns[:12]) + ", …" * (len(table.columns) > 12)
     advice = f"Is it {likely[0]!r}? Name it with --{flag}." if likely else f"Name the right one with --{flag}."
     if flag == "propensity":
         advice += " It holds the logger's probability of the action that it took, which is never assumed."
-    if table.is_text and sum(not column.startswith("Unnamed: ") for column in table.columns) < 3:
-        advice += " If a title or a comment stands above the header, remove it."
-    raise InputError(f"{table.name} has no column {name!r}. {advice} Its columns are {shown}.")
+    raise InputError(f"{table.name} has no column {name!r}. {advice} {table.describe_columns()}")
 
 
 def _distribution_columns(table: Table, action: str, spoken_for: set[str | None]) -> dict[str, str]:

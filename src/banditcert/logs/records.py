@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -52,11 +52,21 @@ class Records:
     groups: Ints | None  # 0, 1, … in order of first appearance
     times: Floats | None
 
-    def distributions(self, rows: Ints | None = None) -> Iterator[tuple[Ints, Floats]]:
-        """Positions of rows, with the logger's (rows, K) probabilities there."""
-        count = len(self.action_ids)
-        for batch in self.table.batches(self.roles.distribution, rows, batch_rows(count)):
-            yield batch.positions, _distribution(batch, self.roles, count)
+    def distributions(self, rows: Ints) -> Callable[[int], Floats]:
+        """A reader of `rows`: each call gives the logger's probabilities, (count, K), in the next `count` of them."""
+        actions = len(self.action_ids)
+        batches = self.table.batches(self.roles.distribution, rows, batch_rows(actions))
+        spare = np.empty((0, actions))
+
+        def take(count: int) -> Floats:
+            nonlocal spare
+            pieces = [spare]
+            while sum(map(len, pieces)) < count:
+                pieces.append(_distribution(next(batches), self.roles, actions))
+            taken, spare = np.split(np.concatenate(pieces) if len(pieces) > 1 else spare, [count])
+            return taken
+
+        return take
 
 
 def id_text(action: Any) -> str:

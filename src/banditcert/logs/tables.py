@@ -40,6 +40,7 @@ class Table:
     columns: tuple[str, ...]
     read: Reader
     is_text: bool = False  # its cells have no types of their own
+    labels: tuple[str, ...] = ()  # columns whose type says that they are categories
 
     def __post_init__(self) -> None:
         if len(self.columns) > MAX_FEATURES + MAX_ACTIONS:
@@ -53,6 +54,12 @@ class Table:
             return name
         found = [column for column in self.columns if column_key(column) == column_key(name)]
         return found[0] if len(found) == 1 else None
+
+    def describe_columns(self) -> str:
+        """For a message about a column that is not there."""
+        shown = ", ".join(repr(column[:40]) for column in self.columns[:12]) + ", …" * (len(self.columns) > 12)
+        titled = self.is_text and sum(not column.startswith("Unnamed: ") for column in self.columns) < 3
+        return f"Its columns are {shown}." + " If a title or a comment stands above the header, remove it." * titled
 
     def batches(self, columns: Sequence[str], rows: Ints | None = None, size: int | None = None) -> Iterator[Batch]:
         """The given columns of every row, or of the sorted positions `rows`, at most `size` rows at a time."""
@@ -73,7 +80,7 @@ class Table:
 
 
 def as_table(data: Any) -> Table:
-    """A table from a path, a DataFrame, an Arrow table, a list of records, or a (rows, features) array."""
+    """A table from a path, a DataFrame, an Arrow table, one or a list of records, or a (rows, features) array."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
@@ -83,7 +90,10 @@ def as_table(data: Any) -> Table:
     if hasattr(data, "iloc") and data.ndim == 2:
         names = tuple(map(str, data.columns))
         cells = {name: as_column(data.iloc[:, index]) for index, name in enumerate(names)}
-        return Table("the DataFrame", names, in_memory("the DataFrame", len(data), cells).read)
+        labels = tuple(name for name, kind in zip(names, data.dtypes, strict=True) if kind == "category")
+        return Table("the DataFrame", names, in_memory("the DataFrame", len(data), cells).read, labels=labels)
+    if isinstance(data, Mapping):
+        return as_table([data])
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         keys = dict.fromkeys(key for record in data for key in record)
         cells = {str(key): as_column([record.get(key) for record in data]) for key in keys}

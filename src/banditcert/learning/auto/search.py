@@ -45,7 +45,12 @@ class _Candidate:
 
 
 def fit_auto(
-    features: Floats, feedback: Feedback, action_count: int, seed: int = 0, groups: Ints | None = None
+    features: Floats,
+    feedback: Feedback,
+    action_count: int,
+    seed: int = 0,
+    groups: Ints | None = None,
+    quick: bool = False,
 ) -> AutoFit:
     """The best policy found for these rows, which must not be the ones that certify it."""
     if features.ndim != 2 or not features.size or len(features) != len(feedback):
@@ -57,7 +62,7 @@ def fit_auto(
     fitting = draw(feedback, fitting_rows, most, action_count, rng)
     validation = draw(feedback, validation_rows, most, action_count, rng)
     spaces = [Space.survey(features, fitting.rows, None, rng)]
-    if proxy := gaussian_proxy(features, fitting.rows, landmarks, rng):
+    if not quick and (proxy := gaussian_proxy(features, fitting.rows, landmarks, rng)):
         spaces.append(Space.survey(features, fitting.rows, proxy, rng))
     candidates = [c for space in spaces for c in _candidates(features, space, fitting, validation)]
     model = min((c for c in candidates if c.learner == "reward-model"), key=lambda c: c.solution.validation_loss)

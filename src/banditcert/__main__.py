@@ -1,0 +1,5 @@
+import sys
+
+from banditcert.cli import main
+
+sys.exit(main())

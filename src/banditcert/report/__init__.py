@@ -1,0 +1,1 @@
+"""Certificates and logs, put into words and pages."""

@@ -1,0 +1,1 @@
+"""A learned policy as it is shipped. Nothing here imports torch."""

@@ -1,0 +1,64 @@
+"""Writing a policy's actions and probabilities for a table of contexts, in constant memory."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from banditcert.errors import InputError
+from banditcert.files import atomic
+from banditcert.progress import progress
+from banditcert.serving.policy import Policy, draw
+
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
+
+
+def write_predictions(policy: Policy, contexts: Path, out: Path, seed: int) -> int:
+    """Write a drawn `action` and every `p_<action>` for each row, and return the number of rows."""
+    suffix = Path(out.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES or out.name.lower().endswith(".parquet.gz"):
+        raise InputError(f"{out} must end in {', '.join(_SUFFIXES)}. The text forms may add .gz.")
+    if out.resolve().is_relative_to(contexts.resolve()):
+        raise InputError(f"Writing {out} would change the contexts themselves. Choose another --out.")
+    ids = pa.array([_inert(action) for action in policy.actions] if suffix in (".csv", ".tsv") else policy.actions)
+    schema = pa.schema([("action", ids.type), *((f"p_{action}", pa.float64()) for action in policy.actions)])
+    rows = 0
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        nonlocal rows
+        rng = None
+        for _, features, probabilities in progress(policy.batches(contexts), "predicting"):
+            # The contexts join the seed, so that each day's file does not explore on the same rows.
+            rng = rng or np.random.default_rng([seed, zlib.crc32(features[:64].tobytes())])
+            rows += len(features)
+            yield pa.record_batch([ids.take(draw(probabilities, rng)), *probabilities.T], schema=schema)
+
+    with atomic(out) as scratch, pa.output_stream(scratch) as stream:
+        _write(stream, suffix, schema, batches())
+    return rows
+
+
+def _write(stream: pa.NativeFile, suffix: str, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
+    from pyarrow import csv, parquet
+
+    if suffix == ".jsonl":
+        for batch in batches:
+            stream.write("".join(json.dumps(row) + "\n" for row in batch.to_pylist()).encode())
+        return
+    if suffix == ".parquet":
+        writer = parquet.ParquetWriter(stream, schema)
+    else:
+        layout = csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+        writer = csv.CSVWriter(stream, schema, write_options=layout)
+    with writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _inert(action: int | str) -> int | str:
+    """An apostrophe keeps a spreadsheet from running an id as a formula. Reading a log takes it off again."""
+    return action if isinstance(action, int) or not re.match(r"[=+\-@]", action) else f"'{action}"
