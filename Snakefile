@@ -18,15 +18,28 @@ include: "workflow/rules/evaluate.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/online.smk"
+include: "workflow/rules/coverage.smk"
+include: "workflow/rules/own_logs.smk"
 
 
 rule all:
     default_target: True
     input:
-        [figure_files(figure).values() for figure in FIGURES],
+        [figure_files(figure).values() rule coverage:
+    input:
+        rules.summarise_coverage.output,
+
+
+rule logs:
+    input:
+        rules.compare_own_logs.output if settings.logs else [],
+
+
+for figure in FIGURES],
         rules.describe_datasets.output,
         table_inputs(AUDIT),
         rules.draw_online.output,
+        rules.compare_own_logs.output if settings.logs else [],
 
 
 rule table1:
@@ -42,6 +55,16 @@ rule audit:
 rule online:
     input:
         rules.draw_online.output,
+
+
+rule coverage:
+    input:
+        rules.summarise_coverage.output,
+
+
+rule logs:
+    input:
+        rules.compare_own_logs.output if settings.logs else [],
 
 
 for figure in FIGURES:

@@ -6,6 +6,7 @@ from banditcert.errors import InputError
 from banditcert.experiments.config import load_config
 from banditcert.experiments.plan import Plan
 from banditcert.experiments.provenance import code_digest
+from banditcert.learning.methods import METHODS
 from banditcert.seeds import derive_seed
 
 try:
@@ -57,7 +58,7 @@ def files_under(path):
         return []
     if path.is_file():
         return [str(path)]
-    return sorted(str(file) for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    return sorted(str(file) for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
 
 
 def memory(base, per_input_mb=0):

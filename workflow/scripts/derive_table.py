@@ -5,4 +5,8 @@ from banditcert.experiments.tables import load_table, save_table
 
 with job(snakemake) as record:
     derive = pkgutil.resolve_name(snakemake.params.function)
-    save_table(derive(*map(load_table, snakemake.input.tables), **snakemake.params.arguments), snakemake.output, record)
+    save_table(
+        derive(*map(load_table, snakemake.input.get("tables", [])), **snakemake.params.arguments),
+        snakemake.output,
+        record,
+    )

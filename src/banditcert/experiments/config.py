@@ -13,7 +13,6 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -40,6 +39,13 @@ def _one_of(*names: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _existing(path: Path) -> Path:
+    if not path.expanduser().exists():
+        raise ValueError("there is no such file or folder")
+    return path.expanduser()
+
+
+ExistingPath = Annotated[Path, AfterValidator(_existing)]
 Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", coerce_numbers_to_str=True)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
@@ -67,7 +73,7 @@ class LoggerConfig(OptimiserConfig):
 class Source(Section):
     """One dataset. Its `optimiser` and `logger` keys take precedence over the top-level ones."""
 
-    path: Path | None = None
+    path: ExistingPath | None = None
     title: Annotated[str, Field(pattern=r"^\w")] | None = None  # never a formula to a spreadsheet
     label_column: str = "label"
     test_fraction: Fraction = 0.2
@@ -78,14 +84,7 @@ class Source(Section):
     rounds: PositiveInt | None = None
     optimiser: OptimiserConfig = OptimiserConfig()
     logger: LoggerConfig = LoggerConfig()
-    reference: Path | None = None
-
-    @field_validator("path", "reference")
-    @classmethod
-    def _exists(cls, path: Path | None) -> Path | None:
-        if path and not path.expanduser().exists():
-            raise ValueError("there is no such file or folder")
-        return path and path.expanduser()
+    reference: ExistingPath | None = None
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -140,6 +139,28 @@ class Certificates(Study):
     methods: Choices[Method] = [*METHODS, "auto"]
 
 
+class Coverage(Section):
+    logs: PositiveInt = 100  # for each scenario
+    rows: Annotated[int, Field(ge=100)] = 2000
+
+
+class OwnLog(Section):
+    """A user's log. All but `methods` are the arguments of `read_log`."""
+
+    path: ExistingPath
+    action: str = "action"
+    reward: str = "reward"
+    propensity: str = "propensity"
+    features: list[str] | None = None
+    ignore: list[str] = []
+    categorical: list[str] = []
+    reward_range: tuple[float, float] = (0, 1)
+    lower_is_better: bool = False
+    group: str | None = None
+    time: str | None = None
+    methods: Choices[Method] = ["auto", *METHODS]
+
+
 class Config(Section):
     name: Name = "default"
     datasets: Choices[Name] = ["digits"]
@@ -161,6 +182,8 @@ class Config(Section):
     corrections: Corrections = Corrections()
     ablation: Ablation = Ablation()
     certificates: Certificates = Certificates()
+    coverage: Coverage = Coverage()
+    logs: dict[Name, OwnLog] = {}
     online: OnlineConfig = OnlineConfig()
 
     @model_validator(mode="after")

@@ -48,7 +48,7 @@ class Log:
         if absent := {"actions", "rewards", "propensities"} - arrays.keys():
             raise InputError(f"A log needs its {min(absent)}.")
         rows = len(arrays["actions"])
-        table = as_table(np.empty((rows, 0)) if contexts is None else contexts)
+        table = as_table(np.empty((rows, 0)) if contexts is None else contexts, keep_empty_rows=True)
         lengths = {name: len(values) for name, values in arrays.items()}
         lengths["contexts"] = sum(map(len, table.batches([])))
         if len(set(lengths.values())) > 1:

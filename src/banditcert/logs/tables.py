@@ -79,12 +79,12 @@ class Table:
             start += length
 
 
-def as_table(data: Any) -> Table:
+def as_table(data: Any, keep_empty_rows: bool = False) -> Table:
     """A table from a path, a DataFrame, an Arrow table, one or a list of records, or a (rows, features) array."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return open_table(Path(data))
+        return open_table(Path(data), keep_empty_rows)
     if isinstance(data, pa.Table):
         return in_memory("the table", len(data), {name: plain(data[name]) for name in data.column_names})
     if hasattr(data, "iloc") and data.ndim == 2:
@@ -113,7 +113,8 @@ def in_memory(name: str, length: int, cells: dict[str, Column]) -> Table:
     return Table(name, tuple(cells), lambda columns, _: [(name, length, {key: cells[key] for key in columns})])
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path, keep_empty_rows: bool = False) -> Table:
+    """A spreadsheet saves its empty rows as bare delimiters. They are no part of a log, but may well be contexts."""
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     suffix = Path(re.sub(r"\.(gz|bz2|zst)$", "", path.name.lower())).suffix
@@ -122,7 +123,8 @@ def open_table(path: Path) -> Table:
     with _parsing(path):
         if path.is_dir() or suffix in (".parquet", ".pq"):
             return _open_parquet(path)
-        return _open_json_lines(path) if suffix in (".jsonl", ".ndjson", ".json") else _open_delimited(path)
+        is_json = suffix in (".jsonl", ".ndjson", ".json")
+        return _open_json_lines(path) if is_json else _open_delimited(path, keep_empty_rows)
 
 
 @contextmanager
@@ -195,7 +197,7 @@ def _open_json_lines(path: Path) -> Table:
     return Table(str(path), tuple(dict.fromkeys(key for record in records() for key in record)), read)
 
 
-def _open_delimited(path: Path) -> Table:
+def _open_delimited(path: Path, keep_empty_rows: bool) -> Table:
     import pyarrow.compute as pc
     from pyarrow import csv as arrow_csv
 
@@ -219,9 +221,8 @@ def _open_delimited(path: Path) -> Table:
         types = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         with _parsing(path), arrow_csv.open_csv(pa.input_stream(path), layout, syntax, types) as reader:
             for batch in reader:
-                # A spreadsheet saves its empty rows as bare delimiters. One-column files have no such rows.
                 filled = sum(pc.binary_length(column).to_numpy() for column in batch.columns) > 0
-                kept = batch if len(names) == 1 or np.all(filled) else batch.filter(filled)
+                kept = batch if keep_empty_rows or np.all(filled) else batch.filter(filled)
                 yield str(path), len(kept), {name: kept[name] for name in columns}
 
     return Table(str(path), tuple(names), read, is_text=True)

@@ -49,7 +49,8 @@ class Policy:
 
     def batches(self, contexts: Any) -> Iterator[tuple[Ints, Floats, Floats]]:
         """Positions, encoded features and probabilities, in constant memory."""
-        for positions, features in self.encoding.batches(as_table(contexts), widest=self.model.widest):
+        table = as_table(contexts, keep_empty_rows=True)
+        for positions, features in self.encoding.batches(table, widest=self.model.widest):
             yield positions, features, with_floor(self.model.probabilities(features), self.floor)
 
     def save(self, folder: StrPath, also: Mapping[str, str] | None = None) -> None:

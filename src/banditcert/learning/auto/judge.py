@@ -26,6 +26,11 @@ class Judge:
         supported = min(1.0, sample.mean(weights) + 2 * self.standard_error(weights))
         return supported * predicted + weights * (sample.rewards - predicted)
 
+    def choose(self, candidates: list[Floats], favourite: Floats) -> int:
+        """The largest lead on the favourite, less that lead's standard error, so that noise alone seldom wins."""
+        leads = [outcomes - favourite for outcomes in candidates]
+        return int(np.argmax([self._sample.mean(lead) - self.standard_error(lead) for lead in leads]))
+
     def standard_error(self, outcomes: Floats) -> float:
         counts = self._sample.counts
         return float(np.linalg.norm(counts * (outcomes - self._sample.mean(outcomes))) / counts.sum())

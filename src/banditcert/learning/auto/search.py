@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
 from banditcert.feedback import Feedback
 from banditcert.kernels.pca import KernelPCA
 from banditcert.learning.auto.judge import Judge
-from banditcert.learning.auto.losses import Likelihood, RewardModel, sigmoid
+from banditcert.learning.auto.losses import DoublyRobust, Likelihood, RewardModel, sigmoid
 from banditcert.learning.auto.sample import Sample, draw, split
 from banditcert.learning.auto.solver import Solution, solve, tune
 from banditcert.learning.auto.space import Space, gaussian_proxy
 from banditcert.policies.linear import LinearPolicy
+from banditcert.progress import progress
 
 STEPS = 20
+MOST_LANDMARKS, ROWS_PER_LANDMARK = 1600, 25
+# A candidate sees a sample of a log that holds more numbers than this; the last fit sees twice as many.
+MOST_CELLS = 70_000_000
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,39 @@ class AutoFit:
 
 
 @dataclass(frozen=True)
-class _Candidate:
-    learner: str
+class _Family:
+    """The learners on one feature space. The blend and the doubly robust one build on the first two."""
+
     space: Space
-    solution: Solution
-    scores: Floats
+    model: Solution
+    likelihood: Solution
+    weights: dict[str, Floats]
+    scores: dict[str, Floats]  # (K, validation rows)
+
+    @classmethod
+    def tried(cls, features: Floats, space: Space, fitting: Sample, validation: Sample, quick: bool) -> "_Family":
+        design, held = space.design(features, fitting.rows), space.design(features, validation.rows)
+        zero = np.zeros((fitting.action_count, space.width), np.float32)
+        model = tune(RewardModel(design, fitting), RewardModel(held, validation), space, 1.0, zero, STEPS)
+        likely = tune(Likelihood(design, fitting), Likelihood(held, validation), space, model.spread, zero, STEPS)
+        weights = {"reward-model": model.weights, "likelihood": likely.weights, "blend": model.weights + likely.weights}
+        if not quick:
+            loss = DoublyRobust(design, fitting, sigmoid(model.weights @ design.T))
+            weights["doubly-robust"] = solve(loss, space, likely.spread, weights["blend"], STEPS)
+        return cls(space, model, likely, weights, {learner: each @ held.T for learner, each in weights.items()})
+
+    def spread(self, learner: str) -> float:
+        return (self.model if learner == "reward-model" else self.likelihood).spread
+
+    def refitted(self, learner: str, features: Floats, sample: Sample) -> Floats:
+        space, design = self.space, self.space.design(features, sample.rows)
+        model = solve(RewardModel(design, sample), space, self.model.spread, self.model.weights, STEPS)
+        if learner == "reward-model":
+            return model
+        loss = DoublyRobust(design, sample, sigmoid(model @ design.T)) if learner == "doubly-robust" else None
+        start = self.likelihood.weights if loss is None else self.weights[learner]
+        weights = solve(loss or Likelihood(design, sample), space, self.likelihood.spread, start, STEPS)
+        return model + weights if learner == "blend" else weights
 
 
 def fit_auto(
@@ -52,43 +83,36 @@ def fit_auto(
     groups: Ints | None = None,
     quick: bool = False,
 ) -> AutoFit:
-    """The best policy found for these rows, which must not be the ones that certify it."""
-    if features.ndim != 2 or not features.size or len(features) != len(feedback):
-        raise InputError(f"auto needs features for each of its {len(feedback)} rows, not the shape {features.shape}.")
+    """The best policy found for these rows, which must not be the ones that certify it.
+
+    `quick` leaves out the kernel and the doubly robust objective.
+    """
     rng = np.random.default_rng(seed)
     fitting_rows, validation_rows = split(len(feedback), groups, rng)
-    landmarks = min(1200, max(32, len(feedback) // 40))
-    most = 50_000_000 // (max(landmarks, features.shape[1]) + 10 * action_count)
-    fitting = draw(feedback, fitting_rows, most, action_count, rng)
-    validation = draw(feedback, validation_rows, most, action_count, rng)
-    spaces = [Space.survey(features, fitting.rows, None, rng)]
-    if not quick and (proxy := gaussian_proxy(features, fitting.rows, landmarks, rng)):
-        spaces.append(Space.survey(features, fitting.rows, proxy, rng))
-    candidates = [c for space in spaces for c in _candidates(features, space, fitting, validation)]
-    model = min((c for c in candidates if c.learner == "reward-model"), key=lambda c: c.solution.validation_loss)
-    judge = Judge(validation, sigmoid(model.scores))
-    scores = [validation.mean(judge.outcomes(c.scores.argmax(0))) for c in candidates]
-    best = candidates[int(np.argmax(scores))]
-    everything = draw(feedback, np.arange(len(feedback)), 2 * most, action_count, rng)
-    loss = {"reward-model": RewardModel, "likelihood": Likelihood}[best.learner]
-    weights = solve(
-        loss(best.space.design(features, everything.rows), everything),
-        best.space,
-        best.solution.spread,
-        best.solution.weights,
-        STEPS,
-    )
+    landmarks = min(MOST_LANDMARKS, max(32, len(feedback) // ROWS_PER_LANDMARK))
+    proxy = None if quick else gaussian_proxy(features, fitting_rows, landmarks, rng)
+    spaces = [Space.survey(features, fitting_rows, each, rng) for each in dict.fromkeys([None, proxy])]
+
+    def sample(rows: Ints, space: Space, cells: int = MOST_CELLS) -> Sample:
+        return draw(feedback, rows, cells // (space.width + 10 * action_count), action_count, rng)
+
+    validation = sample(validation_rows, max(spaces, key=lambda space: space.width))
+    families = [
+        _Family.tried(features, space, sample(fitting_rows, space), validation, quick)
+        for space in progress(spaces, "trying candidates")
+    ]
+    # Predicted rewards can be compared with far less noise than policies' values, so they name the favourite.
+    favourite = min(families, key=lambda family: family.model.validation_loss)
+    judge = Judge(validation, sigmoid(favourite.scores["reward-model"]))
+    candidates = [(family, learner) for family in families for learner in family.scores]
+    outcomes = [judge.outcomes(family.scores[learner].argmax(0)) for family, learner in candidates]
+    winner = judge.choose(outcomes, judge.outcomes(favourite.scores["blend"].argmax(0)))
     trials = tuple(
-        Trial(c.learner, c.space.name, c.solution.spread**-2, score, c is best)
-        for c, score in zip(candidates, scores, strict=True)
+        Trial(
+            learner, family.space.name, family.spread(learner) ** -2, validation.mean(outcomes[index]), index == winner
+        )
+        for index, (family, learner) in enumerate(candidates)
     )
-    return AutoFit(LinearPolicy("greedy", best.space.policy_mean(weights)), best.space.proxy, trials)
-
-
-def _candidates(features: Floats, space: Space, fitting: Sample, validation: Sample) -> list[_Candidate]:
-    design, held = space.design(features, fitting.rows), space.design(features, validation.rows)
-    zero = np.zeros((fitting.action_count, space.width), np.float32)
-    model = tune(RewardModel(design, fitting), RewardModel(held, validation), space, 1.0, zero, STEPS)
-    likely = tune(Likelihood(design, fitting), Likelihood(held, validation), space, model.spread, zero, STEPS)
-    solutions = {"reward-model": model, "likelihood": likely}
-    return [_Candidate(name, space, solution, solution.weights @ held.T) for name, solution in solutions.items()]
+    family, learner = candidates[winner]
+    weights = family.refitted(learner, features, sample(np.arange(len(feedback)), family.space, 2 * MOST_CELLS))
+    return AutoFit(LinearPolicy("greedy", family.space.policy_mean(weights)), family.space.proxy, trials)

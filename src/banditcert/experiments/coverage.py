@@ -1,0 +1,92 @@
+"""How often each kind of certificate is wrong, with the whole procedure run on fresh logs of known populations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from banditcert import Certificate, Log, evaluate, learn
+from banditcert.experiments.populations import Population, population
+from banditcert.learning.learn import Result
+from banditcert.learning.methods import BOUNDS
+from banditcert.seeds import derive_seed
+
+HELD_OUT = 0.3
+NAIVE = "naive interval on the training rows"
+LEARNERS: dict[str, dict[str, Any]] = {
+    "auto": {},
+    **{method: {"method": method} for method in BOUNDS},
+    "exp-smoothing, any-lambda": {"method": "exp-smoothing", "certificate": "any-lambda"},
+    "exp-smoothing, any-alpha": {"method": "exp-smoothing", "certificate": "any-alpha", "alpha": 0.9},
+    "exp-smoothing, adaptive alpha": {"method": "exp-smoothing", "alpha": "adaptive"},
+    "log-smoothing, mixed-logit": {"method": "log-smoothing", "policy": "mixed-logit"},
+    "metelli, held out": {"method": "metelli"},
+}
+ERRORS = ["lower_missed", "upper_missed", "improvement_missed", "false_better", "false_worse"]
+
+
+def trials(scenario: str, logs: int, rows: int, delta: float) -> pd.DataFrame:
+    """A row for each log and kind of certificate, with the true values beside what was claimed."""
+    world, found = population(scenario), []
+    for index in range(logs):
+        rng = np.random.default_rng(derive_seed("coverage", scenario, index))
+        found += [{"scenario": scenario, "log": index} | each for each in _claims(world, rows, delta, rng)]
+    return pd.DataFrame(found)
+
+
+def _claims(world: Population, rows: int, delta: float, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
+    def learned(log: Log, **settings: Any) -> Result:
+        return learn(log, delta=delta, seed=int(rng.integers(2**31)), held_out=HELD_OUT, device="cpu", **settings)
+
+    def truth(kind: str, result: Result, world: Population = world) -> dict[str, Any]:
+        value = world.value(result.policy.probabilities(world.contexts))
+        return {"certificate": kind, "value": value, "improvement": value - world.value(world.logger)}
+
+    log = world.log(rows, rng)
+    results = {kind: learned(log, **settings) for kind, settings in LEARNERS.items()}
+    results["auto, repeat users"] = learned(world.log_of_repeat_users(rows, rng))
+    yield from (truth(kind, result) | _claimed(result.certificate) for kind, result in results.items())
+    fresh = evaluate(world.log(rows, rng), results["auto"].policy, delta=delta)
+    yield truth("evaluate", results["auto"]) | _claimed(fresh)
+
+    early = round(rows * (1 - HELD_OUT))
+    log, adapted = world.log_that_adapts(early, rows - early, rng)
+    result = learned(log, method="metelli")
+    yield truth("metelli, adaptive logger split by time", result, adapted) | _claimed(result.certificate)
+    yield truth(NAIVE, result) | _naive(log, result, early, delta)
+
+
+def _claimed(certificate: Certificate) -> dict[str, Any]:
+    return {name: getattr(certificate, name) for name in ("lower", "upper", "improvement_lower", "verdict")}
+
+
+def _naive(log: Log, result: Result, rows: int, delta: float) -> dict[str, Any]:
+    """The control: a normal interval around IPS, on the rows that the policy was fitted to."""
+    played = result.policy.probabilities(log.context_columns.table)
+    earned = (played[np.arange(rows), log.actions[:rows]] / log.propensities[:rows]) * log.rewards[:rows]
+    (lower, upper), (gain_lower, gain_upper) = (
+        values.mean() + np.array([1, -1]) * ndtri(delta) * values.std() / np.sqrt(rows)
+        for values in (earned, earned - log.rewards[:rows])
+    )
+    verdict = "better" if gain_lower > 0 else "worse" if gain_upper < 0 else "inconclusive"
+    return {"lower": lower, "upper": upper, "improvement_lower": gain_lower, "verdict": verdict}
+
+
+def summary(*scenarios: pd.DataFrame, delta: float) -> pd.DataFrame:
+    """Each kind's rates of error: over all logs, then in each scenario. It passes if none is above δ."""
+    runs = pd.concat(scenarios)
+    runs = runs.assign(
+        lower_missed=runs.lower > runs.value,
+        upper_missed=runs.upper < runs.value,
+        improvement_missed=runs.improvement_lower > runs.improvement + 1e-12,
+        false_better=(runs.verdict == "better") & (runs.improvement <= 1e-12),
+        false_worse=(runs.verdict == "worse") & (runs.improvement >= -1e-12),
+        said_better=runs.verdict == "better",
+        slack=runs.value - runs.lower,
+    )
+    groups = pd.concat([runs.assign(scenario="all"), runs]).groupby(["scenario", "certificate"], sort=False)
+    table = groups[[*ERRORS, "said_better", "slack"]].mean()
+    table.insert(0, "logs", groups.size())
+    return table.assign(verdict=np.where(table[ERRORS].max(axis=1) <= delta, "passes", "fails")).reset_index()

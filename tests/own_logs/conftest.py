@@ -1,0 +1,62 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from banditcert.cli import main
+
+
+def _shop(rows=2000, seed=0):
+    """Action 0 is best where x < 0 and action 1 elsewhere: they earn 0.8, and any other 0.2. The logger earns 0.44."""
+    rng = np.random.default_rng(seed)
+    x, action = rng.standard_normal(rows).round(6), rng.choice(3, rows, p=[0.5, 0.3, 0.2])
+    reward = rng.random(rows) < np.where(action == (x >= 0), 0.8, 0.2)
+    columns = {"x": x, "city": rng.choice(["Malmö", "Oslo"], rows), "action": action, "reward": reward.astype(int)}
+    return pd.DataFrame(columns | {"propensity": np.array([0.5, 0.3, 0.2])[action]})
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return _shop
+
+
+@dataclass
+class Shell:
+    """The command line, in a folder of its own."""
+
+    capsys: pytest.CaptureFixture
+
+    def run(self, *words, status=0):
+        assert main(list(map(str, words))) == status, self.capsys.readouterr()
+        printed = self.capsys.readouterr()
+        return printed.err if status else printed.out
+
+    def write(self, table, name="log.csv"):
+        table.to_csv(name, index=False) if isinstance(table, pd.DataFrame) else Path(name).write_bytes(table)
+        return name
+
+    def learn(self, table, *flags, name="log.csv"):
+        self.run("learn", self.write(table, name), "--out", "policy", *flags)
+        return json.loads(Path("policy/certificate.json").read_text())
+
+    def refusal(self, table, *flags, name="log.csv"):
+        message = self.run("learn", self.write(table, name), "--out", "refused", *flags, status=2)
+        assert not Path("refused").exists()
+        assert name in message
+        return message
+
+    def evaluate(self, table, *flags):
+        return json.loads(self.run("evaluate", self.write(table, "other.csv"), "--json", *flags))
+
+    def predict(self, table):
+        self.run("predict", "policy", self.write(table, "contexts.csv"), "--out", "out.csv")
+        return pd.read_csv("out.csv", dtype={"action": str})
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return Shell(capsys)

@@ -1,0 +1,121 @@
+import json
+import re
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import banditcert as bc
+
+SAVED = Path(__file__).with_name("saved_version_1")
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("name", ["kernel", "gaussian"])
+def test_policies_and_logs_of_format_1_still_load(name):
+    policy, contexts = bc.load_policy(SAVED / name), SAVED / "log.csv"
+    expected = pd.read_csv(SAVED / f"{name}.csv")
+    assert policy.probabilities(contexts) == pytest.approx(expected.filter(like="p_").to_numpy(), abs=1e-6)
+    assert json.loads(policy.certificate.to_json()) == json.loads((SAVED / name / "certificate.json").read_text())
+    assert bc.evaluate(bc.read_log(contexts), policy).certified_by == "nothing"
+
+
+def test_a_simulated_log_of_format_1_still_loads():
+    from banditcert.experiments.bandit_logs import load_log
+
+    rows, feedback = load_log(SAVED / "simulated.parquet", with_distribution=True)
+    assert (rows.tolist(), feedback.actions.tolist(), feedback.costs.tolist()) == ([4, 2], [1, 0], [-1, 0])
+    assert bc.read_log(SAVED / "simulated.parquet").propensities.tolist() == [0.75, 0.5]
+
+
+@pytest.mark.parametrize("settings", [{}, {"method": "catoni"}, {"method": "catoni", "policy": "mixed-logit"}])
+def test_a_new_process_gets_the_same_probabilities_without_torch(shop, tmp_path, settings):
+    policy = bc.learn(bc.read_log(shop()), **settings).policy
+    policy.save(tmp_path / "policy")
+    code = (
+        "import sys, banditcert as bc;"
+        "print(bc.load_policy('policy').probabilities({'x': 0.1, 'city': 'Oslo'}).tolist());"
+        "assert 'torch' not in sys.modules"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+    assert json.loads(printed) == policy.probabilities([{"x": 0.1, "city": "Oslo"}]).tolist()
+
+
+def test_actions_are_drawn_with_the_propensities_returned(shop):
+    policy = bc.learn(bc.read_log(shop()), floor=0.3).policy
+    actions, propensities = policy.act(shop(20_000).assign(x=2.0), seed=0)
+    assert np.bincount(actions) / 20_000 == pytest.approx([0.1, 0.8, 0.1], abs=0.01)
+    assert propensities == pytest.approx(np.array([0.1, 0.8, 0.1])[actions])
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "out.tsv", "out.jsonl", "out.csv.gz"])
+def test_predictions_with_rewards_are_the_next_log(shell, name):
+    shell.run("predict", SAVED / "kernel", SAVED / "log.csv", "--out", name)
+    read = {"parquet": pd.read_parquet, "tsv": pd.read_table, "jsonl": lambda path: pd.read_json(path, lines=True)}
+    table = read.get(name.split(".")[1], pd.read_csv)(name)
+    log = bc.read_log(table.assign(reward=0))
+    assert (len(log), log.action_ids) == (len(pd.read_csv(SAVED / "log.csv")), bc.load_policy(SAVED / "kernel").actions)
+
+
+def test_predict_never_overwrites_its_contexts(shell):
+    shutil.copy(SAVED / "log.csv", "log.csv")
+    assert "contexts themselves" in shell.run("predict", SAVED / "kernel", "log.csv", "--out", "log.csv", status=2)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [
+        ("policy.json", lambda data: data[:-40]),
+        ("policy.json", lambda data: data.replace(b'"floor": 0.01', b'"floor": 0.0')),
+        ("policy.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 2')),
+        ("arrays-*", lambda data: data[:-40]),
+        ("arrays-*", lambda data: data[:300] + bytes([data[300] ^ 1]) + data[301:]),
+    ],
+)
+def test_a_damaged_policy_is_named(tmp_path, pattern, damage):
+    (path,) = shutil.copytree(SAVED / "kernel", tmp_path / "policy").glob(pattern)
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(bc.InputError, match=path.name):
+        bc.load_policy(tmp_path / "policy")
+
+
+def test_a_full_disk_leaves_the_earlier_policy_whole(tmp_path):
+    folder = shutil.copytree(SAVED / "gaussian", tmp_path / "policy")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    other, limits = bc.load_policy(SAVED / "kernel"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    sizes = sorted(path.stat().st_size for path in (SAVED / "kernel").iterdir())
+    for room in (size - 1 for size in sizes):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                other.save(folder)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    other.save(folder)
+    assert (bc.load_policy(folder).certificate.method, len(list(folder.iterdir()))) == ("auto", 3)
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, banditcert.cli; assert not {'numpy', 'pyarrow', 'torch'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert b"examples:" in subprocess.check_output([sys.executable, "-m", "banditcert", "learn", "--help"])
+
+
+def test_the_manuals_examples_run(shell):
+    names, printed = {}, ""
+    for page in ("README.md", "docs/own-logs.md"):
+        for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), flags=re.DOTALL):
+            if language == "python":
+                exec(code, names)
+            for line in re.findall(r"^banditcert (?!run)([^#\n]*)", code, flags=re.MULTILINE):
+                printed += shell.run(*line.split())
+            if language == "text":
+                assert " ".join(code.split()[:2]) in " ".join(printed.split())
+    assert bc.load_policy("policy").certificate.verdict == "better"
+    assert "<img" in Path("policy/report.html").read_text()

@@ -1,0 +1,49 @@
+def own_log_digest(wildcards):
+    return digest("learn_own_log", METHODS.get(wildcards.method, "").partition(":")[0])
+
+
+rule learn_own_log:
+    input:
+        lambda wildcards: files_under(settings.logs[wildcards.own_log].path),
+    output:
+        folder=directory(f"{RESULTS}/policies/{{own_log}}/{{method}}"),
+        row=f"{RESULTS}/policies/{{own_log}}/{{method}}.json",
+    log:
+        f"{JOB_LOGS}/learn_own_log/{{own_log}}/{{method}}.log",
+    wildcard_constraints:
+        method=r"[^./]+",
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(3000, 1),
+        runtime=minutes(20, 0.05),
+    params:
+        code=own_log_digest,
+        source=lambda wildcards: settings.logs[wildcards.own_log].model_dump(mode="json", exclude={"methods"}),
+        # Shared among the methods, so that the best of them can be picked by its certificate.
+        delta=lambda wildcards: settings.delta / len(settings.logs[wildcards.own_log].methods),
+        seed=settings.seeds[0],
+    script:
+        "../scripts/learn_own_log.py"
+
+
+rule compare_own_logs:
+    input:
+        [
+            rules.learn_own_log.output.row.format(own_log=name, method=method)
+            for name, own in settings.logs.items()
+            for method in own.methods
+        ],
+    output:
+        **table_files("logs", typeset=True),
+    log:
+        f"{JOB_LOGS}/compare_own_logs.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(400),
+    params:
+        code=digest("compare_own_logs"),
+    script:
+        "../scripts/compare_own_logs.py"

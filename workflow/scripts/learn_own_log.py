@@ -1,0 +1,10 @@
+from pathlib import Path
+
+from banditcert.experiments.job import job
+from banditcert.experiments.own_logs import learn_and_save
+from banditcert.experiments.storage import save_json
+
+with job(snakemake) as record:
+    params, method = snakemake.params, snakemake.wildcards.method
+    row = learn_and_save(params.source, method, params.delta, params.seed, Path(snakemake.output.folder))
+    save_json(snakemake.output.row, {"record": record, "row": {"log": snakemake.wildcards.own_log} | row})
