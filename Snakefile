@@ -25,17 +25,7 @@ include: "workflow/rules/own_logs.smk"
 rule all:
     default_target: True
     input:
-        [figure_files(figure).values() rule coverage:
-    input:
-        rules.summarise_coverage.output,
-
-
-rule logs:
-    input:
-        rules.compare_own_logs.output if settings.logs else [],
-
-
-for figure in FIGURES],
+        [figure_files(figure).values() for figure in FIGURES],
         rules.describe_datasets.output,
         table_inputs(AUDIT),
         rules.draw_online.output,

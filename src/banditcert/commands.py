@@ -34,8 +34,8 @@ def learn(arguments: Namespace) -> str:
 
 
 def evaluate(arguments: Namespace) -> str:
-    policy = arguments.policy and bc.load_policy(arguments.policy)
-    log = _read_log(arguments, policy and policy.certificate)
+    policy = bc.load_policy(arguments.policy) if arguments.policy else None
+    log = _read_log(arguments, policy.certificate if policy else None)
     certificate = bc.evaluate(log, policy or arguments.target_propensity, delta=arguments.delta, seed=arguments.seed)
     if arguments.report:
         with atomic(arguments.report) as scratch:

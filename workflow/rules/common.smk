@@ -39,6 +39,17 @@ def arm_digest(script):
     return lambda wildcards: digest(script, plan.arms[wildcards.arm].module)
 
 
+def fetch_digest(wildcards):
+    path = SOURCES[wildcards.dataset].path
+    if path and path.is_file() and path.suffix != ".npz":
+        return digest("fetch_data", "banditcert.experiments.data.labelled_table")
+    return digest("fetch_data")
+
+
+def own_log_digest(wildcards):
+    return digest("learn_own_log", METHODS.get(wildcards.method, "").partition(":")[0])
+
+
 def arm_settings(wildcards):
     return plan.arm_settings(wildcards.arm)
 

@@ -1,10 +1,3 @@
-def fetch_digest(wildcards):
-    path = SOURCES[wildcards.dataset].path
-    if path and path.is_file() and path.suffix != ".npz":
-        return digest("fetch_data", "banditcert.experiments.data.labelled_table")
-    return digest("fetch_data")
-
-
 rule fetch_data:
     input:
         lambda wildcards: files_under(SOURCES[wildcards.dataset].path),

@@ -1,7 +1,3 @@
-def own_log_digest(wildcards):
-    return digest("learn_own_log", METHODS.get(wildcards.method, "").partition(":")[0])
-
-
 rule learn_own_log:
     input:
         lambda wildcards: files_under(settings.logs[wildcards.own_log].path),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, softmax
 
-from banditcert.arrays import Floats, Ints
+from banditcert.arrays import Array, Floats
 from banditcert.logs.log import Log
 from banditcert.seeds import derive_seed
 from banditcert.serving.policy import draw, with_floor
@@ -22,7 +22,7 @@ class Population:
     def value(self, probabilities: Floats) -> float:
         return float((probabilities * self.means).sum(1).mean())
 
-    def rounds(self, count: int, rng: np.random.Generator, visits: int = 1) -> tuple[Ints, Ints, Floats, Floats]:
+    def rounds(self, count: int, rng: np.random.Generator, visits: int = 1) -> tuple[Array, ...]:
         """Context indices, actions, rewards and the logger's rows. A user's `visits` share a context and luck."""
         who, luck = rng.integers(CONTEXTS, size=count).repeat(visits)[:count], rng.random(count).repeat(visits)[:count]
         actions = draw(self.logger[who], rng)

@@ -22,7 +22,7 @@ class CpuEngine:
         self.means = Adam(stack.prior_means.reshape(fits, -1), learning_rate)
         self.log_sigmas = Adam(np.zeros((fits, 1), np.float32), learning_rate)
         self.active: Array = stack.logged_weights.any(2) | objective.needs_distribution
-        self.wanted = self.active.any(1)
+        self.wanted = self.active.any(1)  # type: ignore[call-overload]
         inputs = stack.logged_weights.shape[2] + stack.action_weights.shape[2] + 2
         self.probes = 1j * COMPLEX_STEP * np.eye(inputs)[:, :, None]
         self.gradient = np.empty((stack.prior_means[..., 0].size, features.shape[1]), np.float32)
@@ -32,7 +32,7 @@ class CpuEngine:
 
     def step(self, rounds: Ints, feature_rows: Ints, noise: Floats) -> None:
         batch_size, (fits, actions, width) = len(rounds), self.stack.prior_means.shape
-        positions = self.wanted[rounds].nonzero()[0]
+        positions = self.wanted[rounds].nonzero()[0]  # type: ignore[index]
         rounds = rounds[positions]
         features = self.features.take(feature_rows[positions], 0).astype(np.float32, copy=False)
         scores = (features @ self.means.values.reshape(-1, width).T).reshape(-1, fits, actions)

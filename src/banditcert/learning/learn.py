@@ -18,7 +18,6 @@ from banditcert.learning.pac_bayes import PacBayesLimits
 from banditcert.learning.splits import split, thinned
 from banditcert.learning.tally import Tally
 from banditcert.learning.verdict import issue_certificate
-from banditcert.logs.encoding import Encoding
 from banditcert.logs.log import Log
 from banditcert.logs.survey import fit_encoding
 from banditcert.policies.linear import LinearPolicy, unit_rows
@@ -101,8 +100,10 @@ class _Learning:
     def __init__(self, log: Log, later_share: float, seed: int, floor: float, as_given: bool = False) -> None:
         self.log, self.seed, self.floor, self.rng = log, int(seed), float(floor), np.random.default_rng(seed)
         records, everything = log.records, np.arange(len(log))
-        self.first, self.second = (everything,) * 2 if later_share == 1 else split(records, later_share, self.rng)
-        self.encoding: Encoding
+        parts: tuple[Ints, Ints] = (
+            (everything, everything) if later_share == 1 else split(records, later_share, self.rng)
+        )
+        self.first, self.second = parts
         self.encoding, self.notes = fit_encoding(log.context_columns, self.first, as_given)
         known = np.bincount(records.actions[self.first], minlength=len(log.action_ids)) > 0
         known |= records.actions_declared or as_given

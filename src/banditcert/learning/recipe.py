@@ -1,7 +1,7 @@
 """A method's settings, checked before any work is done, and the training that they describe."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,9 @@ class Recipe:
                 f"{log.records.table.name} lacks. These methods work without: auto, {', '.join(usable)}."
             )
         recipe = cls(method, family, delta, optimiser, given, device)
-        recipe.objective(len(log)), Optimiser(**optimiser)
+        # Building these checks their values.
+        recipe.objective(len(log))
+        Optimiser(**optimiser)
         return recipe
 
     @property
@@ -67,7 +69,8 @@ class Recipe:
         """Train on features of unit length, which may be a sample of the `rows` rows that the objective speaks of."""
         stated = Optimiser(**self.optimiser)
         steps = stated.epochs * math.ceil(len(feedback) / stated.batch_size)
-        optimiser = Optimiser(**{"learning_rate": min(max(_REACH / steps, 0.001), 0.05)} | self.optimiser)
+        rate = self.optimiser.get("learning_rate", min(max(_REACH / steps, 0.001), 0.05))
+        optimiser = replace(stated, learning_rate=rate)
         fits, objective = [Fit(feedback, prior_mean)], self.objective(rows)
         (policy,) = train(
             features, fits, objective, family=self.family, optimiser=optimiser, seed=seed, device=self.device

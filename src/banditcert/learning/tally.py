@@ -96,7 +96,7 @@ class Tally:
         if records.groups is None:
             self._bets.add(*outcomes)
         else:
-            for sums, values in zip(self._by_group, (*outcomes, 1), strict=True):
+            for sums, values in zip(self._by_group, (*outcomes, np.ones(len(rewards))), strict=True):
                 np.add.at(sums, records.groups[positions], values)
 
     def add_played(self, probabilities: Floats) -> None:

@@ -56,7 +56,7 @@ class Records:
         """A reader of `rows`: each call gives the logger's probabilities, (count, K), in the next `count` of them."""
         actions = len(self.action_ids)
         batches = self.table.batches(self.roles.distribution, rows, batch_rows(actions))
-        spare = np.empty((0, actions))
+        spare: Floats = np.empty((0, actions))
 
         def take(count: int) -> Floats:
             nonlocal spare

@@ -37,7 +37,8 @@ def fit_encoding(contexts: ContextColumns, rows: Ints, as_given: bool = False) -
 
     `as_given` fits nothing: the columns must be numbers, which are passed on unchanged and with no intercept.
     """
-    features, scalings, notes = [], [np.empty((4, 0))], []
+    features, notes = [], []
+    scalings: list[Floats] = [np.empty((4, 0))]
     batches = _sample(contexts, rows)
     for name in contexts.names:
         found = _numeric(batches, name) if as_given else _classify(contexts, batches, name)

@@ -74,7 +74,7 @@ def _feedback_hashes(log: Log) -> tuple[Ints, int]:
 
 
 def _hash(*columns: Floats | Ints) -> Ints:
-    hashes = np.zeros(len(columns[0]), np.uint64)
+    hashes: Ints = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         # Rounded, so that a log still matches once it has been saved in another format.
         rounded = np.rint(np.clip(column.astype(np.float64), -1e9, 1e9) * 2**14).astype(np.int64)
