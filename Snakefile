@@ -25,7 +25,7 @@ include: "workflow/rules/own_logs.smk"
 rule all:
     default_target: True
     input:
-        [figure_files(figure).values() for figure in FIGURES],
+        [getattr(rules, f"draw_{figure}").output for figure in FIGURES],
         rules.describe_datasets.output,
         table_inputs(AUDIT),
         rules.draw_online.output,
@@ -63,4 +63,4 @@ for figure in FIGURES:
         name:
             figure
         input:
-            figure_files(figure).values(),
+            getattr(rules, f"draw_{figure}").output,

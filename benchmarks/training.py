@@ -4,6 +4,7 @@ python benchmarks/training.py [--device cuda] [--only steps|scaling]
 """
 
 import argparse
+import math
 import os
 import statistics
 import sys
@@ -27,6 +28,7 @@ from tabulate import tabulate
 import banditcert as bc
 from banditcert.arrays import Floats, Ints
 from banditcert.bounds import ExpSmoothing
+from banditcert.learning.learn import PRIOR_SHARE
 from banditcert.learning.trainer import Fit, Optimiser, train
 from banditcert.logs.simulation import simulate_feedback
 from banditcert.policies.linear import LinearPolicy, unit_rows
@@ -91,7 +93,7 @@ def compare_steps(actions: int, width: int, device: str) -> dict[str, object]:
     features, rows, fits = problem(actions, width, ROWS, STACK)
     baseline, feedback = pairwise_step(features, fits[0]), fits[0].feedback
     log = bc.Log(features, feedback.actions, -feedback.costs, feedback.distribution)
-    settings = {"policy": "gaussian", "epochs": 20, "batch_size": BATCH, "prior": fits[0].prior_mean, "device": device}
+    settings = {"policy": "gaussian", "epochs": 20, "batch_size": BATCH, "device": device}
     batch, means = features[:BATCH], np.ones((STACK * actions, width), np.float32)
 
     # The baseline runs between our timings, so that a machine whose speed drifts treats both alike.
@@ -99,7 +101,9 @@ def compare_steps(actions: int, width: int, device: str) -> dict[str, object]:
     pairwise = [seconds(baseline, repeats)]
     stacked = stacked_step_seconds(features, rows, fits, 3, device)
     pairwise.append(seconds(baseline, repeats))
-    alone = seconds(lambda: bc.learn(log, method="exp-smoothing", **settings)) / (20 * -(-ROWS // BATCH))
+    # The whole call, with its encoding, prior and certificate, over just the steps that train the bound.
+    steps = 20 * math.ceil(ROWS * (1 - PRIOR_SHARE) / BATCH)
+    alone = seconds(lambda: bc.learn(log, method="exp-smoothing", **settings)) / steps
     pairwise.append(seconds(baseline, repeats))
     floor = seconds(lambda: (batch @ means.T).T @ batch, 50) / STACK
 

@@ -7,7 +7,7 @@ protocols: [released, printed]
 methods: [exp-smoothing, london, catoni, bernstein]
 policies: [gaussian, mixed-logit]
 sweep:
-  values: 6
+  values: 7
   most_seeds: 1
 principles:
   weights: [1.0e-5, 1.0e-3, 1.0e-1]

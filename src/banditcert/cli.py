@@ -1,6 +1,7 @@
 """The command line's arguments. It imports little, so that --help is quick; `commands` does the work."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         from banditcert.experiments.launch import run_workflow
 
         return run_workflow(words[1:])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack an id's letters
     arguments = _parser().parse_args(words)
     from banditcert import commands
 

@@ -45,6 +45,11 @@ def test_the_users_action_ids_come_back(shell, shop, clean, ids):
     assert predicted[[f"p_{each}" for each in ids]].to_numpy() == pytest.approx(clean.policy.probabilities(CONTEXTS))
 
 
+def test_ids_that_differ_only_in_case_are_pointed_out(shell, shop):
+    log = shop().assign(action=np.array(["red", "Red", "blue"])[shop().action])
+    assert "'Red' and 'red' count as two" in shell.run("inspect", shell.write(log))
+
+
 def test_probabilities_follow_their_actions_name(shop, clean):
     log = shop().assign(p_2=0.2, p_0=0.5, p_1=0.3)
     assert limits(bc.learn(bc.read_log(log.drop(columns="propensity"))).certificate) == limits(clean.certificate)
@@ -224,6 +229,7 @@ SAVED = {
     "semicolons.csv": lambda log: log.to_csv(index=False, sep=";").encode(),
     "header.csv": lambda log: log.rename(columns=lambda name: f" {name.title()} ").to_csv(index=False).encode(),
     "accents é.csv": lambda log: unicodedata.normalize("NFD", log.to_csv(index=False)).encode(),
+    "minus signs.csv": lambda log: log.to_csv(index=False).replace("-", "−").encode(),
     "log.jsonl": lambda log: log.to_json(orient="records", lines=True).encode(),
     "log.parquet": parquet,
 }
@@ -245,6 +251,7 @@ def test_a_folder_of_parquet_files_is_one_log(shop, clean, tmp_path):
 def test_ambiguous_or_damaged_files_name_the_cause(shell, shop):
     text = shop().to_csv(index=False)
     assert "decimal comma" in shell.refusal(shop().to_csv(index=False, sep=";", decimal=",").encode())
+    assert "minus sign first" in shell.refusal(shop().assign(x=[f"({x})" if x % 2 else x for x in range(2000)]))
     assert "title" in shell.refusal(f"Export of May\n{text}".encode())
     assert "UTF-8" in shell.refusal(text.encode("latin-1"))
     assert "UTF-8" in shell.refusal(text.encode("utf-16"))

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from banditcert.certificate import Certificate
 from banditcert.learning.tally import Limits, Tally
-from banditcert.logs.diagnostics import implausible_row, log_warnings
+from banditcert.logs.diagnostics import implausible_row, log_warnings, spelling_warnings
 from banditcert.logs.log import Log
 from banditcert.logs.records import ActionId, id_text
 
@@ -39,6 +39,7 @@ def issue_certificate(
     obstacle = REUSED if certified_by == "nothing" else _obstacle(tally, doubted)
     lower, upper = sorted(map(log.in_own_units, (limits.lower, limits.upper)))
     span = log.reward_range[1] - log.reward_range[0]
+    warnings = log_warnings(log) + _weight_warnings(tally, shares) + spelling_warnings(log)
     return Certificate(
         method=method,
         certified_by=certified_by,
@@ -66,7 +67,7 @@ def issue_certificate(
         estimates={name: log.in_own_units(value) for name, value in tally.estimates.items()},
         actions=shares,
         assumptions=_assumptions(log),
-        warnings=[REUSED] * (certified_by == "nothing") + log_warnings(log) + _weight_warnings(tally, shares),
+        warnings=[REUSED] * (certified_by == "nothing") + warnings,
         notes=list(notes),
         trials=list(trials),
     )

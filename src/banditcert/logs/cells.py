@@ -61,7 +61,8 @@ class Batch:
         try:
             return _to_floats(text)
         except pa.ArrowInvalid:
-            missing = matches(text, MISSING)
+            text = pc.replace_substring(text, "−", "-")
+        missing = matches(text, MISSING)
         bad = ~(missing | matches(text, NUMBER))
         if bad.any():
             self.refuse(name, bad, f"is not a number. {_likely_cause(text[int(bad.argmax())].as_py()) or advice}")
@@ -149,6 +150,8 @@ def _to_floats(column: Column) -> Floats:
 def _likely_cause(cell: str) -> str | None:
     if cell.endswith("%"):
         return "It is in percent: write it as a fraction, 0.25 for 25%."
+    if re.fullmatch(r"\([\d.]+\)|[\d.]+-", cell):
+        return "Write a negative number with its minus sign first."
     if re.fullmatch(r"[+-]?[\d.]*\d,\d[\d,.]*([eE][+-]?\d+)?", cell):
         return "It has a decimal comma or a thousands separator: save numbers with a decimal point only, as 1234.5."
     return None

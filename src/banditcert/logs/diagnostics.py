@@ -6,7 +6,9 @@ import numpy as np
 
 from banditcert.estimators import effective_sample_size
 from banditcert.logs.log import Log
+from banditcert.logs.records import ActionId
 from banditcert.logs.survey import fit_encoding
+from banditcert.logs.tables import column_key
 
 
 def implausible_row(log: Log) -> int | None:
@@ -30,6 +32,15 @@ def log_warnings(log: Log) -> list[str]:
     if log.rewards.min() == log.rewards.max():
         warnings.append(f"Every reward is {log.rewards[0]:g}, so the log cannot tell the actions apart.")
     return warnings
+
+
+def spelling_warnings(log: Log) -> list[str]:
+    first: dict[str, ActionId] = {}
+    return [
+        f"The actions {other!r} and {action!r} count as two. If they are one, spell them alike."
+        for action in log.action_ids
+        if (other := first.setdefault(column_key(str(action)).rstrip("."), action)) != action
+    ][:1]
 
 
 def describe(log: Log) -> dict[str, Any]:
@@ -57,5 +68,5 @@ def describe(log: Log) -> dict[str, Any]:
         ],
         "features": [{"name": each.name, "kind": each.kind, "size": each.size} for each in encoding.features],
         "notes": notes,
-        "warnings": log_warnings(log),
+        "warnings": log_warnings(log) + spelling_warnings(log),
     }

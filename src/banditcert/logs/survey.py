@@ -21,7 +21,7 @@ _ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
 _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?")
 _DATE = r"^(\d{4}-\d\d-\d\d|\d{1,4}[/.]\d\d?[/.]\d{2,4})([ T,].*)?$"
 _LIST = r"^\[\s*[-+.\d][^\]]*\]$"
-_NUMBER_LIKE = r"^[+-]?[$€£]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)? ?[%€]?$"
+_NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
 
 
 @dataclass(frozen=True)
