@@ -46,7 +46,7 @@ def evaluate(arguments: Namespace) -> str:
 def predict(arguments: Namespace) -> str:
     from banditcert.serving.predictions import write_predictions
 
-    rows = write_predictions(bc.load_policy(arguments.policy), arguments.contexts, arguments.out, abs(arguments.seed))
+    rows = write_predictions(bc.load_policy(arguments.policy), arguments.contexts, arguments.out, arguments.seed)
     return f"Wrote {rows:,} rows to {arguments.out}."
 
 

@@ -33,6 +33,13 @@ def test_each_verdict(shop):
         assert bc.evaluate(bc.read_log(log.assign(target=target)), "target").verdict == verdict
 
 
+def test_propensities_that_cannot_be_true_win_nothing(shop):
+    log = shop().assign(target=lambda log: log.propensity, propensity=lambda log: log.propensity / 2)
+    certificate = bc.evaluate(bc.read_log(log), "target")
+    assert (certificate.verdict, "weights average 2" in certificate.reason) == ("inconclusive", True)
+    assert certificate.lower <= certificate.logging_value <= certificate.upper
+
+
 def test_every_form_of_a_policy_has_the_same_limits_whatever_the_batch(shop, policy, monkeypatch):
     table = shop(seed=1)
     log, probabilities = bc.read_log(table), policy.probabilities(table)

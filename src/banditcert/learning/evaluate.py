@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.arrays import Floats, Ints
 from banditcert.certificate import Certificate
 from banditcert.errors import InputError
 from banditcert.learning.cross_fit import CrossFit
@@ -67,7 +68,7 @@ def _tally_column(tally: Tally, table: Table, name: str) -> None:
         tally.add(batch.positions, read_probabilities(batch, name))
 
 
-def _tally_matrix(tally: Tally, target: Any, seed: int) -> list[str]:
+def _tally_matrix(tally: Tally, target: Floats, seed: int) -> list[str]:
     log = tally.log
     shape = len(log), len(log.action_ids)
     if target.shape != shape or not (target.min() >= 0 and np.allclose(target.sum(1), 1, atol=1e-4)):
@@ -104,7 +105,7 @@ def _tally_policy(tally: Tally, policy: Policy, seed: int) -> bool:
     return policy.fingerprint.overlaps(log, found)
 
 
-def _add(tally: Tally, rows: Any, target: Any, predictions: Any) -> None:
+def _add(tally: Tally, rows: Ints, target: Floats, predictions: Floats) -> None:
     """`target` and `predictions` have a column for each of the log's actions."""
     logged = np.arange(len(rows)), tally.log.records.actions[rows]
     tally.add(rows, target[logged], (predictions[logged], np.einsum("ia,ia->i", target, predictions)))

@@ -1,5 +1,6 @@
 """From limits and diagnostics to a certificate in the user's units."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -29,17 +30,26 @@ def issue_certificate(
     """`actions` are the policy's, in the order of `tally.played`."""
     log, bets = tally.log, tally.bets()
     logger, shares = bets.logging_value, _shares(tally, actions)
-    doubted = implausible_row(log) is not None or tally.effective_sample_size < _TINY_SAMPLE
+    problems = log_warnings(log)
+    # On rows that trained a policy, its weights may rightly average above 1.
+    noise = 4 * tally.mean_weight_error * math.sqrt(tally.rows / bets.units)
+    overweight = limits.lower > limits.upper or (certified_by == "betting" and tally.mean_weight - noise > 1.01)
+    if overweight:
+        problems.append(
+            f"The weights average {tally.mean_weight:.3g}, where true propensities give at most 1, so no win or loss "
+            "is claimed. Check that they are the logger's own, and that no rows were filtered out."
+        )
+    doubted = overweight or implausible_row(log) is not None or tally.effective_sample_size < _TINY_SAMPLE
     if doubted:  # widening a limit keeps it true
         limits = Limits(
             min(limits.lower, logger), max(limits.upper, logger), min(limits.gain_lower, 0), max(limits.gain_upper, 0)
         )
     estimate = min(max(bets.estimate, limits.lower), limits.upper)
     settled = limits.gain_lower > 0 or limits.gain_upper < 0
-    obstacle = REUSED if certified_by == "nothing" else _obstacle(tally, doubted)
+    obstacle = REUSED if certified_by == "nothing" else _obstacle(tally, problems, doubted)
     lower, upper = sorted(map(log.in_own_units, (limits.lower, limits.upper)))
     span = log.reward_range[1] - log.reward_range[0]
-    warnings = log_warnings(log) + _weight_warnings(tally, shares) + spelling_warnings(log)
+    warnings = problems + _weight_warnings(tally, shares) + spelling_warnings(log)
     return Certificate(
         method=method,
         certified_by=certified_by,
@@ -103,10 +113,10 @@ def _weight_warnings(tally: Tally, shares: list[dict[str, Any]]) -> list[str]:
     return [*warnings, f"Poor support: {problem}. The limits allow for any reward there; the estimates do not."]
 
 
-def _obstacle(tally: Tally, doubted: bool) -> str | None:
+def _obstacle(tally: Tally, problems: list[str], doubted: bool) -> str | None:
     """What more rows of the same kind would not mend, as far as these can tell."""
-    if warnings := log_warnings(tally.log):
-        return warnings[0]
+    if problems:
+        return problems[0]
     if doubted:
         return "Too few rows resemble what the policy does: the effective sample size is tiny."
     return None if tally.rewarded else f"None of the {tally.rows:,} certified rows was rewarded."

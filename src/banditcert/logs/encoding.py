@@ -14,6 +14,7 @@ from banditcert.errors import InputError
 from banditcert.logs.cells import Batch, Column
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.tables import MATRIX, Table
+from banditcert.progress import progress
 
 LARGEST = 1e30  # leaves float32 room to subtract and add
 
@@ -71,7 +72,7 @@ class Encoding:
 
     def matrix(self, table: Table, rows: Ints) -> Floats:
         matrix, filled = np.empty((len(rows), self.width), np.float32), 0
-        for _, features in self.batches(table, rows):
+        for _, features in progress(self.batches(table, rows), "encoding"):
             matrix[filled : filled + len(features)] = features
             filled += len(features)
         if filled < len(rows):

@@ -14,6 +14,7 @@ from banditcert.errors import InputError
 from banditcert.logs.cells import NUMBER, Batch, as_text, holds_numbers, matches
 from banditcert.logs.limits import MAX_ACTIONS, batch_rows
 from banditcert.logs.tables import Table
+from banditcert.progress import progress
 
 ActionId: TypeAlias = int | str
 
@@ -100,7 +101,7 @@ def read_records(
 
     parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities", "groups", "times")}
     numeric_ids = True
-    for batch in table.batches(roles.columns, size=batch_rows(len(declared))):
+    for batch in progress(table.batches(roles.columns, size=batch_rows(len(declared))), "reading"):
         numeric_ids &= table.is_text or holds_numbers(batch.columns[roles.action])
         actions = _actions(batch, roles.action, index, closed=action_ids is not None)
         parts["actions"].append(actions)

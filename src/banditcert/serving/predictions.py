@@ -22,6 +22,8 @@ def write_predictions(policy: Policy, contexts: Path, out: Path, seed: int) -> i
     suffix = Path(out.name.lower().removesuffix(".gz")).suffix
     if suffix not in _SUFFIXES or out.name.lower().endswith(".parquet.gz"):
         raise InputError(f"{out} must end in {', '.join(_SUFFIXES)}. The text forms may add .gz.")
+    if seed < 0:
+        raise InputError(f"seed must be at least 0, not {seed}.")
     if out.resolve().is_relative_to(contexts.resolve()):
         raise InputError(f"Writing {out} would change the contexts themselves. Choose another --out.")
     ids = pa.array([_inert(action) for action in policy.actions] if suffix in (".csv", ".tsv") else policy.actions)
