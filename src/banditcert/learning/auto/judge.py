@@ -1,4 +1,4 @@
-"""Comparing greedy policies on the validation rows."""
+"""Comparing greedy policies, given as their choice in each validation row."""
 
 import math
 
@@ -14,23 +14,36 @@ class Judge:
     def __init__(self, sample: Sample, predictions: Floats) -> None:
         self._sample, self._predictions = sample, predictions
 
-    def outcomes(self, choices: Ints) -> Floats:
-        """One number a row, whose mean is the score of the policy that makes these choices."""
-        sample = self._sample
+    def score(self, choices: Ints) -> float:
+        return self._sample.mean(self._outcomes(choices))
+
+    def choose(self, candidates: list[Ints], favourite: Ints) -> int:
+        """The largest lead on the favourite, less that lead's standard error, so that noise alone seldom wins.
+
+        The reward model flatters its own policy where the logger seldom goes, so IPS may veto a candidate.
+        """
+        robust, plain = self._outcomes(favourite), self._weights(favourite)
+        merits = []
+        for choices in candidates:
+            lead, ips_lead = self._outcomes(choices) - robust, (self._weights(choices) - plain) * self._sample.rewards
+            vetoed = self._sample.mean(ips_lead) < -self._standard_error(ips_lead)
+            merits.append(-math.inf if vetoed else self._sample.mean(lead) - self._standard_error(lead))
+        return int(np.argmax(merits))
+
+    def _weights(self, choices: Ints) -> Floats:
         # Capping at √n keeps the variance in check, at a bias that vanishes (Ionides, 2008).
-        cap = max(math.sqrt(len(sample)), 2 * sample.action_count)
-        weights = (choices == sample.actions) / np.maximum(sample.propensities, 1 / cap)
+        cap = max(math.sqrt(len(self._sample)), 2 * self._sample.action_count)
+        return (choices == self._sample.actions) / np.maximum(self._sample.propensities, 1 / cap)
+
+    def _outcomes(self, choices: Ints) -> Floats:
+        """One number a row, whose mean is the score."""
+        sample, weights = self._sample, self._weights(choices)
         predicted = self._predictions[choices, np.arange(len(sample))]
         # Weights average 1 unless the policy plays what the logger hardly does. The model may promise a reward
         # there, but no certificate will count it.
-        supported = min(1.0, sample.mean(weights) + 2 * self.standard_error(weights))
+        supported = min(1.0, sample.mean(weights) + 2 * self._standard_error(weights))
         return supported * predicted + weights * (sample.rewards - predicted)
 
-    def choose(self, candidates: list[Floats], favourite: Floats) -> int:
-        """The largest lead on the favourite, less that lead's standard error, so that noise alone seldom wins."""
-        leads = [outcomes - favourite for outcomes in candidates]
-        return int(np.argmax([self._sample.mean(lead) - self.standard_error(lead) for lead in leads]))
-
-    def standard_error(self, outcomes: Floats) -> float:
+    def _standard_error(self, outcomes: Floats) -> float:
         counts = self._sample.counts
         return float(np.linalg.norm(counts * (outcomes - self._sample.mean(outcomes))) / counts.sum())

@@ -1,5 +1,6 @@
 """The rows that a fit sees: setting some aside for validation, and thinning a log that is too large."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from banditcert.arrays import Floats, Ints
 from banditcert.feedback import Feedback
 
-VALIDATION_SHARE = 0.25
+FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -48,18 +49,19 @@ def draw(feedback: Feedback, rows: Ints, most: int, action_count: int, rng: np.r
     return Sample(rows, feedback.actions[rows], rewards, propensities, counts[order], action_count)
 
 
-def split(rows: int, groups: Ints | None, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Rows to fit on and rows to validate on. A group stays whole, unless it is the only one."""
-    if groups is not None:
-        names, members = np.unique(groups, return_inverse=True)
-        if len(names) > 1:
-            validates = _chosen(len(names), rng)[members]
-            return np.flatnonzero(~validates), np.flatnonzero(validates)
-    validates = _chosen(rows, rng)
-    return np.flatnonzero(~validates if rows > 1 else validates), np.flatnonzero(validates)
+def joined(samples: Sequence[Sample]) -> Sample:
+    """All their rows, no longer in order of action."""
+    columns = zip(
+        *((each.rows, each.actions, each.rewards, each.propensities, each.counts) for each in samples), strict=True
+    )
+    rows, actions, rewards, propensities, counts = map(np.concatenate, columns)
+    return Sample(rows, actions, rewards, propensities, counts, samples[0].action_count)
 
 
-def _chosen(units: int, rng: np.random.Generator) -> np.ndarray:
-    chosen = np.arange(units) < VALIDATION_SHARE * units
-    rng.shuffle(chosen)
-    return chosen
+def folds(rows: int, groups: Ints | None, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
+    """Rows to fit on and rows to validate on; each row validates once. A group stays whole, if there are two."""
+    units = np.arange(rows) if groups is None or np.ptp(groups) == 0 else np.unique(groups, return_inverse=True)[1]
+    fold_of = (rng.permutation(units.max() + 1) % FOLDS)[units]
+    for fold in np.unique(fold_of):
+        validates = fold_of == fold
+        yield np.flatnonzero(~validates if rows > 1 else validates), np.flatnonzero(validates)

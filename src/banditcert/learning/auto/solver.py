@@ -1,5 +1,6 @@
 """Minimising a loss under a Gaussian prior, and choosing that prior's width on validation rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,14 +11,14 @@ from banditcert.learning.auto.losses import Loss
 from banditcert.learning.auto.space import Space
 
 # The prior's standard deviations for a score, from "contexts do not matter" to "they decide everything".
-SPREADS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
-_INTERCEPT_SPREAD = 1.0
+SPREADS = (0.01, 0.1, 0.25, 0.5, 1.0, 3.0, 10.0, 30.0, 100.0)
+_INTERCEPT_SPREAD = 0.3
 _SHARED_INTERCEPT_SPREAD = 10.0
 
 
 @dataclass(frozen=True)
 class Solution:
-    weights: Floats  # (K, the design's width)
+    weights: Floats  # (folds, K, the design's width)
     spread: float
     validation_loss: float
 
@@ -59,12 +60,16 @@ def solve(loss: Loss, space: Space, spread: float, start: Floats, steps: int) ->
     return weights_at(minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options).x)
 
 
-def tune(loss: Loss, validation: Loss, space: Space, spread: float, start: Floats, steps: int) -> Solution:
-    """Walk along SPREADS from `spread`, each fit starting at the last, for as long as the validation loss falls."""
+def tune(folds: Sequence[tuple[Loss, Loss]], space: Space, spread: float, start: Floats, steps: int) -> Solution:
+    """Walk along SPREADS from `spread`, each fit starting at the last, for as long as the validation loss falls.
+
+    A fold is a loss to fit and a loss to validate on.
+    """
 
     def fit(index: int, start: Floats) -> Solution:
-        weights = solve(loss, space, SPREADS[index], start, steps)
-        return Solution(weights, SPREADS[index], validation(weights)[0])
+        weights = [solve(loss, space, SPREADS[index], own, steps) for (loss, _), own in zip(folds, start, strict=True)]
+        total = sum(validation(own)[0] for (_, validation), own in zip(folds, weights, strict=True))
+        return Solution(np.array(weights), SPREADS[index], total)
 
     first = SPREADS.index(spread)
     best = fit(first, start)
