@@ -46,7 +46,7 @@ def test_slurm_gives_the_local_table_and_reports_a_failed_job(new_checkout):
         options = ["--profile", "profiles/slurm", "--slurm-status-command", "squeue", "--slurm-no-account"]
         prompt = ["--slurm-init-seconds-before-status-checks", "3", "--seconds-between-status-checks", "3"]
         command = checkout.command(*arguments, *options, *prompt)
-        namespaces = ["unshare", "--net", "--mount", "--pid", "--kill-child", "--mount-proc"]
+        namespaces = ["unshare", "--net", "--mount"]
         command["args"] = [*namespaces, "bash", Path(__file__).with_name("one_node_slurm.sh"), *command["args"]]
         return subprocess.run(**command, timeout=900)
 
