@@ -43,7 +43,8 @@ class RewardModel(Loss):
         self._slices = [slice(*ends) for ends in pairwise(edges)]
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
-        scores = np.concatenate([self._design[rows] @ own for rows, own in zip(self._slices, weights, strict=True)])
+        with np.errstate(invalid="ignore"):  # with five columns, OpenBLAS can raise this flag on a correct product
+            scores = np.concatenate([self._design[rows] @ own for rows, own in zip(self._slices, weights, strict=True)])
         softplus = np.maximum(scores, 0) + np.log1p(np.exp(np.maximum(-np.abs(scores), _LOWEST_GAP)))
         slopes = self._counts * (sigmoid(scores) - self._rewards)
         value = (self._counts * (softplus - self._rewards * scores)).sum(dtype=np.float64)
