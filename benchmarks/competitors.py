@@ -2,7 +2,7 @@
 
 python benchmarks/competitors.py [results/paper mnist]
 
-It needs the `benchmarks` extra. Given a run of the workflow and a dataset, it adds that dataset's logs for seed 0.
+It needs the `benchmarks` extra. Given a run of the workflow and a dataset, it adds two of that dataset's logs.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def synthetic(name: str, rows: int, offset: float, continuous: bool = False) -> 
 
 def from_workflow(results: Path, dataset: str) -> Iterator[Problem]:
     data = load_features(results / f"features/{dataset}/features.npy", results / f"features/{dataset}/labels.npz")
-    for eta in (0.0, 0.11, 0.33, 1.0):
+    for eta in (0.0, 0.33):
         rows, feedback = load_log(results / f"logs/{dataset}/seed0/eta{eta}.parquet", with_distribution=False)
         rewards = np.eye(data.actions)[data.y_test]
         yield Problem(f"{dataset}, η0 = {eta:g}", data.x_train[rows], feedback, data.x_test, rewards)
