@@ -1,0 +1,10 @@
+# Read after config/paper.yaml: local copies of the data, and the departures that they force.
+sources:
+  mnist: {path: data/mnist, reference: data/reference/results_MNIST.csv}
+  fashion-mnist: {path: data/fashion-mnist}
+  emnist: {path: data/emnist47, title: EMNIST stand-in (ByMerge), reference: data/reference/results_EMNIST.csv}
+  cifar100:
+    path: data/cifar100
+    weights: timm/resnet50.a1_in1k
+    precision: bfloat16
+    reference: data/reference/results_CIFAR.csv
