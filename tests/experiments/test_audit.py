@@ -55,14 +55,39 @@ def test_the_ablation_measures_from_the_unchanged_run():
     assert audit.ablation(runs, TITLES).reward_change.tolist() == pytest.approx([0, 0.1])
 
 
-def test_distance_from_a_reference_table(tmp_path):
-    path = tmp_path / "published.csv"
-    columns = {f"{name}, {policy}": [0.8] for name in audit.PUBLISHED_NAMES for policy in ("gaussian", "mixed-logit")}
-    pd.DataFrame({"eta": [0.4], **columns}).to_csv(path, index=False)
+PUBLISHED = pd.DataFrame(
+    {"eta": [0.4], "logging_reward": 0.5}
+    | {f"{name}, {policy}": 0.8 for name in audit.PUBLISHED_NAMES for policy in ("gaussian", "mixed-logit")}
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        PUBLISHED.to_csv(index=False),
+        "\ufeff" + PUBLISHED.rename(columns=str.title).to_csv(sep=";", index=False) + ";" * 9,
+    ],
+    ids=["clean", "from a spreadsheet"],
+)
+def test_distance_from_a_reference_table(tmp_path, text):
+    (path := tmp_path / "published.csv").write_text(text, encoding="utf-8")
     found = audit.reference_distance(COMPARISON, {"toy": path}, TITLES).iloc[0]
     assert (found.cells, found.mean_distance, found.worst_distance) == pytest.approx((4, 0.1, 0.2))
-    path.write_text("eta,reward\n0,1\n")
-    with pytest.raises(InputError, match=r"published\.csv.*ours, gaussian"):
+
+
+@pytest.mark.parametrize(
+    ("published", "cause"),
+    [
+        (PUBLISHED[["eta"]], "no column 'ours, gaussian'"),
+        (PUBLISHED[:0], "no rows"),
+        (PUBLISHED.replace(0.8, 80), "'ours, gaussian', row 1: '80.0'"),
+        (PUBLISHED.assign(eta=np.inf), "'eta', row 1: 'inf'"),
+        (pd.concat([PUBLISHED] * 2), "more than one row for eta 0.4"),
+    ],
+)
+def test_a_bad_reference_table_is_named(tmp_path, published, cause):
+    published.to_csv(path := tmp_path / "published.csv", index=False)
+    with pytest.raises(InputError, match=rf"published\.csv.*{cause}"):
         audit.reference_distance(COMPARISON, {"toy": path}, TITLES)
 
 

@@ -3,11 +3,14 @@ our Figure 2 is from the published one. Rewards are first averaged over seeds.""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from banditcert.arrays import Floats
 from banditcert.errors import InputError
-from banditcert.experiments.tables import load_table
+from banditcert.logs.tables import open_table
 
 OURS = "exp-smoothing"
 # The paper says "comparable" and "near" without a number. These are ours.
@@ -171,16 +174,25 @@ def reference_distance(
 
 def _published(path: str) -> pd.DataFrame:
     """The authors' layout: a column `eta`, and columns named like "sakhi1, gaussian"."""
-    table = load_table(path)
-    pairs = {
-        f"{name}, {policy}": (method, policy)
+    table = open_table(Path(path))
+
+    def numbers(name: str, most: float) -> Floats:
+        if (column := table.find(name)) is None:
+            raise InputError(f"{path} has no column {name!r}. {table.describe_columns()}")
+        parts = []
+        for batch in table.batches([column]):
+            parts.append(values := batch.numbers(column))
+            usable = np.isfinite(values) & (values >= 0) & (values <= most)
+            batch.refuse(column, ~usable, "is not usable: eta must be at least 0, and a reward from 0 to 1.")
+        if not sum(map(len, parts)):
+            raise InputError(f"{path} has no rows.")
+        return np.concatenate(parts)
+
+    etas = pd.Series(numbers("eta", np.inf))
+    if not etas.is_unique:
+        raise InputError(f"{path} has more than one row for eta {etas[etas.duplicated()].iloc[0]:g}. Keep one.")
+    return pd.concat(
+        pd.DataFrame({"eta": etas, "method": method, "policy": policy, "published": numbers(f"{name}, {policy}", 1)})
         for name, method in PUBLISHED_NAMES.items()
         for policy in ("gaussian", "mixed-logit")
-    }
-    for column in ("eta", *pairs):
-        if column not in table or not pd.api.types.is_numeric_dtype(table[column]) or table[column].isna().any():
-            raise InputError(f"{path} needs a comma-separated column {column!r} of numbers, named on its first line.")
-    return pd.concat(
-        pd.DataFrame({"eta": table.eta.astype(float), "method": method, "policy": policy, "published": table[column]})
-        for column, (method, policy) in pairs.items()
     )
