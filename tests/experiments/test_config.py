@@ -55,6 +55,16 @@ def test_protocols_and_figures_share_the_fits_that_are_the_same():
         assert tables[table][0].name == arms["released", "exp-smoothing", "gaussian"].name
 
 
+def test_a_run_says_what_certifies_it():
+    runs = Plan(load_config({"methods": ["catoni", "su"]})).tables["figure2"]
+    assert [run.labels["certified_on"] for run in runs if run.labels["policy"] == "mixed-logit"] == [
+        "nothing",  # released: the noise cancels, which leaves a softmax
+        "held-out rows",
+        "the whole log",
+        "held-out rows",
+    ]
+
+
 def test_each_setting_of_a_protocol_can_be_overridden_alone():
     runs = Plan(load_config({"protocols": ["released"], "overrides": {"lambda_rule": "printed"}})).tables["figure2"]
     assert runs[0].arm.variants[0]["lambda_rule"] == "printed"

@@ -10,6 +10,7 @@ import numpy as np
 from banditcert.experiments.arms import Arm
 from banditcert.experiments.config import Config, Study
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
+from banditcert.policies.linear import NOISY_FAMILIES
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "released": {"lambda_rule": "released", "mixed_logit_noise": "shared", "london_complexity": "released"},
@@ -53,7 +54,9 @@ class Setting:
         if method == "auto":
             return Run(None, self._labels(method, "chosen") | {"certified_on": "held-out rows"})
         if method in BOUNDS:
-            return self.run(method, policy, certified_on="the whole log")
+            run = self.run(method, policy)
+            has_posterior = run.arm is not None and run.arm.family in NOISY_FAMILIES
+            return replace(run, labels=run.labels | {"certified_on": "the whole log" if has_posterior else "nothing"})
         return _with(self.run(method, policy, certified_on="held-out rows"), held_out=self.config.held_out)
 
     def _labels(self, method: str, policy: str) -> dict[str, Any]:
