@@ -20,7 +20,7 @@ from banditcert.logs.survey import fit_encoding
 from banditcert.logs.tables import Table, in_memory
 from banditcert.progress import progress
 from banditcert.serving.fingerprint import row_hashes
-from banditcert.serving.policy import Policy, with_floor
+from banditcert.serving.policy import Policy
 
 
 def evaluate(log: Log, policy: Any, *, delta: float = 0.05, seed: int = 0) -> Certificate:
@@ -94,9 +94,9 @@ def _tally_policy(tally: Tally, policy: Policy, seed: int) -> bool:
             f"which are like {policy.actions[0]!r}. Check --action."
         )
     rewards = CrossFit(log, replace(policy.encoding, intercept=True), seed)
-    widest = max(policy.model.widest, len(columns))
-    for rows, features in progress(policy.encoding.batches(log.context_columns.table, widest=widest), "evaluating"):
-        probabilities = with_floor(policy.model.probabilities(features), policy.floor)
+    for rows, features, probabilities in progress(
+        policy.batches(log.context_columns.table, len(columns)), "evaluating"
+    ):
         found |= policy.fingerprint.rows.found_in(row_hashes(features, log.feedback(rows)))
         if not policy.encoding.intercept:
             features = np.pad(features, ((0, 0), (0, 1)), constant_values=1)

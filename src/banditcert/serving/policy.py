@@ -47,10 +47,10 @@ class Policy:
         drawn = draw(probabilities, np.random.default_rng(seed))
         return np.array(self.actions)[drawn], probabilities[np.arange(len(drawn)), drawn]
 
-    def batches(self, contexts: Any) -> Iterator[tuple[Ints, Floats, Floats]]:
-        """Positions, encoded features and probabilities, in constant memory."""
+    def batches(self, contexts: Any, widest: int = 1) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Positions, encoded features and probabilities, in constant memory, with room for `widest` numbers a row."""
         table = as_table(contexts, keep_empty_rows=True)
-        for positions, features in self.encoding.batches(table, widest=self.model.widest):
+        for positions, features in self.encoding.batches(table, widest=max(widest, self.model.widest)):
             yield positions, features, with_floor(self.model.probabilities(features), self.floor)
 
     def save(self, folder: StrPath, also: Mapping[str, str] | None = None) -> None:
