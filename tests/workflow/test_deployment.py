@@ -26,9 +26,10 @@ def test_the_wheel_carries_the_workflow(tmp_path):
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site]
     subprocess.run([*pip, ROOT], check=True)
     assert (site / "banditcert/py.typed").exists()
-    run = [sys.executable, "-m", "banditcert", "run", "table1", "--cores", "1"]
-    subprocess.run(run, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
-    assert pd.read_csv(tmp_path / "results/default/tables/table1.csv").actions.tolist() == [10]
+    run = [sys.executable, "-m", "banditcert", "run", "table1", "--cores", "1", "--configfile=config/paper.yaml"]
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    subprocess.run([*run, "--config", "datasets=[digits]"], cwd=tmp_path, env=environment, check=True)
+    assert pd.read_csv(tmp_path / "results/paper/tables/table1.csv").actions.tolist() == [10]
 
 
 def test_the_conda_environment_has_the_tested_versions():

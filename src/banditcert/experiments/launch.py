@@ -13,6 +13,9 @@ def run_workflow(arguments: Sequence[str]) -> int:
     root = PACKAGE / "pipeline" if (PACKAGE / "pipeline").is_dir() else PACKAGE.parents[1]  # a wheel, or a checkout
 
     def located(word: str) -> str:
+        if word.startswith("--") and "=" in word:
+            flag, _, value = word.partition("=")
+            return f"{flag}={located(value)}"
         packaged = word.startswith(("config/", "profiles/")) and not Path(word).exists() and (root / word).exists()
         return str(root / word) if packaged else word
 
