@@ -4,6 +4,7 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "Learn a better policy from logged bandit feedback, and certify it."
     parser = argparse.ArgumentParser("banditcert", **described(summary, *EXAMPLES.values()))
+    parser.add_argument("--version", action="version", version=f"banditcert {version('banditcert')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:

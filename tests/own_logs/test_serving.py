@@ -107,6 +107,11 @@ def test_help_imports_nothing_heavy():
     assert b"examples:" in subprocess.check_output([sys.executable, "-m", "banditcert", "learn", "--help"])
 
 
+def test_the_version_is_the_one_to_cite():
+    printed = subprocess.check_output([sys.executable, "-m", "banditcert", "--version"], text=True)
+    assert f"\nversion: {printed.split()[1]}\n" in (ROOT / "CITATION.cff").read_text()
+
+
 def test_the_manuals_examples_run(shell):
     names, printed = {}, ""
     for page in ("README.md", "docs/own-logs.md"):
