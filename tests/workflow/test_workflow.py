@@ -1,5 +1,7 @@
 import json
 import os
+import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -105,6 +107,39 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_table(built, ne
         checkout.run("--unlock")
     checkout.run("figure2", cores=8)
     assert checkout.result("tables/figure2.csv").read_bytes() == built.result("tables/figure2.csv").read_bytes()
+
+
+def test_a_write_that_fails_half_way_leaves_nothing_that_counts_as_done(built, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+    log = checkout.result("logs/digits/seed0/eta0.3.parquet")
+    whole = log.read_bytes()
+    shutil.rmtree(log.parent)
+    failed = subprocess.run(**checkout.command(str(log.relative_to(checkout.path))), preexec_fn=limit_file_size)
+    assert failed.returncode != 0
+    assert "File too large" in failed.stdout
+    assert not list(log.parent.glob("*"))
+    checkout.run(str(log.relative_to(checkout.path)))
+    assert log.read_bytes() == whole
+
+
+def test_jobs_ask_for_more_with_more_data_and_on_a_retry(built, tmp_path):
+    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+
+    def asked(*arguments):
+        output = checkout.run("figure2", "--forcerun", "train_arm", "--dry-run", *arguments)
+        resources = re.search(r"rule train_arm:.*?resources: ([^\n]*)", output, re.DOTALL)[1]
+        return {name: int(amount) for name, amount in re.findall(r"\b(mem_mb|runtime|gpu)=(\d+)", resources)}
+
+    first, retry = asked(), asked("--attempt", "2", "--config", "device=cuda")
+    assert (first["gpu"], retry["gpu"]) == (0, 1)
+    assert (retry["mem_mb"], retry["runtime"]) == pytest.approx((2 * first["mem_mb"], 2 * first["runtime"]), abs=1)
+    os.truncate(checkout.result("features/digits/features.npy"), 2**30)  # sparse, so it takes no room
+    larger = asked()
+    assert larger["mem_mb"] > first["mem_mb"] + 1000
+    assert larger["runtime"] > first["runtime"]
 
 
 def test_a_damaged_log_is_named_and_a_diverged_fit_leaves_no_output(built, tmp_path):

@@ -8,6 +8,7 @@ rule try_certificates:
         f"{JOB_LOGS}/try_certificates/{{scenario}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(800),
         runtime=minutes(5 + settings.coverage.logs * settings.coverage.rows / 10_000),

@@ -8,6 +8,7 @@ rule evaluate_arm:
         f"{JOB_LOGS}/evaluate_arm/{{dataset}}/seed{{seed}}/{{arm}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(600, 1),
         runtime=arm_minutes,
@@ -28,6 +29,7 @@ rule learn_auto:
         f"{JOB_LOGS}/learn_auto/{{dataset}}/seed{{seed}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(1500, 3),
         runtime=minutes(20, 0.1),

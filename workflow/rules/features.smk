@@ -25,6 +25,7 @@ rule embed_shard:
         f"{JOB_LOGS}/embed_shard/{{dataset}}/{{shard}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(1500, 2),
         runtime=minutes(10, 0.1),
@@ -52,6 +53,7 @@ rule extract_features:
         f"{JOB_LOGS}/extract_features/{{dataset}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(500, 14),
         runtime=minutes(5, 0.01),

@@ -7,6 +7,7 @@ rule fit_logger:
         f"{JOB_LOGS}/fit_logger/{{dataset}}/seed{{seed}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(1000, 1),
         runtime=minutes(5, 0.01),
@@ -28,6 +29,7 @@ rule log_feedback:
         f"{JOB_LOGS}/log_feedback/{{dataset}}/seed{{seed}}.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(1000, 2),
         runtime=minutes(5, 0.01),

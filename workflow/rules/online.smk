@@ -10,6 +10,7 @@ rule play_online:
         f"{JOB_LOGS}/play_online.log",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(1000),
         runtime=minutes(30),

@@ -10,6 +10,7 @@ rule learn_own_log:
         method=r"[^./]+",
     conda:
         ENVIRONMENT
+    threads: 1
     resources:
         mem_mb=memory(3000, 1),
         runtime=minutes(20, 0.05),
