@@ -4,7 +4,6 @@ import argparse
 import io
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ EXAMPLES = {
     "predict": "banditcert predict policy contexts.csv --out actions.csv",
     "inspect": "banditcert inspect log.csv",
     "run": "banditcert run figure2 --cores 8",
+    "version": "banditcert --version",
 }
 
 
@@ -26,6 +26,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         from banditcert.experiments.launch import run_workflow
 
         return run_workflow(words[1:])
+    if words == ["--version"]:  # not argparse's action, which would make every command need an installed package
+        from importlib.metadata import version
+
+        print(f"banditcert {version('banditcert')}")
+        return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack an id's letters
     arguments = _parser().parse_args(words)
@@ -48,7 +53,6 @@ def _parser() -> argparse.ArgumentParser:
 
     summary = "Learn a better policy from logged bandit feedback, and certify it."
     parser = argparse.ArgumentParser("banditcert", **described(summary, *EXAMPLES.values()))
-    parser.add_argument("--version", action="version", version=f"banditcert {version('banditcert')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
