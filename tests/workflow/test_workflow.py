@@ -27,6 +27,12 @@ def built(new_checkout):
     return checkout
 
 
+@pytest.fixture
+def checkout(built, tmp_path):
+    """A copy of the built one, which a test may damage."""
+    return type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+
+
 def test_figure2_holds_every_run_with_its_certificate(built):
     table = pd.read_csv(built.result("tables/figure2.csv"))
     assert list(table[["method", "eta"]].itertuples(index=False)) == [
@@ -109,11 +115,10 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_table(built, ne
     assert checkout.result("tables/figure2.csv").read_bytes() == built.result("tables/figure2.csv").read_bytes()
 
 
-def test_a_write_that_fails_half_way_leaves_nothing_that_counts_as_done(built, tmp_path):
+def test_a_write_that_fails_half_way_leaves_nothing_that_counts_as_done(checkout):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
     log = checkout.result("logs/digits/seed0/eta0.3.parquet")
     whole = log.read_bytes()
     shutil.rmtree(log.parent)
@@ -125,9 +130,7 @@ def test_a_write_that_fails_half_way_leaves_nothing_that_counts_as_done(built, t
     assert log.read_bytes() == whole
 
 
-def test_jobs_ask_for_more_with_more_data_and_on_a_retry(built, tmp_path):
-    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
-
+def test_jobs_ask_for_more_with_more_data_and_on_a_retry(checkout):
     def asked(*arguments):
         output = checkout.run("figure2", "--forcerun", "train_arm", "--dry-run", *arguments)
         resources = re.search(r"rule train_arm:.*?resources: ([^\n]*)", output, re.DOTALL)[1]
@@ -142,8 +145,7 @@ def test_jobs_ask_for_more_with_more_data_and_on_a_retry(built, tmp_path):
     assert larger["runtime"] > first["runtime"]
 
 
-def test_a_damaged_log_is_named_and_a_diverged_fit_leaves_no_output(built, tmp_path):
-    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+def test_a_damaged_log_is_named_and_a_diverged_fit_leaves_no_output(checkout):
     with_huge_steps = ["--config", "ablation={learning_rate_factor: 1000000}"]
     output = checkout.run("results/mini/tables/ablation.csv", *with_huge_steps, succeeds=False)
     assert "error: Training diverged" in output

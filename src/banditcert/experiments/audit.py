@@ -10,6 +10,7 @@ import pandas as pd
 
 from banditcert.arrays import Floats
 from banditcert.errors import InputError
+from banditcert.logs.cells import Batch
 from banditcert.logs.tables import open_table
 
 OURS = "exp-smoothing"
@@ -175,24 +176,34 @@ def reference_distance(
 def _published(path: str) -> pd.DataFrame:
     """The authors' layout: a column `eta`, and columns named like "sakhi1, gaussian"."""
     table = open_table(Path(path))
-
-    def numbers(name: str, most: float) -> Floats:
+    pairs = {
+        f"{name}, {policy}": (method, policy)
+        for name, method in PUBLISHED_NAMES.items()
+        for policy in ("gaussian", "mixed-logit")
+    }
+    columns = {}
+    for name in ("eta", *pairs):
         if (column := table.find(name)) is None:
             raise InputError(f"{path} has no column {name!r}. {table.describe_columns()}")
-        parts = []
-        for batch in table.batches([column]):
-            parts.append(values := batch.numbers(column))
-            usable = np.isfinite(values) & (values >= 0) & (values <= most)
-            batch.refuse(column, ~usable, "is not usable: eta must be at least 0, and a reward from 0 to 1.")
-        if not sum(map(len, parts)):
-            raise InputError(f"{path} has no rows.")
-        return np.concatenate(parts)
+        columns[name] = column
+    batches = list(table.batches(list(columns.values())))
+    if not batches:
+        raise InputError(f"{path} has no rows.")
+
+    def numbers(name: str, most: float) -> Floats:
+        return np.concatenate([_numbers_up_to(batch, columns[name], most) for batch in batches])
 
     etas = pd.Series(numbers("eta", np.inf))
     if not etas.is_unique:
         raise InputError(f"{path} has more than one row for eta {etas[etas.duplicated()].iloc[0]:g}. Keep one.")
     return pd.concat(
-        pd.DataFrame({"eta": etas, "method": method, "policy": policy, "published": numbers(f"{name}, {policy}", 1)})
-        for name, method in PUBLISHED_NAMES.items()
-        for policy in ("gaussian", "mixed-logit")
+        pd.DataFrame({"eta": etas, "method": method, "policy": policy, "published": numbers(name, 1)})
+        for name, (method, policy) in pairs.items()
     )
+
+
+def _numbers_up_to(batch: Batch, column: str, most: float) -> Floats:
+    values = batch.numbers(column)
+    usable = np.isfinite(values) & (values >= 0) & (values <= most)
+    batch.refuse(column, ~usable, "is not usable: eta must be at least 0, and a reward from 0 to 1.")
+    return values

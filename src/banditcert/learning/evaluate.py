@@ -46,7 +46,7 @@ def evaluate(log: Log, policy: Any, *, delta: float = 0.05, seed: int = 0) -> Ce
         ]
     return issue_certificate(
         tally,
-        Limits() if reused else tally.bets().limits(delta),
+        Limits() if reused else None,
         method=policy.certificate.method if isinstance(policy, Policy) else "given",
         certified_by="nothing" if reused else "betting",
         delta=delta,

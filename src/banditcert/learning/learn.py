@@ -148,7 +148,7 @@ class _Learning:
             tally.add_played(shipped)
         certificate = issue_certificate(
             tally,
-            tally.bets().limits(facts["delta"]) if bound is None else bound.limits(self.floor),
+            None if bound is None else bound.limits(self.floor),
             certified_by="betting" if bound is None else "pac-bayes",
             actions=self.actions,
             notes=self.notes,

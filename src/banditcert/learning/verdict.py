@@ -18,7 +18,7 @@ REUSED = "The policy was learned from these rows, or from some of them, so this 
 
 def issue_certificate(
     tally: Tally,
-    limits: Limits,
+    limits: Limits | None,
     *,
     method: str,
     certified_by: Literal["betting", "pac-bayes", "nothing"],
@@ -27,8 +27,9 @@ def issue_certificate(
     notes: Sequence[str] = (),
     trials: Sequence[dict[str, Any]] = (),
 ) -> Certificate:
-    """`actions` are the policy's, in the order of `tally.played`."""
+    """`actions` are the policy's, in the order of `tally.played`. With no `limits`, they come from betting."""
     log, bets = tally.log, tally.bets()
+    limits = limits or bets.limits(delta)
     logger, shares = bets.logging_value, _shares(tally, actions)
     problems = log_warnings(log)
     # On rows that trained a policy, its weights may rightly average above 1.
