@@ -19,11 +19,11 @@ from tabulate import tabulate
 from vowpalwabbit import Workspace
 
 import banditcert as bc
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
+from banditcert.core.feedback import Feedback
 from banditcert.experiments.bandit_logs import load_log
 from banditcert.experiments.data.features import load_features
-from banditcert.feedback import Feedback
-from banditcert.serving.policy import draw
+from banditcert.policies.choice import draw
 
 DELTA, TRAINING_SHARE = 0.05, 0.7
 
@@ -52,9 +52,9 @@ def synthetic(name: str, rows: int, offset: float, continuous: bool = False) -> 
 def from_workflow(results: Path, dataset: str) -> Iterator[Problem]:
     data = load_features(results / f"features/{dataset}/features.npy", results / f"features/{dataset}/labels.npz")
     for eta in (0.0, 0.33):
-        rows, feedback = load_log(results / f"logs/{dataset}/seed0/eta{eta}.parquet", with_distribution=False)
+        log = load_log(results / f"logs/{dataset}/seed0/eta{eta}.parquet", with_distribution=False)
         rewards = np.eye(data.actions)[data.y_test]
-        yield Problem(f"{dataset}, η0 = {eta:g}", data.x_train[rows], feedback, data.x_test, rewards)
+        yield Problem(f"{dataset}, η0 = {eta:g}", data.x_train[log.context_rows], log.feedback(), data.x_test, rewards)
 
 
 def ours(problem: Problem) -> tuple[Floats, float, float]:

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from scipy.special import expit, softmax
 from tabulate import tabulate
 
-from banditcert.serving.policy import draw
+from banditcert.policies.choice import draw
 
 FEATURES, ACTIONS, FILE_ROWS = 32, 20, 100_000
 

@@ -26,11 +26,11 @@ import torch
 from tabulate import tabulate
 
 import banditcert as bc
-from banditcert.arrays import Floats, Ints
 from banditcert.bounds import ExpSmoothing
-from banditcert.learning.learn import PRIOR_SHARE
-from banditcert.learning.trainer import Fit, Optimiser, train
-from banditcert.logs.simulation import simulate_feedback
+from banditcert.core.arrays import Floats, Ints
+from banditcert.experiments.simulation import simulate_log
+from banditcert.learning.pac_bayes.learner import PRIOR_SHARE
+from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 from banditcert.policies.linear import LinearPolicy, unit_rows
 
 ROWS, BATCH, STACK, DRAWS = 57_000, 128, 10, 32
@@ -47,7 +47,10 @@ def problem(actions: int, width: int, rounds: int, fits: int) -> tuple[Floats, I
     return (
         features,
         rows,
-        [Fit(simulate_feedback(p, labels, rng), m) for p, m in zip(distributions, priors, strict=True)],
+        [
+            Fit(simulate_log(np.arange(len(p)), p, labels, rng).feedback(), m)
+            for p, m in zip(distributions, priors, strict=True)
+        ],
     )
 
 

@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from banditcert.files import atomic
+from banditcert.core.files import atomic
 
 
 def test_a_full_disk_leaves_the_earlier_file_and_nothing_else(tmp_path):

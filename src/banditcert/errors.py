@@ -1,9 +1,5 @@
-"""The errors that the package raises on purpose."""
+"""The errors under their first import path, which programs may rely on."""
 
+from banditcert.core.errors import DivergenceError, InputError
 
-class InputError(ValueError):
-    """Something that the user supplied cannot be used; the message says what, and what to do."""
-
-
-class DivergenceError(ArithmeticError):
-    """A fit left the range of finite numbers."""
+__all__ = ["DivergenceError", "InputError"]

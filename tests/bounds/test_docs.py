@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from banditcert.bounds import certified_cost
-from banditcert.feedback import Feedback
-from banditcert.learning.trainer import Fit, Optimiser, train
+from banditcert.core.feedback import Feedback
+from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 
 
 def run_examples(page):

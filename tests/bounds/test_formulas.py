@@ -7,8 +7,8 @@ import pytest
 from scipy import optimize, special
 
 from banditcert import bounds
-from banditcert.errors import InputError
-from banditcert.feedback import Feedback
+from banditcert.core.errors import InputError
+from banditcert.core.feedback import Feedback
 from banditcert.learning.methods import BOUNDS, objective_class
 from banditcert.policies import LinearPolicy
 

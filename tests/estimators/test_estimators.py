@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import brentq
 
 from banditcert import estimators
-from banditcert.bounds.betting import STAKES, lower_limit
+from banditcert.certification.betting import STAKES, lower_limit
 
 CONTEXTS, ACTIONS, ROWS = 2, 3, 2
 SEEDS = range(8)

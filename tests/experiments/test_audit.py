@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.experiments import audit, illustrations
 
 TITLES, ETAS = {"toy": "Toy"}, [0.0, 0.4, 1.0]

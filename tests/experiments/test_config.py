@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.experiments.config import load_config
 from banditcert.experiments.plan import Plan
 
@@ -44,15 +44,15 @@ def test_a_datasets_own_settings_come_first_then_the_top_level_then_the_built_in
 
 def test_protocols_and_figures_share_the_fits_that_are_the_same():
     tables = Plan(load_config(PAPER | {"datasets": ["mnist"]})).tables
-    arms = {tuple(run.labels[key] for key in ("protocol", "method", "policy")): run.arm for run in tables["figure2"]}
-    assert arms["released", "catoni", "gaussian"].name == arms["printed", "catoni", "gaussian"].name
-    assert arms["released", "london", "gaussian"].name != arms["printed", "london", "gaussian"].name
-    assert [arms[protocol, "catoni", "mixed-logit"].family for protocol in ("released", "printed")] == [
+    jobs = {tuple(run.labels[key] for key in ("protocol", "method", "policy")): run.job for run in tables["figure2"]}
+    assert jobs["released", "catoni", "gaussian"].name == jobs["printed", "catoni", "gaussian"].name
+    assert jobs["released", "london", "gaussian"].name != jobs["printed", "london", "gaussian"].name
+    assert [jobs[protocol, "catoni", "mixed-logit"].family for protocol in ("released", "printed")] == [
         "softmax",
         "mixed-logit",
     ]
     for table in ("principles", "corrections", "ablation-runs", "certificates"):
-        assert tables[table][0].name == arms["released", "exp-smoothing", "gaussian"].name
+        assert tables[table][0].name == jobs["released", "exp-smoothing", "gaussian"].name
 
 
 def test_a_run_says_what_certifies_it():
@@ -67,9 +67,9 @@ def test_a_run_says_what_certifies_it():
 
 def test_each_setting_of_a_protocol_can_be_overridden_alone():
     runs = Plan(load_config({"protocols": ["released"], "overrides": {"lambda_rule": "printed"}})).tables["figure2"]
-    assert runs[0].arm.variants[0]["lambda_rule"] == "printed"
-    assert runs[1].arm.family == "softmax"
-    assert runs[2].arm.variants[0]["london_complexity"] == "released"
+    assert runs[0].job.variants[0]["lambda_rule"] == "printed"
+    assert runs[1].job.family == "softmax"
+    assert runs[2].job.variants[0]["london_complexity"] == "released"
 
 
 @pytest.mark.parametrize(("datasets", "swept"), [(["mnist", "cifar100"], {"mnist"}), (["cifar100"], {"cifar100"})])

@@ -17,7 +17,7 @@ from safetensors.torch import save_file
 from torchvision import datasets, models
 from torchvision.transforms import v2
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.experiments.data.local import local_dataset
 from banditcert.experiments.data.official import official_dataset
 from banditcert.experiments.data.resnet import embed, fetch_weights

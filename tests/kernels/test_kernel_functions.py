@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from banditcert import kernels
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 
 FORMULAS = [
     (kernels.Gaussian(0.7), lambda x, y: np.exp(-np.sum((x - y) ** 2) / (2 * 0.7**2))),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from banditcert import kernels
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 
 LINE = np.linspace(0, 1, 201)
 GAUSSIAN = kernels.Gaussian(0.1)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from banditcert import kernels, online
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.online.state import read_state
 
 POINTS = np.linspace(0, 1, 12)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from banditcert import online
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "online.md").read_text(encoding="utf-8")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from banditcert import online
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 
 # Out of order, with parallel edges and paths of different lengths.
 IRREGULAR = online.Graph(["bt", "sa", "ab", "sb", "ab", "ac", "cb", "ct", "st"], "s", "t")

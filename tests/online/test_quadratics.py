@@ -3,7 +3,7 @@ import pytest
 from scipy import special, stats
 
 from banditcert import online
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.online import QuadraticLoss
 from banditcert.online.ball_density import BallDensity
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from banditcert import kernels, online
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.online import adversaries
 
 LINE = np.linspace(0, 1, 40)

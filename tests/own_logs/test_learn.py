@@ -6,11 +6,11 @@ from scipy.special import expit, softmax
 
 import banditcert as bc
 from banditcert.bounds import LogSmoothing, certified_cost
-from banditcert.learning import learn as learning
+from banditcert.certification.splits import split
+from banditcert.learning import training_data
 from banditcert.learning.methods import BOUNDS, METHODS
-from banditcert.learning.splits import split
+from banditcert.policies.choice import draw
 from banditcert.policies.linear import unit_rows
-from banditcert.serving.policy import draw
 
 
 def true_value(policy, shop):
@@ -35,7 +35,8 @@ def test_a_given_prior_certifies_the_whole_log_and_the_floor_is_paid_for(shop):
     contexts = np.column_stack([table.x, np.ones(2000)])
     log = bc.Log(contexts, table.action, table.reward, table.propensity)
     result = bc.learn(log, "log-smoothing", prior=prior, floor=0.2)
-    linear, feedback = result.policy.model.linear, log.feedback(np.arange(2000))
+    linear = bc.policies.LinearPolicy("gaussian", result.policy.scorer.weights, result.policy.rule.sigma)
+    feedback = log.feedback(np.arange(2000))
     whole = -certified_cost(LogSmoothing(rows=2000), linear, prior, unit_rows(contexts), feedback)
     assert (result.certificate.rows, result.certificate.lower) == (2000, pytest.approx(0.8 * whole))
     assert result.policy.probabilities(contexts).min() >= 0.2 / 3
@@ -71,7 +72,7 @@ def test_splits_keep_users_whole_and_time_in_order(shop):
 
 
 def test_a_sampled_fit_is_certified_on_every_row(shop, monkeypatch):
-    monkeypatch.setattr(learning, "MOST_TRAINING_ROWS", 700)
+    monkeypatch.setattr(training_data, "MOST_ROWS", 700)
     result = bc.learn(bc.read_log(shop(8000).assign(p_0=0.5, p_1=0.3, p_2=0.2)), "bernstein")
     assert result.certificate.rows == 6000
     assert 0.5 < result.certificate.lower < true_value(result.policy, shop)

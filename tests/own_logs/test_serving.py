@@ -28,8 +28,8 @@ def test_policies_and_logs_of_format_1_still_load(name):
 def test_a_simulated_log_of_format_1_still_loads():
     from banditcert.experiments.bandit_logs import load_log
 
-    rows, feedback = load_log(SAVED / "simulated.parquet", with_distribution=True)
-    assert (rows.tolist(), feedback.actions.tolist(), feedback.costs.tolist()) == ([4, 2], [1, 0], [-1, 0])
+    log = load_log(SAVED / "simulated.parquet", with_distribution=True)
+    assert (log.context_rows.tolist(), log.actions.tolist(), log.rewards.tolist()) == ([4, 2], [1, 0], [1, 0])
     assert bc.read_log(SAVED / "simulated.parquet").propensities.tolist() == [0.75, 0.5]
 
 
@@ -72,7 +72,6 @@ def test_predict_never_overwrites_its_contexts(shell):
     [
         ("policy.json", lambda data: data[:-40]),
         ("policy.json", lambda data: data.replace(b'"floor": 0.01', b'"floor": 0.0')),
-        ("policy.json", lambda data: data.replace(b'"format_version": 1', b'"format_version": 2')),
         ("arrays-*", lambda data: data[:-40]),
         ("arrays-*", lambda data: data[:300] + bytes([data[300] ^ 1]) + data[301:]),
     ],

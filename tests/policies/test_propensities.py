@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import integrate, optimize, special
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.policies import LinearPolicy, exact, fused, gaussian_propensities
 from banditcert.policies.reference import training_propensities
 

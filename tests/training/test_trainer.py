@@ -6,16 +6,16 @@ import pytest
 import torch
 
 from banditcert.bounds import Catoni, ExpSmoothing, LogSmoothing, certified_cost
-from banditcert.devices import resolve_device
-from banditcert.errors import DivergenceError, InputError
+from banditcert.core.devices import resolve_device
+from banditcert.core.errors import DivergenceError, InputError
 from banditcert.estimators import importance
-from banditcert.learning import trainer
-from banditcert.learning.autograd import TorchEngine
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
-from banditcert.learning.stack import Fit, Stack
-from banditcert.learning.trainer import Optimiser, descend, train
-from banditcert.logs.simulation import simulate_feedback
-from banditcert.policies.linear import TRAINABLE_FAMILIES, LinearPolicy, unit_rows
+from banditcert.learning.pac_bayes import trainer
+from banditcert.learning.pac_bayes.autograd import TorchEngine
+from banditcert.learning.pac_bayes.stack import Fit, Stack
+from banditcert.learning.pac_bayes.trainer import Optimiser, descend, train
+from banditcert.policies.choice import TRAINABLE_FAMILIES
+from banditcert.policies.linear import LinearPolicy, unit_rows
 
 ACTIONS, SHORT = 4, Optimiser(epochs=2, batch_size=64, learning_rate=0.02)
 OBJECTIVES = [(method, {}) for method in METHODS] + [

@@ -64,7 +64,7 @@ class Checkout:
 @pytest.fixture(scope="session")
 def new_checkout(tmp_path_factory):
     # Compiled before the copy, which then takes numba's cache along.
-    import banditcert.learning.trainer  # noqa: F401
+    import banditcert.learning.pac_bayes.trainer  # noqa: F401
 
     def create(name="checkout"):
         path = tmp_path_factory.mktemp("workflow") / name

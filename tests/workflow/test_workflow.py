@@ -74,7 +74,7 @@ def test_a_second_run_does_nothing_even_from_another_folder(built, tmp_path):
     ("file", "old", "new", "expected"),
     [
         ("src/banditcert/bounds/catoni.py", "12, 128", "12, 64", arm_jobs("catoni")),
-        ("src/banditcert/learning/stack.py", "1e-8", "1e-7", arm_jobs("catoni", "exp-smoothing")),
+        ("src/banditcert/learning/pac_bayes/stack.py", "1e-8", "1e-7", arm_jobs("catoni", "exp-smoothing")),
         ("src/banditcert/experiments/figures/style.py", "alpha=0.18", "alpha=0.2", {"draw_figure2", "figure2"}),
         ("workflow/scripts/draw_figure.py", "with job", "print()\nwith job", {"draw_figure2", "figure2"}),
         ("src/banditcert/bounds/base.py", '"""What a bound', '# A comment.\n"""Reworded: what a bound', set()),

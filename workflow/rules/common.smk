@@ -2,12 +2,12 @@ from functools import cache
 
 from snakemake.exceptions import WorkflowError
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.experiments.config import load_config
 from banditcert.experiments.plan import Plan
 from banditcert.experiments.provenance import code_digest
-from banditcert.learning.methods import METHODS
-from banditcert.seeds import derive_seed
+from banditcert.learning.methods import LEARNERS, modules_of
+from banditcert.core.seeds import derive_seed
 
 try:
     settings = load_config(config)
@@ -24,6 +24,8 @@ plan = Plan(settings)
 
 wildcard_constraints:
     dataset=r"[^/]+",
+    learner="|".join(LEARNERS),
+    # In rules and paths, an arm is one training job: a method and policy, for every η0.
     arm=r"[^/]+\.[0-9a-f]{8}",
     seed=r"\d+",
     shard=r"\d+",
@@ -36,7 +38,7 @@ def digest(script, *modules):
 
 
 def arm_digest(script):
-    return lambda wildcards: digest(script, plan.arms[wildcards.arm].module)
+    return lambda wildcards: digest(script, plan.jobs[wildcards.arm].module)
 
 
 def fetch_digest(wildcards):
@@ -47,11 +49,11 @@ def fetch_digest(wildcards):
 
 
 def own_log_digest(wildcards):
-    return digest("learn_own_log", METHODS.get(wildcards.method, "").partition(":")[0])
+    return digest("learn_own_log", *modules_of(wildcards.method))
 
 
 def arm_settings(wildcards):
-    return plan.arm_settings(wildcards.arm)
+    return plan.job_settings(wildcards.arm)
 
 
 def seed_for(purpose):
@@ -83,7 +85,7 @@ def minutes(base, per_input_mb=0):
 
 
 def arm_minutes(wildcards, input, attempt):
-    return minutes(10, 0.02 * len(plan.arms[wildcards.arm].variants))(wildcards, input, attempt)
+    return minutes(10, 0.02 * len(plan.jobs[wildcards.arm].variants))(wildcards, input, attempt)
 
 
 def gpus(wildcards):

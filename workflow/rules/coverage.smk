@@ -14,7 +14,9 @@ rule try_certificates:
         runtime=minutes(5 + settings.coverage.logs * settings.coverage.rows / 10_000),
     params:
         code=digest(
-            "derive_table", "banditcert.experiments.coverage", *(name.partition(":")[0] for name in METHODS.values())
+            "derive_table",
+            "banditcert.experiments.coverage",
+            *(module for name in LEARNERS for module in modules_of(name)),
         ),
         function="banditcert.experiments.coverage:trials",
         arguments=lambda wildcards: {

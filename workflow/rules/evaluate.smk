@@ -20,13 +20,13 @@ rule evaluate_arm:
         "../scripts/evaluate_arm.py"
 
 
-rule learn_auto:
+rule run_learner:
     input:
         **rules.train_arm.input,
     output:
-        results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/auto.json",
+        results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/{{learner}}.json",
     log:
-        f"{JOB_LOGS}/learn_auto/{{dataset}}/seed{{seed}}.log",
+        f"{JOB_LOGS}/run_learner/{{dataset}}/seed{{seed}}/{{learner}}.log",
     conda:
         ENVIRONMENT
     threads: 1
@@ -34,9 +34,9 @@ rule learn_auto:
         mem_mb=memory(1500, 3),
         runtime=minutes(20, 0.1),
     params:
-        code=digest("learn_auto"),
+        code=lambda wildcards: digest("run_learner", *modules_of(wildcards.learner)),
         etas=settings.etas,
         delta=settings.delta,
         seed=seed_for("auto"),
     script:
-        "../scripts/learn_auto.py"
+        "../scripts/run_learner.py"

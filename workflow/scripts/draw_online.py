@@ -1,9 +1,10 @@
-from banditcert.experiments.figures.style import save_figure
+from banditcert.experiments.figures.style import save_figure, use_style
 from banditcert.experiments.job import job
 from banditcert.experiments.online.figures import FIGURES
 from banditcert.experiments.tables import load_table
 
 with job(snakemake) as record:
+    use_style()
     for study, path in snakemake.input.items():
         table = load_table(path)
         outputs = {kind: snakemake.output[f"{study}_{kind}"] for kind in ("pdf", "png", "csv", "record")}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from banditcert.devices import resolve_device
+from banditcert.core.devices import resolve_device
 from banditcert.experiments.data.resnet import embed
 from banditcert.experiments.job import job
 from banditcert.experiments.storage import load_arrays, save_arrays

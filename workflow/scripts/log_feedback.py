@@ -1,12 +1,12 @@
 import numpy as np
 
+from banditcert.core.seeds import derive_seed
 from banditcert.experiments.bandit_logs import save_log
 from banditcert.experiments.data.features import load_features
 from banditcert.experiments.job import job
+from banditcert.experiments.simulation import simulate_log
 from banditcert.experiments.storage import load_arrays
-from banditcert.logs.simulation import simulate_feedback
 from banditcert.policies.linear import LinearPolicy
-from banditcert.seeds import derive_seed
 
 with job(snakemake) as record:
     data = load_features(snakemake.input.features, snakemake.input.labels)
@@ -16,4 +16,4 @@ with job(snakemake) as record:
     for eta, path in zip(snakemake.params.etas, snakemake.output.logs, strict=True):
         distribution = LinearPolicy("softmax", eta * logger).probabilities(data.x_train)[rows]
         rng = np.random.default_rng(derive_seed(snakemake.params.seed, eta))
-        save_log(path, record | {"eta": eta}, rows, simulate_feedback(distribution, data.y_train[rows], rng))
+        save_log(path, record | {"eta": eta}, simulate_log(rows, distribution, data.y_train[rows], rng))

@@ -15,14 +15,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, namespace
-from banditcert.errors import InputError
-from banditcert.feedback import Feedback
-
-
-def require(holds: bool, name: str, value: object, expected: str) -> None:
-    if not holds:
-        raise InputError(f"{name} must be {expected}, not {value!r}.")
+from banditcert.core.arrays import Array, Floats, namespace
+from banditcert.core.checks import require as require  # users' bounds import it from here
+from banditcert.core.errors import InputError
+from banditcert.core.feedback import Feedback
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, namespace
 from banditcert.bounds.base import Bound
 from banditcert.bounds.clipping import Clipped
+from banditcert.core.arrays import Array, Floats, namespace
 
 
 @dataclass(frozen=True, kw_only=True)

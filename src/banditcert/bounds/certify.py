@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, Ints
-from banditcert.bounds.base import Bound, gaussian_kl, require
-from banditcert.errors import DivergenceError
-from banditcert.feedback import Feedback
-from banditcert.policies.linear import CHUNK_ROWS, NOISY_FAMILIES, LinearPolicy
+from banditcert.bounds.base import Bound, gaussian_kl
+from banditcert.core.arrays import Array, Floats, Ints
+from banditcert.core.checks import require
+from banditcert.core.errors import DivergenceError
+from banditcert.core.feedback import Feedback
+from banditcert.policies.choice import NOISY_FAMILIES
+from banditcert.policies.linear import CHUNK_ROWS, LinearPolicy
 
 
 class Certifier:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.bounds.base import Objective, require
+from banditcert.bounds.base import Objective
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import require
 
 
 @dataclass(frozen=True, kw_only=True)

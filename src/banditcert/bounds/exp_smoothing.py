@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, held_constant, namespace
-from banditcert.bounds.base import Bound, Objective, require
+from banditcert.bounds.base import Bound, Objective
+from banditcert.core.arrays import Array, Floats, held_constant, namespace
+from banditcert.core.checks import require
 
 ADAPTIVE_ALPHAS = tuple(step / 20 for step in range(1, 21))
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from banditcert.arrays import Array, Floats
 from banditcert.bounds.pessimism import Pessimistic
+from banditcert.core.arrays import Array, Floats
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, namespace
 from banditcert.bounds.pessimism import Pessimistic
+from banditcert.core.arrays import Array, Floats, namespace
 
 
 @dataclass(frozen=True, kw_only=True)

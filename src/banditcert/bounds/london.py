@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from banditcert.arrays import Array, held_constant, namespace
-from banditcert.bounds.base import Bound, require
+from banditcert.bounds.base import Bound
 from banditcert.bounds.clipping import Clipped
+from banditcert.core.arrays import Array, held_constant, namespace
+from banditcert.core.checks import require
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats
 from banditcert.bounds.base import Bound
+from banditcert.core.arrays import Array, Floats
 
 
 @dataclass(frozen=True, kw_only=True)

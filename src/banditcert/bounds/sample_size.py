@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 
-from banditcert.bounds.base import require
+from banditcert.core.checks import require
 
 MOST_ROWS = 2**62
 

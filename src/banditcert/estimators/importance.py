@@ -5,7 +5,7 @@ Every argument that is an array has the shape (rows,).
 
 import numpy as np
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
 
 
 def ips(rewards: Floats, target: Floats, logging: Floats) -> float:

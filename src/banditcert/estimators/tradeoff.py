@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
 
 _EXPONENTS = np.linspace(0, 1, 101)
 

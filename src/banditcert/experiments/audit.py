@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats
+from banditcert.core.errors import InputError
 from banditcert.logs.cells import Batch
-from banditcert.logs.tables import open_table
+from banditcert.logs.readers.formats import open_table
 
 OURS = "exp-smoothing"
 # The paper says "comparable" and "near" without a number. These are ours.

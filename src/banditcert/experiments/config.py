@@ -16,10 +16,10 @@ from pydantic import (
     model_validator,
 )
 
-from banditcert.devices import Device
-from banditcert.errors import InputError
+from banditcert.core.devices import Device
+from banditcert.core.errors import InputError
 from banditcert.experiments.online.config import OnlineConfig
-from banditcert.learning.methods import BOUNDS, METHODS
+from banditcert.learning.methods import BOUNDS, LEARNERS
 
 Item = TypeVar("Item")
 
@@ -49,7 +49,7 @@ ExistingPath = Annotated[Path, AfterValidator(_existing)]
 Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", coerce_numbers_to_str=True)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
-Method = Annotated[str, _one_of(*METHODS, "auto")]
+Method = Annotated[str, _one_of(*LEARNERS)]
 Protocol = Literal["released", "printed"]
 
 
@@ -136,7 +136,7 @@ class Ablation(Study):
 
 
 class Certificates(Study):
-    methods: Choices[Method] = [*METHODS, "auto"]
+    methods: Choices[Method] = sorted(LEARNERS, key=lambda method: method == "auto")
 
 
 class Coverage(Section):
@@ -158,7 +158,7 @@ class OwnLog(Section):
     lower_is_better: bool = False
     group: str | None = None
     time: str | None = None
-    methods: Choices[Method] = ["auto", *METHODS]
+    methods: Choices[Method] = list(LEARNERS)
 
 
 class Config(Section):

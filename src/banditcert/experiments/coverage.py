@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import ndtri
 
 from banditcert import Certificate, Log, evaluate, learn
+from banditcert.api.learn import Result
+from banditcert.core.seeds import derive_seed
 from banditcert.experiments.populations import Population, population
-from banditcert.learning.learn import Result
 from banditcert.learning.methods import BOUNDS
-from banditcert.seeds import derive_seed
 
 HELD_OUT = 0.3
 NAIVE = "naive interval on the training rows"

@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
 from banditcert.bounds.base import Bound
-from banditcert.bounds.certify import certified_cost
-from banditcert.experiments.arms import Arm
-from banditcert.experiments.bandit_logs import load_log
+from banditcert.certification.certify import gather
+from banditcert.certification.evidence import Evidence
+from banditcert.certification.pac_bayes import Posterior, ValueBound
+from banditcert.certification.targets import ScoredTarget
+from banditcert.core.arrays import Floats
+from banditcert.experiments.bandit_logs import SimulatedDecisions, load_log
 from banditcert.experiments.data.features import Features
-from banditcert.experiments.fits import Trained, importance_weights
-from banditcert.feedback import Feedback
-from banditcert.policies.linear import NOISY_FAMILIES, LinearPolicy
+from banditcert.experiments.fits import Trained
+from banditcert.experiments.training_job import TrainingJob
+from banditcert.models.linear import LinearScorer
+from banditcert.policies.choice import NOISY_FAMILIES, ChoiceRule
+from banditcert.policies.linear import LinearPolicy
 
 
 def reward_on_test_set(policy: LinearPolicy, data: Features) -> float:
@@ -21,47 +25,44 @@ def reward_on_test_set(policy: LinearPolicy, data: Features) -> float:
     return float(policy.probabilities(data.x_test)[np.arange(len(data.y_test)), data.y_test].mean())
 
 
-def evaluate_arm(
-    arm: Arm, fits: list[Trained], data: Features, logger: Floats, etas: Sequence[float], logs: Sequence[str]
+def evaluate_fits(
+    job: TrainingJob, fits: list[Trained], data: Features, logger: Floats, etas: Sequence[float], logs: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     for index, eta in enumerate(etas):
-        rows, feedback = load_log(logs[index], arm.objective_class.needs_distribution)
+        source = SimulatedDecisions(load_log(logs[index], job.objective_class.needs_distribution), data.x_train)
         prior = eta * logger
         logging_reward = reward_on_test_set(LinearPolicy("softmax", prior), data)
         for fit in fits:
             if fit.log == index:
-                options = arm.variants[fit.variant]
+                options = job.variants[fit.variant]
                 yield {
                     "eta": eta,
                     "logging_reward": logging_reward,
                     "reward": reward_on_test_set(fit.policy, data),
-                    "certified_reward": _certified_reward(
-                        arm, options, fit.policy, prior, data.x_train, rows, feedback
-                    ),
-                    "sigma": fit.policy.sigma if arm.family in NOISY_FAMILIES else None,
+                    "certified_reward": _certified_reward(job, options, fit.policy, prior, source),
+                    "sigma": fit.policy.sigma if job.family in NOISY_FAMILIES else None,
                     "options": options,
                 }
 
 
 def _certified_reward(
-    arm: Arm,
-    options: dict[str, Any],
-    policy: LinearPolicy,
-    prior: Floats,
-    features: Floats,
-    rows: Ints,
-    feedback: Feedback,
+    job: TrainingJob, options: dict[str, Any], policy: LinearPolicy, prior: Floats, source: SimulatedDecisions
 ) -> float | None:
-    if arm.held_out:
-        rounds = slice(arm.training_rows(len(rows)), None)
-        return _betting_limit(policy, features[rows[rounds]], feedback[rounds], options["delta"])
-    objective = arm.objective_class(rows=len(rows), **options)
-    if isinstance(objective, Bound) and policy.family in NOISY_FAMILIES:
-        return abs(certified_cost(objective, policy, prior, features, feedback, rows))
-    return None
-
-
-def _betting_limit(policy: LinearPolicy, features: Floats, feedback: Feedback, delta: float) -> float:
-    from banditcert.bounds.betting import lower_limit  # SciPy is slow to import, and most arms do without it
-
-    return min(lower_limit(-feedback.costs * importance_weights(policy, features, feedback), delta), 1)
+    log, is_noisy = source.log, policy.family in NOISY_FAMILIES
+    actions, rounds = range(log.action_count), np.arange(len(log))
+    target = ScoredTarget(
+        LinearScorer(policy.mean, is_noisy), ChoiceRule(policy.family, policy.sigma), actions, actions
+    )
+    if job.held_out:
+        rounds = rounds[job.training_rows(len(log)) :]
+        evidence = Evidence(len(rounds))
+        gather(source, rounds, target, [evidence])
+        return evidence.limits(options["delta"]).lower
+    bound = job.objective_class(rows=len(log), **options)
+    if not (isinstance(bound, Bound) and is_noisy):
+        return None
+    if not bound.needs_distribution:  # rounds with no weight add nothing, and their propensities are slow to compute
+        rounds = rounds[np.any(bound.certifier().weights(log.feedback())[0], axis=0)]
+    value = ValueBound(Posterior(bound, policy, prior), bound.delta)
+    gather(source, rounds, target, [value], bound.needs_distribution)
+    return value.lower()

@@ -1,14 +1,14 @@
-"""An arm's trained policies."""
+"""The policies that one training job fitted."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
+from banditcert.core.feedback import Feedback
+from banditcert.core.files import StrPath
 from banditcert.experiments.job import Record
 from banditcert.experiments.storage import load_arrays, save_arrays
-from banditcert.feedback import Feedback
-from banditcert.files import StrPath
 from banditcert.policies.linear import LinearPolicy
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from banditcert.core.seeds import derive_seed
 from banditcert.estimators.importance import ips, ips_alpha, ips_beta, ips_min
 from banditcert.estimators.tradeoff import alpha_limits, beta_limits, choose_alpha, choose_beta
-from banditcert.seeds import derive_seed
 
 
 def clipping(seeds: Sequence[int]) -> pd.DataFrame:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import banditcert
-from banditcert.errors import DivergenceError, InputError
+from banditcert.core.errors import DivergenceError, InputError
 
 Record: TypeAlias = dict[str, Any]
 LIBRARIES = ("numpy", "numba", "scipy", "torch", "torchvision", "pandas", "pyarrow", "matplotlib")
@@ -22,6 +22,7 @@ LIBRARIES = ("numpy", "numba", "scipy", "torch", "torchvision", "pandas", "pyarr
 @contextmanager
 def job(snakemake: Any) -> Iterator[Record]:
     """Yield the record that the job's outputs carry. The log gets any failure, and what the job used."""
+    gc.set_threshold(200_000)  # most jobs are short, and spend much of their time looking for garbage otherwise
     record = {
         "rule": snakemake.rule,
         "wildcards": dict(snakemake.wildcards.items()),

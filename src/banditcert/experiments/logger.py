@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import DivergenceError, InputError
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import DivergenceError, InputError
 from banditcert.experiments.data.features import Features
 
 

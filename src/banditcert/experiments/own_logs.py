@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from banditcert import learn, read_log, report_page
-from banditcert.learning.methods import objective_class
+from banditcert.learning.methods import learner_class
 
 COLUMNS = ("verdict", "logging_value", "estimate", "lower", "upper", "improvement_lower", "delta", "rows")
 
@@ -12,9 +12,9 @@ COLUMNS = ("verdict", "logging_value", "estimate", "lower", "upper", "improvemen
 def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int, folder: Path) -> dict[str, Any]:
     """Save the policy with its report, and return its row of the comparison."""
     log = read_log(source["path"], **{name: value for name, value in source.items() if name != "path"})
-    if method != "auto" and objective_class(method).needs_distribution and not log.records.roles.distribution:
+    if need := learner_class(method)(method, delta, "cpu").unmet_need(log):
         folder.mkdir(parents=True, exist_ok=True)
-        return {"method": method, "verdict": "not run: needs the logger's whole distribution"}
+        return {"method": method, "verdict": f"not run: needs {need}"}
     result = learn(log, method, delta=delta, seed=seed, device="cpu")
     result.policy.save(folder, also={"report.html": report_page(result.certificate)})
     return {"method": method} | {name: getattr(result.certificate, name) for name in COLUMNS}

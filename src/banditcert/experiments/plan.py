@@ -1,4 +1,4 @@
-"""Which runs each table needs. A study is a list of arms for each dataset, with the labels that their rows get."""
+"""Which runs each table needs. A study is a list of training jobs for each dataset, with the labels that their rows get."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.experiments.arms import Arm
 from banditcert.experiments.config import Config, Study
+from banditcert.experiments.training_job import TrainingJob
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
-from banditcert.policies.linear import NOISY_FAMILIES
+from banditcert.policies.choice import NOISY_FAMILIES
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
     "released": {"lambda_rule": "released", "mixed_logit_noise": "shared", "london_complexity": "released"},
@@ -20,12 +20,12 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class Run:
-    arm: Arm | None  # None for `auto`, which `learn` trains and certifies in one job
+    job: TrainingJob | None  # None for a learner that `learn` trains and certifies in one call
     labels: dict[str, Any]  # columns of the table: dataset, protocol, seed, method, policy, and the study's own
 
     @property
     def name(self) -> str:
-        return self.arm.name if self.arm else "auto"
+        return self.job.name if self.job else self.labels["method"]
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,15 @@ class Setting:
         options = [{name: choice.get(name, default) for name, default in defaults.items()} for choice in chosen]
         # Noise that all actions share cancels, which leaves a softmax.
         family = "softmax" if policy == "mixed-logit" and chosen[0]["mixed_logit_noise"] == "shared" else policy
-        return Run(Arm(method, METHODS[method], family, options), self._labels(method, policy) | labels)
+        return Run(TrainingJob(method, METHODS[method], family, options), self._labels(method, policy) | labels)
 
     def certified(self, method: str, policy: str | None = None) -> Run:
         """The same, for any method: one that has no bound of its own is certified on held-out rows."""
-        if method == "auto":
+        if method not in METHODS:
             return Run(None, self._labels(method, "chosen") | {"certified_on": "held-out rows"})
         if method in BOUNDS:
             run = self.run(method, policy)
-            has_posterior = run.arm is not None and run.arm.family in NOISY_FAMILIES
+            has_posterior = run.job is not None and run.job.family in NOISY_FAMILIES
             return replace(run, labels=run.labels | {"certified_on": "the whole log" if has_posterior else "nothing"})
         return _with(self.run(method, policy, certified_on="held-out rows"), held_out=self.config.held_out)
 
@@ -70,13 +70,13 @@ class Setting:
 
 
 def _with(run: Run, **changes: Any) -> Run:
-    assert run.arm is not None
-    return replace(run, arm=replace(run.arm, **changes))
+    assert run.job is not None
+    return replace(run, job=replace(run.job, **changes))
 
 
 def _comparison(setting: Setting) -> Iterator[Run]:
     for method in setting.config.methods:
-        for policy in setting.config.policies[: 1 if method == "auto" else None]:
+        for policy in setting.config.policies[: None if method in METHODS else 1]:
             yield setting.certified(method, policy)
 
 
@@ -117,7 +117,7 @@ def _ablation(setting: Setting) -> Iterator[Run]:
         baseline = setting.run(method, policy, changed="nothing")
         yield baseline
         changed = (setting.run(method, policy, {name: value}, changed=name) for name, value in changes.items())
-        yield from (run for run in changed if run.arm != baseline.arm)
+        yield from (run for run in changed if run.job != baseline.job)
         yield _with(
             setting.run(method, policy, changed="learning_rate"), learning_rate_factor=study.learning_rate_factor
         )
@@ -149,7 +149,7 @@ class Plan:
             "ablation-runs": runs(_ablation, config.ablation, ["released"]),
             "certificates": runs(_certificates, config.certificates, config.protocols[:1]),
         }
-        self.arms = {run.name: run.arm for table in self.tables.values() for run in table if run.arm}
+        self.jobs = {run.name: run.job for table in self.tables.values() for run in table if run.job}
 
-    def arm_settings(self, name: str) -> dict[str, Any]:
-        return asdict(self.arms[name])
+    def job_settings(self, name: str) -> dict[str, Any]:
+        return asdict(self.jobs[name])

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, softmax
 
-from banditcert.arrays import Array, Floats
+from banditcert.core.arrays import Array, Floats
+from banditcert.core.seeds import derive_seed
 from banditcert.logs.log import Log
-from banditcert.seeds import derive_seed
-from banditcert.serving.policy import draw, with_floor
+from banditcert.policies.choice import draw, with_floor
 
 CONTEXTS, FEATURES, ACTIONS, VISITS = 500, 12, 4, 5
 

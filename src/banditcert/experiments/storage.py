@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.arrays import Array
+from banditcert.core.arrays import Array
+from banditcert.core.files import StrPath, atomic, reading
 from banditcert.experiments.job import Record
-from banditcert.files import StrPath, atomic, reading
 
 
 def save_arrays(path: StrPath, record: Record, **arrays: Array) -> None:

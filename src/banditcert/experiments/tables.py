@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
+from banditcert.core.files import StrPath, atomic, reading
 from banditcert.experiments.job import Record
 from banditcert.experiments.storage import save_json
-from banditcert.files import StrPath, atomic, reading
 
 
 def collect(evaluations: Sequence[StrPath], labels: Sequence[dict[str, Any]]) -> pd.DataFrame:

@@ -1,16 +1,16 @@
-"""Training an arm on the logs of every η0."""
+"""Running a training job on the logs of every η0."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.experiments.arms import Arm
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.feedback import Feedback
 from banditcert.experiments.bandit_logs import load_log
 from banditcert.experiments.fits import Trained, importance_weights
-from banditcert.feedback import Feedback
-from banditcert.learning.trainer import Fit, Optimiser, train
+from banditcert.experiments.training_job import TrainingJob
+from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 from banditcert.policies.linear import LinearPolicy
 
 # The most memory that the loggers' distributions take at once.
@@ -18,35 +18,35 @@ LOG_BYTES = 400 * 2**20
 
 
 @dataclass(frozen=True)
-class ArmTrainer:
-    arm: Arm
+class JobTrainer:
+    job: TrainingJob
     features: Floats
     optimiser: Optimiser
     seed: int
     device: str
 
     def run(self, logs: Sequence[str], priors: Sequence[Floats]) -> list[Trained]:
-        rows, _ = load_log(logs[0], with_distribution=False)  # every η0 has the same contexts
-        rows = rows[: self.arm.training_rows(len(rows))]
-        dense = self.arm.objective_class.needs_distribution
+        rows = load_log(logs[0], with_distribution=False).context_rows  # every η0 has the same contexts
+        rows = rows[: self.job.training_rows(len(rows))]
+        dense = self.job.objective_class.needs_distribution
         at_once = max(1, LOG_BYTES // (8 * len(rows) * (len(priors[0]) if dense else 4)))
         trained: list[Trained] = []
         for first in range(0, len(logs), at_once):
             group = range(first, min(first + at_once, len(logs)))
-            fits = {i: Fit(load_log(logs[i], dense)[1][: len(rows)], priors[i]) for i in group}
+            fits = {i: Fit(load_log(logs[i], dense).feedback()[: len(rows)], priors[i]) for i in group}
             trained += self._train_group(fits, rows)
             del fits  # before the next group takes its memory
         return trained
 
     def _train_group(self, fits: dict[int, Fit], rows: Ints) -> Iterator[Trained]:
-        chosen = self._choose_variants(fits, rows) if self.arm.validation else None
-        for variant in range(len(self.arm.variants)):
+        chosen = self._choose_variants(fits, rows) if self.job.validation else None
+        for variant in range(len(self.job.variants)):
             if members := [log for log in fits if chosen is None or chosen[log] == variant]:
                 policies = self._train(variant, [fits[log] for log in members], rows)
                 yield from (Trained(log, variant, policy) for log, policy in zip(members, policies, strict=True))
 
     def _choose_variants(self, fits: dict[int, Fit], rows: Ints) -> dict[int, int]:
-        cut = round(len(rows) * (1 - self.arm.validation))
+        cut = round(len(rows) * (1 - self.job.validation))
         parts = [Fit(fit.feedback[:cut], fit.prior_mean) for fit in fits.values()]
         features = self.features[rows[cut:]]
         costs = [
@@ -54,18 +54,18 @@ class ArmTrainer:
                 _self_normalised_cost(policy, features, fit.feedback[cut:])
                 for policy, fit in zip(self._train(variant, parts, rows[:cut]), fits.values(), strict=True)
             ]
-            for variant in range(len(self.arm.variants))
+            for variant in range(len(self.job.variants))
         ]
         return dict(zip(fits, np.argmin(costs, 0).tolist(), strict=True))
 
     def _train(self, variant: int, fits: list[Fit], rows: Ints) -> list[LinearPolicy]:
-        objective = self.arm.objective_class(rows=len(rows), **self.arm.variants[variant])
-        optimiser = replace(self.optimiser, learning_rate=self.optimiser.learning_rate * self.arm.learning_rate_factor)
+        objective = self.job.objective_class(rows=len(rows), **self.job.variants[variant])
+        optimiser = replace(self.optimiser, learning_rate=self.optimiser.learning_rate * self.job.learning_rate_factor)
         return train(
             self.features,
             fits,
             objective,
-            family=self.arm.family,
+            family=self.job.family,
             optimiser=optimiser,
             seed=self.seed,
             device=self.device,

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.kernels.checks import number_above, whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import number_above, whole_number
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import as_points, finite_array, number_above
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import as_points, finite_array, number_above
+from banditcert.core.errors import InputError
 
 
 class Kernel(ABC):

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import whole_number
+from banditcert.core.errors import InputError
 from banditcert.kernels.functions import Kernel, Sobolev
 from banditcert.kernels.pca import KernelPCA, eigenfunctions
 from banditcert.kernels.proxy import Proxy

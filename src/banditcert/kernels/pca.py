@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import as_points, finite_array, number_above, whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import as_points, finite_array, number_above, whole_number
+from banditcert.core.errors import InputError
 from banditcert.kernels.functions import Kernel, checked_kernel
 from banditcert.kernels.proxy import MAX_LANDMARKS, Proxy
 

@@ -1,10 +1,11 @@
-"""Every method that trains by minimising an objective. Adding one takes its file and a line here."""
+"""The register of methods. Adding a learner or a bound takes its file and a line here."""
 
 import pkgutil
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from banditcert.bounds.base import Objective
+    from banditcert.learning.learner import Learner
 
 # Named rather than imported, so that a job's code digest covers only the method that it runs.
 BOUNDS = {
@@ -17,12 +18,27 @@ BOUNDS = {
 }
 # These have no certificate of their own.
 HEURISTICS = {
-    "smoothing-principle": "banditcert.learning.principles:SmoothingPrinciple",
-    "london-principle": "banditcert.learning.principles:LondonPrinciple",
-    "su": "banditcert.learning.corrections:Su",
-    "metelli": "banditcert.learning.corrections:Metelli",
+    "smoothing-principle": "banditcert.learning.pac_bayes.principles:SmoothingPrinciple",
+    "london-principle": "banditcert.learning.pac_bayes.principles:LondonPrinciple",
+    "su": "banditcert.learning.pac_bayes.corrections:Su",
+    "metelli": "banditcert.learning.pac_bayes.corrections:Metelli",
 }
+# The methods that the PAC-Bayes trainer fits, each named by its objective.
 METHODS = BOUNDS | HEURISTICS
+# Every method of `learn`.
+LEARNERS = {
+    "auto": "banditcert.learning.auto.learner:AutoLearner",
+    **dict.fromkeys(METHODS, "banditcert.learning.pac_bayes.learner:ObjectiveLearner"),
+}
+
+
+def learner_class(method: str) -> "type[Learner]":
+    return pkgutil.resolve_name(LEARNERS[method])
+
+
+def modules_of(method: str) -> list[str]:
+    """The modules that a method's entries here name."""
+    return [register[method].partition(":")[0] for register in (LEARNERS, METHODS) if method in register]
 
 
 def objective_class(method: str) -> "type[Objective]":

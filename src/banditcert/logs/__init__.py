@@ -1,1 +1,1 @@
-"""Logged bandit feedback: reading, encoding and simulating it."""
+"""Reading and checking logs of bandit feedback."""

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
 
 # An Arrow array, or a NumPy array of numbers with one or two axes.
 Column: TypeAlias = Any

@@ -5,13 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
-from banditcert.feedback import Feedback
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.core.feedback import Feedback
 from banditcert.logs.cells import as_column
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.readers.objects import as_table
 from banditcert.logs.records import ActionId, Records, Roles, read_records
-from banditcert.logs.survey import ContextColumns
-from banditcert.logs.tables import as_table, in_memory
+from banditcert.logs.tables import in_memory
 
 
 class Log:

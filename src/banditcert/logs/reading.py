@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
 from banditcert.logs.cells import as_column
+from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
+from banditcert.logs.readers.objects import as_table
 from banditcert.logs.records import Roles, distinct_actions, id_order, id_text, read_records
-from banditcert.logs.survey import ContextColumns
-from banditcert.logs.tables import MATRIX, Table, as_table, column_key, in_memory
+from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
 
 # Parts of the names that other tools give to these columns, likeliest first.
 _USUAL_NAMES = {

@@ -9,12 +9,12 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.core.progress import progress
 from banditcert.logs.cells import NUMBER, Batch, as_text, holds_numbers, matches
 from banditcert.logs.limits import MAX_ACTIONS, batch_rows
 from banditcert.logs.tables import Table
-from banditcert.progress import progress
 
 ActionId: TypeAlias = int | str
 
@@ -121,7 +121,7 @@ def read_records(
     if action_ids is None:
         texts.sort(key=id_order)
     ids = tuple(map(int, texts)) if numeric_ids and all(map(_is_integer, texts)) else tuple(texts)
-    actions = np.argsort([index[text] for text in texts]).astype(np.int16)[joined("actions")]
+    actions = np.argsort([index[text] for text in texts]).astype(np.int32)[joined("actions")]
     groups = None if roles.group is None else _first_seen_order(joined("groups"))
     rewards, propensities, times = joined("rewards"), joined("propensities"), joined("times")
     return Records(
@@ -152,7 +152,7 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
             f"{batch.source}, column {name!r}: more than the limit of {MAX_ACTIONS:,} actions. "
             "Check --action, or merge similar actions."
         )
-    return np.array(positions, np.int16)[codes]
+    return np.array(positions, np.int32)[codes]
 
 
 def _rewards(batch: Batch, name: str, low: float, high: float) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
 
 Action = TypeVar("Action")
 Arrays = Mapping[str, NDArray[Any]]

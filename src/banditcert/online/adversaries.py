@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import as_points, number_above, whole_number
+from banditcert.core.errors import InputError
+from banditcert.core.seeds import derive_seed
 from banditcert.kernels import ExponentialDecay, Kernel, PolynomialDecay
-from banditcert.kernels.checks import as_points, number_above, whole_number
 from banditcert.kernels.functions import checked_kernel
 from banditcert.online.graph import MAX_EDGES, Graph
-from banditcert.seeds import derive_seed
 
 __all__ = ["LowerBound", "drifting", "evasion", "iid", "kernel_losses", "lower_bound", "switching"]
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from banditcert.errors import InputError
-from banditcert.online.finite import Arms
+from banditcert.core.errors import InputError
+from banditcert.online.finite import FiniteActions
 from banditcert.online.learner import Estimate, Learner, Rates
 
 # No run is long enough to draw an action this unlikely, and its importance weight would swamp all that was learned.
@@ -12,7 +12,7 @@ _NEVER_DRAWN = 1e-30
 
 
 class _ArmLearner(Learner[int]):
-    _action_set_type = Arms
+    _action_set_type = FiniteActions
 
     def __init__(
         self,
@@ -22,7 +22,7 @@ class _ArmLearner(Learner[int]):
         loss_range: tuple[float, float] = (0.0, 1.0),
         seed: int = 0,
     ) -> None:
-        super().__init__(Arms(n_actions), horizon, loss_range, seed)
+        super().__init__(FiniteActions(n_actions), horizon, loss_range, seed)
 
     def _log_size_per_round(self) -> float:
         rounds = self._horizon or self._rounds + 1

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import finite_array, whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import finite_array, whole_number
+from banditcert.core.errors import InputError
 from banditcert.online.action_sets import ActionSet, Arrays
 from banditcert.online.ball_density import BallDensity
 from banditcert.online.bandit import FeatureBandit

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import expit, gammaln
 
-from banditcert.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints
 from banditcert.online.action_sets import Distribution
 from banditcert.online.quadratic import QuadraticLoss, monomials
 

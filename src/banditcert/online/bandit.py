@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from scipy.linalg.lapack import dposv
 
-from banditcert.arrays import Floats
-from banditcert.errors import DivergenceError
-from banditcert.kernels.checks import finite_array
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import finite_array
+from banditcert.core.errors import DivergenceError
 from banditcert.online.action_sets import Action, ActionSet, Arrays
 from banditcert.online.learner import Estimate, Learner, Rates
 from banditcert.online.theory import require_long_horizon, theory_rates, unit_bound

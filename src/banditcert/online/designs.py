@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats
+from banditcert.core.errors import InputError
 
 Member = TypeVar("Member")
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import finite_array, whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import finite_array, whole_number
+from banditcert.core.errors import InputError
 from banditcert.online import loops
 from banditcert.online.action_sets import ActionSet, Arrays, Distribution
 from banditcert.online.designs import leverages
@@ -15,7 +15,7 @@ from banditcert.online.designs import leverages
 MAX_ACTIONS = 1_000_000
 
 
-class Arms(ActionSet[int]):
+class FiniteActions(ActionSet[int]):
     """Unrelated actions: the features of each are its indicator, and are never formed as a matrix."""
 
     def __init__(self, count: int) -> None:
@@ -62,7 +62,7 @@ class Arms(ActionSet[int]):
         return cls(arrays["count"].item())
 
 
-class FeatureArms(Arms):
+class FeatureActions(FiniteActions):
     """Actions with linearly independent features, explored by the distribution `design`."""
 
     def __init__(self, features: Floats, design: Floats) -> None:
@@ -93,7 +93,7 @@ class FeatureArms(Arms):
 
 
 class Categorical(Distribution[int]):
-    def __init__(self, arms: Arms, masses: Floats) -> None:
+    def __init__(self, arms: FiniteActions, masses: Floats) -> None:
         self._arms = arms
         self._masses = masses
 

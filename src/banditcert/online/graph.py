@@ -9,8 +9,8 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.errors import InputError
-from banditcert.kernels.checks import finite_array, whole_number
+from banditcert.core.checks import finite_array, whole_number
+from banditcert.core.errors import InputError
 
 Path: TypeAlias = tuple[int, ...]  # indices into the graph's edges, from source to sink
 

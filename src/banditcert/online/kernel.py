@@ -7,17 +7,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import as_points, finite_array, number_above, whole_number
+from banditcert.core.errors import InputError
 from banditcert.kernels import Kernel, KernelPCA, Proxy
-from banditcert.kernels.checks import as_points, finite_array, number_above, whole_number
 from banditcert.kernels.functions import checked_kernel
 from banditcert.online.action_sets import Arrays
 from banditcert.online.arms import Hedge
 from banditcert.online.bandit import FeatureBandit
-from banditcert.online.finite import FeatureArms
+from banditcert.online.finite import FeatureActions
 from banditcert.online.learner import Estimate
-from banditcert.online.linear import Exploration, feature_arms, needs_constant, rank_limit
+from banditcert.online.linear import Exploration, feature_actions, needs_constant, rank_limit
 from banditcert.online.loss_range import LossRange
 from banditcert.online.theory import regret_bound
 
@@ -40,7 +40,7 @@ class KernelExpWeights(FeatureBandit[int]):
     usually does much better and has no guarantee.
     """
 
-    _action_set_type = FeatureArms
+    _action_set_type = FeatureActions
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class KernelExpWeights(FeatureBandit[int]):
             rank = proxy.rank_for(tolerance, domain)
         proxy = proxy.truncate(rank or proxy.rank)
         whole_number(proxy.rank, "the proxy's rank", most=limit)
-        arms = feature_arms(proxy.transform(actions), exploration, constant)
+        arms = feature_actions(proxy.transform(actions), exploration, constant)
         super().__init__(arms, horizon, loss_range, seed, proxy.error(domain))
 
     @property

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.files import StrPath
-from banditcert.kernels.checks import finite_array, whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import finite_array, whole_number
+from banditcert.core.errors import InputError
+from banditcert.core.files import StrPath
 from banditcert.online.action_sets import Action, ActionSet, Arrays, Distribution
 from banditcert.online.loss_range import LossRange
 from banditcert.online.state import write_state

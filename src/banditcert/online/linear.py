@@ -5,12 +5,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import as_points, whole_number
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import as_points, whole_number
+from banditcert.core.errors import InputError
 from banditcert.online.bandit import FeatureBandit
 from banditcert.online.designs import DESIGNS, whiten
-from banditcert.online.finite import MAX_ACTIONS, FeatureArms
+from banditcert.online.finite import MAX_ACTIONS, FeatureActions
 from banditcert.online.loss_range import LossRange
 
 Exploration = Literal["john", "spanner", "uniform"]
@@ -26,7 +26,7 @@ class LinearExpWeights(FeatureBandit[int]):
     usually does much better and has no guarantee.
     """
 
-    _action_set_type = FeatureArms
+    _action_set_type = FeatureActions
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class LinearExpWeights(FeatureBandit[int]):
         loss_range: tuple[float, float] = (-1.0, 1.0),
         seed: int = 0,
     ) -> None:
-        arms = feature_arms(as_points(features, "features"), exploration, needs_constant(horizon, loss_range))
+        arms = feature_actions(as_points(features, "features"), exploration, needs_constant(horizon, loss_range))
         super().__init__(arms, horizon, loss_range, seed)
 
 
@@ -50,10 +50,10 @@ def rank_limit(n_actions: int) -> int:
     return min(MAX_RANK, MAX_CELLS // whole_number(n_actions, "the number of actions", most=MAX_ACTIONS))
 
 
-def feature_arms(features: Floats, exploration: str, constant: bool) -> FeatureArms:
+def feature_actions(features: Floats, exploration: str, constant: bool) -> FeatureActions:
     if not isinstance(exploration, str) or exploration not in DESIGNS:
         raise InputError(f"exploration must be one of {', '.join(DESIGNS)}, not {exploration!r}")
     count, width = features.shape
     whole_number(width, f"with {count:,} actions, the number of features", most=rank_limit(count))
     whitened = whiten(np.hstack([features, np.ones((count, int(constant)))]))
-    return FeatureArms(whitened, DESIGNS[exploration](whitened))
+    return FeatureActions(whitened, DESIGNS[exploration](whitened))

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from banditcert.errors import InputError
-from banditcert.files import StrPath, reading
+from banditcert.core.errors import InputError
+from banditcert.core.files import StrPath, reading
 from banditcert.kernels import Kernel
 from banditcert.online.arms import Exp3, Hedge
 from banditcert.online.ball import QuadraticExpWeights

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.compiled import kernel
+from banditcert.core.arrays import Floats
+from banditcert.core.compiled import kernel
 
 # Weights stop at exp(-300) of the largest. Nothing that can be drawn changes, and slow subnormals never arise.
 _LOG_FLOOR = -300.0

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
-from banditcert.kernels.checks import finite_array
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import finite_array
+from banditcert.core.errors import InputError
 
 # Sums and inner products overshoot an exact limit by a few units in the last place; that is not an error.
 _ROUNDING = 1e-13

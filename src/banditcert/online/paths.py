@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
-from banditcert.kernels.checks import finite_array
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.checks import finite_array
+from banditcert.core.errors import InputError
 from banditcert.online.action_sets import ActionSet, Arrays, Distribution
 from banditcert.online.bandit import FeatureBandit
 from banditcert.online.designs import barycentric_spanner

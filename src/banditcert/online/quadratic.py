@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
-from banditcert.kernels.checks import finite_array
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.checks import finite_array
+from banditcert.core.errors import InputError
 
 # A multiplier this close to the bottom eigenvalue, in a problem scaled to 1, is the hard case.
 _HARD = 1e-15

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.arrays import Floats, Ints
-from banditcert.errors import InputError
-from banditcert.files import StrPath, atomic
-from banditcert.kernels.checks import finite_array, whole_number
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.checks import finite_array, whole_number
+from banditcert.core.errors import InputError
+from banditcert.core.files import StrPath, atomic
+from banditcert.core.progress import progress
 from banditcert.online.learner import Learner
-from banditcert.progress import progress
 
 
 @dataclass(frozen=True, eq=False)

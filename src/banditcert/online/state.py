@@ -6,27 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.errors import InputError
-from banditcert.files import StrPath, atomic
+from banditcert.core.errors import InputError
+from banditcert.core.files import StrPath, atomic
+from banditcert.core.storage import Format, State, pack_arrays, unpack_arrays
 from banditcert.online.action_sets import Arrays
 
-FORMAT = "banditcert.online"
-VERSION = 1
+FORMAT = Format("banditcert.online")
 
 
 def write_state(path: StrPath, header: dict[str, Any], arrays: Arrays) -> None:
-    text = json.dumps({"format": FORMAT, "version": VERSION, **header}, allow_nan=False)
-    contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), dtype=np.uint8), **arrays}
-    # Given a name instead of a file, NumPy would append ".npz" to it.
-    with atomic(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **contents)
+    text = json.dumps({"format": FORMAT.name, "version": FORMAT.version, **header}, allow_nan=False)
+    with atomic(path) as scratch:
+        scratch.write_bytes(pack_arrays({"header": np.frombuffer(text.encode(), dtype=np.uint8), **arrays}))
 
 
-def read_state(path: StrPath) -> tuple[dict[str, Any], Arrays]:
-    with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        header = json.loads(bytes(archive["header"])) if "header" in archive else None
-        if not isinstance(header, dict) or header.get("format") != FORMAT:
-            raise InputError("it is not a saved learner")
-        if header["version"] != VERSION:
-            raise InputError(f"it has format version {header['version']}, not {VERSION}; upgrade banditcert")
-        return header, dict(archive)
+def read_state(path: StrPath) -> State:
+    arrays = unpack_arrays(Path(path).read_bytes())
+    header = json.loads(bytes(arrays.pop("header"))) if "header" in arrays else None
+    if not isinstance(header, dict) or header.get("format") != FORMAT.name:
+        raise InputError("it is not a saved learner")
+    return FORMAT.migrate(State(header, arrays), FORMAT.check_version(header["version"], "it"))

@@ -7,8 +7,8 @@ With n rounds, m features, leverage g and features that miss each loss by at mos
 
 import math
 
-from banditcert.errors import InputError
-from banditcert.kernels.checks import number_above, whole_number
+from banditcert.core.checks import number_above, whole_number
+from banditcert.core.errors import InputError
 from banditcert.online.learner import Rates
 from banditcert.online.loss_range import LossRange
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.compiled import kernel
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.compiled import kernel
 from banditcert.policies.grids import EXACT_GRID, Grid
 
 # Smaller propensities are rounded up to this, so that no bound's variance term is ever understated.

@@ -8,8 +8,8 @@ from typing import Protocol
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, Ints
-from banditcert.compiled import inlined, kernel
+from banditcert.core.arrays import Array, Floats, Ints
+from banditcert.core.compiled import inlined, kernel
 from banditcert.policies import lanes
 from banditcert.policies.exact import standard_normal, tabulate
 from banditcert.policies.grids import TRAINING_GRID

@@ -1,17 +1,13 @@
 """Policies whose scores are linear in the features."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Floats
-from banditcert.errors import InputError
+from banditcert.core.arrays import Floats
+from banditcert.core.errors import InputError
+from banditcert.policies.choice import NOISY_FAMILIES, ChoiceRule
 
-# Policies that average over parameters drawn from N(mean, σ²I), to which the PAC-Bayes bounds apply.
-NOISY_FAMILIES = ("gaussian", "mixed-logit")
-TRAINABLE_FAMILIES = (*NOISY_FAMILIES, "softmax")
-FAMILIES = (*TRAINABLE_FAMILIES, "greedy")
 CHUNK_ROWS = 1024
 
 
@@ -22,47 +18,52 @@ def unit_rows(features: Floats) -> Floats:
     return features / lengths.astype(np.float64 if features.dtype == np.float64 else np.float32)[:, None]
 
 
+def linear_scores(weights: Floats, features: Floats, unit_length: bool) -> Floats:
+    """(rows, K) scores for (K, d) weights. They are float64, so that a row's action does not depend on its batch."""
+    features = np.asarray(features, np.float64)
+    scores = features @ weights.T.astype(np.float64, copy=False)
+    if unit_length:
+        lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
+        scores /= np.where(lengths > 0, lengths, 1)[:, None]
+    return scores
+
+
 @dataclass(frozen=True, eq=False)
 class LinearPolicy:
-    """Scores are s = mean·φ. With ε standard normal for each action, the families play:
+    """The paper's policies, which the trainer fits. The scores are s = mean·φ, for features φ.
 
-    - gaussian: the largest of s + σε (the paper's equation 12);
-    - mixed-logit: a draw from softmax(s + σε) (11);
-    - softmax: a draw from softmax(s) (10);
-    - greedy: the largest of s, with ties shared evenly.
+    Args:
+        family: gaussian, mixed-logit, softmax or greedy; see docs/methods.md. The first two scale the features to
+            unit length, which makes σ the standard deviation of their parameters.
+        mean: (K, d) weights, with a row for each action.
+        sigma: σ, the noise of a gaussian or mixed-logit policy.
 
-    The first two take φ to be the features scaled to unit length, which makes σε the noise of their parameters.
+    Raises:
+        InputError: the family is unknown, a weight is not finite, or sigma is not positive.
+
+    Example:
+        >>> LinearPolicy("greedy", np.eye(2)).probabilities(np.array([[0.2, 0.7]]))
+        array([[0., 1.]])
     """
 
     family: str
-    mean: Floats  # (K, d)
+    mean: Floats
     sigma: float = 1.0
 
     def __post_init__(self) -> None:
-        if self.family not in FAMILIES:
-            raise InputError(f"Unknown policy {self.family!r}; choose from {', '.join(FAMILIES)}.")
-        if self.mean.ndim != 2 or not np.isfinite(self.mean).all() or not 0 < self.sigma < math.inf:
+        ChoiceRule(self.family, self.sigma)  # which checks both
+        if self.mean.ndim != 2 or not np.isfinite(self.mean).all():
             raise InputError("A policy needs a finite mean of shape (actions, features), and a positive sigma.")
 
     def probabilities(self, features: Floats) -> Floats:
-        """(rows, K), in float64."""
-        weights = self.mean.T.astype(np.float64)
-        result = np.empty((len(features), len(self.mean)))
+        """Return the probability of each action, (rows, K) in float64, for (rows, d) features.
+
+        Raises:
+            InputError: a feature is not finite.
+        """
+        rule, weights = ChoiceRule(self.family, self.sigma), self.mean.astype(np.float64)
+        result = np.empty((len(features), len(weights)))
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
-            result[rows] = self._chunk_probabilities(np.asarray(features[rows], np.float64), weights)
+            result[rows] = rule.before_floor(linear_scores(weights, features[rows], self.family in NOISY_FAMILIES))
         return result
-
-    def _chunk_probabilities(self, features: Floats, weights: Floats) -> Floats:
-        scores = features @ weights
-        if not np.isfinite(scores).all():
-            raise InputError("A policy's features must be finite numbers.")
-        if self.family in NOISY_FAMILIES:
-            from banditcert.policies import exact  # numba is slow to import, and the other families do without it
-
-            lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
-            scores /= np.where(lengths > 0, lengths, 1)[:, None]
-            return (exact.gaussian if self.family == "gaussian" else exact.mixed_logit)(scores, self.sigma)
-        gaps = scores - scores.max(1, keepdims=True)
-        odds = np.exp(gaps) if self.family == "softmax" else gaps == 0
-        return odds / odds.sum(1, keepdims=True)

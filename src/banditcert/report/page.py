@@ -11,21 +11,28 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from banditcert.certificate import Certificate
-from banditcert.report import text
+from banditcert.core.certificate import Certificate, number
 
 _POLICY, _LOGGER = "#0072B2", "#999999"
 _PLOTTED_ACTIONS = 15
 
 
 def report_page(certificate: Certificate) -> str:
+    """Describe a certificate in one HTML page, which needs no network and runs no script.
+
+    Args:
+        certificate: from `learn` or `evaluate`.
+
+    Returns:
+        The page's text. Save it as UTF-8.
+    """
     environment = Environment(loader=PackageLoader("banditcert", "report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters["number"] = text.number
+    environment.filters["number"] = number
     shown = min(len(certificate.actions), _PLOTTED_ACTIONS)
     return environment.get_template("page.html").render(
         c=certificate,
-        headline=text.headline(certificate),
-        explanation=text.explanation(certificate),
+        headline=certificate.headline(),
+        explanation=certificate.explanation(),
         limits=_picture(_limits, certificate, 2.3),
         actions=_picture(_actions, certificate, 1 + 0.3 * shown),
         weights=_picture(_weights, certificate, 2.3),

@@ -4,13 +4,14 @@ Logs with few distinct rows share many by chance. So a sketch keeps hashes of it
 Good-Turing estimate says how many of those a fresh log would repeat.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.feedback import Feedback
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Decisions
+from banditcert.core.storage import State
 from banditcert.logs.log import Log
 
 _KEPT, _COLUMNS, _WINDOW, _CHUNK = 256, 32, 32, 1 << 18
@@ -42,20 +43,36 @@ class Fingerprint:
     total: int  # of all the feedback: survives shuffling
 
     @classmethod
-    def of(cls, log: Log, features: Floats, feedback: Feedback) -> Self:
+    def of(cls, log: Log, decisions: Decisions) -> Self:
         runs, total = _feedback_hashes(log)
-        return cls(Sketch.of(row_hashes(features, feedback)), Sketch.of(runs), total)
+        return cls(Sketch.of(row_hashes(decisions)), Sketch.of(runs), total)
 
-    def overlaps(self, log: Log, found_rows: set[int]) -> bool:
-        """`found_rows` is what `rows.found_in` gave over the whole log."""
-        runs, total = _feedback_hashes(log)
-        in_runs = self.runs.is_overlap(self.runs.found_in(runs), len(runs))
-        return total == self.total or in_runs or self.rows.is_overlap(found_rows, len(log))
+    def state(self) -> State:
+        return State(asdict(self), {})
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(Sketch(**state.settings["rows"]), Sketch(**state.settings["runs"]), state.settings["total"])
 
 
-def row_hashes(features: Floats, feedback: Feedback) -> Ints:
-    some = features[:, :: -(-features.shape[1] // _COLUMNS)]
-    return _hash(*some.T, feedback.costs, np.log(feedback.propensities))
+class Overlap:
+    """A tally that looks for the training rows in a log."""
+
+    def __init__(self, fingerprint: Fingerprint, log: Log) -> None:
+        self._known, self._log, self._found = fingerprint, log, set[int]()
+
+    def add(self, decisions: Decisions, play: Any) -> None:
+        self._found |= self._known.rows.found_in(row_hashes(decisions))
+
+    def was_found(self) -> bool:
+        known, (runs, total) = self._known, _feedback_hashes(self._log)
+        in_runs = known.runs.is_overlap(known.runs.found_in(runs), len(runs))
+        return total == known.total or in_runs or known.rows.is_overlap(self._found, len(self._log))
+
+
+def row_hashes(decisions: Decisions) -> Ints:
+    some = decisions.features[:, :: -(-decisions.features.shape[1] // _COLUMNS)]
+    return _hash(*some.T, -decisions.rewards, np.log(decisions.propensities))
 
 
 def _feedback_hashes(log: Log) -> tuple[Ints, int]:

@@ -6,99 +6,128 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.certificate import Certificate
-from banditcert.errors import InputError
-from banditcert.files import StrPath
-from banditcert.kernels.functions import Kernel
-from banditcert.logs.encoding import Encoding, Feature
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.certificate import Certificate
+from banditcert.core.errors import InputError
+from banditcert.core.files import StrPath
+from banditcert.core.storage import State
+from banditcert.features.encoding import Encoding
+from banditcert.logs.readers.objects import as_table
 from banditcert.logs.records import ActionId
-from banditcert.logs.tables import as_table
-from banditcert.policies.linear import LinearPolicy
+from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
+from banditcert.policies.choice import ChoiceRule, draw
 from banditcert.serving import store
-from banditcert.serving.fingerprint import Fingerprint, Sketch
-from banditcert.serving.model import Model
+from banditcert.serving.fingerprint import Fingerprint
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Policy:
-    """Plays its model, but for the share `floor` of the time, when it picks any of its actions evenly.
+    """A learned policy, which chooses an action for any context. Get one from `learn` or `load_policy`.
 
-    Contexts are a DataFrame, a file, one or a list of dicts, or a (rows, features) array.
+    Its methods take contexts as a DataFrame, a file, one dict or a list of dicts, or a (rows, features) array. Named
+    columns go by name, and extra ones are ignored. They raise InputError if a feature is missing or cannot be read.
+
+    Attributes:
+        actions: the ids of the actions that it plays.
+        encoding: how it turns contexts into features.
+        scorer: the model that scores each action.
+        rule: how it turns scores into probabilities.
+        fingerprint: hashes by which `evaluate` recognises the log that it was learned from.
+        certificate: what that log guarantees of it.
+
+    Example:
+        >>> import banditcert as bc
+        >>> action = np.random.default_rng(0).choice(["quiz", "video"], 1000)
+        >>> policy = bc.learn(bc.Log(None, action, action == "video", np.full(1000, 0.5)), floor=0.1).policy
+        >>> policy.actions, policy.probabilities({})
+        (('quiz', 'video'), array([[0.05, 0.95]]))
+        >>> actions, propensities = policy.act({})
     """
 
     actions: tuple[ActionId, ...]
     encoding: Encoding
-    model: Model
-    floor: float
+    scorer: Scorer
+    rule: ChoiceRule
     fingerprint: Fingerprint
     certificate: Certificate
 
     def __repr__(self) -> str:
         return f"<Policy over {len(self.actions):,} actions, by {self.certificate.method}>"
 
+    @property
+    def floor(self) -> float:
+        """The share of its play that it spreads evenly over its actions."""
+        return self.rule.floor
+
     def probabilities(self, contexts: Any) -> Floats:
-        """(rows, K), with columns in the order of `actions`."""
+        """Return each action's probability in each context: (rows, K), with columns in the order of `actions`."""
         return np.concatenate([np.empty((0, len(self.actions))), *(found for _, _, found in self.batches(contexts))])
 
     def act(self, contexts: Any, seed: int | np.random.Generator | None = None) -> tuple[Any, Floats]:
-        """An action for each row, and the propensity to log with it. Do not pass the same integer seed twice."""
+        """Draw an action for each context.
+
+        Args:
+            contexts: one or more, in any of the forms above.
+            seed: for repeatable draws in a test. The same integer gives the same draws, so leave it out in production.
+
+        Returns:
+            The actions' ids, and their propensities. Log both, to learn again.
+        """
         probabilities = self.probabilities(contexts)
         drawn = draw(probabilities, np.random.default_rng(seed))
         return np.array(self.actions)[drawn], probabilities[np.arange(len(drawn)), drawn]
 
     def batches(self, contexts: Any, widest: int = 1) -> Iterator[tuple[Ints, Floats, Floats]]:
-        """Positions, encoded features and probabilities, in constant memory, with room for `widest` numbers a row."""
+        """Go through any number of contexts in constant memory.
+
+        Args:
+            contexts: in any of the forms above.
+            widest: how many numbers the caller will hold for each row. More gives smaller batches.
+
+        Yields:
+            For each batch, its rows' positions, their encoded features and their probabilities.
+        """
         table = as_table(contexts, keep_empty_rows=True)
-        for positions, features in self.encoding.batches(table, widest=max(widest, self.model.widest)):
-            yield positions, features, with_floor(self.model.probabilities(features), self.floor)
+        for positions, features in self.encoding.batches(table, widest=max(widest, self.scorer.widest)):
+            yield positions, features, self.rule.probabilities(self.scorer.scores(features))
 
     def save(self, folder: StrPath, also: Mapping[str, str] | None = None) -> None:
-        """Write the policy, certificate.json, and the text files in `also`. A failure leaves the folder as it was."""
-        model = self.model
-        content = {
-            "actions": self.actions,
-            "floor": self.floor,
-            "family": model.linear.family,
-            "sigma": model.linear.sigma,
-            "unit_length": model.unit_length,
-            "kernel": model.kernel and model.kernel.to_dict(),
-            "features": [asdict(feature) for feature in self.encoding.features],
-            "intercept": self.encoding.intercept,
-            "certificate": asdict(self.certificate),
-            "fingerprint": asdict(self.fingerprint),
-        }
-        arrays = {"mean": model.linear.mean, "scaling": self.encoding.scaling}
-        if model.landmarks is not None:
-            arrays["landmarks"] = model.landmarks
-        store.write(folder, content, arrays, {**(also or {}), "certificate.json": self.certificate.to_json()})
+        """Write the policy and certificate.json, for `load_policy`. A failure leaves the folder as it was.
+
+        Args:
+            folder: made if need be. An earlier policy in it is replaced.
+            also: further text files to write with them, by name.
+
+        Raises:
+            OSError: the folder cannot be written.
+        """
+        settings = {"actions": self.actions, "rule": asdict(self.rule), "certificate": asdict(self.certificate)}
+        state = State(settings, {}).with_part("scorer", scorer_state(self.scorer))
+        state = state.with_part("encoding", self.encoding.state()).with_part("fingerprint", self.fingerprint.state())
+        store.write(folder, state, {**(also or {}), "certificate.json": self.certificate.to_json()})
 
 
 def load_policy(folder: StrPath) -> Policy:
-    """Open a saved policy. This runs no code from the folder."""
-    content, arrays = store.read(folder)
+    """Open a saved policy, of this version or any earlier one. This runs no code from the folder.
+
+    Args:
+        folder: written by `Policy.save` or by `banditcert learn`.
+
+    Returns:
+        The policy, with its certificate.
+
+    Raises:
+        InputError: the folder holds no policy, a damaged one, or one from a later version.
+    """
     try:
-        features = (Feature(**each | {"categories": tuple(each["categories"])}) for each in content["features"])
-        linear = LinearPolicy(content["family"], arrays["mean"], content["sigma"])
-        kernel = content["kernel"] and Kernel.from_dict(content["kernel"])
-        prints = content["fingerprint"]
+        state = store.read(folder)
         return Policy(
-            tuple(content["actions"]),
-            Encoding(tuple(features), arrays["scaling"], content["intercept"]),
-            Model(linear, content["unit_length"], kernel, arrays.get("landmarks")),
-            content["floor"],
-            Fingerprint(Sketch(**prints["rows"]), Sketch(**prints["runs"]), prints["total"]),
-            Certificate(**content["certificate"]),
+            tuple(state.settings["actions"]),
+            Encoding.from_state(state.part("encoding")),
+            restore_scorer(state.part("scorer")),
+            ChoiceRule(**state.settings["rule"]),
+            Fingerprint.from_state(state.part("fingerprint")),
+            Certificate(**state.settings["certificate"]),
         )
     except (KeyError, TypeError) as error:
         raise InputError(f"{folder} is not a whole policy: {error!r}") from error
-
-
-def with_floor(probabilities: Floats, floor: float) -> Floats:
-    return (1 - floor) * probabilities + floor / probabilities.shape[1]
-
-
-def draw(probabilities: Floats, rng: np.random.Generator) -> Ints:
-    """One column's index for each row."""
-    totals = probabilities.cumsum(1)
-    return (totals <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(1)

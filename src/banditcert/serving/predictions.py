@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from banditcert.errors import InputError
-from banditcert.files import atomic
-from banditcert.progress import progress
-from banditcert.serving.policy import Policy, draw
+from banditcert.core.errors import InputError
+from banditcert.core.files import atomic
+from banditcert.core.progress import progress
+from banditcert.policies.choice import draw
+from banditcert.serving.policy import Policy
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
 

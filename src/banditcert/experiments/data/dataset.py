@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Array
-from banditcert.errors import InputError
+from banditcert.core.arrays import Array
+from banditcert.core.errors import InputError
 
 PARTS = ("x_train", "y_train", "x_test", "y_test")
 MOST_CLASSES = 10_000

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Array, Floats, Ints
-from banditcert.errors import InputError
+from banditcert.core.arrays import Array, Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.core.files import StrPath, atomic, reading
 from banditcert.experiments.job import Record
 from banditcert.experiments.storage import load_arrays, save_arrays
-from banditcert.files import StrPath, atomic, reading
 from banditcert.policies.linear import unit_rows
 
 

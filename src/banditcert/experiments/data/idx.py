@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from banditcert.arrays import Ints
-from banditcert.errors import InputError
+from banditcert.core.arrays import Ints
+from banditcert.core.errors import InputError
+from banditcert.core.files import reading
 from banditcert.experiments.data.dataset import Dataset
-from banditcert.files import reading
 
 UNSIGNED_BYTES = b"\0\0\x08"
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from banditcert.arrays import Array
-from banditcert.errors import InputError
+from banditcert.core.arrays import Array
+from banditcert.core.errors import InputError
+from banditcert.core.seeds import derive_seed
 from banditcert.experiments.data.dataset import Dataset
 from banditcert.logs.cells import Batch
-from banditcert.logs.tables import open_table
-from banditcert.seeds import derive_seed
+from banditcert.logs.readers.formats import open_table
 
 
 def read_labelled_table(path: Path, label_column: str, test_fraction: float) -> Dataset:

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from banditcert.arrays import Array
-from banditcert.errors import InputError
+from banditcert.core.arrays import Array
+from banditcert.core.errors import InputError
+from banditcert.core.files import reading
 from banditcert.experiments.data.dataset import PARTS, Dataset
 from banditcert.experiments.data.idx import read_idx_folder
 from banditcert.experiments.storage import load_arrays
-from banditcert.files import reading
 
 # Named rather than imported, so that an edit to the readers of text tables reruns only the datasets that use them.
 TABLE_READER = "banditcert.experiments.data.labelled_table"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from banditcert.errors import InputError
+from banditcert.core.errors import InputError
+from banditcert.core.files import atomic, reading
 from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.data.idx import parse_idx, read_idx_folder
-from banditcert.files import atomic, reading
 
 STALL_SECONDS = 60
 

@@ -10,8 +10,8 @@ from torch.fx.experimental.optimization import fuse
 from torchvision.models import ResNet50_Weights, resnet50
 from torchvision.transforms.v2 import functional as transforms
 
-from banditcert.arrays import Array, Floats
-from banditcert.errors import InputError
+from banditcert.core.arrays import Array, Floats
+from banditcert.core.errors import InputError
 
 SIDE, WIDTH = 224, 2048
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]

@@ -16,8 +16,8 @@ def certificates(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure
         for ax, (measure, ylabel) in zip(row, MEASURES.items(), strict=True):
             for method, look in looks(table.method.unique()):
                 curve = rows[rows.method == method]
-                if method == "auto":
-                    look |= {"color": "black", "linestyle": "--", "label": "auto (held-out rows, own features)"}
+                if curve.policy.iloc[0] == "chosen":
+                    look |= {"color": "black", "linestyle": "--", "label": f"{method} (held-out rows, own features)"}
                 elif curve.certified_on.iloc[0] == "held-out rows":
                     look |= {"linestyle": "--", "label": f"{method} (held-out rows)"}
                 band(ax, curve, "eta", measure, **{"label": method} | look)

@@ -11,9 +11,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from banditcert.core.files import StrPath, atomic
 from banditcert.experiments.job import Record
 from banditcert.experiments.tables import save_table
-from banditcert.files import StrPath, atomic
 
 # Okabe and Ito's colours, then two of Paul Tol's: all stay apart under the common kinds of colour blindness.
 COLOURS = ["#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#332288", "#999933"]
@@ -21,23 +21,26 @@ MARKERS = "os^DvP*X"
 PANEL_WIDTH, PANEL_HEIGHT = 3.3, 2.7
 ETA_LABEL = r"logger's inverse temperature $\eta_0$"
 
-mpl.use("agg")
-sns.set_theme(
-    "paper",
-    "ticks",
-    COLOURS,
-    font="DejaVu Sans",
-    rc={
-        "axes.grid": True,
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "grid.color": "0.92",
-        "legend.frameon": False,
-        "lines.markeredgewidth": 0,
-        "lines.markersize": 3.5,
-        "pdf.fonttype": 42,  # publishers refuse the default, Type 3
-    },
-)
+
+def use_style() -> None:
+    """Set matplotlib's defaults for this process. A job calls it before it draws."""
+    mpl.use("agg")
+    sns.set_theme(
+        "paper",
+        "ticks",
+        COLOURS,
+        font="DejaVu Sans",
+        rc={
+            "axes.grid": True,
+            "axes.spines.right": False,
+            "axes.spines.top": False,
+            "grid.color": "0.92",
+            "legend.frameon": False,
+            "lines.markeredgewidth": 0,
+            "lines.markersize": 3.5,
+            "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+        },
+    )
 
 
 def panels(rows: int, columns: int, scale: float = 1, **shared: Any) -> tuple[Figure, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
 from banditcert.kernels import Gaussian, Kernel, Sobolev
 from banditcert.online import Graph, QuadraticLoss, adversaries
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints
 from banditcert.learning.auto.sample import Sample
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
 from banditcert.learning.auto.sample import Sample
 
 # A block stays in the cache between the product for the scores and that for the gradient.

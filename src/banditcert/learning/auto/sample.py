@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.feedback import Feedback
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Decisions
 
 FOLDS = 4
 
@@ -29,11 +29,11 @@ class Sample:
         return float(np.average(values, weights=self.counts))
 
 
-def draw(feedback: Feedback, rows: Ints, most: int, action_count: int, rng: np.random.Generator) -> Sample:
+def draw(decisions: Decisions, rows: Ints, most: int, rng: np.random.Generator) -> Sample:
     """At most `most` of `rows`. Where rewards are rare, they are what a log knows, so the other rows go first."""
     counts = np.ones(len(rows), np.float32) if len(rows) <= most else None
     if counts is None:
-        is_rewarded = feedback.costs[rows] < 0
+        is_rewarded = decisions.rewards[rows] > 0
         strata = sorted((rows[is_rewarded], rows[~is_rewarded]), key=len)
         rare = min(len(strata[0]), most // 2)
         kept = [rng.choice(stratum, size, False) for stratum, size in zip(strata, (rare, most - rare), strict=True)]
@@ -42,11 +42,11 @@ def draw(feedback: Feedback, rows: Ints, most: int, action_count: int, rng: np.r
             dtype=np.float32,
         )
         rows, counts = np.concatenate(kept), counts / counts.min()
-    order = np.lexsort((rows, feedback.actions[rows]))
+    order = np.lexsort((rows, decisions.actions[rows]))
     rows = rows[order]
-    rewards = -feedback.costs[rows].astype(np.float32)
-    propensities = feedback.propensities[rows].astype(np.float64)
-    return Sample(rows, feedback.actions[rows], rewards, propensities, counts[order], action_count)
+    rewards = decisions.rewards[rows].astype(np.float32)
+    propensities = decisions.propensities[rows].astype(np.float64)
+    return Sample(rows, decisions.actions[rows], rewards, propensities, counts[order], decisions.action_count)
 
 
 def joined(samples: Sequence[Sample]) -> Sample:

@@ -7,8 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
-from banditcert.feedback import Feedback
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Decisions
+from banditcert.core.progress import progress
 from banditcert.kernels.pca import KernelPCA
 from banditcert.learning.auto.judge import Judge
 from banditcert.learning.auto.losses import DoublyRobust, Likelihood, RewardModel, sigmoid
@@ -16,7 +17,6 @@ from banditcert.learning.auto.sample import Sample, draw, folds, joined
 from banditcert.learning.auto.solver import Solution, solve, tune
 from banditcert.learning.auto.space import Space, gaussian_proxy
 from banditcert.policies.linear import LinearPolicy
-from banditcert.progress import progress
 
 STEPS = 20
 DECISIVE_SPREAD = 3
@@ -97,27 +97,22 @@ def _doubly_robust(design: Floats, sample: Sample, reward_model: Floats) -> Doub
     return DoublyRobust(design, sample, sigmoid(reward_model @ design.T))
 
 
-def fit_auto(
-    features: Floats,
-    feedback: Feedback,
-    action_count: int,
-    seed: int = 0,
-    groups: Ints | None = None,
-    quick: bool = False,
-) -> AutoFit:
+def search(decisions: Decisions, seed: int = 0, quick: bool = False) -> AutoFit:
     """The best policy found for these rows, which must not be the ones that certify it.
 
     `quick` leaves out the kernel, the doubly robust objective and all folds but one.
     """
-    rng = np.random.default_rng(seed)
-    splits = list(islice(folds(len(feedback), groups, rng), 1 if quick or len(feedback) > SMALL_LOG else None))
-    everything = np.arange(len(feedback))
-    landmarks = min(MOST_LANDMARKS, max(32, len(feedback) // ROWS_PER_LANDMARK))
+    rng, features = np.random.default_rng(seed), decisions.features
+    splits = list(
+        islice(folds(len(decisions), decisions.users, rng), 1 if quick or len(decisions) > SMALL_LOG else None)
+    )
+    everything = np.arange(len(decisions))
+    landmarks = min(MOST_LANDMARKS, max(32, len(decisions) // ROWS_PER_LANDMARK))
     proxy = None if quick else gaussian_proxy(features, everything, landmarks, rng)
     spaces = [Space.survey(features, everything, each, rng) for each in dict.fromkeys([None, proxy])]
 
     def sample(rows: Ints, space: Space, cells: int = MOST_CELLS) -> Sample:
-        return draw(feedback, rows, cells // (space.width + 10 * action_count), action_count, rng)
+        return draw(decisions, rows, cells // (space.width + 10 * decisions.action_count), rng)
 
     widest = max(spaces, key=lambda space: space.width)
     validating = [(rows, sample(held, widest)) for rows, held in splits]

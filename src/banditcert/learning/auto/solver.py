@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from banditcert.arrays import Floats
+from banditcert.core.arrays import Floats
 from banditcert.learning.auto.losses import Loss
 from banditcert.learning.auto.space import Space
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints
 from banditcert.kernels.functions import Gaussian
 from banditcert.kernels.pca import KernelPCA
 

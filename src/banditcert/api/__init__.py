@@ -1,0 +1,1 @@
+"""The public calls, which join learning and certification."""

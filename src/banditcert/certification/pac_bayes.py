@@ -1,0 +1,70 @@
+"""Limits from a PAC-Bayes bound, on the rows that also trained the policy."""
+
+from dataclasses import dataclass, replace
+
+from banditcert.bounds.base import Bound
+from banditcert.bounds.certify import Certifier
+from banditcert.certification.betting import Outcomes
+from banditcert.certification.limits import Limits
+from banditcert.certification.targets import Play
+from banditcert.core.arrays import Floats
+from banditcert.core.decisions import Decisions
+from banditcert.core.feedback import Feedback
+from banditcert.policies.linear import LinearPolicy
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A noisy linear policy, with the bound that it was trained on and the mean of that bound's prior."""
+
+    bound: Bound
+    policy: LinearPolicy
+    prior_mean: Floats
+
+
+class ValueBound:
+    """A tally that gives the bound's lower limit on the value of the policy without its floor."""
+
+    def __init__(self, posterior: Posterior, delta: float) -> None:
+        self._certifier = Certifier(replace(posterior.bound, delta=delta), posterior.policy, posterior.prior_mean)
+
+    def add(self, decisions: Decisions, play: Play) -> None:
+        assert play.before_floor is not None
+        self._certifier.add(play.before_floor, Feedback.of(decisions))
+
+    def lower(self) -> float:
+        return abs(self._certifier.cost_limit())
+
+
+class BoundEvidence:
+    """A tally that gives every limit of a certificate. An upper limit is the bound applied to the rewards 1 - r."""
+
+    def __init__(self, posterior: Posterior, floor: float) -> None:
+        self._rewards, self._shortfalls = _Side(posterior, floor), _Side(posterior, floor)
+
+    def add(self, decisions: Decisions, play: Play) -> None:
+        self._rewards.add(decisions, play)
+        self._shortfalls.add(replace(decisions, rewards=1 - decisions.rewards), play)
+
+    def limits(self) -> Limits:
+        """A limit on the gain spends half of δ on the policy's value and half on the logger's."""
+        value, cautious_value, logger = self._rewards.lower_limits()
+        shortfall, cautious_shortfall, logger_shortfall = self._shortfalls.lower_limits()
+        return Limits(value, 1 - shortfall, cautious_value - (1 - logger_shortfall), 1 - cautious_shortfall - logger)
+
+
+class _Side:
+    def __init__(self, posterior: Posterior, floor: float) -> None:
+        self._delta, self._floor = posterior.bound.delta, floor
+        self._policy, self._cautious = ValueBound(posterior, self._delta), ValueBound(posterior, self._delta / 2)
+        self._logger = Outcomes()
+
+    def add(self, decisions: Decisions, play: Play) -> None:
+        self._policy.add(decisions, play)
+        self._cautious.add(decisions, play)
+        self._logger.add(decisions.rewards)
+
+    def lower_limits(self) -> tuple[float, float, float]:
+        """For the policy at δ and at δ/2, and for the logger at δ/2. The floor's share of the play counts as 0."""
+        kept = 1 - self._floor
+        return kept * self._policy.lower(), kept * self._cautious.lower(), self._logger.lower_limit(self._delta / 2)

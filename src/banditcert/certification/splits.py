@@ -1,0 +1,32 @@
+"""Dividing a log into rows that a fit may see and rows that certify it."""
+
+import numpy as np
+
+from banditcert.core.arrays import Ints
+from banditcert.core.errors import InputError
+from banditcert.core.sampling import training_size
+from banditcert.logs.records import Records
+
+
+def split(records: Records, later_share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Sorted positions of two parts. Users stay whole, and with times the second part comes after the first."""
+    groups, times = records.groups, records.times
+    units = len(records.actions) if groups is None else int(groups.max()) + 1
+    cut = training_size(units, later_share)
+    if units < 2:
+        raise InputError(f"{records.table.name}, column {records.roles.group!r}: one user cannot be split in two.")
+    if times is None:
+        is_later = np.arange(units) >= cut
+        rng.shuffle(is_later)
+        is_later = is_later if groups is None else is_later[groups]
+        return np.flatnonzero(~is_later), np.flatnonzero(is_later)
+
+    starts = times
+    if groups is not None:
+        starts = np.full(units, np.inf)
+        np.minimum.at(starts, groups, times)
+    if starts.min() == starts.max():
+        raise InputError(f"{records.table.name}, column {records.roles.time!r}: nothing starts later than the rest.")
+    moment = max(np.partition(starts, cut)[cut], starts[starts > starts.min()].min())
+    # An early user's late rows go to neither part: they would show the fit the time that certifies it.
+    return np.flatnonzero(times < moment), np.flatnonzero((starts if groups is None else starts[groups]) >= moment)

@@ -1,0 +1,114 @@
+"""The command line's arguments. It imports little, so that --help is quick; `commands` does the work."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from banditcert.core.errors import DivergenceError, InputError
+from banditcert.learning.methods import LEARNERS
+
+EXAMPLES = {
+    "learn": "banditcert learn log.csv --out policy --action item --reward click",
+    "evaluate": "banditcert evaluate next-week.parquet --policy policy",
+    "predict": "banditcert predict policy contexts.csv --out actions.csv",
+    "inspect": "banditcert inspect log.csv",
+    "run": "banditcert run figure2 --cores 8",
+    "version": "banditcert --version",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["run"] and words[1:] not in (["--help"], ["-h"]):
+        from banditcert.experiments.launch import run_workflow
+
+        return run_workflow(words[1:])
+    if words == ["--version"]:  # not argparse's action, which would make every command need an installed package
+        from importlib.metadata import version
+
+        print(f"banditcert {version('banditcert')}")
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack an id's letters
+    arguments = _parser().parse_args(words)
+    from banditcert.cli import commands
+
+    try:
+        print(getattr(commands, arguments.command)(arguments))
+    except (InputError, DivergenceError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    def described(description: str, *examples: str) -> dict[str, Any]:
+        epilog = "\n  ".join(["examples:", *examples])
+        return {"description": description, "epilog": epilog, "formatter_class": argparse.RawDescriptionHelpFormatter}
+
+    summary = "Learn a better policy from logged bandit feedback, and certify it."
+    parser = argparse.ArgumentParser("banditcert", **described(summary, *EXAMPLES.values()))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, **described(summary, EXAMPLES[name]))
+
+    learn = command("learn", "Learn a policy from a log, certify it, and save it with a report.")
+    learn.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the policy and report")
+    learn.add_argument("--method", default="auto", metavar="M", help=f"{', '.join(LEARNERS)}; default auto")
+    learn.add_argument("--floor", type=float, default=0.01, help="the share of play that explores (default 0.01)")
+    learn.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="rows that certify (default 0.3)")
+    training = learn.add_argument_group("for a method other than auto")
+    training.add_argument("--policy", choices=["gaussian", "mixed-logit", "softmax"])
+    training.add_argument("--epochs", type=int, metavar="N", help="default 20")
+    training.add_argument("--batch-size", type=int, metavar="N", help="default 128")
+    training.add_argument("--learning-rate", type=float, metavar="RATE", help="default 0.001, more on a small log")
+    training.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
+
+    evaluate = command("evaluate", "Estimate and certify a fixed policy on a log that it has not seen.")
+    target = evaluate.add_mutually_exclusive_group(required=True)
+    target.add_argument("--policy", type=Path, metavar="DIR", help="a folder written by learn")
+    target.add_argument("--target-propensity", metavar="COL", help="the policy's probability of the logged action")
+    evaluate.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report")
+
+    predict = command("predict", "Draw an action for each context, and write it with every action's probability.")
+    predict.add_argument("policy", type=Path, metavar="DIR", help="a folder written by learn")
+    predict.add_argument("contexts", type=Path, metavar="CONTEXTS", help="a table with the policy's feature columns")
+    predict.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .jsonl or .parquet")
+
+    inspect = command("inspect", "Check a log, and show its actions, propensities and features.")
+    command("run", "Run the paper's workflow in this folder. It takes any of Snakemake's arguments.")
+
+    for each in (learn, evaluate):
+        each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
+    for each in (learn, evaluate, predict):
+        each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
+    for each in (learn, evaluate, inspect):
+        each.add_argument("--json", action="store_true", help="print JSON instead of plain lines")
+        _add_log_arguments(each)
+    return parser
+
+
+def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("log", type=Path, metavar="LOG", help="Parquet (a file or a folder), CSV, TSV or JSON Lines")
+    log = parser.add_argument_group("the log's columns")
+    log.add_argument("--action", default="action", metavar="COL", help="default: action")
+    outcome = log.add_mutually_exclusive_group()
+    outcome.add_argument("--reward", default="reward", metavar="COL", help="default: reward")
+    outcome.add_argument("--cost", metavar="COL", help="short for --reward COL --lower-is-better")
+    log.add_argument("--propensity", default="propensity", metavar="COL", help="default: propensity")
+    log.add_argument("--reward-range", type=float, nargs=2, metavar=("LO", "HI"), help="all possible (default 0 1)")
+    log.add_argument("--lower-is-better", action="store_true", help="the rewards are costs")
+    log.add_argument("--group", metavar="COL", help="the user: each one's rows stay on one side of a split")
+    log.add_argument("--time", metavar="COL", help="learn on early rows, and certify on late ones")
+    for flag, meaning in (
+        ("--features", "use just these as context (default: all others)"),
+        ("--ignore", "leave these out, above all whatever was not known before acting"),
+        ("--categorical", "these numbers are labels"),
+    ):
+        log.add_argument(flag, nargs="+", action="extend", metavar="COL", help=meaning)

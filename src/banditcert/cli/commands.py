@@ -1,0 +1,77 @@
+"""What each command does. Each returns the text to print."""
+
+import json
+from argparse import Namespace
+
+import banditcert as bc
+from banditcert.core.certificate import Certificate
+from banditcert.core.errors import InputError
+from banditcert.core.files import atomic
+from banditcert.report import text
+
+
+def learn(arguments: Namespace) -> str:
+    if any(path.is_file() for path in (arguments.out, *arguments.out.parents)):
+        raise InputError(f"--out must be a folder, and a file is in the way of {arguments.out}.")
+    names = (
+        "method",
+        "policy",
+        "delta",
+        "seed",
+        "floor",
+        "held_out",
+        "device",
+        "epochs",
+        "batch_size",
+        "learning_rate",
+    )
+    settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    result = bc.learn(_read_log(arguments), **settings)
+    result.policy.save(arguments.out, also={"report.html": bc.report_page(result.certificate)})
+    if arguments.json:
+        return result.certificate.to_json().rstrip()
+    return f"{result.certificate}\n\nSaved the policy, certificate.json and report.html in {arguments.out}."
+
+
+def evaluate(arguments: Namespace) -> str:
+    policy = bc.load_policy(arguments.policy) if arguments.policy else None
+    log = _read_log(arguments, policy.certificate if policy else None)
+    certificate = bc.evaluate(log, policy or arguments.target_propensity, delta=arguments.delta, seed=arguments.seed)
+    if arguments.report:
+        with atomic(arguments.report) as scratch:
+            scratch.write_text(bc.report_page(certificate), encoding="utf-8")
+    return certificate.to_json().rstrip() if arguments.json else f"{certificate}\n{text.estimates(certificate)}"
+
+
+def predict(arguments: Namespace) -> str:
+    from banditcert.serving.predictions import write_predictions
+
+    rows = write_predictions(bc.load_policy(arguments.policy), arguments.contexts, arguments.out, arguments.seed)
+    return f"Wrote {rows:,} rows to {arguments.out}."
+
+
+def inspect(arguments: Namespace) -> str:
+    from banditcert.certification.diagnostics import describe
+
+    facts = describe(_read_log(arguments))
+    return json.dumps(facts, indent=2) if arguments.json else text.inspection(facts)
+
+
+def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.Log":
+    """Rewards mean what they meant when the policy was `learned`, unless the flags say otherwise."""
+    low, high = arguments.reward_range or (learned.reward_range if learned else (0, 1))
+    target = getattr(arguments, "target_propensity", None) or ""
+    return bc.read_log(
+        arguments.log,
+        arguments.action,
+        arguments.cost or arguments.reward,
+        arguments.propensity,
+        features=arguments.features,
+        # A target's column must not be taken for part of the logger's distribution.
+        ignore=[*(arguments.ignore or ()), *[target] * target.lower().startswith("p_")],
+        categorical=arguments.categorical or (),
+        reward_range=(low, high),
+        lower_is_better=bool(arguments.lower_is_better or arguments.cost or (learned and learned.lower_is_better)),
+        group=arguments.group,
+        time=arguments.time,
+    )

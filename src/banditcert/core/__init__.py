@@ -1,0 +1,1 @@
+"""What every layer shares: decisions, certificates, errors, argument checks, files and seeds."""

@@ -1,0 +1,1 @@
+"""Turning a log's context columns into the numbers that models see."""

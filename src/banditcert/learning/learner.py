@@ -1,0 +1,63 @@
+"""What a learner is: something that fits a scorer on training decisions."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+from banditcert.certification.pac_bayes import Posterior
+from banditcert.core.errors import InputError
+from banditcert.learning.training_data import TrainingData
+from banditcert.logs.log import Log
+from banditcert.models.scorer import Scorer
+from banditcert.policies.choice import ChoiceRule
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a learner returns.
+
+    Attributes:
+        scorer: the fitted model.
+        rule: how its scores become probabilities. `learn` adds the floor.
+        trials: the candidates that were compared, for the report. Each has a `score` in [0, 1].
+        posterior: only from a learner that its own bound certifies.
+    """
+
+    scorer: Scorer
+    rule: ChoiceRule = field(default_factory=ChoiceRule)
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    posterior: Posterior | None = None
+
+
+class Learner(ABC):
+    """A method of `learn`. Only `fit` must be written.
+
+    Args:
+        method: its name in the register.
+        delta: the chance that a limit of the certificate is wrong.
+        device: auto, cpu or cuda.
+        options: whatever else the user passed to `learn`. A learner that has options takes them out by name.
+
+    Raises:
+        InputError: an option is unknown, or has a bad value.
+    """
+
+    # Whether the contexts must reach `fit` as the user gave them, with no scaling and no intercept.
+    takes_raw_contexts = False
+
+    def __init__(self, method: str, delta: float, device: str, **options: Any) -> None:
+        self.method, self.delta, self.device = method, delta, device
+        if options:
+            raise InputError(f"{method} takes no {next(iter(options))}. That option belongs to another method, if any.")
+
+    @abstractmethod
+    def fit(self, training: TrainingData, seed: int) -> Fitted:
+        """Fit a scorer with one score for each of `training.action_ids`."""
+
+    def unmet_need(self, log: Log) -> str | None:
+        """What this learner needs and the log lacks, in a few words. None if it can run."""
+        return None
+
+    def share_for_own_bound(self, log: Log) -> float | None:
+        """The share of the log that the learner's own bound trains on and certifies. None if held-out rows certify."""
+        return None

@@ -1,0 +1,115 @@
+"""The learner behind every method that minimises an objective: the bounds, the principles and the corrections."""
+
+import math
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from banditcert.bounds.base import Bound, Objective
+from banditcert.certification.pac_bayes import Posterior
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import require
+from banditcert.core.errors import InputError
+from banditcert.core.feedback import Feedback
+from banditcert.learning.auto.search import search
+from banditcert.learning.learner import Fitted, Learner
+from banditcert.learning.methods import objective_class
+from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
+from banditcert.learning.training_data import TrainingData
+from banditcert.logs.log import Log
+from banditcert.models.linear import LinearScorer
+from banditcert.policies.choice import NOISY_FAMILIES, TRAINABLE_FAMILIES, ChoiceRule
+from banditcert.policies.linear import unit_rows
+
+PRIOR_SHARE = 0.25
+# A fitted prior's best action leads the next by this many noise deviations, in the median context.
+_PRIOR_LEAD = 2.5
+# Adam moves a weight by about the learning rate at each step. The paper's 9,000 steps of 0.001 can move it this far.
+_REACH = 9
+
+
+class ObjectiveLearner(Learner):
+    """Trains a linear policy on the objective that `method` names.
+
+    Its options are `policy` and `prior`, as in `learn`, the fields of `Optimiser`, and those of the objective.
+    """
+
+    def __init__(
+        self, method: str, delta: float, device: str, policy: str | None = None, prior: Any = None, **options: Any
+    ) -> None:
+        super().__init__(method, delta, device)
+        self._kind, self._given_prior = objective_class(method), prior
+        self.takes_raw_contexts = prior is not None
+        self._family = policy or self._kind.default_family
+        require(self._family in TRAINABLE_FAMILIES, "policy", self._family, " or ".join(TRAINABLE_FAMILIES))
+        self._has_learning_rate = "learning_rate" in options
+        self._optimiser = Optimiser(**{f.name: options.pop(f.name) for f in fields(Optimiser) if f.name in options})
+        known = [field.name for field in fields(self._kind) if field.name not in ("rows", "delta")]
+        if unknown := options.keys() - known:
+            raise InputError(f"{method} has no option {min(unknown)!r}. It has {', '.join(known)}.")
+        self._options = options
+        self._objective(rows=1000)  # checks the options' values before any work is done
+
+    def unmet_need(self, log: Log) -> str | None:
+        if self._kind.needs_distribution and not log.records.roles.distribution:
+            return "the logger's whole distribution"
+        return None
+
+    def share_for_own_bound(self, log: Log) -> float | None:
+        has_bound = issubclass(self._kind, Bound) and self._family in NOISY_FAMILIES
+        # A bound needs independent rows, from a logger that does not adapt.
+        if not has_bound or log.records.groups is not None or log.records.times is not None:
+            return None
+        return 1 - PRIOR_SHARE if self._given_prior is None else 1
+
+    def fit(self, training: TrainingData, seed: int) -> Fitted:
+        prior = self._prior(training, seed)
+        if training.bound_rows is None:
+            objective, decisions = self._objective(len(training)), training.decisions(self._kind.needs_distribution)
+        else:
+            objective = self._objective(len(training.bound_rows))
+            decisions = training.bound_decisions(self._kind.needs_distribution)
+        features, feedback = unit_rows(decisions.features), Feedback.of(decisions)
+        del decisions  # the unscaled features may be large
+        (policy,) = train(
+            features,
+            [Fit(feedback, prior)],
+            objective,
+            family=self._family,
+            optimiser=self._optimiser_for(len(feedback)),
+            seed=seed,
+            device=self.device,
+        )
+        fitted = Fitted(LinearScorer(policy.mean, unit_length=True), ChoiceRule(policy.family, policy.sigma))
+        if training.bound_rows is not None and isinstance(objective, Bound):
+            return replace(fitted, posterior=Posterior(objective, policy, prior))
+        return fitted
+
+    def _objective(self, rows: int) -> Objective:
+        return self._kind(rows=rows, delta=self.delta, **self._options)
+
+    def _optimiser_for(self, rows: int) -> Optimiser:
+        if self._has_learning_rate:
+            return self._optimiser
+        steps = self._optimiser.epochs * math.ceil(rows / self._optimiser.batch_size)
+        return replace(self._optimiser, learning_rate=min(max(_REACH / steps, 0.001), 0.05))
+
+    def _prior(self, training: TrainingData, seed: int) -> Floats:
+        prior = np.asarray(_fit_prior(training, seed) if self._given_prior is None else self._given_prior, np.float32)
+        shape = len(training.action_ids), training.encoding.width
+        require(
+            prior.shape == shape and np.isfinite(prior).all(), "prior", prior.shape, f"finite, of the shape {shape}"
+        )
+        return prior
+
+
+def _fit_prior(training: TrainingData, seed: int) -> Floats:
+    """A prior's mean, (K, d), for features of unit length: `auto`'s best linear model, scaled to be fairly sure."""
+    decisions = training.decisions()
+    decisions = replace(decisions, features=unit_rows(decisions.features))
+    mean = search(decisions, seed, quick=True).policy.mean
+    mean = mean - mean.mean(0)
+    second, first = np.sort(decisions.features[:2000] @ mean.T.astype(np.float32), 1)[:, -2:].T
+    typical_lead = max(float(np.median(first - second)), 0.05)
+    return mean * (_PRIOR_LEAD / typical_lead)

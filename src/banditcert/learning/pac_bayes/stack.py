@@ -1,0 +1,58 @@
+"""Fits that share their features, laid out so that they can share the matrix products too."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from banditcert.bounds.base import Objective
+from banditcert.core.arrays import Array, Floats, Ints
+from banditcert.core.feedback import Feedback
+
+# Adam's constants, as in torch.
+BETAS, EPSILON = (0.9, 0.999), 1e-8
+# Keeps float32 sums finite. Certificates use the weights as they are.
+LARGEST_WEIGHT = 1e18
+CHUNK_CELLS = 2**16
+
+
+@dataclass(frozen=True)
+class Fit:
+    feedback: Feedback
+    prior_mean: Floats  # (K, d); training starts here, with σ = 1
+
+
+class Stack:
+    def __init__(self, fits: Sequence[Fit], objective: Objective) -> None:
+        self.prior_means = np.array([fit.prior_mean for fit in fits], np.float32, order="C")  # (fits, K, d)
+        rows, actions = len(fits[0].feedback), len(fits[0].prior_mean)
+        logged_terms, action_terms = map(len, objective.weights(fits[0].feedback[:1]))
+        self.actions = np.stack([fit.feedback.actions for fit in fits], 1).astype(np.int64)  # (rows, fits)
+        self.logged_weights = np.empty((rows, len(fits), logged_terms), np.float32)
+        self.action_weights = np.empty((rows, len(fits), action_terms, actions), np.float32)
+        chunk_rows = max(1, CHUNK_CELLS // actions)
+        for index, fit in enumerate(fits):
+            for start in range(0, rows, chunk_rows):
+                chunk = slice(start, start + chunk_rows)
+                kinds = objective.weights(fit.feedback[chunk])
+                for table, terms in zip((self.logged_weights, self.action_weights), kinds, strict=True):
+                    for term, weights in enumerate(terms):
+                        table[chunk, index, term] = weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+
+    @staticmethod
+    def bytes_per_fit(fit: Fit, objective: Objective) -> int:
+        logged_terms, action_terms = map(len, objective.weights(fit.feedback[:1]))
+        weights = len(fit.feedback) * (2 + logged_terms + action_terms * len(fit.prior_mean))
+        return 4 * (weights + 5 * fit.prior_mean.size)  # prior, mean, gradient and Adam's two moments
+
+
+class Engine(Protocol):
+    """Holds a stack's parameters on some device, and takes Adam's steps on them."""
+
+    def upload(self, array: Array) -> Array: ...
+
+    def step(self, rounds: Ints, feature_rows: Ints, noise: Floats) -> None: ...
+
+    def parameters(self) -> tuple[Floats, Floats]:
+        """μ, (fits, K, d), and ln σ, (fits,)."""

@@ -1,0 +1,63 @@
+"""The rows that a learner may see."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from banditcert.core.arrays import Ints
+from banditcert.core.decisions import Decisions
+from banditcert.core.errors import InputError
+from banditcert.core.sampling import thinned
+from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.survey import fit_encoding
+from banditcert.logs.log import Log
+
+# A fit sees a random sample of a log that is larger than this. Certificates use every row of their part.
+MOST_ROWS, MOST_CELLS = 2_000_000, 200_000_000
+
+
+class TrainingData:
+    """Loads the training part of a log on request. That part alone decides the encoding and the actions.
+
+    Attributes:
+        encoding: how the contexts were turned into features.
+        action_ids: the actions that the policy may play. Decisions number them in this order.
+        notes: what the user should know about those two.
+        bound_rows: rows that the learner may also train on, because its own bound certifies them. Usually None.
+    """
+
+    def __init__(
+        self, log: Log, rows: Ints, rng: np.random.Generator, raw_contexts: bool = False, bound_rows: Ints | None = None
+    ) -> None:
+        self.encoding, self.notes = fit_encoding(log.context_columns, rows, raw_contexts)
+        self.bound_rows = bound_rows
+        self._log, self._rows, self._rng = log, rows, rng
+        self._is_playable = np.bincount(log.records.actions[rows], minlength=len(log.action_ids)) > 0
+        if log.records.actions_declared or raw_contexts:
+            self._is_playable[:] = True
+        self.action_ids = tuple(log.action_ids[index] for index in np.flatnonzero(self._is_playable))
+        if len(self.action_ids) < 2:
+            name = log.records.table.name
+            raise InputError(f"{name} has one action in its training rows, so there is nothing to choose.")
+        if left_out := len(log.action_ids) - len(self.action_ids):
+            self.notes.append(f"The policy leaves out {left_out} rare actions that no training row took.")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def decisions(self, with_distribution: bool = False) -> Decisions:
+        """The training rows, or a random sample of them if they are very many."""
+        return self._load(self._rows, with_distribution)
+
+    def bound_decisions(self, with_distribution: bool = False) -> Decisions:
+        """The same for `bound_rows`."""
+        assert self.bound_rows is not None
+        return self._load(self.bound_rows, with_distribution)
+
+    def _load(self, rows: Ints, with_distribution: bool) -> Decisions:
+        rows = rows[self._is_playable[self._log.records.actions[rows]]]
+        cells_a_row = self.encoding.width + (8 * len(self.action_ids) if with_distribution else 0)
+        rows = thinned(rows, min(MOST_ROWS, MOST_CELLS // cells_a_row), self._rng)
+        logged = EncodedLog(self._log, self.encoding).load(rows, with_distribution)
+        own_numbers = self._is_playable.cumsum() - 1
+        return replace(logged, actions=own_numbers[logged.actions], action_count=len(self.action_ids))

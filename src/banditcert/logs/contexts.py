@@ -1,0 +1,13 @@
+"""Which columns of a table describe the contexts."""
+
+from dataclasses import dataclass
+
+from banditcert.logs.tables import Table
+
+
+@dataclass(frozen=True)
+class ContextColumns:
+    table: Table
+    names: tuple[str, ...]
+    categorical: tuple[str, ...] = ()
+    were_chosen: bool = False  # the user named them, so none is left out

@@ -1,0 +1,1 @@
+"""Readers, each of which turns one kind of source into a `Table`."""

@@ -1,0 +1,1 @@
+"""Scorers: fitted models that give each action a score. They need NumPy alone."""
