@@ -1,12 +1,16 @@
 import math
 import re
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
 
+import banditcert as bc
 from banditcert.bounds import certified_cost
 from banditcert.core.feedback import Feedback
+from banditcert.learning.methods import LEARNERS
 from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 
 
@@ -21,6 +25,19 @@ def run_examples(page):
 
 def test_the_sample_size_example_runs():
     assert run_examples("methods.md")["rows"] > 10_000
+
+
+def test_the_contributors_learner_learns_is_certified_and_is_saved(monkeypatch, tmp_path):
+    module = ModuleType("least_squares")
+    vars(module).update(run_examples("contributing.md"))
+    monkeypatch.setitem(sys.modules, "least_squares", module)
+    monkeypatch.setitem(LEARNERS, "least-squares", "least_squares:LeastSquares")
+    rng = np.random.default_rng(0)
+    x, actions = rng.standard_normal(2000), rng.integers(2, size=2000)
+    result = bc.learn(bc.Log(x, actions, actions == (x > 0), np.full(2000, 0.5)), "least-squares")
+    result.policy.save(tmp_path)
+    assert (result.certificate.method, result.certificate.verdict) == ("least-squares", "better")
+    assert bc.load_policy(tmp_path).probabilities([[-1], [1]]).argmax(1).tolist() == [0, 1]
 
 
 def test_the_contributors_bound_trains_and_certifies():

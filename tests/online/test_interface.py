@@ -8,6 +8,8 @@ import pytest
 
 from banditcert import kernels, online
 from banditcert.core.errors import InputError
+from banditcert.core.storage import Format
+from banditcert.online import state
 from banditcert.online.state import read_state
 
 POINTS = np.linspace(0, 1, 12)
@@ -142,6 +144,17 @@ def test_an_altered_file_is_refused(header_change, array_change, message, tmp_pa
     np.savez(tmp_path / "altered.npz", **arrays | array_change | {"header": text})
     with pytest.raises(InputError, match=message):
         online.load(tmp_path / "altered.npz")
+
+
+def test_an_earlier_state_goes_through_each_later_migration(monkeypatch):
+    def add_a_round(saved):
+        return saved._replace(settings=saved.settings | {"rounds": saved.settings["rounds"] + 1})
+
+    rounds = online.load(SAMPLES / "exp3.npz").rounds
+    monkeypatch.setattr(
+        state, "FORMAT", Format(state.FORMAT.name, [*state.FORMAT.migrations, add_a_round, add_a_round])
+    )
+    assert online.load(SAMPLES / "exp3.npz").rounds == rounds + 2
 
 
 def test_a_users_own_kernel_plays_like_the_built_in_one_and_resumes(tmp_path):

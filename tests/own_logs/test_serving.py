@@ -4,6 +4,7 @@ import resource
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 import pytest
 
 import banditcert as bc
+from banditcert.serving import store
 
 SAVED = Path(__file__).with_name("saved_version_1")
 ROOT = Path(__file__).parents[2]
@@ -81,6 +83,28 @@ def test_a_damaged_policy_is_named(tmp_path, pattern, damage):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(bc.InputError, match=path.name):
         bc.load_policy(tmp_path / "policy")
+
+
+def test_a_later_format_version_is_refused_though_its_checksums_hold(tmp_path, monkeypatch):
+    policy = bc.load_policy(SAVED / "kernel")
+    with monkeypatch.context() as later:
+        later.setattr(
+            store, "FORMAT", replace(store.FORMAT, migrations=[*store.FORMAT.migrations, lambda state: state])
+        )
+        policy.save(tmp_path)
+        assert bc.load_policy(tmp_path).actions == policy.actions
+    with pytest.raises(bc.InputError, match=f"format version {store.FORMAT.version + 1}.*upgrade"):
+        bc.load_policy(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["kernel", "gaussian"])
+def test_a_migrated_policy_is_saved_whole(tmp_path, name):
+    old = bc.load_policy(SAVED / name)
+    old.save(tmp_path)
+    new = bc.load_policy(tmp_path)
+    assert (new.probabilities(SAVED / "log.csv") == old.probabilities(SAVED / "log.csv")).all()
+    assert new.certificate == old.certificate
+    assert bc.evaluate(bc.read_log(SAVED / "log.csv"), new).certified_by == "nothing"
 
 
 def test_a_full_disk_leaves_the_earlier_policy_whole(tmp_path):

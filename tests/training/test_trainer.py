@@ -9,6 +9,7 @@ from banditcert.bounds import Catoni, ExpSmoothing, LogSmoothing, certified_cost
 from banditcert.core.devices import resolve_device
 from banditcert.core.errors import DivergenceError, InputError
 from banditcert.estimators import importance
+from banditcert.experiments.simulation import simulate_log
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
 from banditcert.learning.pac_bayes import trainer
 from banditcert.learning.pac_bayes.autograd import TorchEngine
@@ -30,7 +31,8 @@ def problem(rows=300):
     labels = (features @ truth.T).argmax(1)
     priors = [eta * truth for eta in (0, 0.5, 2)]
     loggers = [LinearPolicy("softmax", prior).probabilities(features) for prior in priors]
-    return features, labels, [Fit(simulate_feedback(p, labels, rng), m) for p, m in zip(loggers, priors, strict=True)]
+    logs = [simulate_log(np.arange(len(labels)), logger, labels, rng) for logger in loggers]
+    return features, labels, [Fit(log.feedback(), prior) for log, prior in zip(logs, priors, strict=True)]
 
 
 def assert_same(found, expected, tolerance=2e-4):

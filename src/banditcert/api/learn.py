@@ -106,10 +106,7 @@ def learn(
 
 def _learn(log: Log, learner: Learner, seed: int, floor: float, held_out: float) -> Result:
     rng, own_share = np.random.default_rng(seed), learner.share_for_own_bound(log)
-    if own_share == 1:
-        early = certified = np.arange(len(log))
-    else:
-        early, certified = split(log.records, own_share or held_out, rng)
+    early, certified = split(log.records, own_share or held_out, rng)
     training = TrainingData(log, early, rng, learner.takes_raw_contexts, certified if own_share else None)
     fitted = learner.fit(training, seed)
     rule = replace(fitted.rule, floor=floor)

@@ -9,7 +9,12 @@ from banditcert.logs.records import Records
 
 
 def split(records: Records, later_share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """Sorted positions of two parts. Users stay whole, and with times the second part comes after the first."""
+    """Sorted positions of two parts. Users stay whole, and with times the second part comes after the first.
+
+    A share of 1 gives every row as both parts, for a learner that fits nothing on the first.
+    """
+    if later_share == 1:
+        return np.arange(len(records.actions)), np.arange(len(records.actions))
     groups, times = records.groups, records.times
     units = len(records.actions) if groups is None else int(groups.max()) + 1
     cut = training_size(units, later_share)

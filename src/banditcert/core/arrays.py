@@ -18,5 +18,5 @@ def namespace(array: Array) -> Any:
 
 
 def held_constant(array: Array) -> Array:
-    """The same values with no gradient. NumPy arrays carry theirs in the imaginary part (see learning/pac_bayes/cpu.py)."""
+    """The same values with no gradient. NumPy arrays carry theirs in the imaginary part, in the CPU's trainer."""
     return array.real if namespace(array) is np else array.detach()

@@ -1,4 +1,4 @@
-"""Which runs each table needs. A study is a list of training jobs for each dataset, with the labels that their rows get."""
+"""Which runs each table needs. A study is a list of training jobs for each dataset, with labels for their rows."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, fields, replace

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.model_selection import GroupKFold, KFold
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
@@ -60,8 +61,10 @@ def joined(samples: Sequence[Sample]) -> Sample:
 
 def folds(rows: int, groups: Ints | None, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
     """Rows to fit on and rows to validate on; each row validates once. A group stays whole, if there are two."""
-    units = np.arange(rows) if groups is None or np.ptp(groups) == 0 else np.unique(groups, return_inverse=True)[1]
-    fold_of = (rng.permutation(units.max() + 1) % FOLDS)[units]
-    for fold in np.unique(fold_of):
-        validates = fold_of == fold
-        yield np.flatnonzero(~validates if rows > 1 else validates), np.flatnonzero(validates)
+    everything, seed = np.arange(rows), int(rng.integers(2**31))
+    user_count = 0 if groups is None else len(np.unique(groups))
+    if user_count > 1:
+        return GroupKFold(min(FOLDS, user_count), shuffle=True, random_state=seed).split(everything, groups=groups)
+    if rows > 1:
+        return KFold(min(FOLDS, rows), shuffle=True, random_state=seed).split(everything)
+    return iter([(everything, everything)])

@@ -13,7 +13,7 @@ from banditcert.core.progress import progress
 from banditcert.kernels.pca import KernelPCA
 from banditcert.learning.auto.judge import Judge
 from banditcert.learning.auto.losses import DoublyRobust, Likelihood, RewardModel, sigmoid
-from banditcert.learning.auto.sample import Sample, draw, folds, joined
+from banditcert.learning.auto.sample import FOLDS, Sample, draw, folds, joined
 from banditcert.learning.auto.solver import Solution, solve, tune
 from banditcert.learning.auto.space import Space, gaussian_proxy
 from banditcert.policies.linear import LinearPolicy
@@ -103,9 +103,8 @@ def search(decisions: Decisions, seed: int = 0, quick: bool = False) -> AutoFit:
     `quick` leaves out the kernel, the doubly robust objective and all folds but one.
     """
     rng, features = np.random.default_rng(seed), decisions.features
-    splits = list(
-        islice(folds(len(decisions), decisions.users, rng), 1 if quick or len(decisions) > SMALL_LOG else None)
-    )
+    fold_count = 1 if quick or len(decisions) > SMALL_LOG else FOLDS
+    splits = list(islice(folds(len(decisions), decisions.users, rng), fold_count))
     everything = np.arange(len(decisions))
     landmarks = min(MOST_LANDMARKS, max(32, len(decisions) // ROWS_PER_LANDMARK))
     proxy = None if quick else gaussian_proxy(features, everything, landmarks, rng)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.kernels.functions import Gaussian
@@ -91,9 +92,7 @@ def _constant(seen: Floats, proxy: KernelPCA | None) -> Floats:
 
 
 def _principal_axes(centred: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    basis = np.eye(min(centred.shape[1], _MOST_AXES), dtype=np.float32)
-    if centred.shape[1] > _MOST_AXES:  # one step of subspace iteration: the axes only set step sizes
-        basis = np.linalg.qr(centred.T @ (centred @ rng.standard_normal((centred.shape[1], _MOST_AXES), np.float32))).Q
-    projected = centred @ basis
-    variances, rotation = np.linalg.eigh(projected.T @ projected / len(centred))
-    return np.ascontiguousarray((basis @ rotation).T), variances.clip(min=0)
+    """The leading axes, and the variance along each. They only set step sizes, so a rough answer will do."""
+    count = min(*centred.shape, _MOST_AXES)
+    _, lengths, axes = randomized_svd(centred, count, n_oversamples=0, n_iter=0, random_state=int(rng.integers(2**31)))
+    return np.ascontiguousarray(axes), lengths**2 / len(centred)

@@ -98,9 +98,8 @@ class ObjectiveLearner(Learner):
     def _prior(self, training: TrainingData, seed: int) -> Floats:
         prior = np.asarray(_fit_prior(training, seed) if self._given_prior is None else self._given_prior, np.float32)
         shape = len(training.action_ids), training.encoding.width
-        require(
-            prior.shape == shape and np.isfinite(prior).all(), "prior", prior.shape, f"finite, of the shape {shape}"
-        )
+        is_usable = prior.shape == shape and bool(np.isfinite(prior).all())
+        require(is_usable, "prior", prior.shape, f"finite, of the shape {shape}")
         return prior
 
 
