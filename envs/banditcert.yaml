@@ -9,6 +9,7 @@ dependencies:
       - huggingface-hub==2.8.0
       - Jinja2==3.1.6
       - lazy-loader==0.6
+      - lightgbm==4.7.0
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6

@@ -23,7 +23,8 @@ def in_world(means, rows, continuous=False, features=4):
 def test_auto_finds_what_no_plain_model_can():
     certificate, share = in_world(lambda x: expit(3 * np.outer(x[:, 0] * x[:, 1], [1, 0, -1])), 6000, features=3)
     (chosen,) = (trial for trial in certificate.trials if trial["chosen"])
-    assert (chosen["features"], certificate.verdict, share > 0.85) == ("kernel", "better", True)
+    assert chosen["features"] == "kernel" or chosen["learner"] in ("network", "trees", "network+trees")
+    assert (certificate.verdict, share > 0.85) == ("better", True)
 
 
 def test_auto_with_rare_rewards():

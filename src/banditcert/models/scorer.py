@@ -11,6 +11,9 @@ from banditcert.core.storage import State
 SCORERS = {
     "linear": "banditcert.models.linear:LinearScorer",
     "kernel": "banditcert.models.kernel:KernelScorer",
+    "trees": "banditcert.models.trees:TreeScorer",
+    "network": "banditcert.models.network:NetworkScorer",
+    "mean": "banditcert.models.mean:MeanScorer",
 }
 
 

@@ -17,8 +17,8 @@ class Judge:
     def score(self, choices: Ints) -> float:
         return self._sample.mean(self._outcomes(choices))
 
-    def choose(self, candidates: list[Ints], favourite: Ints) -> int:
-        """The largest lead on the favourite, less that lead's standard error, so that noise alone seldom wins.
+    def choose(self, candidates: list[Ints], favourite: Ints, caution: float = 1) -> int:
+        """The largest lead on the favourite, less `caution` standard errors of it, so that noise seldom wins.
 
         The reward model flatters its own policy where the logger seldom goes, so IPS may veto a candidate.
         """
@@ -26,14 +26,14 @@ class Judge:
         merits = []
         for choices in candidates:
             lead, ips_lead = self._outcomes(choices) - robust, (self._weights(choices) - plain) * self._sample.rewards
-            vetoed = self._sample.mean(ips_lead) < -self._standard_error(ips_lead)
-            merits.append(-math.inf if vetoed else self._sample.mean(lead) - self._standard_error(lead))
+            vetoed = self._sample.mean(ips_lead) < -self._sample.standard_error(ips_lead)
+            merits.append(
+                -math.inf if vetoed else self._sample.mean(lead) - caution * self._sample.standard_error(lead)
+            )
         return int(np.argmax(merits))
 
     def _weights(self, choices: Ints) -> Floats:
-        # Capping at √n keeps the variance in check, at a bias that vanishes (Ionides, 2008).
-        cap = max(math.sqrt(len(self._sample)), 2 * self._sample.action_count)
-        return (choices == self._sample.actions) / np.maximum(self._sample.propensities, 1 / cap)
+        return (choices == self._sample.actions) * self._sample.capped_weights()
 
     def _outcomes(self, choices: Ints) -> Floats:
         """One number a row, whose mean is the score."""
@@ -41,9 +41,5 @@ class Judge:
         predicted = self._predictions[choices, np.arange(len(sample))]
         # Weights average 1 unless the policy plays what the logger hardly does. The model may promise a reward
         # there, but no certificate will count it.
-        supported = min(1.0, sample.mean(weights) + 2 * self._standard_error(weights))
+        supported = min(1.0, sample.mean(weights) + 2 * self._sample.standard_error(weights))
         return supported * predicted + weights * (sample.rewards - predicted)
-
-    def _standard_error(self, outcomes: Floats) -> float:
-        counts = self._sample.counts
-        return float(np.linalg.norm(counts * (outcomes - self._sample.mean(outcomes))) / counts.sum())

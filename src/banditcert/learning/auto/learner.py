@@ -1,24 +1,57 @@
 """`auto` as a method of `learn`."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
-from banditcert.learning.auto.search import search
+from banditcert.core.checks import require
+from banditcert.learning.auto.choice import best_reward_model, choose
+from banditcert.learning.auto.family import LEARNERS
+from banditcert.learning.auto.lineup import default_candidates, fast_candidates
+from banditcert.learning.auto.search import Trial
+from banditcert.learning.auto.validation import Validation
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.training_data import TrainingData
-from banditcert.models.kernel import KernelScorer
-from banditcert.models.linear import LinearScorer
+
+EFFORTS = {"fast": fast_candidates, "default": default_candidates}
+# Beyond this many training rows, running the best reward model over the held-out ones takes too long for what it gains.
+_MOST_ROWS_FOR_BEST_MODEL = 1_000_000
 
 
 class AutoLearner(Learner):
-    """Tries several models, and keeps the one that does best on validation rows."""
+    """Tries several models, and keeps the one that does best on validation rows.
+
+    Args:
+        effort: "default", or "fast", which tries fewer and smaller models.
+        model: a scikit-learn regressor or classifier, to use as the reward model in place of them all.
+    """
+
+    def __init__(
+        self, method: str, delta: float, device: str, effort: str = "default", model: Any = None, **options: Any
+    ) -> None:
+        super().__init__(method, delta, device, **options)
+        require(isinstance(effort, str) and effort in EFFORTS, "effort", effort, " or ".join(map(repr, EFFORTS)))
+        self._effort, self._model = effort, None
+        if model is not None:
+            from banditcert.learning.auto.own_model import OwnModel  # it imports scikit-learn, which is slow
+
+            self._model = OwnModel(model)
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
-        best = search(training.decisions(), seed)
-        trials = [asdict(trial) for trial in best.trials]
-        if best.proxy is None:
-            return Fitted(LinearScorer(best.policy.mean), trials=trials)
-        # Folding the projection into the weights saves serving a product with it.
-        weights = best.policy.mean @ best.proxy.projection.T.astype(np.float64)
-        return Fitted(KernelScorer(best.proxy.kernel, best.proxy.landmarks, weights), trials=trials)
+        if self._model is not None:
+            return self._model.fit(training, seed)
+        validation = Validation(training.decisions(), np.random.default_rng(seed))
+        candidates = EFFORTS[self._effort](validation, training)
+        model = best_reward_model(validation, candidates)
+        winner, values = choose(validation, candidates, model)
+        trials = [
+            asdict(Trial(each.learner, each.features, each.penalty, value, each is winner))
+            for each, value in zip(candidates, values, strict=True)
+        ]
+        scorer = winner.refit()
+        if len(training) > _MOST_ROWS_FOR_BEST_MODEL:
+            linear = [each for each in candidates if each.features == "plain" and each.learner in LEARNERS]
+            model = best_reward_model(validation, [candidates[0], *linear])
+        predict = scorer.scores if winner is model and model.scores_are_rewards else model.predict
+        return Fitted(scorer, trials=trials, predict_rewards=predict)

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.learning.auto.sample import Sample
+from banditcert.models.links import sigmoid
 
 # A block stays in the cache between the product for the scores and that for the gradient.
 _BLOCK_CELLS = 1 << 18
@@ -34,13 +34,9 @@ class RewardModel(Loss):
 
     def __init__(self, design: Floats, sample: Sample) -> None:
         self._design, self._rewards = design, sample.rewards
-        # A continuous reward is less noisy than a coin with its mean, so each row counts for more.
+        self._counts, self._slices = sample.evidence(), sample.by_action()
         mean = sample.mean(sample.rewards)
-        variance = sample.mean((sample.rewards - mean) ** 2)
-        self._counts = sample.counts * np.float32((mean * (1 - mean) + 1e-9) / (variance + 1e-9))
         self.curvature = float(self._counts.sum()) * (mean * (1 - mean) + 1e-4) / (2 * sample.action_count)
-        edges = np.searchsorted(sample.actions, np.arange(sample.action_count + 1)).tolist()
-        self._slices = [slice(*ends) for ends in pairwise(edges)]
 
     def __call__(self, weights: Floats) -> tuple[float, Floats]:
         with np.errstate(invalid="ignore"):  # with five columns, OpenBLAS can raise this flag on a correct product
@@ -103,10 +99,6 @@ class DoublyRobust(Loss):
             value -= float(earned.sum(dtype=np.float64))
             gradient += (policy * (earned - gains)) @ block
         return value, gradient
-
-
-def sigmoid(scores: Floats) -> Floats:
-    return 1 / (1 + np.exp(-scores.clip(_LOWEST_GAP, -_LOWEST_GAP)))
 
 
 def _gaps(weights: Floats, block: Floats) -> Floats:

@@ -1,15 +1,18 @@
 """The rows that a fit sees: setting some aside for validation, and thinning a log that is too large."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
 
 FOLDS = 4
+# Up to this many rows, one fold would be too noisy a judge, so all are used.
+SMALL_LOG = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,27 @@ class Sample:
 
     def mean(self, values: Floats) -> float:
         return float(np.average(values, weights=self.counts))
+
+    def standard_error(self, values: Floats) -> float:
+        """Of `mean(values)`."""
+        deviations = self.counts * (values - self.mean(values))
+        return float(np.linalg.norm(deviations) / self.counts.sum())
+
+    def by_action(self) -> list[slice]:
+        """Where each action's rows lie."""
+        edges = np.searchsorted(self.actions, np.arange(self.action_count + 1)).tolist()
+        return [slice(*ends) for ends in pairwise(edges)]
+
+    def capped_weights(self) -> Floats:
+        """1/propensity. Capping it at √n keeps the variance in check, at a bias that vanishes (Ionides, 2008)."""
+        cap = max(math.sqrt(self.counts.sum()), 2 * self.action_count)
+        return 1 / np.maximum(self.propensities, 1 / cap)
+
+    def evidence(self) -> Floats:
+        """Each row's weight in a cross-entropy. A continuous reward is less noisy than a coin, so counts for more."""
+        mean = self.mean(self.rewards)
+        variance = self.mean((self.rewards - mean) ** 2)
+        return self.counts * np.float32((mean * (1 - mean) + 1e-9) / (variance + 1e-9))
 
 
 def draw(decisions: Decisions, rows: Ints, most: int, rng: np.random.Generator) -> Sample:
@@ -61,10 +85,13 @@ def joined(samples: Sequence[Sample]) -> Sample:
 
 def folds(rows: int, groups: Ints | None, rng: np.random.Generator) -> Iterator[tuple[Ints, Ints]]:
     """Rows to fit on and rows to validate on; each row validates once. A group stays whole, if there are two."""
-    everything, seed = np.arange(rows), int(rng.integers(2**31))
-    user_count = 0 if groups is None else len(np.unique(groups))
-    if user_count > 1:
-        return GroupKFold(min(FOLDS, user_count), shuffle=True, random_state=seed).split(everything, groups=groups)
-    if rows > 1:
-        return KFold(min(FOLDS, rows), shuffle=True, random_state=seed).split(everything)
-    return iter([(everything, everything)])
+    if rows == 1:
+        yield np.arange(1), np.arange(1)
+        return
+    # scikit-learn has such splitters, but importing it takes longer than a fast fit.
+    units = np.arange(rows)
+    if groups is not None and groups.min() < groups.max():
+        units = np.unique(groups, return_inverse=True)[1]
+    fold_of_row = rng.permutation(units.max() + 1)[units] % FOLDS
+    for fold in range(fold_of_row.max() + 1):
+        yield np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.kernels.functions import Gaussian
@@ -13,6 +12,7 @@ from banditcert.kernels.pca import KernelPCA
 
 # Beyond this many, principal axes are small enough for one step size to suit them all.
 _MOST_AXES = 256
+_ROWS_PER_LANDMARK = 25
 _SURVEY_CELLS = 1 << 22
 _CHUNK_CELLS = 1 << 21
 
@@ -33,16 +33,20 @@ class Space:
     variances: Floats  # (r,)
 
     @classmethod
-    def survey(cls, features: Floats, rows: Ints, proxy: KernelPCA | None, rng: np.random.Generator) -> Self:
+    def survey(
+        cls, features: Floats, rows: Ints, proxy: KernelPCA | None, rng: np.random.Generator, cells: int = _SURVEY_CELLS
+    ) -> Self:
         width = features.shape[1] if proxy is None else proxy.rank
-        seen = _mapped(features, np.sort(rng.permutation(rows)[: max(512, _SURVEY_CELLS // max(width, 64))]), proxy)
+        seen = _mapped(
+            features, np.sort(rng.permutation(rows)[: max(512, min(cells, _SURVEY_CELLS) // max(width, 64))]), proxy
+        )
         constant = _constant(seen, proxy)
         centre = seen.mean(0, dtype=np.float64).astype(np.float32)
         seen -= np.outer(seen @ constant, centre)
         spread = math.sqrt(np.einsum("ij,ij->", seen, seen, dtype=np.float64) / len(seen))
         # Where nothing varies, what is left is rounding error, and must not be magnified.
         scale = spread if spread > 1e-5 * np.linalg.norm(centre) else math.inf
-        return cls(proxy, constant, centre, scale, *_principal_axes(seen / np.float32(scale), rng))
+        return cls(proxy, constant, centre, scale, *principal_axes(seen / np.float32(scale), _MOST_AXES, rng))
 
     @property
     def name(self) -> str:
@@ -68,8 +72,9 @@ class Space:
         return slopes + np.outer(weights[:, 0] - slopes @ self.centre, self.constant)
 
 
-def gaussian_proxy(features: Floats, rows: Ints, landmarks: int, rng: np.random.Generator) -> KernelPCA | None:
+def gaussian_proxy(features: Floats, rows: Ints, most_landmarks: int, rng: np.random.Generator) -> KernelPCA | None:
     """Kernel PCA of a random sample, or None if the sample is a single point."""
+    landmarks = min(most_landmarks, max(32, len(rows) // _ROWS_PER_LANDMARK))
     points = np.unique(_mapped(features, rng.permutation(rows)[:landmarks], None), axis=0)
     if len(points) < 2:
         return None
@@ -91,8 +96,11 @@ def _constant(seen: Floats, proxy: KernelPCA | None) -> Floats:
     return np.linalg.solve(gram, seen.sum(0, dtype=np.float64)).astype(np.float32)
 
 
-def _principal_axes(centred: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The leading axes, and the variance along each. They only set step sizes, so a rough answer will do."""
-    count = min(*centred.shape, _MOST_AXES)
-    _, lengths, axes = randomized_svd(centred, count, n_oversamples=0, n_iter=0, random_state=int(rng.integers(2**31)))
-    return np.ascontiguousarray(axes), lengths**2 / len(centred)
+def principal_axes(centred: Floats, most: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Roughly the leading axes, (r, d), and the variance along each: one round of randomised subspace iteration."""
+    count = min(*centred.shape, most)
+    sketch = centred.T @ (centred @ rng.standard_normal((centred.shape[1], count), np.float32))
+    basis = np.linalg.qr(sketch)[0]
+    projected = centred @ basis
+    variances, rotation = np.linalg.eigh(projected.T @ projected / len(centred))
+    return np.ascontiguousarray((basis @ rotation[:, ::-1]).T), np.maximum(variances[::-1], 0)

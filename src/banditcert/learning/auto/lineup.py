@@ -1,0 +1,84 @@
+"""Which candidates each effort tries, and how much work each may do. Work is counted, never timed."""
+
+import numpy as np
+
+from banditcert.core.arrays import Floats
+from banditcert.learning.auto.candidate import Candidate, ModelCandidate
+from banditcert.learning.auto.family import LEARNERS
+from banditcert.learning.auto.linear_candidates import linear_candidates
+from banditcert.learning.auto.network_candidate import NetworkSearch
+from banditcert.learning.auto.single_action import single_action
+from banditcert.learning.auto.space import gaussian_proxy
+from banditcert.learning.auto.validation import Validation
+from banditcert.learning.training_data import TrainingData
+from banditcert.models.columns import Columns
+from banditcert.models.mean import MeanScorer
+
+_LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 30_000_000, 10_000_000, 4_000_000
+_MOST_LANDMARKS = 400
+# The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
+_NETWORK_WORK, _TREE_WORK = 1.1e10, 2.5e8
+_ORDINARY_ROWS, _MOST_SCALE = 19_000, 5
+_FAST_NETWORK_WORK = 40_000  # for each row
+# Scoring takes time in proportion to trees × rows, so a very large log gets fewer trees.
+_MOST_TREES, _FEWEST_TREES, _MOST_TREE_ROWS = 1400, 400, 2e9
+# A kernel seldom catches up with a network that beats the linear model by this many standard errors.
+_DECISIVE = 5
+_TREE_SHARES = (0.25, 0.5, 0.75)
+
+
+def default_candidates(validation: Validation, training: TrainingData) -> list[Candidate]:
+    """From the simplest to the most complex."""
+    features, columns = validation.decisions.features, Columns.of(training.encoding)
+    simple: list[Candidate] = [single_action(validation)]
+    if not len(columns):
+        return simple
+    simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
+    linear = min((each.predictions for each in simple if isinstance(each, ModelCandidate)), key=validation.error)
+    scale = float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
+    network = NetworkSearch(validation, (128, 128), scale * _NETWORK_WORK).thorough(linear)
+    if validation.lead(network.predictions, linear) < _DECISIVE:
+        proxy = gaussian_proxy(features, np.arange(len(features)), _MOST_LANDMARKS, validation.rng)
+        if proxy is not None:
+            simple += linear_candidates(validation, proxy, LEARNERS, _KERNEL_CELLS)
+    trees = _trees(validation, training, columns, scale * _TREE_WORK)
+    return [*simple, network] if trees is None else [*simple, network, trees, _mean(validation, network, trees)]
+
+
+def fast_candidates(validation: Validation, training: TrainingData) -> list[Candidate]:
+    """From the simplest to the most complex."""
+    single = single_action(validation)
+    if not len(Columns.of(training.encoding)):
+        return [single]
+    linear = best_reward_model(validation, linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS))
+    rows, width = validation.useful_rows, validation.decisions.features.shape[1]
+    work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * rows * (1 + width / 100))
+    return [single, linear, NetworkSearch(validation, (64,), work).quick(linear.predictions)]
+
+
+def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:
+    try:
+        from banditcert.learning.auto.tree_candidate import tree_candidate
+    except (ImportError, OSError) as error:  # OSError: its compiled library, or the OpenMP that it needs, is missing
+        training.notes.append(
+            f"Boosted trees were not tried, because LightGBM could not be loaded ({error}). "
+            "On macOS it needs `brew install libomp`."
+        )
+        return None
+    most_trees = int(np.clip(_MOST_TREE_ROWS / len(training), _FEWEST_TREES, _MOST_TREES))
+    return tree_candidate(validation, columns, most_trees, work)
+
+
+def _mean(validation: Validation, network: ModelCandidate, trees: ModelCandidate) -> ModelCandidate:
+    mixtures = {share: (1 - share) * network.predictions + share * trees.predictions for share in _TREE_SHARES}
+    share = min(mixtures, key=lambda share: validation.error(mixtures[share]))
+    shares = np.array([1 - share, share])
+
+    def predict(features: Floats) -> Floats:
+        return (1 - share) * network.predict(features) + share * trees.predict(features)
+
+    def refit() -> MeanScorer:
+        return MeanScorer((network.refit(), trees.refit()), shares)
+
+    policy = "network+trees", "plain", None, mixtures[share].argmax(1), refit
+    return ModelCandidate(*policy, mixtures[share], predict, scores_are_rewards=True)

@@ -1,0 +1,69 @@
+"""Preparing features for a network: scaling them, compressing wide ones, and measuring how far apart rows lie."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.learning.auto.space import principal_axes
+from banditcert.models.network import Layer
+
+# Wider features are replaced by this many principal components, if those hold most of their variance.
+_COMPONENTS, _KEPT_VARIANCE = 96, 0.8
+# Inputs get this total standard deviation, so that one learning rate suits every log.
+SPREAD = 4.0
+_SURVEY_ROWS, _SURVEY_CELLS, _PROBES = 4000, 1 << 21, 200
+_BATCH_CELLS = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkInputs:
+    """An affine map of the features, which is folded into the first layer after training."""
+
+    centre: Floats
+    scale: float
+    axes: Floats | None  # (features, components)
+    gap: float  # between a typical row and its nearest neighbour, along one input
+
+    @classmethod
+    def survey(cls, features: Floats, rng: np.random.Generator) -> Self:
+        count = min(len(features), _SURVEY_ROWS, max(500, _SURVEY_CELLS // features.shape[1]))
+        seen = features[rng.choice(len(features), count, replace=False)]
+        centre = seen.mean(0, dtype=np.float64).astype(np.float32)
+        seen, axes = seen - centre, None
+        if seen.shape[1] > 2 * _COMPONENTS and count > 10 * _COMPONENTS:
+            leading, variances = principal_axes(seen, _COMPONENTS, rng)
+            if variances.sum() > _KEPT_VARIANCE * seen.var(0).sum():
+                seen, axes = seen @ leading.T, leading.T
+        scale = SPREAD / max(math.sqrt(seen.var(0).sum()), 1e-3)
+        return cls(centre, scale, axes, scale * _neighbour_distance(seen) / math.sqrt(seen.shape[1]))
+
+    @property
+    def width(self) -> int:
+        return len(self.centre) if self.axes is None else self.axes.shape[1]
+
+    def of(self, features: Floats, rows: Ints) -> Floats:
+        inputs, step = np.empty((len(rows), self.width), np.float32), max(1, _BATCH_CELLS // len(self.centre))
+        for start in range(0, len(rows), step):
+            centred = features[rows[start : start + step]] - self.centre
+            inputs[start : start + step] = centred if self.axes is None else centred @ self.axes
+        inputs *= np.float32(self.scale)
+        return inputs
+
+    def folded_into(self, layer: Layer) -> Layer:
+        """The layer that gives on the features what `layer` gives on the inputs."""
+        weights, biases = layer
+        weights = self.scale * (weights if self.axes is None else self.axes @ weights)
+        return weights, biases - self.centre @ weights
+
+
+def _neighbour_distance(points: Floats) -> float:
+    """The median distance from a point to the nearest other one. It is 0 where most points have a twin."""
+    if len(points) < 2:
+        return 0.0
+    probes, lengths = points[:_PROBES], np.einsum("ij,ij->i", points, points)
+    squares = lengths[: len(probes), None] + lengths - 2 * probes @ points.T
+    np.fill_diagonal(squares, np.inf)
+    return math.sqrt(max(float(np.median(squares.min(1))), 0))
