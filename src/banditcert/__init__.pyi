@@ -3,7 +3,9 @@ from . import estimators as estimators
 from . import kernels as kernels
 from . import online as online
 from . import policies as policies
+from .api.evaluate import compare as compare
 from .api.evaluate import evaluate as evaluate
+from .api.policies import Always as Always
 from .api.learn import Result as Result
 from .api.learn import learn as learn
 from .core.certificate import Certificate as Certificate

@@ -1,108 +1,155 @@
-"""Judging a fixed policy on a log."""
+"""Judging fixed policies on a log."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from banditcert.api.arguments import check_common
-from banditcert.certification.certify import Tally, gather
-from banditcert.certification.evidence import Evidence
-from banditcert.certification.limits import Limits
-from banditcert.certification.targets import LoggedActionTarget, ScoredTarget, TabulatedTarget, Target
-from banditcert.certification.verdict import issue_certificate
-from banditcert.certification.weights import Weights
-from banditcert.core.arrays import Floats
-from banditcert.core.certificate import Certificate
+from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.policies import BEST_ACTION, Always, as_target
+from banditcert.api.vetting import encoding_for, vet
+from banditcert.certification.certify import Comparison
+from banditcert.certification.checks.scan import Scan
+from banditcert.certification.findings import Findings
+from banditcert.certification.splits import split
+from banditcert.certification.targets import LoggedActionTarget, Target
+from banditcert.certification.verdict import Subject, issue_certificate
+from banditcert.core.arrays import Ints
+from banditcert.core.certificate import LOGGER, Certificate
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
-from banditcert.features.encoding import Encoding
-from banditcert.features.survey import fit_encoding
-from banditcert.learning.cross_fit import CrossFit
-from banditcert.logs.cells import as_column
 from banditcert.logs.log import Log
-from banditcert.logs.reading import require_column
-from banditcert.logs.records import read_probabilities
-from banditcert.logs.tables import in_memory
-from banditcert.serving.fingerprint import Overlap
 from banditcert.serving.policy import Policy
 
+_BEST_ACTION_SHARE = 0.3  # of the log, to choose the best single action
 
-def evaluate(log: Log, policy: Any, *, delta: float = 0.05, seed: int = 0) -> Certificate:
+
+def evaluate(
+    log: Log, policy: Any, *, baseline: Any = LOGGER, delta: float = 0.05, seed: int = 0, anytime: bool = False
+) -> Certificate:
     """Estimate and certify a policy that was chosen without these rows.
 
     Args:
         log: from `read_log` or `Log`.
-        policy: a `Policy`; or its probability of each logged action, as a column's name or an array (rows,); or its
-            probability of every action, (rows, K), in the order of `log.action_ids`.
+        policy: any of these:
+            a `Policy`, or `Always(action)`;
+            a function from a batch of contexts to their actions, or to (rows, K) probabilities;
+            a fitted scikit-learn classifier, which plays the action that it predicts;
+            its probability of every action, as a DataFrame whose columns are the actions, or as a (rows, K) array in
+            the order of `log.action_ids`;
+            its probability of each logged action, as a column's name or a (rows,) array.
+        baseline: what the improvement and the verdict are against: "logger", any kind of policy, or "best-action",
+            the single action that does best on a part of the log that is then not certified on.
         delta: the chance that any one limit is wrong.
-        seed: chooses the folds of the reward model, which no limit depends on.
+        seed: decides the order in which rows are bet on. Choose it before you see the result.
+        anytime: give wider limits that stay true however often you look again as the log grows.
 
     Returns:
-        The certificate.
+        The certificate. It is withheld, with a reason, if the log fails a check or trained the policy.
 
     Raises:
-        InputError: an argument has a bad value, or the policy does not fit the log.
+        InputError: an argument has a bad value, or a policy does not fit the log's actions or columns.
+
+    Example:
+        >>> import banditcert as bc
+        >>> rng = np.random.default_rng(0)
+        >>> arm = rng.choice(["control", "e-mail"], 5000)
+        >>> bought = rng.random(5000) < np.where(arm == "e-mail", 0.2, 0.1)
+        >>> log = bc.Log(None, arm, bought, np.full(5000, 0.5))
+        >>> certificate = bc.evaluate(log, bc.Always("e-mail"), baseline=bc.Always("control"))
+        >>> certificate.verdict, 0.05 < certificate.improvement_lower < 0.1
+        ('better', True)
     """
     check_common(log, delta, seed)
-    rows, groups = np.arange(len(log)), log.records.groups
-    weights = Weights(len(log), len(log.action_ids))
-    evidence = Evidence(len(log), None if groups is None else groups.max() + 1)
-    target, encoding, notes = _target(log, policy)
-    tallies: list[Tally] = [weights, evidence]
-    robust = overlap = None
-    if not isinstance(target, LoggedActionTarget):
-        tallies.append(robust := CrossFit(log, encoding, seed))
-    if isinstance(policy, Policy):
-        tallies.append(overlap := Overlap(policy.fingerprint, log))
-    gather(EncodedLog(log, encoding), rows, target, tallies)
-    evidence.finish()
-    reused = overlap is not None and overlap.was_found()
-    certificate = issue_certificate(
-        log,
-        weights,
-        evidence,
-        Limits() if reused else None,
-        method=policy.certificate.method if isinstance(policy, Policy) else "given",
-        certified_by="nothing" if reused else "betting",
-        delta=delta,
-        actions=target.action_ids,
-        notes=notes,
-    )
-    extra = {"doubly-robust": log.in_own_units(robust.estimate)} if robust else {}
-    return replace(certificate, estimates=certificate.estimates | extra)
+    return _evaluate(log, {"": policy}, baseline, delta, int(seed), bool(anytime))[""]
 
 
-def _target(log: Log, policy: Any) -> tuple[Target, Encoding, list[str]]:
-    if isinstance(policy, Policy):
-        if policy.certificate.lower_is_better != log.lower_is_better:
-            raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
-        target = ScoredTarget(policy.scorer, policy.rule, policy.actions, log.action_ids)
-        if target.columns.max() < 0:
-            raise InputError(
-                f"{log.records.table.name} has actions like {log.action_ids[0]!r}, and none of the policy's, "
-                f"which are like {policy.actions[0]!r}. Check --action."
+def compare(
+    log: Log,
+    policies: Mapping[str, Any],
+    *,
+    baseline: Any = LOGGER,
+    delta: float = 0.05,
+    seed: int = 0,
+    anytime: bool = False,
+) -> dict[str, Certificate]:
+    """Certify several policies on one log, so that you may pick the best of them by its certificate.
+
+    Args:
+        log: from `read_log` or `Log`.
+        policies: by name, each in any form that `evaluate` takes.
+        baseline: as in `evaluate`.
+        delta: the chance that any of the policies' lower limits is wrong. Each gets an equal share of it.
+        seed: as in `evaluate`.
+        anytime: as in `evaluate`.
+
+    Returns:
+        Each policy's certificate by its name, in falling order of their certified improvement.
+
+    Raises:
+        InputError: there are no policies, or as in `evaluate`.
+
+    Example:
+        >>> import banditcert as bc
+        >>> arm = np.random.default_rng(0).choice(["a", "b"], 1000)
+        >>> log = bc.Log(None, arm, arm == "b", np.full(1000, 0.5))
+        >>> ranked = bc.compare(log, {"first": bc.Always("a"), "second": bc.Always("b")})
+        >>> [(name, certificate.verdict) for name, certificate in ranked.items()]
+        [('second', 'better'), ('first', 'worse')]
+    """
+    check_common(log, delta, seed)
+    require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
+    found = _evaluate(log, policies, baseline, delta / len(policies), int(seed), bool(anytime))
+    return dict(sorted(found.items(), key=lambda item: -item[1].improvement_lower))
+
+
+def _evaluate(
+    log: Log, policies: Mapping[str, Any], baseline: Any, delta: float, seed: int, anytime: bool
+) -> dict[str, Certificate]:
+    choosing_rows, rows = _divide(log, baseline, seed, anytime)
+    given_baseline = [] if is_named(baseline, LOGGER) or is_named(baseline, BEST_ACTION) else [baseline]
+    columns = [each for each in policies.values() if isinstance(each, str)]
+    certificates = {}
+    with threadpool_limits(1):  # so that no limit depends on the number of threads
+        for name, policy in policies.items():
+            others = [] if isinstance(policy, Policy) else columns
+            source = EncodedLog(log, encoding_for(log, [policy, *given_baseline, *others]))
+            target = as_target(policy, log, source.encoding)
+            against, baseline_name = resolve_baseline(baseline, log, source.encoding, choosing_rows)
+            vetted = vet(Scan.of(source, stream(seed, "scan")), rows, {"policy": policy, "baseline": baseline}, seed)
+            comparison = Comparison(source, log.support, target, against)
+            findings = Findings.by_betting(
+                log, comparison, vetted.rows, delta=delta, seed=seed, fault=vetted.fault, anytime=anytime
             )
-        return target, policy.encoding, []
-    if not isinstance(policy, str) and np.ndim(policy) == 2:
-        table, shape = np.asarray(policy, np.float64), (len(log), len(log.action_ids))
-        if table.shape != shape or not (table.min() >= 0 and np.allclose(table.sum(1), 1, atol=1e-4)):
-            raise InputError(f"The policy's probabilities must have the shape {shape}, and sum to 1 in each row.")
-        return TabulatedTarget(table, log.action_ids), *fit_encoding(log.context_columns, np.arange(len(log)))
-    notes = [
-        "The limits hold only if this policy was chosen without these rows, which cannot be checked from a column.",
-        "The doubly robust estimate needs the policy's probability of every action, so it is left out.",
-    ]
-    return LoggedActionTarget(_column(log, policy)), Encoding((), np.empty((4, 0))), notes
+            subject = _subject(policy, target)
+            subject = replace(subject, baseline=baseline_name, notes=[*vetted.notes, *subject.notes])
+            certificates[name] = issue_certificate(log, subject, findings)
+    return certificates
 
 
-def _column(log: Log, target: Any) -> Floats:
-    if isinstance(target, str):
-        table = log.context_columns.table
-        name = require_column(table, target, "target-propensity")
-    elif np.shape(target) == (len(log),):
-        name = "probabilities"
-        table = in_memory("the policy", len(log), {name: as_column(np.asarray(target))})
-    else:
-        raise InputError(f"The policy must be a Policy, a column's name, or {len(log):,} rows of probabilities.")
-    return np.concatenate([read_probabilities(batch, name) for batch in table.batches([name])])
+def _divide(log: Log, baseline: Any, seed: int, anytime: bool) -> tuple[Ints | None, Ints]:
+    """The rows that choose the baseline, if it needs any, and those that certify."""
+    if not is_named(baseline, BEST_ACTION):
+        return None, np.arange(len(log))
+    if anytime:
+        raise InputError("The best action may change as a log grows. With --anytime, name it with --baseline-action.")
+    return split(log.records, 1 - _BEST_ACTION_SHARE, stream(seed, "best action"))
+
+
+def _subject(policy: Any, target: Target) -> Subject:
+    if isinstance(policy, Policy):
+        return Subject(policy.certificate.method, policy.actions, [each.name for each in policy.encoding.features])
+    notes = []
+    if not isinstance(policy, Always):
+        notes.append("The limits hold only if this policy was chosen without these rows, which cannot be checked.")
+    if isinstance(target, LoggedActionTarget):
+        notes.append(
+            "Only the policy's probability of each logged action is known. Those of every action would give a doubly "
+            "robust estimate and, where the logger's support is known, tighter limits."
+        )
+    return Subject("given", target.action_ids, notes=notes)

@@ -5,15 +5,20 @@ from typing import Any
 
 import numpy as np
 
+from threadpoolctl import threadpool_limits
+
 from banditcert.api.arguments import check_common
-from banditcert.certification.certify import Tally, gather
-from banditcert.certification.evidence import Evidence
-from banditcert.certification.pac_bayes import BoundEvidence
+from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.vetting import vet
+from banditcert.certification.certify import Comparison
+from banditcert.certification.checks.scan import Scan
+from banditcert.certification.findings import Findings
+from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.splits import split
 from banditcert.certification.targets import ScoredTarget
-from banditcert.certification.verdict import issue_certificate
-from banditcert.certification.weights import Weights
-from banditcert.core.certificate import Certificate
+from banditcert.certification.verdict import Subject, issue_certificate
+from banditcert.core.seeds import stream
+from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.devices import resolve_device
 from banditcert.core.errors import InputError
@@ -22,7 +27,6 @@ from banditcert.learning.learner import Learner
 from banditcert.learning.methods import LEARNERS, learner_class
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
-from banditcert.serving.fingerprint import Fingerprint
 from banditcert.serving.policy import Policy
 
 FEWEST_ROWS = 10
@@ -45,6 +49,9 @@ def learn(
     log: Log,
     method: str = "auto",
     *,
+    baseline: Any = LOGGER,
+    effort: str | None = None,
+    model: Any = None,
     policy: str | None = None,
     delta: float = 0.05,
     seed: int = 0,
@@ -59,6 +66,10 @@ def learn(
     Args:
         log: from `read_log` or `Log`.
         method: `auto`, or any of docs/methods.md.
+        baseline: what the improvement and the verdict are against: "logger"; "best-action", the single action that
+            does best on the training rows; or a policy in any form that `evaluate` takes.
+        effort: "default" or "fast", for `auto`.
+        model: for `auto`, a scikit-learn regressor or classifier to use as the reward model.
         policy: gaussian, mixed-logit or softmax, for a method other than `auto`.
         delta: the chance that any one limit is wrong.
         seed: decides the split of the log and every other random choice.
@@ -70,7 +81,7 @@ def learn(
         options: epochs, batch_size, learning_rate, and the method's own, such as alpha or tau.
 
     Returns:
-        The policy and its certificate.
+        The policy and its certificate. If the log fails a check, the certificate is withheld, and says why.
 
     Raises:
         InputError: an argument has a bad value, or the log is too small or lacks what the method needs.
@@ -93,7 +104,8 @@ def learn(
     if len(log) < FEWEST_ROWS:
         raise InputError(f"{log.records.table.name} has {len(log)} rows; learning needs at least {FEWEST_ROWS}.")
     resolve_device("cpu" if device == "auto" else device)
-    options |= {name: value for name, value in (("policy", policy), ("prior", prior)) if value is not None}
+    named = {"effort": effort, "model": model, "policy": policy, "prior": prior}
+    options |= {name: value for name, value in named.items() if value is not None}
     learner = learner_class(method)(method, delta, device, **options)
     if need := learner.unmet_need(log):
         usable = [name for name in LEARNERS if not learner_class(name)(name, delta, device).unmet_need(log)]
@@ -101,39 +113,36 @@ def learn(
             f"{method} needs {need} (columns p_<action>), which {log.records.table.name} lacks. "
             f"These methods work without: {', '.join(usable)}."
         )
-    return _learn(log, learner, int(seed), float(floor), held_out)
+    # One thread gives the same result on any machine, and calls side by side do not fight over the cores.
+    with threadpool_limits(1):
+        return _learn(log, learner, baseline, int(seed), float(floor), held_out)
 
 
-def _learn(log: Log, learner: Learner, seed: int, floor: float, held_out: float) -> Result:
-    rng, own_share = np.random.default_rng(seed), learner.share_for_own_bound(log)
+def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, held_out: float) -> Result:
+    rng = np.random.default_rng(seed)
+    # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
+    own_share = learner.share_for_own_bound(log) if is_named(baseline, LOGGER) else None
     early, certified = split(log.records, own_share or held_out, rng)
     training = TrainingData(log, early, rng, learner.takes_raw_contexts, certified if own_share else None)
-    fitted = learner.fit(training, seed)
-    rule = replace(fitted.rule, floor=floor)
-    prints = Fingerprint.of(log, training.bound_decisions() if own_share else training.decisions())
+    source = EncodedLog(log, training.encoding)
+    against, baseline_name = resolve_baseline(baseline, log, source.encoding, early)
+    scan = Scan.of(source, stream(seed, "scan"))
+    vetted, fingerprint = vet(scan, certified, {"baseline": baseline}, seed), fingerprint_of(scan)
+    del scan  # before the fit takes its memory
 
-    groups = log.records.groups
-    weights = Weights(len(certified), len(log.action_ids))
-    evidence = Evidence(len(certified), None if groups is None else groups.max() + 1)
-    tallies: list[Tally] = [weights, evidence]
-    bound, notes = None, training.notes
-    if fitted.posterior:
-        tallies.append(bound := BoundEvidence(fitted.posterior, floor))
-        notes.append("The certified rows also trained the policy: the limits allow for it, the estimate does not.")
+    fitted = learner.fit(training, seed)
+    rule, notes = replace(fitted.rule, floor=floor), [*training.notes, *vetted.notes]
     target = ScoredTarget(fitted.scorer, rule, training.action_ids, log.action_ids)
-    dense = fitted.posterior is not None and fitted.posterior.bound.needs_distribution
-    gather(EncodedLog(log, training.encoding), certified, target, tallies, dense)
-    evidence.finish()
-    certificate = issue_certificate(
-        log,
-        weights,
-        evidence,
-        bound.limits() if bound else None,
-        method=learner.method,
-        certified_by="pac-bayes" if bound else "betting",
-        delta=learner.delta,
-        actions=training.action_ids,
-        notes=notes,
-        trials=[trial | {"score": log.in_own_units(trial["score"])} for trial in fitted.trials],
-    )
-    return Result(Policy(training.action_ids, training.encoding, fitted.scorer, rule, prints, certificate), certificate)
+    comparison = Comparison(source, log.support, target, against)
+    if fitted.posterior is None:
+        findings = Findings.by_betting(
+            log, comparison, vetted.rows, delta=learner.delta, seed=seed, fault=vetted.fault, training_rows=early
+        )
+    else:
+        findings = Findings.by_bound(log, comparison, certified, fitted.posterior, floor, vetted.fault)
+        notes.append("The certified rows also trained the policy: the limits allow for it, the estimate does not.")
+    features = [feature.name for feature in source.encoding.features]
+    subject = Subject(learner.method, training.action_ids, features, baseline_name, notes)
+    trials = [trial | {"score": log.in_own_units(trial["score"])} for trial in fitted.trials]
+    certificate = replace(issue_certificate(log, subject, findings), trials=trials)
+    return Result(Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate), certificate)

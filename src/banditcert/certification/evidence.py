@@ -1,58 +1,82 @@
-"""Betting limits for a policy that was fixed before these rows were seen."""
+"""The outcomes of the certified rows, and the limits that betting on them gives."""
+
+import math
 
 import numpy as np
 
-from banditcert.certification.betting import Outcomes
-from banditcert.certification.limits import Limits
-from banditcert.certification.targets import Play
-from banditcert.core.arrays import Floats
-from banditcert.core.decisions import Decisions
+from banditcert.certification.batches import Played
+from banditcert.certification.intervals import aimed
+from banditcert.certification.intervals.constant import Mixture
+from banditcert.certification.intervals.outcomes import Outcomes
+from banditcert.certification.questions import QUESTIONS, Questions
+from banditcert.certification.schedule import Schedule
+from banditcert.core.arrays import Floats, Ints
+
+# How far below 0 an outcome may go. More lets the reward model remove more noise, but limits the stakes.
+_DEPTHS = (0.0, *np.geomspace(0.01, 30, 24).tolist())
+_DEPTH_CELLS = 200_000
+_ANYTIME_DEPTH = 10.0
 
 
 class Evidence:
-    """A tally of independent units, each a row or a user's mean over their rows.
+    """Each unit's total outcome, for each question.
 
-    With importance weights w, a row earns w·r and misses w·(1 - r). Where the policy plays actions that the logger
-    cannot, both lose mass, which only widens the limits.
+    Args:
+        schedule: the order of the units.
+        depths: for each question, how far below 0 its outcomes may go.
+        anytime: whether the limits must hold at every number of rows at once.
     """
 
-    def __init__(self, rows: int, users: int | None = None) -> None:
-        self._rows, self.units, self._sums = rows, 0, np.zeros(3)
-        self._outcomes = [Outcomes() for _ in range(4)]
-        self._by_user = np.zeros((4, users or 0))
-
-    def add(self, decisions: Decisions, play: Play) -> None:
+    def __init__(self, schedule: Schedule, depths: dict[str, float], anytime: bool) -> None:
+        self._schedule, self._depths, self._anytime = schedule, depths, anytime
+        self._totals = {question: np.zeros(schedule.units, np.float32) for question in QUESTIONS}
         # A cap only lowers the outcomes, so the limits stay true, and no single row can win the bet.
-        weights, rewards = np.minimum(play.logged / decisions.propensities, self._rows), decisions.rewards
-        outcomes = weights * rewards, weights * (1 - rewards), rewards
-        if decisions.users is None:
-            self._add_units(*outcomes)
-        else:
-            for sums, values in zip(self._by_user, (*outcomes, np.ones(len(rewards))), strict=True):
-                np.add.at(sums, decisions.users, values)
+        self._cap = 1e30 if anytime else max(schedule.units * schedule.most_rows, 2)
 
-    def finish(self) -> None:
-        """Call this once, after the last batch."""
-        seen = self._by_user[:, self._by_user[3] > 0]
-        self._add_units(*(seen[:3] / seen[3]))
+    def add(self, units: Ints, questions: Questions) -> None:
+        """Take in a batch whose rows belong to these units."""
+        for question, depth in self._depths.items():
+            outcomes = questions.outcomes(question, depth).clip(-depth, self._cap)
+            np.add.at(self._totals[question], units, outcomes.astype(np.float32))
 
-    @property
-    def logging_value(self) -> float:
-        return float(self._sums[2] / self.units)
+    def lower_limit(self, question: str, delta: float) -> float:
+        """A number that is above the question's mean with probability at most δ."""
+        schedule = self._schedule
+        floor = -self._depths[question] * (1 + 1e-3)  # with room for the rounding of the totals
+        everything = Outcomes(self._totals[question], floor, schedule.sizes, schedule.most_rows)
+        pilot, outcomes = everything[: schedule.pilot], everything[schedule.pilot :]
+        if schedule.is_shuffled:
+            return aimed.lower_limit(outcomes, pilot, delta)
+        mixture = Mixture() if self._anytime else Mixture.suggested_by(pilot, len(outcomes), delta)
+        return mixture.lower_limit(outcomes, delta)
 
-    @property
-    def estimate(self) -> float:
-        """Self-normalised; the logger's value if no row has any weight."""
-        earned, missed, _ = self._sums
-        return float(earned / (earned + missed)) if earned + missed else self.logging_value
 
-    def limits(self, delta: float) -> Limits:
-        value, shortfall, gain, loss = (outcomes.lower_limit(delta) for outcomes in self._outcomes)
-        return Limits(min(value, 1), max(1 - shortfall, 0), min(gain - 1, 1), max(1 - loss, -1))
+def choose_depths(pilot: Questions, units: int, most_rows: int) -> dict[str, float]:
+    """For each question, the depth that promises the tightest limit from this many units like the pilot's rows."""
+    some = slice(_DEPTH_CELLS // pilot.batch.decisions.action_count)
+    least = pilot.least[some] if isinstance(pilot.least, np.ndarray) else pilot.least
+    pilot = Questions(pilot.batch[some], pilot.guesses[some], least)
 
-    def _add_units(self, earned: Floats, missed: Floats, rewards: Floats) -> None:
-        self.units += len(rewards)
-        self._sums += earned.sum(), missed.sum(), rewards.sum()
-        questions = earned, missed, earned + (1 - rewards), missed + rewards
-        for tally, outcomes in zip(self._outcomes, questions, strict=True):
-            tally.add(outcomes)
+    def width(question: str, depth: float) -> float:
+        outcomes = pilot.outcomes(question, depth)
+        # The first term is the normal interval's. The second is what the limit on the stakes costs.
+        noise = 1.645 * outcomes.std() / math.sqrt(units * most_rows)
+        return math.hypot(noise, 4 * (depth + max(outcomes.mean(), 0)) / units)
+
+    depths = {}
+    for question in QUESTIONS:
+        widths = np.array([width(question, depth) for depth in _DEPTHS])
+        # Later reward models will differ from the pilot's, so take the most room that costs next to nothing.
+        depths[question] = _DEPTHS[np.flatnonzero(widths <= 1.01 * widths.min())[-1]]
+    return depths
+
+
+def depths_for_constant(guess: float, smallest_share: float) -> dict[str, float]:
+    """Depths that are fixed in advance, for a constant guess at the reward."""
+    depth = min(_ANYTIME_DEPTH, 1 / smallest_share) if smallest_share else _ANYTIME_DEPTH
+    return {"value": depth * guess, "shortfall": depth * (1 - guess), "gain": depth, "loss": depth}
+
+
+def least_probabilities(batch: Played, minimum: float) -> Floats | float:
+    """What is known to be a lower limit on the logger's probability of each action."""
+    return minimum if batch.decisions.distribution is None else batch.decisions.distribution

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from banditcert.bounds.base import Bound
 from banditcert.bounds.certify import Certifier
-from banditcert.certification.betting import Outcomes
+from banditcert.certification.intervals.constant import Mixture
+from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.limits import Limits
-from banditcert.certification.targets import Play
+from banditcert.certification.batches import Played
 from banditcert.core.arrays import Floats
 from banditcert.core.decisions import Decisions
 from banditcert.core.feedback import Feedback
@@ -28,9 +31,9 @@ class ValueBound:
     def __init__(self, posterior: Posterior, delta: float) -> None:
         self._certifier = Certifier(replace(posterior.bound, delta=delta), posterior.policy, posterior.prior_mean)
 
-    def add(self, decisions: Decisions, play: Play) -> None:
-        assert play.before_floor is not None
-        self._certifier.add(play.before_floor, Feedback.of(decisions))
+    def add(self, batch: Played) -> None:
+        assert batch.policy.before_floor is not None
+        self._certifier.add(batch.policy.before_floor, Feedback.of(batch.decisions))
 
     def lower(self) -> float:
         return abs(self._certifier.cost_limit())
@@ -42,9 +45,10 @@ class BoundEvidence:
     def __init__(self, posterior: Posterior, floor: float) -> None:
         self._rewards, self._shortfalls = _Side(posterior, floor), _Side(posterior, floor)
 
-    def add(self, decisions: Decisions, play: Play) -> None:
-        self._rewards.add(decisions, play)
-        self._shortfalls.add(replace(decisions, rewards=1 - decisions.rewards), play)
+    def add(self, batch: Played) -> None:
+        self._rewards.add(batch)
+        mirrored = replace(batch.decisions, rewards=1 - batch.decisions.rewards)
+        self._shortfalls.add(replace(batch, decisions=mirrored))
 
     def limits(self) -> Limits:
         """A limit on the gain spends half of δ on the policy's value and half on the logger's."""
@@ -57,14 +61,14 @@ class _Side:
     def __init__(self, posterior: Posterior, floor: float) -> None:
         self._delta, self._floor = posterior.bound.delta, floor
         self._policy, self._cautious = ValueBound(posterior, self._delta), ValueBound(posterior, self._delta / 2)
-        self._logger = Outcomes()
+        self._rewards: list[Floats] = []
 
-    def add(self, decisions: Decisions, play: Play) -> None:
-        self._policy.add(decisions, play)
-        self._cautious.add(decisions, play)
-        self._logger.add(decisions.rewards)
+    def add(self, batch: Played) -> None:
+        self._policy.add(batch)
+        self._cautious.add(batch)
+        self._rewards.append(batch.decisions.rewards.astype(np.float32))
 
     def lower_limits(self) -> tuple[float, float, float]:
         """For the policy at δ and at δ/2, and for the logger at δ/2. The floor's share of the play counts as 0."""
-        kept = 1 - self._floor
-        return kept * self._policy.lower(), kept * self._cautious.lower(), self._logger.lower_limit(self._delta / 2)
+        kept, logger = 1 - self._floor, Mixture().lower_limit(Outcomes(np.concatenate(self._rewards)), self._delta / 2)
+        return kept * self._policy.lower(), kept * self._cautious.lower(), logger

@@ -1,12 +1,13 @@
 """The policies that can be judged. Each says what it would have played in a batch of logged decisions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
+from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
 from banditcert.logs.records import ActionId, id_text
 from banditcert.models.scorer import Scorer
@@ -20,56 +21,116 @@ class Play:
     Attributes:
         logged: (n,) of the action that was taken.
         every: (n, K) of each of the log's actions, if known. A row sums to less than 1 if the policy has others.
-        totals: the sum over the batch for each of the policy's own actions, if known.
+        own: (n, its own actions), if known.
         before_floor: `every` as it would be with a floor of 0, for a policy that has a floor.
+        scores: (n, K) what its model thinks of each of the log's actions, if it has one.
     """
 
     logged: Floats
     every: Floats | None = None
-    totals: Floats | None = None
+    own: Floats | None = None
     before_floor: Floats | None = None
+    scores: Floats | None = None
+
+    def __getitem__(self, places: slice | Ints) -> Self:
+        return type(self)(*(None if values is None else values[places] for values in vars(self).values()))
+
+    @classmethod
+    def joined(cls, plays: Sequence[Self]) -> Self:
+        columns = zip(*(vars(play).values() for play in plays), strict=True)
+        return cls(*(None if parts[0] is None else np.concatenate(parts) for parts in columns))  # type: ignore[arg-type]
 
 
 class Target(ABC):
     """A policy that was fixed before the rows that judge it were seen."""
 
-    action_ids: Sequence[ActionId] = ()  # in the order of `Play.totals`
+    action_ids: Sequence[ActionId] = ()  # in the order of `Play.own`
     widest = 1  # the most numbers that it holds for one row
+
+    def begin(self, rows: Ints) -> None:  # noqa: B027 (most targets need no warning)
+        """Called before a pass, with the rows that `play` will then get in order."""
 
     @abstractmethod
     def play(self, decisions: Decisions) -> Play: ...
 
 
+class ActionMatch:
+    """Puts a policy's columns in the order of a log's actions. Each may have actions that the other lacks."""
+
+    def __init__(self, action_ids: Sequence[ActionId], log_ids: Sequence[ActionId]) -> None:
+        own = {id_text(action): column for column, action in enumerate(action_ids)}
+        self._columns = np.array([own.get(id_text(action), -1) for action in log_ids])
+        self._is_same = self._columns.tolist() == list(range(len(action_ids)))
+        self.shares_an_action = bool(self._columns.max() >= 0)
+
+    def __call__(self, own: Floats) -> Floats:
+        return own if self._is_same else own[:, self._columns] * (self._columns >= 0)
+
+
 class ScoredTarget(Target):
-    """A scorer and a choice rule. Their actions need not be those of the log."""
+    """A scorer and a choice rule, which take the decisions' features as they are."""
 
     def __init__(
         self, scorer: Scorer, rule: ChoiceRule, action_ids: Sequence[ActionId], log_ids: Sequence[ActionId]
     ) -> None:
         self._scorer, self._rule, self.action_ids, self.widest = scorer, rule, action_ids, scorer.widest
-        own = {id_text(action): column for column, action in enumerate(action_ids)}
-        self.columns = np.array([own.get(id_text(action), -1) for action in log_ids])  # -1 where it lacks the action
-        self._has_the_logs_actions = self.columns.tolist() == list(range(len(action_ids)))
+        self._match = ActionMatch(action_ids, log_ids)
 
     def play(self, decisions: Decisions) -> Play:
-        before_floor = self._rule.before_floor(self._scorer.scores(decisions.features))
+        scores = self._scorer.scores(decisions.features)
+        before_floor = self._rule.before_floor(scores)
         own = with_floor(before_floor, self._rule.floor)
-        every = self._in_the_logs_order(own)
-        return Play(decisions.at_logged_action(every), every, own.sum(0), self._in_the_logs_order(before_floor))
+        every = self._match(own)
+        return Play(decisions.at_logged_action(every), every, own, self._match(before_floor), self._match(scores))
 
-    def _in_the_logs_order(self, own: Floats) -> Floats:
-        return own if self._has_the_logs_actions else own[:, self.columns] * (self.columns >= 0)
+
+class StreamedTarget(Target):
+    """A policy that reads the log for itself. `probabilities(rows)` yields its own, in batches of any size."""
+
+    def __init__(
+        self,
+        probabilities: Callable[[Ints], Iterator[Floats]],
+        action_ids: Sequence[ActionId],
+        log_ids: Sequence[ActionId],
+    ) -> None:
+        self._probabilities, self.action_ids, self.widest = probabilities, action_ids, len(action_ids)
+        self._match = ActionMatch(action_ids, log_ids)
+
+    def begin(self, rows: Ints) -> None:
+        self._batches, self._spare = self._probabilities(rows), np.empty((0, len(self.action_ids)))
+
+    def play(self, decisions: Decisions) -> Play:
+        pieces = [self._spare]
+        while sum(map(len, pieces)) < len(decisions):
+            pieces.append(next(self._batches))
+        own, self._spare = np.split(np.concatenate(pieces) if len(pieces) > 1 else self._spare, [len(decisions)])
+        every = self._match(own)
+        return Play(decisions.at_logged_action(every), every, own)
 
 
 class TabulatedTarget(Target):
-    """A policy given as its probability of every action in every row of the log."""
+    """A policy given as its probability of each of its actions in every row of the log."""
 
-    def __init__(self, probabilities: Floats, action_ids: Sequence[ActionId]) -> None:
-        self._probabilities, self.action_ids = probabilities, action_ids
+    def __init__(self, probabilities: Floats, action_ids: Sequence[ActionId], log_ids: Sequence[ActionId]) -> None:
+        self._probabilities, self.action_ids, self.widest = probabilities, action_ids, len(action_ids)
+        self._match = ActionMatch(action_ids, log_ids)
 
     def play(self, decisions: Decisions) -> Play:
-        every = self._probabilities[decisions.rows]
-        return Play(decisions.at_logged_action(every), every, every.sum(0))
+        own = self._probabilities[decisions.rows]
+        every = self._match(own)
+        return Play(decisions.at_logged_action(every), every, own)
+
+
+class SingleActionTarget(Target):
+    """Always plays the action with this number."""
+
+    def __init__(self, action: int, log_ids: Sequence[ActionId]) -> None:
+        self._action, self.action_ids = action, log_ids
+
+    def play(self, decisions: Decisions) -> Play:
+        every = np.zeros((len(decisions), decisions.action_count))
+        every[:, self._action] = 1
+        return Play(decisions.at_logged_action(every), every, every)
 
 
 class LoggedActionTarget(Target):

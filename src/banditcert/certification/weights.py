@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from banditcert import estimators
-from banditcert.certification.targets import Play
+from banditcert.certification.batches import Played
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
 
@@ -25,7 +25,8 @@ class Weights:
         self._means: dict[str, float] = {}
         self._sum = self._square_sum = 0.0
 
-    def add(self, decisions: Decisions, play: Play) -> None:
+    def add(self, batch: Played) -> None:
+        decisions, play = batch.decisions, batch.policy
         weights = play.logged / decisions.propensities
         for name, mean in _estimates(decisions.rewards, play.logged, decisions.propensities, self.rows).items():
             self._means[name] = self._means.get(name, 0) + mean * len(decisions) / self.rows
@@ -33,8 +34,8 @@ class Weights:
         self._square_sum += float(weights @ weights)
         self.rewarded += int(np.count_nonzero(decisions.rewards))
         self.logged += np.bincount(decisions.actions, minlength=len(self.logged))
-        if play.totals is not None:
-            self.played = play.totals if self.played is None else self.played + play.totals
+        if play.own is not None:
+            self.played = play.own.sum(0) + (0 if self.played is None else self.played)
         self._note_sizes(weights, decisions.rows)
 
     @property

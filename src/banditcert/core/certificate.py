@@ -1,48 +1,93 @@
 """What a log says of a policy."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+LOGGER = "logger"
+_LISTED_NAMES = 12
 _BASES = {"betting": "by betting", "pac-bayes": "by the method's PAC-Bayes bound", "nothing": "with no certificate"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
-    """The content of certificate.json. Values are in the log's own units, and each limit is one-sided at level delta.
+    """What a log guarantees of a policy. `learn` and `evaluate` return one, and `print` gives it in words.
 
-    Where `lower_is_better`, values are costs, so the guarantee is `upper`. An improvement is positive either way.
+    Values are in the log's own units. Each limit is one-sided, and wrong with probability at most `delta`.
+
+    Attributes:
+        method: how the policy was made: a method of `learn`, or "given".
+        certified_by: "betting" on held-out rows, the method's "pac-bayes" bound, or "nothing". With "nothing" the
+            certificate is withheld: its limits are the whole reward range, and `reason` gives the cause and the cure.
+        delta: the chance that any one limit is wrong.
+        anytime: whether the limits may be read again and again as the log grows.
+        rows: the number of rows that the limits rest on.
+        log_rows: the number in the whole log.
+        groups: the number of users among `rows`, if users repeat. Values are still per decision.
+        reward_range: the lowest and highest reward that could occur.
+        lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
+        verdict: "better" or "worse" than the baseline, or "inconclusive".
+        logging_value: the logger's mean reward on the certified rows.
+        baseline: the name of what the policy is compared with.
+        baseline_value: an estimate of its mean reward.
+        estimate: an estimate of the policy's mean reward.
+        lower: a lower limit on the policy's mean reward.
+        upper: an upper limit on it.
+        improvement_lower: a lower limit on the policy's gain over the baseline.
+        improvement_upper: an upper limit on that gain.
+        reason: why the verdict is inconclusive, if it is.
+        more_rows_needed: roughly how many more rows would settle it, if the estimate holds.
+        effective_sample_size: how many rows of the policy's own would be as informative.
+        mean_weight: the mean importance weight. It is near 1 if the logger can play whatever the policy does.
+        largest_weights: the largest few, each with its `row` (counted from 1), `weight` and `reward`.
+        weight_counts: for each power of two, the `rows` whose weight is `up_to` it and above half of it.
+        estimates: the policy's mean reward by several estimators. None is a guarantee.
+        actions: each `action`, with its share of the rows under the `logger` and under the `policy`.
+        features: the columns that a learned policy uses.
+        assumptions: what must be true for the limits to hold.
+        warnings: signs that the log says little of this policy.
+        notes: whatever else the reader should know.
+        trials: the candidates that `auto` compared.
     """
 
     method: str
     certified_by: Literal["betting", "pac-bayes", "nothing"]
     delta: float
-    rows: int  # those that the limits rest on
+    anytime: bool = False
+    rows: int
     log_rows: int
-    groups: int | None  # the users among `rows`. Values are then those of the average user
+    groups: int | None
     reward_range: list[float]
     lower_is_better: bool
 
     verdict: Literal["better", "worse", "inconclusive"]
     logging_value: float
+    baseline: str = LOGGER
+    baseline_value: float = math.nan  # if it is not given, the baseline is the logger
     estimate: float
     lower: float
     upper: float
     improvement_lower: float
     improvement_upper: float
-    reason: str | None  # why it is inconclusive
-    more_rows_needed: int | None  # roughly, to settle it, if the estimate holds
+    reason: str | None
+    more_rows_needed: int | None
 
     effective_sample_size: float
-    mean_weight: float  # near 1 if the logger can play whatever the policy does
-    largest_weights: list[dict[str, float]]  # row (from 1), weight and reward
-    weight_counts: list[dict[str, float]]  # rows whose weight is `up_to` a power of two, and above half of it
-    estimates: dict[str, float]  # by estimator, over rows
-    actions: list[dict[str, Any]]  # action, and its share of the rows under the logger and under the policy
+    mean_weight: float
+    largest_weights: list[dict[str, float]]
+    weight_counts: list[dict[str, float]]
+    estimates: dict[str, float]
+    actions: list[dict[str, Any]]
+    features: list[str] = field(default_factory=list)
     assumptions: list[str]
     warnings: list[str]
     notes: list[str]
-    trials: list[dict[str, Any]] = field(default_factory=list)  # what `auto` tried
+    trials: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.baseline_value):
+            object.__setattr__(self, "baseline_value", self.logging_value)
 
     def to_json(self) -> str:
         """Return the text of certificate.json."""
@@ -51,7 +96,8 @@ class Certificate:
     def explanation(self) -> str:
         """Return the verdict as a sentence, or the reason why there is none."""
         if self.reason is None:
-            return f"The policy is {self.verdict} than the logger."
+            baseline = "the logger" if self.baseline == LOGGER else f"the baseline, {self.baseline}"
+            return f"The policy is {self.verdict} than {baseline}."
         if self.more_rows_needed is None:
             return self.reason
         return f"{self.reason} If the estimate holds, about {self.more_rows_needed:,} more rows would settle it."
@@ -63,6 +109,8 @@ class Certificate:
             (f"Logger's {measure}", number(self.logging_value)),
             (f"Policy's {measure}", f"about {number(self.estimate)}"),
         ]
+        if self.baseline != LOGGER:
+            facts.insert(1, ("Baseline", f"{self.baseline}, with a {measure} of about {number(self.baseline_value)}"))
         if self.certified_by != "nothing":
             confidence = f"with {100 * (1 - self.delta):g}% confidence"
             guarantee = f"at most {number(self.upper)}" if self.lower_is_better else f"at least {number(self.lower)}"
@@ -70,7 +118,10 @@ class Certificate:
             facts.append(("Improvement", f"at least {number(self.improvement_lower)}, {confidence}"))
         users = "" if self.groups is None else f" of {self.groups:,} users"
         sample = f"effective sample size {self.effective_sample_size:,.0f}"
-        return [*facts, ("Judged on", f"{self.rows:,} rows{users}, {_BASES[self.certified_by]}; {sample}")]
+        facts.append(("Judged on", f"{self.rows:,} rows{users}, {_BASES[self.certified_by]}; {sample}"))
+        if self.features:
+            facts.append(("Features", listed(self.features)))
+        return facts
 
     def __str__(self) -> str:
         lines = [("Verdict", f"{self.verdict}. {self.explanation()}"), *self.headline()]
@@ -82,6 +133,12 @@ class Certificate:
 def number(value: float) -> str:
     """A figure as it is shown to people."""
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def listed(names: list[str]) -> str:
+    """The first few names, and how many more there are."""
+    shown = ", ".join(names[:_LISTED_NAMES]) or "none"
+    return shown if len(names) <= _LISTED_NAMES else f"{shown}, and {len(names) - _LISTED_NAMES:,} more"
 
 
 def aligned(lines: list[tuple[str, str]]) -> str:

@@ -1,7 +1,7 @@
 """Logged decisions in the form that learners and certificates take them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -38,8 +38,13 @@ class Decisions:
 
     def __getitem__(self, places: slice | Ints) -> Self:
         """The decisions at these places in the batch."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: value[places] for name, value in values.items() if np.ndim(value)})
+        return replace(self, **{name: value[places] for name, value in vars(self).items() if np.ndim(value)})
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        """One or more batches of the same log, one after another."""
+        arrays = [name for name, value in vars(batches[0]).items() if np.ndim(value)]
+        return replace(batches[0], **{name: np.concatenate([vars(each)[name] for each in batches]) for name in arrays})
 
     def at_logged_action(self, table: Floats) -> Floats:
         """From an (n, K) table, each row's entry for the action that was taken."""

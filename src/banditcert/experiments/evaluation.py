@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from banditcert.bounds.base import Bound
-from banditcert.certification.certify import gather
-from banditcert.certification.evidence import Evidence
+from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.schedule import Schedule
+from banditcert.logs.support import Support
 from banditcert.certification.pac_bayes import Posterior, ValueBound
 from banditcert.certification.targets import ScoredTarget
 from banditcert.core.arrays import Floats
@@ -28,8 +29,9 @@ def reward_on_test_set(policy: LinearPolicy, data: Features) -> float:
 def evaluate_fits(
     job: TrainingJob, fits: list[Trained], data: Features, logger: Floats, etas: Sequence[float], logs: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
+    dense = job.objective_class.needs_distribution or job.held_out > 0
     for index, eta in enumerate(etas):
-        source = SimulatedDecisions(load_log(logs[index], job.objective_class.needs_distribution), data.x_train)
+        source = SimulatedDecisions(load_log(logs[index], dense), data.x_train)
         prior = eta * logger
         logging_reward = reward_on_test_set(LinearPolicy("softmax", prior), data)
         for fit in fits:
@@ -53,16 +55,16 @@ def _certified_reward(
     target = ScoredTarget(
         LinearScorer(policy.mean, is_noisy), ChoiceRule(policy.family, policy.sigma), actions, actions
     )
+    comparison = Comparison(source, Support("unknown" if log.distribution is None else "distribution"), target)
     if job.held_out:
-        rounds = rounds[job.training_rows(len(log)) :]
-        evidence = Evidence(len(rounds))
-        gather(source, rounds, target, [evidence])
-        return evidence.limits(options["delta"]).lower
+        training, certified = np.split(rounds, [job.training_rows(len(log))])
+        schedule = Schedule.of(len(log), certified, seed=0, training_rows=training)
+        return min(Bets(comparison, certified, schedule).lower_limit("value", options["delta"]), 1)
     bound = job.objective_class(rows=len(log), **options)
     if not (isinstance(bound, Bound) and is_noisy):
         return None
     if not bound.needs_distribution:  # rounds with no weight add nothing, and their propensities are slow to compute
         rounds = rounds[np.any(bound.certifier().weights(log.feedback())[0], axis=0)]
     value = ValueBound(Posterior(bound, policy, prior), bound.delta)
-    gather(source, rounds, target, [value], bound.needs_distribution)
+    comparison.gather(rounds, [value])
     return value.lower()

@@ -22,15 +22,12 @@ class Fitted:
         scorer: the fitted model.
         rule: how its scores become probabilities. `learn` adds the floor.
         trials: the candidates that were compared, for the report. Each has a `score` in [0, 1].
-        predict_rewards: if the learner has a reward model, a function from (n, d) features to each action's expected
-            reward, (n, K) in [0, 1]. It can make the certificate tighter, and never makes it false.
         posterior: only from a learner that its own bound certifies.
     """
 
     scorer: Scorer
     rule: ChoiceRule = field(default_factory=ChoiceRule)
     trials: list[dict[str, Any]] = field(default_factory=list)
-    predict_rewards: Callable[[Floats], Floats] | None = None
     posterior: Posterior | None = None
 
 

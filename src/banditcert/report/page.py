@@ -55,16 +55,16 @@ def _picture(draw: Callable[[Figure, Certificate], None], certificate: Certifica
 def _interval(ax: Axes, estimate: float, low: float, high: float, baseline: float, label: str) -> None:
     ax.plot([low, high], [0, 0], color=_POLICY, marker="|", markersize=14, linewidth=2.5, label="limits")
     ax.plot(estimate, 0, "o", color=_POLICY, markersize=9, label="estimate")
-    ax.axvline(baseline, color="black", linestyle=":", label="logger")
+    ax.axvline(baseline, color="black", linestyle=":", label="baseline")
     ax.set(yticks=[], xlabel=label)
     ax.spines["left"].set_visible(False)
 
 
 def _limits(figure: Figure, c: Certificate) -> None:
     value, gain = figure.subplots(2)
-    _interval(value, c.estimate, c.lower, c.upper, c.logging_value, "mean cost" if c.lower_is_better else "mean reward")
-    improvement = (c.estimate - c.logging_value) * (-1 if c.lower_is_better else 1)
-    _interval(gain, improvement, c.improvement_lower, c.improvement_upper, 0, "improvement over the logger")
+    _interval(value, c.estimate, c.lower, c.upper, c.baseline_value, "mean cost" if c.lower_is_better else "mean reward")
+    improvement = (c.estimate - c.baseline_value) * (-1 if c.lower_is_better else 1)
+    _interval(gain, improvement, c.improvement_lower, c.improvement_upper, 0, "improvement over the baseline")
     figure.legend(*value.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)
 
 

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from banditcert.core.certificate import Certificate, aligned, number
+from banditcert.core.certificate import Certificate, aligned, listed, number
 
 _LISTED_ACTIONS = 20
 
 
 def estimates(certificate: Certificate) -> str:
     """What `evaluate` adds to the answer."""
-    listed = ", ".join(f"{name} {number(value)}" for name, value in certificate.estimates.items())
+    figures = ", ".join(f"{name} {number(value)}" for name, value in certificate.estimates.items())
     weights = ", ".join(f"{number(each['weight'])} (row {each['row']})" for each in certificate.largest_weights)
     return aligned(
-        [("Estimators", listed), ("Largest weights", weights), ("Mean weight", number(certificate.mean_weight))]
+        [("Estimators", figures), ("Largest weights", weights), ("Mean weight", number(certificate.mean_weight))]
     )
 
 
@@ -30,7 +30,8 @@ def inspection(facts: dict[str, Any]) -> str:
         ("Logger's value", number(facts["logging_value"])),
         ("Propensities", f"{extent}, of {'every action' if facts['has_distribution'] else 'the taken action'}"),
         ("Exploration", f"uniform play has the effective sample size {facts['uniform_effective_sample_size']:,.0f}"),
-        ("Features", ", ".join(features[:12]) + f", and {len(features) - 12:,} more" * (len(features) > 12) or "none"),
+        ("Features", listed(features)),
+        ("Checks", "failed, so a certificate would be withheld" if facts["fault"] else "passed"),
         *(("Warning", warning) for warning in facts["warnings"]),
         *(("Note", note) for note in facts["notes"]),
     ]
@@ -38,3 +39,14 @@ def inspection(facts: dict[str, Any]) -> str:
     rows = [[repr(each["action"]), *list(each.values())[1:]] for each in commonest]
     table = tabulate(rows, ["commonest actions", "rows", "mean reward", "mean propensity"], floatfmt=".4g", intfmt=",")
     return f"{aligned(lines)}\n\n{table}"
+
+
+def ranking(certificates: dict[str, Certificate]) -> str:
+    """A table of the policies that `compare` ranked, and then each one's certificate."""
+    from tabulate import tabulate
+
+    rows = [[name, c.verdict, c.estimate, c.lower, c.upper, c.improvement_lower] for name, c in certificates.items()]
+    headers = ["policy", "verdict", "estimate", "lower", "upper", "improvement, at least"]
+    table = tabulate(rows, headers, floatfmt=".4g", disable_numparse=[0])
+    shared = f"The {len(rows)} policies share δ, so you may pick the best of them."
+    return "\n\n".join([table, shared, *(f"{name}\n{certificate}" for name, certificate in certificates.items())])

@@ -52,7 +52,7 @@ class ObjectiveLearner(Learner):
         self._objective(rows=1000)  # checks the options' values before any work is done
 
     def unmet_need(self, log: Log) -> str | None:
-        if self._kind.needs_distribution and not log.records.roles.distribution:
+        if self._kind.needs_distribution and not log.support.has_distribution:
             return "the logger's whole distribution"
         return None
 

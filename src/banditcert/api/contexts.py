@@ -1,0 +1,66 @@
+"""A log's contexts in the form that a user's own function or classifier expects."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from banditcert.core.arrays import Ints
+from banditcert.core.errors import InputError
+from banditcert.logs.cells import MISSING, NUMBER, Batch, matches
+from banditcert.logs.limits import batch_rows
+from banditcert.logs.log import Log
+from banditcert.logs.tables import MATRIX
+
+
+def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -> Callable[[Ints], Iterator[Any]]:
+    """Return a function that yields the contexts of some sorted rows, a batch at a time.
+
+    A batch is an array if the log was made from one, or if `as_array`. Otherwise it is a DataFrame of the `columns`, by
+    default all the context columns, whose index holds the rows' positions.
+    """
+    import pandas as pd
+
+    table, allowed = log.context_columns.table, log.context_columns.names
+    if columns is not None and allowed == (MATRIX,):
+        return _named_matrix(as_user_sees_them(log, None, True), columns)
+    labels = list(allowed if columns is None else columns)
+    names = [table.find(label) or "" for label in labels]
+    if absent := [label for label, name in zip(labels, names, strict=True) if name not in allowed]:
+        raise InputError(f"The policy needs the column {absent[0]!r}, which is not among the contexts of {table.name}.")
+    numeric = _numeric_columns(log, names) if table.is_text else set()
+
+    def cells(batch: Batch, name: str) -> Any:
+        column = batch.numbers(name) if name in numeric else batch.columns[name]
+        if isinstance(column, np.ndarray):
+            return column if column.ndim == 1 else list(column)
+        values = column.to_pandas()
+        return values.mask(values == "").array if table.is_text else values.array
+
+    def contexts(rows: Ints) -> Iterator[Any]:
+        for batch in table.batches(names, rows, batch_rows(len(names) + len(log.action_ids))):
+            if names == [MATRIX] and isinstance(batch.columns[MATRIX], np.ndarray):
+                yield batch.columns[MATRIX]
+                continue
+            frame = pd.DataFrame(dict(zip(labels, (cells(batch, name) for name in names), strict=True)), batch.positions)
+            yield frame.to_numpy() if as_array else frame
+
+    return contexts
+
+
+def _named_matrix(arrays: Callable[[Ints], Iterator[Any]], columns: Sequence[str]) -> Callable[[Ints], Iterator[Any]]:
+    import pandas as pd
+
+    return lambda rows: (pd.DataFrame(array, columns=columns) for array in arrays(rows))
+
+
+def _numeric_columns(log: Log, names: Sequence[str]) -> set[str]:
+    """The columns of a text file in which every cell is a number or empty, as pandas would find them."""
+    numeric = set(names)
+    for batch in log.context_columns.table.batches(names):
+        for name in list(numeric):
+            distinct = pa.compute.unique(batch.text(name))
+            if not (matches(distinct, NUMBER) | matches(distinct, MISSING)).all():
+                numeric.remove(name)
+    return numeric

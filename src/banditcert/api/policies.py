@@ -1,0 +1,169 @@
+"""The forms in which a user may give a policy or a baseline, and the target that each becomes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from banditcert.api.contexts import as_user_sees_them
+from banditcert.certification.targets import (
+    ActionMatch,
+    LoggedActionTarget,
+    ScoredTarget,
+    SingleActionTarget,
+    StreamedTarget,
+    TabulatedTarget,
+    Target,
+)
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.features.encoding import Encoding
+from banditcert.logs.cells import as_column
+from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.log import Log
+from banditcert.logs.reading import require_column
+from banditcert.logs.records import read_probabilities
+from banditcert.logs.tables import in_memory
+from banditcert.serving.policy import Policy
+
+BEST_ACTION = "best-action"
+
+
+@dataclass(frozen=True)
+class Always:
+    """The policy that plays one action in every context, such as one arm of an A/B test.
+
+    Args:
+        action: its id, as the log has it.
+    """
+
+    action: ActionId
+
+
+def name_of(policy: Any) -> str:
+    """What a certificate calls this policy when it is the baseline."""
+    if isinstance(policy, Always):
+        return f"always {policy.action}"
+    if isinstance(policy, Policy):
+        return f"another policy, learned by {policy.certificate.method}"
+    return f"the policy in the column {policy}" if isinstance(policy, str) else "another policy"
+
+
+def as_target(policy: Any, log: Log, encoding: Encoding) -> Target:
+    """The target for any form of policy, in a pass that reads the log through `encoding`."""
+    if isinstance(policy, Policy):
+        return _saved(policy, log, encoding)
+    if isinstance(policy, Always):
+        ids = [id_text(action) for action in log.action_ids]
+        if id_text(policy.action) not in ids:
+            shown = ", ".join(map(repr, log.action_ids[:12]))
+            raise InputError(f"{log.records.table.name} has no action {policy.action!r}. Its actions include {shown}.")
+        return SingleActionTarget(ids.index(id_text(policy.action)), log.action_ids)
+    if isinstance(policy, str):
+        table = log.context_columns.table
+        name = require_column(table, policy, "target-propensity")
+        return LoggedActionTarget(np.concatenate([read_probabilities(batch, name) for batch in table.batches([name])]))
+    if hasattr(policy, "predict"):
+        if not hasattr(policy, "classes_"):
+            raise InputError(f"{type(policy).__name__} is not a fitted classifier whose classes are actions.")
+        return _function(policy.predict, log, getattr(policy, "feature_names_in_", None), as_array=True)
+    if callable(policy):
+        return _function(policy, log)
+    return _tabulated(policy, log)
+
+
+def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
+    if policy.certificate.lower_is_better != log.lower_is_better:
+        raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
+    _require_shared_action(policy.actions, log)
+    if policy.encoding is encoding:
+        return ScoredTarget(policy.scorer, policy.rule, policy.actions, log.action_ids)
+
+    def probabilities(rows: Ints) -> Iterator[Floats]:
+        for _, features in policy.encoding.batches(log.context_columns.table, rows, policy.scorer.widest):
+            yield policy.rule.probabilities(policy.scorer.scores(features))
+
+    return StreamedTarget(probabilities, policy.actions, log.action_ids)
+
+
+def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_array: bool = False) -> Target:
+    contexts = as_user_sees_them(log, columns, as_array and columns is None)
+    numbers = {id_text(action): number for number, action in enumerate(log.action_ids)}
+
+    def probabilities(rows: Ints) -> Iterator[Floats]:
+        for batch in contexts(rows):
+            answer = function(batch)
+            if np.ndim(answer) == 2 and np.shape(answer)[1] > 1:
+                own, action_ids = _probability_table(answer, len(batch), log)
+                yield ActionMatch(action_ids, log.action_ids)(own)
+                continue
+            actions = np.asarray(answer).reshape(-1).tolist()
+            if len(actions) != len(batch):
+                raise InputError(f"The policy must return an action, or probabilities, for each of {len(batch):,} rows.")
+            found = {action: numbers.get(id_text(action), -1) for action in set(actions)}
+            if unknown := [action for action, number in found.items() if number < 0]:
+                raise InputError(
+                    f"The policy chose {unknown[0]!r}, which is no action of {log.records.table.name}. Those are like "
+                    f"{log.action_ids[0]!r}. To judge a policy that has other actions, return a DataFrame of probabilities."
+                )
+            yield (np.array([found[action] for action in actions])[:, None] == np.arange(len(numbers))).astype(float)
+
+    return StreamedTarget(probabilities, log.action_ids, log.action_ids)
+
+
+def _tabulated(policy: Any, log: Log) -> Target:
+    try:
+        shape = np.shape(policy)
+    except ValueError:  # rows of different lengths
+        shape = ()
+    if shape[:1] != (len(log),):
+        raise InputError(
+            "The policy must be a Policy, bc.Always, a function, a fitted classifier, a column's name, or "
+            f"{len(log):,} rows of probabilities."
+        )
+    if len(shape) == 3:
+        policy = _at_logged_position(np.asarray(policy), log)
+    if len(shape) > 1 and (shape[1] > 1 or len(log.action_ids) == 1):
+        return TabulatedTarget(*_probability_table(policy, len(log), log), log.action_ids)
+    table = in_memory("the policy", len(log), {"probabilities": as_column(np.asarray(policy).reshape(-1))})
+    batches = table.batches(["probabilities"])
+    return LoggedActionTarget(np.concatenate([read_probabilities(batch, "probabilities") for batch in batches]))
+
+
+def _at_logged_position(by_position: Floats, log: Log) -> Floats:
+    """Open Bandit Pipeline gives a policy as (rows, actions, positions)."""
+    if by_position.shape[2] == 1:
+        return by_position[:, :, 0]
+    table = log.context_columns.table
+    name = require_column(table, "position", "features")
+    positions = np.concatenate([batch.numbers(name) for batch in table.batches([name])])
+    if not np.isin(positions, np.arange(by_position.shape[2])).all():
+        raise InputError(f"For a policy of the shape {by_position.shape}, the column {name!r} must count from 0.")
+    return by_position[np.arange(len(log)), :, positions.astype(int)]
+
+
+def _probability_table(table: Any, rows: int, log: Log) -> tuple[Floats, tuple[ActionId, ...]]:
+    """Checked probabilities, with the action of each column. Named columns go by name, and others in the log's order."""
+    action_ids, known = log.action_ids, {id_text(action) for action in log.action_ids}
+    names = list(getattr(table, "column_names", None) or getattr(table, "columns", ()))
+    is_numbered = names == list(range(len(names))) and set(map(id_text, names)) != known
+    if names and not is_numbered:
+        action_ids = tuple(name if id_text(name) in known else str(name).removeprefix("p_") for name in names)
+        _require_shared_action(action_ids, log)
+    try:
+        values = np.asarray(table, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The policy's probabilities must be numbers: {error}") from error
+    shape = rows, len(action_ids)
+    if values.shape != shape or not (values.min() >= 0 and np.allclose(values.sum(1), 1, atol=1e-4)):
+        raise InputError(f"The policy's probabilities must have the shape {shape}, and sum to 1 in each row.")
+    return values, action_ids
+
+
+def _require_shared_action(action_ids: tuple[ActionId, ...], log: Log) -> None:
+    if not ActionMatch(action_ids, log.action_ids).shares_an_action:
+        raise InputError(
+            f"{log.records.table.name} has actions like {log.action_ids[0]!r}, and none of the policy's, "
+            f"which are like {action_ids[0]!r}. Check --action."
+        )

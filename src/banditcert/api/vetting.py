@@ -1,0 +1,74 @@
+"""Deciding which of a log's rows, if any, may certify some policies."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from banditcert.api.policies import Always
+from banditcert.certification.checks.faults import find_fault
+from banditcert.certification.checks.scan import Scan
+from banditcert.certification.reuse.new_rows import new_rows
+from banditcert.core.arrays import Ints
+from banditcert.core.seeds import stream
+from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.encoding import Encoding
+from banditcert.features.survey import fit_encoding
+from banditcert.logs.log import Log
+from banditcert.logs.tables import column_key
+from banditcert.serving.policy import Policy
+
+REUSED = "The {} was learned from these rows, or from some of them, so this is no certificate. Use fresh rows."
+# Beside one policy's probabilities of the logged actions, a log often has other policies'.
+_PROBABILITY_COLUMN = re.compile(r"target|policy|prob|propens|pscore|(^|_)pi?(_|$)")
+
+
+@dataclass(frozen=True)
+class Vetted:
+    """`rows` may certify, unless there is a `fault`."""
+
+    rows: Ints
+    fault: str | None
+    notes: list[str]
+
+
+def encoding_for(log: Log, policies: Sequence[Any]) -> Encoding:
+    """The features that the checks and the reward model see: those of a saved policy, or else all of the log's."""
+    given = [policy for policy in policies if not isinstance(policy, Always)]
+    if given and all(isinstance(policy, Policy) for policy in given):
+        return given[0].encoding
+    contexts = log.context_columns
+    names = contexts.names
+    if columns := [contexts.table.find(policy) for policy in given if isinstance(policy, str)]:
+        names = tuple(name for name in names if name not in columns and not _PROBABILITY_COLUMN.search(column_key(name)))
+    return fit_encoding(replace(contexts, names=names), np.arange(len(log)), lenient=True)[0]
+
+
+def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
+    """Check the log, and leave out of `rows` those that a saved policy was learned from. `policies` are by role."""
+    log, rng = scan.source.log, stream(seed, "checks")
+    fault, notes = find_fault(scan, rng), []
+    for role, policy in policies.items():
+        if not isinstance(policy, Policy):
+            continue
+        own_scan = scan
+        if policy.encoding is not scan.source.encoding:
+            own_scan = Scan.of(EncodedLog(log, policy.encoding), rng)
+            if not _feature_names(policy.encoding) <= _feature_names(scan.source.encoding):
+                fault = fault or find_fault(own_scan, rng)
+        fresh = rows[new_rows(policy.fingerprint, own_scan, rng)[rows]]
+        if not len(fresh):
+            return Vetted(rows, fault or REUSED.format(role), notes)
+        if len(fresh) < len(rows):
+            notes.append(
+                f"{len(rows) - len(fresh):,} rows were in the log that the {role} was learned from. They are left out, "
+                f"and the certificate rests on the {len(fresh):,} new ones."
+            )
+        rows = fresh
+    return Vetted(rows, fault, notes)
+
+
+def _feature_names(encoding: Encoding) -> set[str]:
+    return {feature.name for feature in encoding.features}

@@ -1,0 +1,100 @@
+"""What a reader of a certificate should know besides its figures: assumptions, warnings and notes."""
+
+from typing import Any
+
+from scipy.special import ndtri
+
+from banditcert.certification.findings import Findings
+from banditcert.certification.weights import Weights
+from banditcert.core.certificate import LOGGER, number
+from banditcert.logs.log import Log
+
+_SMALL_SAMPLE = 100
+_SUPPORT = {
+    "shares": "In every context, the logger drew each action with its declared share.",
+    "constant": (
+        "Each action has one constant propensity and these sum to 1, so the logger is taken to have drawn every action "
+        "with that probability in every context."
+    ),
+    "minimum": "In every context, the logger gave every action at least the declared least propensity.",
+}
+
+
+def assumptions(log: Log, findings: Findings) -> list[str]:
+    listed = ["The propensities are those that the logger really used, and the features were known before it acted."]
+    if log.support.source in _SUPPORT:
+        listed.append(_SUPPORT[log.support.source])
+    if findings.users is None:
+        listed.append("Rows are independent. If users come back, the limits can be too narrow: pass --group.")
+    else:
+        counted = "first decision" if findings.most_rows == 1 else f"first {findings.most_rows:,} decisions"
+        listed.append(f"Users are independent of one another. Values are per decision, over each user's {counted}.")
+    if findings.anytime:
+        listed.append("The limits hold however often you look as this log grows, if the policy stays the same.")
+    else:
+        listed.append("The limits are for one look. To read them again as the log grows, use evaluate --anytime.")
+    if log.records.times is None and not findings.anytime:
+        listed.append("The logger did not adapt to the rewards in this log. One that did needs --time.")
+    return [*listed, "Future contexts and rewards come from the same population as the certified rows."]
+
+
+def coverage_warnings(weights: Weights, shares: list[dict[str, Any]]) -> list[str]:
+    """Warnings that the log says little of what the policy plays."""
+    warnings = []
+    if weights.effective_sample_size < _SMALL_SAMPLE:
+        warnings.append(
+            f"The effective sample size is only {weights.effective_sample_size:.3g}, of {weights.rows:,} rows, "
+            "so the estimates are unreliable."
+        )
+    untaken = [share for share in shares if not share["logger"] and share["policy"]]
+    if (mass := sum(share["policy"] for share in untaken)) > 0.01:
+        names = [repr(share["action"]) for share in untaken]
+        listed = ", ".join(names if len(names) <= 5 else [*names[:5], "…"])
+        problem = f"{mass:.0%} of the policy's play goes to actions that these rows never took ({listed})"
+    elif weights.mean + 4 * weights.standard_error < 0.99:
+        problem = f"the weights average {weights.mean:.2f}, not 1, so the policy plays what the logger hardly does"
+    else:
+        return warnings
+    return [*warnings, f"Poor support: {problem}. The limits allow for any reward there; the estimates do not."]
+
+
+def notes(log: Log, findings: Findings, baseline: str, estimate: float, shares: list[dict[str, Any]]) -> list[str]:
+    found = [_uncounted_rows(findings), _worth_of_known_support(log, findings)]
+    if baseline == LOGGER and all(share["policy"] != 1 for share in shares):
+        found.append(_single_action(log, findings, estimate))
+    return [note for note in found if note]
+
+
+def _uncounted_rows(findings: Findings) -> str | None:
+    uncounted = findings.weights.rows - findings.estimates.rows
+    if uncounted < 0.01 * findings.weights.rows:
+        return None
+    return f"{uncounted:,} rows come after their user's first {findings.most_rows:,}, and are not counted."
+
+
+def _worth_of_known_support(log: Log, findings: Findings) -> str | None:
+    if log.support.source != "unknown" or findings.certified_by != "betting":
+        return None
+    policy, limits = findings.estimates.policy, findings.limits
+    if policy.doubly_robust is None:
+        return None
+    gain = "tighten the limits, above all the upper one"
+    normal_width = -2 * ndtri(findings.delta) * policy.doubly_robust_error
+    is_plain = findings.users is None and log.records.times is None and not findings.anytime
+    if is_plain and 0 < 1.5 * normal_width < limits.upper - limits.lower:
+        gain = f"bring the limits up to {(limits.upper - limits.lower) / normal_width:,.1f} times closer together"
+    return (
+        "The log does not say which other actions the logger could have taken. Declaring that, with --min-propensity, "
+        f"--shares or columns p_<action>, would let a reward model {gain}."
+    )
+
+
+def _single_action(log: Log, findings: Findings, estimate: float) -> str | None:
+    singles = findings.single_actions
+    value, error = singles.values[singles.best], singles.errors[singles.best]
+    if not findings.weights.rewarded or error > 1 or value + error < estimate:
+        return None
+    return (
+        f"Always playing {log.action_ids[singles.best]!r}, the best single action, seems to do at least as well as the "
+        f"policy: about {number(log.in_own_units(value))}. To ask whether personalising pays, use --baseline best-action."
+    )

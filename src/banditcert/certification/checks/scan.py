@@ -1,0 +1,54 @@
+"""One reading of a log's contexts, from which every check works."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from banditcert.core.arrays import Ints
+from banditcert.core.decisions import Decisions
+from banditcert.core.hashing import context_hashes
+from banditcert.core.progress import progress
+from banditcert.core.sampling import thinned
+from banditcert.features.encoded_log import EncodedLog
+
+MOST_ROWS = 1 << 20
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 10_000_000
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What the checks see of a log.
+
+    Attributes:
+        source: the log, and the encoding that it was read through.
+        rows: the positions of all its rows, or of a random sample where it is large.
+        hashes: one for the context of each of those rows.
+        sample: the decisions of a smaller random sample.
+    """
+
+    source: EncodedLog
+    rows: Ints
+    hashes: Ints
+    sample: Decisions
+
+    @classmethod
+    def of(cls, source: EncodedLog, rng: np.random.Generator, every_row: bool = False) -> Self:
+        rows = np.arange(len(source.log))
+        rows = rows if every_row else thinned(rows, MOST_ROWS, rng)
+        is_sampled = np.zeros(len(source.log), bool)
+        is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.width), rng)] = True
+        hashes, samples = [], []
+        for decisions in progress(source.batches(rows), "checking"):
+            hashes.append(context_hashes(decisions.features))
+            samples.append(decisions[np.flatnonzero(is_sampled[decisions.rows])])
+        return cls(source, rows, np.concatenate(hashes), Decisions.joined(samples))
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == len(self.source.log)
+
+    def within(self, is_kept: Ints) -> Self:
+        """The same for just those rows of the log where `is_kept` holds."""
+        sample = self.sample[np.flatnonzero(is_kept[self.sample.rows])]
+        return replace(self, rows=self.rows[is_kept[self.rows]], hashes=self.hashes[is_kept[self.rows]], sample=sample)

@@ -1,0 +1,86 @@
+"""Everything that one pass over a user's log finds out about a policy."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.checks.faults import WeightCheck
+from banditcert.certification.estimates import Estimates
+from banditcert.certification.limits import Limits
+from banditcert.certification.pac_bayes import BoundEvidence, Posterior
+from banditcert.certification.schedule import Schedule
+from banditcert.certification.single_actions import SingleActions
+from banditcert.certification.weights import Weights
+from banditcert.core.arrays import Ints
+from banditcert.logs.log import Log
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """Rewards are in [0, 1] here. With a `fault`, the limits cannot be trusted, and the certificate is withheld."""
+
+    certified_by: Literal["betting", "pac-bayes"]
+    delta: float
+    limits: Limits
+    estimates: Estimates
+    weights: Weights
+    single_actions: SingleActions
+    fault: str | None
+    anytime: bool = False
+    users: int | None = None
+    most_rows: int = 1  # of one user that count
+
+    @classmethod
+    def by_betting(
+        cls,
+        log: Log,
+        comparison: Comparison,
+        rows: Ints,
+        *,
+        delta: float,
+        seed: int,
+        fault: str | None,
+        training_rows: Ints | None = None,
+        anytime: bool = False,
+    ) -> Self:
+        """Judge a policy that was fixed before the sorted `rows` were seen. `training_rows` may tune the bets."""
+        users, times = log.records.groups, log.records.times
+        schedule = Schedule.of(
+            len(log), rows, seed, training_rows=training_rows, users=users, times=times, anytime=anytime
+        )
+        single_actions = SingleActions.of(log, rows)
+        weights, check = Weights(len(rows), len(log.action_ids)), WeightCheck(log)
+        bets = Bets(comparison, rows, schedule, [weights, check], anytime)
+        fault = fault or check.fault()
+        return cls(
+            certified_by="betting",
+            delta=delta,
+            limits=Limits() if fault else bets.limits(delta),
+            estimates=bets.estimates,
+            weights=weights,
+            single_actions=single_actions,
+            fault=fault,
+            anytime=anytime,
+            users=None if users is None else int(np.count_nonzero(np.bincount(users[rows]))),
+            most_rows=schedule.most_rows,
+        )
+
+    @classmethod
+    def by_bound(
+        cls, log: Log, comparison: Comparison, rows: Ints, posterior: Posterior, floor: float, fault: str | None
+    ) -> Self:
+        """Judge a policy that was trained on the sorted `rows`, by the bound that it was trained on."""
+        weights, bound = Weights(len(rows), len(log.action_ids)), BoundEvidence(posterior, floor)
+        estimates = Estimates(has_known_support=False)
+        comparison.gather(rows, [weights, bound, estimates])
+        return cls(
+            certified_by="pac-bayes",
+            delta=posterior.bound.delta,
+            limits=bound.limits(),
+            estimates=estimates,
+            weights=weights,
+            single_actions=SingleActions.of(log, rows),
+            fault=fault,
+        )

@@ -1,0 +1,66 @@
+"""Hashing a log. No hash depends on the reward range, the propensities, or which other actions the log has."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from banditcert.certification.checks.scan import Scan
+from banditcert.core.arrays import Ints
+from banditcert.core.hashing import mix, reward_hashes
+from banditcert.logs.ids import id_text
+from banditcert.logs.log import Log
+from banditcert.serving.fingerprint import Fingerprint
+
+# A row's key is its context's hash, then its action's number, then its reward's hash. So keys sort by context.
+ACTION_BITS, REWARD_BITS = 20, 12
+RUN_ROWS, _KEPT_RUNS, _CHUNK = 256, 256, 1 << 18
+# Two logs that are sorted by action share runs without sharing rows, so a run must change action this often.
+_FEWEST_CHANGES = 48
+
+
+def fingerprint_of(scan: Scan) -> Fingerprint:
+    log = scan.source.log
+    ids = [id_text(action) for action in log.action_ids]
+    outcomes = outcome_hashes(log, ids)
+    runs = [np.empty(0, np.uint64)]
+    for start, hashes in run_hashes(outcomes):
+        actions = log.records.actions[start : start + len(hashes) + RUN_ROWS - 1]
+        changes = np.append(0, np.cumsum(actions[1:] != actions[:-1]))
+        runs.append(np.sort(hashes[changes[RUN_ROWS - 1 :] - changes[: len(hashes)] >= _FEWEST_CHANGES])[:_KEPT_RUNS])
+    distinct, counts = np.unique(np.concatenate(runs), return_counts=True)
+    last_time = None if log.records.times is None else float(log.records.times.max())
+    kept = distinct[counts == 1][:_KEPT_RUNS].tolist()
+    return Fingerprint(len(log), ids, np.sort(row_keys(scan, ids)), kept, int(outcomes.sum()), last_time)
+
+
+def row_keys(scan: Scan, known_ids: Sequence[str]) -> Ints:
+    """The key of each scanned row."""
+    log = scan.source.log
+    contexts = scan.hashes >> (ACTION_BITS + REWARD_BITS) << (ACTION_BITS + REWARD_BITS)
+    actions = _action_numbers(log, known_ids)[log.records.actions[scan.rows]]
+    return contexts | (actions << REWARD_BITS) | (reward_hashes(log.rewards[scan.rows]) >> (64 - REWARD_BITS))
+
+
+def outcome_hashes(log: Log, known_ids: Sequence[str]) -> Ints:
+    """A hash of each row's action and reward."""
+    numbers, hashes = _action_numbers(log, known_ids), np.empty(len(log), np.uint64)
+    for start in range(0, len(log), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        hashes[rows] = mix(reward_hashes(log.rewards[rows]) + numbers[log.records.actions[rows]])
+    return hashes
+
+
+def run_hashes(outcomes: Ints) -> Iterator[tuple[int, Ints]]:
+    """A hash of the run that starts at each row, a chunk at a time, with the position of the chunk's first row."""
+    for start in range(0, len(outcomes) - RUN_ROWS + 1, _CHUNK):
+        hashes, span = outcomes[start : start + _CHUNK + RUN_ROWS - 1], 1
+        while span < RUN_ROWS:
+            hashes = mix(hashes[:-span]) + hashes[span:]
+            span *= 2
+        yield start, hashes
+
+
+def _action_numbers(log: Log, known_ids: Sequence[str]) -> Ints:
+    """Each of the log's actions by its place among the known ones. Those that are new share the last number."""
+    known = {text: number for number, text in enumerate(known_ids)}
+    return np.array([known.get(id_text(action), 2**ACTION_BITS - 1) for action in log.action_ids], np.uint64)

@@ -1,0 +1,124 @@
+"""The order in which a log's rows are bet on. Whatever is used to bet on a row must come from earlier ones."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.seeds import stream
+
+_PILOT_ROWS, _PILOT_USERS, _MOST_PILOT_UNITS = 0.015, 0.08, 2048
+_MOST_EARLY_PILOT_UNITS, _ANYTIME_PILOT_UNITS, _TRAINING_PILOT_UNITS = 256, 64, 1000
+UNCOUNTED = -1
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Numbers the independent units, which are users if there are any, and rows otherwise.
+
+    The first few units are a pilot. They choose the settings of the bets, and are not bet on.
+
+    Attributes:
+        unit_of: for each row of the log, the number of its unit, or UNCOUNTED.
+        units: how many there are.
+        pilot: how many of them are the pilot.
+        sizes: each unit's number of counted rows, or None if units are rows.
+        most_rows: a user's rows after this many are not counted, since a bet must have a limit on its loss.
+        is_shuffled: whether the order is random. Otherwise it is that of time, or of the file.
+    """
+
+    unit_of: Ints
+    units: int
+    pilot: int
+    sizes: Floats | None
+    most_rows: int
+    is_shuffled: bool
+
+    @classmethod
+    def of(
+        cls,
+        log_rows: int,
+        rows: Ints,
+        seed: int,
+        *,
+        training_rows: Ints | None = None,
+        users: Ints | None = None,
+        times: Floats | None = None,
+        anytime: bool = False,
+    ) -> Self:
+        """The schedule for the sorted `rows` of a log. The pilot comes from `training_rows`, if there are any.
+
+        `users` and `times` are those of the whole log. With `anytime`, nothing depends on the number of rows.
+        """
+        ordering, sampling = stream(seed, "order"), stream(seed, "pilot")
+        is_shuffled = times is None and not anytime
+        numbers = _unit_numbers(rows, users, times, ordering)
+        units, unit_of = int(numbers.max()) + 1, np.full(log_rows, UNCOUNTED, np.int32)
+        if training_rows is None:
+            pilot = _pilot_size(units, users is not None, times is not None, anytime)
+            unit_of[rows] = numbers
+        else:
+            spare = _unit_numbers(training_rows, users, None, sampling)
+            pilot = min(int(spare.max()) + 1, _TRAINING_PILOT_UNITS)
+            unit_of[training_rows] = np.where(spare < pilot, spare, UNCOUNTED)
+            unit_of[rows] = numbers + pilot
+            units += pilot
+        if users is None:
+            return cls(unit_of, units, pilot, None, 1, is_shuffled)
+
+        counted = np.flatnonzero(unit_of != UNCOUNTED)
+        sizes = np.bincount(unit_of[counted], minlength=units)
+        # A user's sum changes whenever they return, so only their first row can be bet on once and for all.
+        most_rows = 1 if anytime else enough_rows(sizes[:pilot], units)
+        visits = _visit_numbers(unit_of[counted], None if times is None else times[counted])
+        unit_of[counted[visits >= most_rows]] = UNCOUNTED
+        return cls(unit_of, units, pilot, np.minimum(sizes, most_rows).astype(float), most_rows, is_shuffled)
+
+    def units_within(self, rows: int) -> int:
+        """How many of the first units have at most this many rows between them."""
+        return min(rows, self.units) if self.sizes is None else int(np.searchsorted(self.sizes.cumsum(), rows, "right"))
+
+
+def enough_rows(sizes: Ints, users: int) -> int:
+    """A limit on a user's rows that leaves out too few to matter among this many users, but for freaks such as bots."""
+    if not len(sizes):
+        return 1
+    sizes = np.minimum(sizes, 10 * int(np.quantile(sizes, 0.99, method="lower")))
+    with_more_than = len(sizes) - np.bincount(sizes).cumsum()
+    left_out = with_more_than[::-1].cumsum()[::-1]  # for each limit from 0 upwards
+    return max(1, int(np.argmax(left_out <= sizes.sum() * 0.1 / math.sqrt(users))))
+
+
+def _pilot_size(units: int, are_users: bool, in_time_order: bool, anytime: bool) -> int:
+    if anytime:
+        # With no times, the file may be sorted, and its first rows would not be typical.
+        return min(_ANYTIME_PILOT_UNITS, units) if in_time_order else 0
+    wanted = max(round(units * _PILOT_USERS), min(20, units // 4)) if are_users else int(units * _PILOT_ROWS)
+    return min(wanted, _MOST_EARLY_PILOT_UNITS if in_time_order else _MOST_PILOT_UNITS)
+
+
+def _unit_numbers(rows: Ints, users: Ints | None, times: Floats | None, rng: np.random.Generator) -> Ints:
+    """For each row, its unit's place in the order of time, or in a random order."""
+    members = None if users is None else np.unique(users[rows], return_inverse=True)[1]
+    count = len(rows) if members is None else int(members.max()) + 1
+    places = np.arange(count, dtype=np.int32)
+    if times is None:
+        rng.shuffle(places)
+    else:
+        starts = times[rows]
+        if members is not None:
+            starts = np.full(count, np.inf)
+            np.minimum.at(starts, members, times[rows])
+        # Ties go in random order, since a day's rows may have been sorted by their action or reward.
+        places[np.lexsort((rng.random(count), starts))] = places.copy()
+    return places if members is None else places[members]
+
+
+def _visit_numbers(units: Ints, times: Floats | None) -> Ints:
+    """For each row, how many of its unit's rows come before it, in time or else in the file."""
+    order = np.argsort(units, kind="stable") if times is None else np.lexsort((times, units))
+    visits = np.empty(len(units), np.int64)
+    visits[order] = np.arange(len(units)) - np.searchsorted(units[order], units[order])
+    return visits
