@@ -102,6 +102,14 @@ def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
     outcome.add_argument("--reward", default="reward", metavar="COL", help="default: reward")
     outcome.add_argument("--cost", metavar="COL", help="short for --reward COL --lower-is-better")
     log.add_argument("--propensity", default="propensity", metavar="COL", help="default: propensity")
+    log.add_argument(
+        "--shares",
+        nargs="+",
+        action="extend",
+        metavar="ARM=SHARE",
+        help="or 'equal': a test's arms, in place of propensities",
+    )
+    log.add_argument("--min-propensity", type=float, metavar="P", help="the logger gave every action at least this")
     log.add_argument("--reward-range", type=float, nargs=2, metavar=("LO", "HI"), help="all possible (default 0 1)")
     log.add_argument("--lower-is-better", action="store_true", help="the rewards are costs")
     log.add_argument("--group", metavar="COL", help="the user: each one's rows stay on one side of a split")

@@ -1,7 +1,9 @@
 """What each command does. Each returns the text to print."""
 
 import json
+import re
 from argparse import Namespace
+from typing import Literal
 
 import banditcert as bc
 from banditcert.core.certificate import Certificate
@@ -74,4 +76,18 @@ def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.L
         lower_is_better=bool(arguments.lower_is_better or arguments.cost or (learned and learned.lower_is_better)),
         group=arguments.group,
         time=arguments.time,
+        shares=_shares(arguments.shares) if arguments.shares else None,
+        min_propensity=arguments.min_propensity,
     )
+
+
+def _shares(words: list[str]) -> dict[str, float] | Literal["equal"]:
+    """From `equal`, `a=0.5 b=1/2` or `a=0.5,b=0.5`. An arm's name may itself hold commas and equals signs."""
+    if words == ["equal"]:
+        return "equal"
+    pair, listed = r"(.+?)=\s*(\d*\.?\d+(?:e-\d+)?)(?:/([1-9]\d*))?\s*,+", ",".join(words) + ","
+    found = re.findall(pair, listed)
+    shares = {arm: float(share) / float(parts or 1) for arm, share, parts in found}
+    if re.sub(pair, "", listed) or len(shares) < len(found):
+        raise InputError(f"--shares takes 'equal', or each arm once, as in a=0.5 b=0.5, not {' '.join(words)!r}.")
+    return shares

@@ -10,8 +10,11 @@ from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
 from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.declarations import with_support
+from banditcert.logs.ids import ActionId
 from banditcert.logs.readers.objects import as_table
-from banditcert.logs.records import ActionId, Records, Roles, read_records
+from banditcert.logs.records import Records, Roles, read_records
+from banditcert.logs.support import Support
 from banditcert.logs.tables import in_memory
 
 
@@ -29,6 +32,7 @@ class Log:
         lower_is_better: the rewards are costs.
         groups: (rows,) the user behind each row, where users repeat.
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
+        min_propensity: the logger gave every action at least this probability, in every row.
     """
 
     def __init__(
@@ -43,6 +47,7 @@ class Log:
         lower_is_better: bool = False,
         groups: Any = None,
         times: Any = None,
+        min_propensity: float | None = None,
     ) -> None:
         given = {"actions": actions, "rewards": rewards, "propensities": propensities, "groups": groups, "times": times}
         arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
@@ -67,7 +72,7 @@ class Log:
             time=None if times is None else "times",
         )
         feedback = in_memory("the log", rows, {name: as_column(values) for name, values in arrays.items()})
-        self.records = read_records(feedback, roles, reward_range, action_ids)
+        self.records = with_support(read_records(feedback, roles, reward_range, action_ids), None, min_propensity)
         self.context_columns = ContextColumns(table, table.columns, table.labels)
         self.lower_is_better = lower_is_better
 
@@ -103,6 +108,11 @@ class Log:
     @property
     def reward_range(self) -> tuple[float, float]:
         return self.records.reward_range
+
+    @property
+    def support(self) -> Support:
+        """What is known of the logger's probabilities of the actions that it did not take."""
+        return self.records.support
 
     def unit_rewards(self, rows: Ints | slice = slice(None)) -> Floats:
         """Rewards in [0, 1], where higher is better."""

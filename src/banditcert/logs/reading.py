@@ -9,10 +9,13 @@ import numpy as np
 from banditcert.core.errors import InputError
 from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.declarations import with_support
+from banditcert.logs.ids import id_order, id_text
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 from banditcert.logs.readers.objects import as_table
-from banditcert.logs.records import Roles, distinct_actions, id_order, id_text, read_records
+from banditcert.logs.records import Roles, distinct_actions, read_records
+from banditcert.logs.support import Shares, declared_shares
 from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
 
 # Parts of the names that other tools give to these columns, likeliest first.
@@ -36,6 +39,8 @@ def read_log(
     lower_is_better: bool = False,
     group: str | None = None,
     time: str | None = None,
+    shares: Shares | None = None,
+    min_propensity: float | None = None,
 ) -> Log:
     """Read and check a log. A file's contexts stay on disk, and are streamed when they are needed.
 
@@ -49,7 +54,11 @@ def read_log(
         categorical: columns whose numbers are labels.
         reward_range, lower_is_better: as in `Log`.
         group, time: the columns that hold `Log`'s groups and times.
+        shares: for a randomised test, "equal" or each arm's share, in place of a propensity column.
+        min_propensity: as in `Log`.
     """
+    if shares is not None and not (isinstance(shares, str) and shares == "equal"):
+        shares = declared_shares(shares)
     table = _pipeline_table(source) if isinstance(source, Mapping) and "pscore" in source else as_table(source)
 
     def columns(names: Sequence[str], flag: str) -> list[str]:
@@ -61,7 +70,7 @@ def read_log(
     chosen = None if features is None else columns(features, "features")
     left_out = {action, reward, table.find(propensity), group, time, *columns(ignore, "ignore")}
     listed = _distribution_columns(table, action, left_out | set(chosen or ()))
-    optional = listed and propensity == "propensity" and table.find(propensity) is None
+    optional = (listed or shares) and propensity == "propensity" and table.find(propensity) is None
     taken = None if optional else require_column(table, propensity, "propensity")
     roles = Roles(action, reward, taken, tuple(listed.values()), group, time)
     if len({action, reward, taken}) < 3:
@@ -72,7 +81,9 @@ def read_log(
     left_out |= set(roles.distribution)
     names = [name for name in table.columns if name not in left_out] if chosen is None else chosen
     contexts = ContextColumns(table, tuple(names), (*labels, *table.labels), were_chosen=chosen is not None)
-    return Log.assembled(read_records(table, roles, reward_range, list(listed) or None), contexts, lower_is_better)
+    action_ids = list(listed or (shares if isinstance(shares, dict) else ()))
+    records = read_records(table, roles, reward_range, action_ids or None)
+    return Log.assembled(with_support(records, shares, min_propensity), contexts, lower_is_better)
 
 
 def require_column(table: Table, name: str, flag: str) -> str:
@@ -85,6 +96,7 @@ def require_column(table: Table, name: str, flag: str) -> str:
     advice = f"Is it {likely[0]!r}? Name it with --{flag}." if likely else f"Name the right one with --{flag}."
     if flag == "propensity":
         advice += " It holds the logger's probability of the action that it took, which is never assumed."
+        advice += " For a randomised test, give the arms' shares with --shares instead."
     raise InputError(f"{table.name} has no column {name!r}. {advice} {table.describe_columns()}")
 
 

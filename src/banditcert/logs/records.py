@@ -1,10 +1,8 @@
 """Everything in a log but its contexts, checked row by row. It is small enough to stay in memory."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +11,12 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
 from banditcert.logs.cells import NUMBER, Batch, as_text, holds_numbers, matches
+from banditcert.logs.ids import ActionId, id_order, id_text, is_integer
 from banditcert.logs.limits import MAX_ACTIONS, batch_rows
+from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
 
-ActionId: TypeAlias = int | str
+__all__ = ["ActionId", "Records", "Roles", "distinct_actions", "id_text", "read_probabilities", "read_records"]
 
 # Probabilities that were rounded when they were written still count as equal.
 _ROUNDING = 2e-3
@@ -52,9 +52,12 @@ class Records:
     propensities: Floats
     groups: Ints | None  # 0, 1, … in order of first appearance
     times: Floats | None
+    support: Support = field(default_factory=Support)
 
     def distributions(self, rows: Ints) -> Callable[[int], Floats]:
         """A reader of `rows`: each call gives the logger's probabilities, (count, K), in the next `count` of them."""
+        if (shares := self.support.shares) is not None:
+            return lambda count: np.tile(shares, (count, 1))
         actions = len(self.action_ids)
         batches = self.table.batches(self.roles.distribution, rows, batch_rows(actions))
         spare: Floats = np.empty((0, actions))
@@ -68,24 +71,6 @@ class Records:
             return taken
 
         return take
-
-
-def id_text(action: Any) -> str:
-    """An action id in the form by which logs, headers and policies are matched."""
-    if isinstance(action, bool | np.bool_):
-        return str(action).lower()
-    text = str(int(action)) if isinstance(action, float) and action.is_integer() else str(action)
-    # `predict` guards ids that a spreadsheet would run with an apostrophe.
-    return re.sub(r"^'(?=[=+\-@])", "", unicodedata.normalize("NFC", text.strip()))
-
-
-def id_order(text: str) -> tuple[float, str]:
-    """Sort integers by value, and other ids after them."""
-    return (int(text), "") if _is_integer(text) else (np.inf, text)
-
-
-def _is_integer(text: str) -> bool:
-    return re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) is not None
 
 
 def read_records(
@@ -106,7 +91,8 @@ def read_records(
         actions = _actions(batch, roles.action, index, closed=action_ids is not None)
         parts["actions"].append(actions)
         parts["rewards"].append(_rewards(batch, roles.reward, low, high))
-        parts["propensities"].append(_propensities(batch, roles, actions, len(index)))
+        if roles.propensity is not None or roles.distribution:
+            parts["propensities"].append(_propensities(batch, roles, actions, len(index)))
         if roles.group is not None:
             parts["groups"].append(_groups(batch, roles.group))
         if roles.time is not None:
@@ -120,10 +106,12 @@ def read_records(
     texts = list(index)
     if action_ids is None:
         texts.sort(key=id_order)
-    ids = tuple(map(int, texts)) if numeric_ids and all(map(_is_integer, texts)) else tuple(texts)
+    ids = tuple(map(int, texts)) if numeric_ids and all(map(is_integer, texts)) else tuple(texts)
     actions = np.argsort([index[text] for text in texts]).astype(np.int32)[joined("actions")]
     groups = None if roles.group is None else _first_seen_order(joined("groups"))
     rewards, propensities, times = joined("rewards"), joined("propensities"), joined("times")
+    if propensities is None:  # declared shares will fill them in
+        propensities = np.empty(0)
     return Records(
         table, roles, ids, action_ids is not None, (low, high), actions, rewards, propensities, groups, times
     )
@@ -145,7 +133,9 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
     batch.refuse(name, np.array([not text for text in texts])[codes], "is no action. Fill it in, or remove the row.")
     if closed:
         unknown = np.array([text not in index for text in texts])[codes]
-        batch.refuse(name, unknown, "is not among the actions that have a column of probabilities or were declared.")
+        batch.refuse(
+            name, unknown, "is not among the actions that have a share or a column of probabilities, or were declared."
+        )
     positions = [index.setdefault(text, len(index)) for text in texts]
     if len(index) > MAX_ACTIONS:
         raise InputError(

@@ -1,0 +1,91 @@
+"""Checking what the user declares of the logger against the log's rows, and so settling the log's support."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import require
+from banditcert.core.errors import InputError
+from banditcert.logs.ids import id_text
+from banditcert.logs.limits import batch_rows
+from banditcert.logs.records import Records
+from banditcert.logs.support import FLOAT32_ERROR, Shares, Support, constant_propensities, implausible_arm
+
+_TWO_DECIMALS = 0.005 + FLOAT32_ERROR  # the most that rounding to two decimals changes
+
+
+def with_support(records: Records, shares: Shares | None, minimum: float | None) -> Records:
+    """Return the records with their support. Where each action has one share, that becomes its propensity.
+
+    Args:
+        records: as they were read. With `shares`, they need have no propensities.
+        shares: "equal", the result of `declared_shares`, or None.
+        minimum: the declared least propensity, or None.
+    """
+    count = len(records.action_ids)
+    if shares is not None:
+        support = Support("shares", _checked_shares(records, shares))
+        records = replace(records, actions_declared=True)
+    elif records.roles.distribution:
+        support = Support("distribution")
+    elif (written := constant_propensities(records.actions, records.propensities, count)) is not None:
+        support = Support("constant", written / written.sum(), as_written=written)
+    else:
+        support = Support("minimum" if minimum else "unknown")
+    if support.shares is not None:
+        records = replace(records, propensities=support.shares[records.actions])
+    records = replace(records, support=support)
+    if minimum is not None:
+        _check_minimum(records, minimum)
+    never_explored = count == 1 or records.propensities.min() == 1
+    return replace(records, support=Support() if never_explored else replace(support, minimum=float(minimum or 0)))
+
+
+def _checked_shares(records: Records, declared: Shares) -> Floats:
+    arms = [id_text(action) for action in records.action_ids]
+    by_arm = dict.fromkeys(arms, 1 / len(arms)) if isinstance(declared, str) else declared
+    if odd := set(arms) ^ set(by_arm):
+        raise InputError(f"{records.table.name}: the shares and the p_ columns differ on the arm {min(odd)!r}.")
+    shares = np.array([by_arm[arm] for arm in arms])
+    if len(records.propensities):
+        expected = shares[records.actions]
+        differs = np.abs(records.propensities - expected) > np.minimum(_TWO_DECIMALS, 0.05 * expected)
+        _refuse(records, differs, "disagrees with its arm's share. Correct --shares, or leave it out.")
+    if len(arms) > 1 and (arm := implausible_arm(records.actions, shares, records.groups)) is not None:
+        rows = np.count_nonzero(records.actions == arm)
+        grouping = " If one draw covered several rows, name their user or household with --group."
+        raise InputError(
+            f"{records.table.name}: the arm {arms[arm]!r} has {rows:,} of {len(records.actions):,} rows "
+            f"({rows / len(records.actions):.2%}), too far from its share of {shares[arm]:.2%} to be chance. "
+            f"Correct --shares, or find out which rows were lost.{grouping if records.groups is None else ''}"
+        )
+    return shares
+
+
+def _check_minimum(records: Records, minimum: float) -> None:
+    count, support = len(records.action_ids), records.support
+    is_possible = isinstance(minimum, Real) and 0 <= minimum * count <= 1 + FLOAT32_ERROR
+    require(is_possible, "min_propensity", minimum, f"from 0 to 1/{count}, since the log has {count:,} actions")
+    least, cure = minimum * (1 - FLOAT32_ERROR), "Lower --min-propensity, or leave it out."
+    lowest = records.propensities
+    if support.as_written is not None:  # a declared 0.17 holds for a sixth that was written so
+        lowest = np.maximum(lowest, support.as_written[records.actions])
+    _refuse(records, lowest < least, f"is below the declared least propensity, {minimum:g}. {cure}")
+    too_high = records.propensities > 1 - (count - 1) * minimum + _TWO_DECIMALS
+    _refuse(records, too_high, f"leaves less than {minimum:g} for each of the other actions. {cure}")
+    if support.source == "distribution":
+        rows, size = np.arange(len(records.actions)), batch_rows(count)
+        take = records.distributions(rows)
+        below = [take(len(rows[start : start + size])).min(1) < least for start in range(0, len(rows), size)]
+        _refuse(records, np.concatenate(below), f"stands beside a probability below {minimum:g}. {cure}")
+
+
+def _refuse(records: Records, bad: Any, problem: str) -> None:
+    """Fail at the first row where `bad` holds, if any. Reading it again finds its file, and its place there."""
+    if bad.any():
+        row, name = int(bad.argmax()), records.roles.propensity or records.roles.action
+        batch = next(records.table.batches([name], np.array([row])))
+        batch.fail(name, 0, f"the propensity {records.propensities[row]:.6g} {problem}")
