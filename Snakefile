@@ -50,6 +50,8 @@ rule online:
 rule coverage:
     input:
         rules.summarise_coverage.output,
+        rules.summarise_bets.output,
+        rules.try_mistakes.output,
 
 
 rule logs:

@@ -5,9 +5,9 @@ from . import online as online
 from . import policies as policies
 from .api.evaluate import compare as compare
 from .api.evaluate import evaluate as evaluate
-from .api.policies import Always as Always
 from .api.learn import Result as Result
 from .api.learn import learn as learn
+from .api.policies import Always as Always
 from .core.certificate import Certificate as Certificate
 from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError

@@ -4,10 +4,8 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy.optimize import brentq
 
 from banditcert import estimators
-from banditcert.certification.betting import STAKES, lower_limit
 
 CONTEXTS, ACTIONS, ROWS = 2, 3, 2
 SEEDS = range(8)
@@ -92,18 +90,3 @@ def test_worked_values():
 def test_more_rows_call_for_less_smoothing(choose):
     target, logging = np.array([0.9, 0.05, 0.05]), np.array([0.01, 0.5, 0.49])
     assert choose(target, logging, 10) < choose(target, logging, 1000) < choose(target, logging, 10**8) == 1
-
-
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_betting_limit_solves_its_equation_and_errs_low(seed):
-    outcomes = np.random.default_rng(seed).pareto(1.5, 200)
-    exact = brentq(lambda m: np.prod(1 + STAKES[:, None] * (outcomes / m - 1), 1).mean() - 20, 0.2, outcomes.mean())
-    assert exact * (1 - 1e-5) < lower_limit(outcomes, 0.05) <= exact
-
-
-@pytest.mark.parametrize("chance", [0.02, 0.3, 0.9])
-def test_the_betting_limit_misses_a_coins_mean_at_most_delta_of_the_time(chance):
-    from scipy.stats import binom
-
-    limits = np.array([lower_limit(1.0 * (np.arange(100) < heads), 0.1) for heads in range(101)])
-    assert 0 < binom.pmf(np.arange(101), 100, chance) @ (limits > chance) <= 0.1

@@ -46,7 +46,8 @@ def test_the_held_out_certificate_is_that_of_the_shipped_policy(shop):
     late = log[1400:].reset_index()
     shipped = result.policy.probabilities(late)[late.index, late.action]
     assert shipped.min() == pytest.approx(0.1)
-    assert bc.evaluate(bc.read_log(late), shipped).lower == pytest.approx(result.certificate.lower)
+    assert result.certificate.estimates["ips"] == pytest.approx(np.mean(shipped / late.propensity * late.reward))
+    assert result.certificate.lower < true_value(result.policy, shop) < result.certificate.upper < 0.78
 
 
 @pytest.mark.parametrize("method", ["auto", "catoni"])

@@ -23,7 +23,9 @@ def test_policies_and_logs_of_format_1_still_load(name):
     policy, contexts = bc.load_policy(SAVED / name), SAVED / "log.csv"
     expected = pd.read_csv(SAVED / f"{name}.csv")
     assert policy.probabilities(contexts) == pytest.approx(expected.filter(like="p_").to_numpy(), abs=1e-6)
-    assert json.loads(policy.certificate.to_json()) == json.loads((SAVED / name / "certificate.json").read_text())
+    stored = json.loads((SAVED / name / "certificate.json").read_text())
+    added = {"anytime": False, "baseline": "logger", "baseline_value": stored["logging_value"], "features": []}
+    assert json.loads(policy.certificate.to_json()) == stored | added
     assert bc.evaluate(bc.read_log(contexts), policy).certified_by == "nothing"
 
 

@@ -13,5 +13,5 @@ sources:
 sweep: {values: 2}
 principles: {weights: [1.0e-4]}
 corrections: {su: [10, 100], metelli: [0.01]}
-coverage: {logs: 1, rows: 200}
+coverage: {logs: 1, rows: 200, repeats: 2}
 certificates: {methods: [exp-smoothing, su, auto]}

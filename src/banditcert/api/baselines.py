@@ -16,7 +16,9 @@ def is_named(baseline: Any, name: str) -> bool:
     return isinstance(baseline, str) and baseline == name
 
 
-def resolve_baseline(baseline: Any, log: Log, encoding: Encoding, training_rows: Ints | None) -> tuple[Target | None, str]:
+def resolve_baseline(
+    baseline: Any, log: Log, encoding: Encoding, training_rows: Ints | None
+) -> tuple[Target | None, str]:
     """The baseline's target, which is None for the logger, and its name. `training_rows` choose the best action."""
     if is_named(baseline, LOGGER):
         return None, LOGGER

@@ -43,7 +43,9 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
             if names == [MATRIX] and isinstance(batch.columns[MATRIX], np.ndarray):
                 yield batch.columns[MATRIX]
                 continue
-            frame = pd.DataFrame(dict(zip(labels, (cells(batch, name) for name in names), strict=True)), batch.positions)
+            frame = pd.DataFrame(
+                dict(zip(labels, (cells(batch, name) for name in names), strict=True)), batch.positions
+            )
             yield frame.to_numpy() if as_array else frame
 
     return contexts

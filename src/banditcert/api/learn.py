@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-
 from threadpoolctl import threadpool_limits
 
 from banditcert.api.arguments import check_common
@@ -17,11 +16,11 @@ from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.splits import split
 from banditcert.certification.targets import ScoredTarget
 from banditcert.certification.verdict import Subject, issue_certificate
-from banditcert.core.seeds import stream
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.devices import resolve_device
 from banditcert.core.errors import InputError
+from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.learner import Learner
 from banditcert.learning.methods import LEARNERS, learner_class
@@ -145,4 +144,6 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
     subject = Subject(learner.method, training.action_ids, features, baseline_name, notes)
     trials = [trial | {"score": log.in_own_units(trial["score"])} for trial in fitted.trials]
     certificate = replace(issue_certificate(log, subject, findings), trials=trials)
-    return Result(Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate), certificate)
+    return Result(
+        Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate), certificate
+    )

@@ -100,12 +100,14 @@ def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_
                 continue
             actions = np.asarray(answer).reshape(-1).tolist()
             if len(actions) != len(batch):
-                raise InputError(f"The policy must return an action, or probabilities, for each of {len(batch):,} rows.")
+                raise InputError(
+                    f"The policy must return an action, or probabilities, for each of {len(batch):,} rows."
+                )
             found = {action: numbers.get(id_text(action), -1) for action in set(actions)}
             if unknown := [action for action, number in found.items() if number < 0]:
                 raise InputError(
                     f"The policy chose {unknown[0]!r}, which is no action of {log.records.table.name}. Those are like "
-                    f"{log.action_ids[0]!r}. To judge a policy that has other actions, return a DataFrame of probabilities."
+                    f"{log.action_ids[0]!r}. If it has other actions, return a DataFrame of probabilities."
                 )
             yield (np.array([found[action] for action in actions])[:, None] == np.arange(len(numbers))).astype(float)
 
@@ -144,7 +146,7 @@ def _at_logged_position(by_position: Floats, log: Log) -> Floats:
 
 
 def _probability_table(table: Any, rows: int, log: Log) -> tuple[Floats, tuple[ActionId, ...]]:
-    """Checked probabilities, with the action of each column. Named columns go by name, and others in the log's order."""
+    """Checked probabilities, with the action of each column. Columns with no names are in the log's order."""
     action_ids, known = log.action_ids, {id_text(action) for action in log.action_ids}
     names = list(getattr(table, "column_names", None) or getattr(table, "columns", ()))
     is_numbered = names == list(range(len(names))) and set(map(id_text, names)) != known

@@ -42,14 +42,16 @@ def encoding_for(log: Log, policies: Sequence[Any]) -> Encoding:
     contexts = log.context_columns
     names = contexts.names
     if columns := [contexts.table.find(policy) for policy in given if isinstance(policy, str)]:
-        names = tuple(name for name in names if name not in columns and not _PROBABILITY_COLUMN.search(column_key(name)))
+        names = tuple(
+            name for name in names if name not in columns and not _PROBABILITY_COLUMN.search(column_key(name))
+        )
     return fit_encoding(replace(contexts, names=names), np.arange(len(log)), lenient=True)[0]
 
 
 def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
     """Check the log, and leave out of `rows` those that a saved policy was learned from. `policies` are by role."""
     log, rng = scan.source.log, stream(seed, "checks")
-    fault, notes = find_fault(scan, rng), []
+    fault, notes = find_fault(scan, rng), list[str]()
     for role, policy in policies.items():
         if not isinstance(policy, Policy):
             continue

@@ -96,5 +96,5 @@ def _single_action(log: Log, findings: Findings, estimate: float) -> str | None:
         return None
     return (
         f"Always playing {log.action_ids[singles.best]!r}, the best single action, seems to do at least as well as the "
-        f"policy: about {number(log.in_own_units(value))}. To ask whether personalising pays, use --baseline best-action."
+        f"policy: about {number(log.in_own_units(value))}. To see if personalising pays, use --baseline best-action."
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from banditcert.certification.batches import Played, Tally
 from banditcert.certification.estimates import Estimates
-from banditcert.certification.evidence import Evidence, choose_depths, depths_for_constant, least_probabilities
+from banditcert.certification.evidence import Evidence, choose_depths, depths_for_constant, least_odds
 from banditcert.certification.limits import Limits
 from banditcert.certification.questions import QUESTIONS, Questions
 from banditcert.certification.reward_model import ConstantGuess, RewardModel, RidgeGuess
@@ -62,7 +62,7 @@ class Bets:
     """Bets on the sorted `rows` in the order of the schedule, and shows each of them to the other `tallies` too.
 
     The first rows are held in memory. The reward model is refitted on them each time their number doubles, and each
-    model guesses only at later rows. Cross-fitting would not be valid, since it uses later rows to guess at earlier ones.
+    model guesses only at later rows. Cross-fitting would not be valid, as it lets later rows guess at earlier ones.
     """
 
     def __init__(
@@ -104,10 +104,10 @@ class Bets:
         units = self._schedule.unit_of[batch.decisions.rows]
         if len(counted := np.flatnonzero(units != UNCOUNTED)) < len(batch):
             batch, units, is_certified = batch[counted], units[counted], is_certified[counted]
-        least = least_probabilities(batch, self._comparison.support.minimum)
+        odds = least_odds(batch, self._comparison.support.minimum)
         guesses = [model.guesses(batch) for model in self._models]
         for evidence, guess in zip(self._evidence, guesses, strict=True):
-            evidence.add(units, Questions(batch, guess, least))
+            evidence.add(units, Questions(batch, guess, odds))
         if is_certified.all():
             self.estimates.add(batch, guesses[0])
         else:  # a pilot from the training rows is no part of the estimates
@@ -144,9 +144,9 @@ class Bets:
     def _depths(self, pilot: Played) -> dict[str, float]:
         if not self._has_known_support:
             return dict.fromkeys(QUESTIONS, 0.0)
-        least = least_probabilities(pilot, self._comparison.support.minimum)
+        odds = least_odds(pilot, self._comparison.support.minimum)
         units = _ANYTIME_UNITS if self._anytime else self._schedule.units - self._schedule.pilot
-        return choose_depths(Questions(pilot, self._models[0].guesses(pilot), least), units, self._schedule.most_rows)
+        return choose_depths(Questions(pilot, self._models[0].guesses(pilot), odds), units, self._schedule.most_rows)
 
     def _use_constant_guesses(self) -> None:
         """With no rows to fit a model on, try a middling, a low and a high reward, and share δ among them."""

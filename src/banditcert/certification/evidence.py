@@ -13,7 +13,7 @@ from banditcert.certification.schedule import Schedule
 from banditcert.core.arrays import Floats, Ints
 
 # How far below 0 an outcome may go. More lets the reward model remove more noise, but limits the stakes.
-_DEPTHS = (0.0, *np.geomspace(0.01, 30, 24).tolist())
+_DEPTHS = (0.0, *np.geomspace(0.01, 30, 16).tolist())
 _DEPTH_CELLS = 200_000
 _ANYTIME_DEPTH = 10.0
 
@@ -54,8 +54,10 @@ class Evidence:
 def choose_depths(pilot: Questions, units: int, most_rows: int) -> dict[str, float]:
     """For each question, the depth that promises the tightest limit from this many units like the pilot's rows."""
     some = slice(_DEPTH_CELLS // pilot.batch.decisions.action_count)
-    least = pilot.least[some] if isinstance(pilot.least, np.ndarray) else pilot.least
-    pilot = Questions(pilot.batch[some], pilot.guesses[some], least)
+    odds = pilot.odds[some] if isinstance(pilot.odds, np.ndarray) else pilot.odds
+    pilot = Questions(pilot.batch[some], pilot.guesses[some], odds)
+    deepest = min(1 / float(np.min(odds, where=np.greater(odds, 0), initial=np.inf)), _DEPTHS[-1])  # it clips no guess
+    candidates = [*(depth for depth in _DEPTHS if depth < deepest), deepest]
 
     def width(question: str, depth: float) -> float:
         outcomes = pilot.outcomes(question, depth)
@@ -65,18 +67,19 @@ def choose_depths(pilot: Questions, units: int, most_rows: int) -> dict[str, flo
 
     depths = {}
     for question in QUESTIONS:
-        widths = np.array([width(question, depth) for depth in _DEPTHS])
+        widths = np.array([width(question, depth) for depth in candidates])
         # Later reward models will differ from the pilot's, so take the most room that costs next to nothing.
-        depths[question] = _DEPTHS[np.flatnonzero(widths <= 1.01 * widths.min())[-1]]
+        depths[question] = candidates[np.flatnonzero(widths <= 1.01 * widths.min())[-1]]
     return depths
 
 
 def depths_for_constant(guess: float, smallest_share: float) -> dict[str, float]:
     """Depths that are fixed in advance, for a constant guess at the reward."""
-    depth = min(_ANYTIME_DEPTH, 1 / smallest_share) if smallest_share else _ANYTIME_DEPTH
+    depth = min(_ANYTIME_DEPTH, 1 / smallest_share - 1) if smallest_share else _ANYTIME_DEPTH
     return {"value": depth * guess, "shortfall": depth * (1 - guess), "gain": depth, "loss": depth}
 
 
-def least_probabilities(batch: Played, minimum: float) -> Floats | float:
-    """What is known to be a lower limit on the logger's probability of each action."""
-    return minimum if batch.decisions.distribution is None else batch.decisions.distribution
+def least_odds(batch: Played, minimum: float) -> Floats | float:
+    """q/(1 - q), where q is what is known to be a lower limit on the logger's probability of each action."""
+    least = minimum if batch.decisions.distribution is None else batch.decisions.distribution
+    return least / (1 + 1e-9 - least)

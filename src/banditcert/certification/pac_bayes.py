@@ -6,12 +6,11 @@ import numpy as np
 
 from banditcert.bounds.base import Bound
 from banditcert.bounds.certify import Certifier
+from banditcert.certification.batches import Played
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.limits import Limits
-from banditcert.certification.batches import Played
 from banditcert.core.arrays import Floats
-from banditcert.core.decisions import Decisions
 from banditcert.core.feedback import Feedback
 from banditcert.policies.linear import LinearPolicy
 

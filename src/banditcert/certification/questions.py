@@ -11,8 +11,8 @@ the row was seen. With the logged action a_i, its propensity p and its reward r,
     Σ_a d(a) c(a) + d(a_i)/p · (r - c(a_i))
 
 has the difference between their rewards as its mean. A good guess makes it far less noisy. The guess is clipped so that
-the second term is never below -k, which takes a known lower limit q(a) on the logger's probabilities. Where q(a) is 0,
-the clip counts the action at its worst, so the outcome stays safe where the logger never goes.
+the outcome is never more than a chosen depth below 0, which takes a known lower limit q(a) on the logger's
+probabilities. Where q(a) is 0, the clip counts the action at its worst, so it is safe where the logger never goes.
 """
 
 from dataclasses import dataclass
@@ -33,12 +33,12 @@ class Questions:
 
     Attributes:
         guesses: c, (n, K) in [0, 1].
-        least: q, as (n, K) or as one number.
+        odds: q/(1 - q), as (n, K) or as one number.
     """
 
     batch: Played
     guesses: Floats
-    least: Floats | float
+    odds: Floats | float
 
     def outcomes(self, question: str, depth: float) -> Floats:
         """(n,) outcomes that are never below -depth."""
@@ -64,8 +64,9 @@ class Questions:
         return self._difference(play.every, depth)
 
     def _difference(self, difference: Floats, depth: float) -> Floats:
-        # The clip is c ≤ kq/d where d > 0, and c ≥ 1 - kq/|d| where d < 0. Both are this one limit on d·c.
-        guessed = np.minimum(difference * self.guesses, np.minimum(difference, 0) + depth * self.least)
+        # Let u be d·c where d > 0, and |d|(1 - c) where d < 0. The outcome is at least u - u/p for the logged action,
+        # so it is enough to keep u under depth × q/(1 - q). For either sign, that is this one limit on d·c.
+        guessed = np.minimum(difference * self.guesses, np.minimum(difference, 0) + depth * self.odds)
         return _corrected(self.batch.decisions, difference, guessed)
 
 

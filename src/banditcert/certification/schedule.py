@@ -9,7 +9,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.seeds import stream
 
-_PILOT_ROWS, _PILOT_USERS, _MOST_PILOT_UNITS = 0.015, 0.08, 2048
+_PILOT_ROWS, _PILOT_USERS, _MOST_PILOT_UNITS = 0.015, 0.08, 512
 _MOST_EARLY_PILOT_UNITS, _ANYTIME_PILOT_UNITS, _TRAINING_PILOT_UNITS = 256, 64, 1000
 UNCOUNTED = -1
 

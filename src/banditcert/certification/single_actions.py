@@ -21,7 +21,7 @@ class SingleActions:
         actions, weights, rewards = log.records.actions[rows], 1 / log.propensities[rows], log.unit_rewards(rows)
 
         def totals(values: Floats) -> Floats:
-            return np.bincount(actions, values, len(log.action_ids))
+            return np.bincount(actions, values, len(log.action_ids)).astype(float)
 
         total_weights = np.maximum(totals(weights), 1e-300)
         effective_rows = total_weights**2 / np.maximum(totals(weights**2), 1e-300)

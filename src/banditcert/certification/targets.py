@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
-from banditcert.logs.records import ActionId, id_text
+from banditcert.logs.ids import ActionId, id_text
 from banditcert.models.scorer import Scorer
 from banditcert.policies.choice import ChoiceRule, with_floor
 
@@ -33,12 +33,12 @@ class Play:
     scores: Floats | None = None
 
     def __getitem__(self, places: slice | Ints) -> Self:
-        return type(self)(*(None if values is None else values[places] for values in vars(self).values()))
+        return replace(self, **{name: values[places] for name, values in vars(self).items() if values is not None})
 
     @classmethod
     def joined(cls, plays: Sequence[Self]) -> Self:
-        columns = zip(*(vars(play).values() for play in plays), strict=True)
-        return cls(*(None if parts[0] is None else np.concatenate(parts) for parts in columns))  # type: ignore[arg-type]
+        known = [name for name, values in vars(plays[0]).items() if values is not None]
+        return cls(**{name: np.concatenate([vars(play)[name] for play in plays]) for name in known})
 
 
 class Target(ABC):
@@ -97,7 +97,8 @@ class StreamedTarget(Target):
         self._match = ActionMatch(action_ids, log_ids)
 
     def begin(self, rows: Ints) -> None:
-        self._batches, self._spare = self._probabilities(rows), np.empty((0, len(self.action_ids)))
+        self._batches = self._probabilities(rows)
+        self._spare: Floats = np.empty((0, len(self.action_ids)))
 
     def play(self, decisions: Decisions) -> Play:
         pieces = [self._spare]

@@ -8,7 +8,6 @@ import numpy as np
 from banditcert import estimators
 from banditcert.certification.batches import Played
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.decisions import Decisions
 
 _LISTED_WEIGHTS, _LOWEST_POWER = 5, -10
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -44,7 +44,8 @@ class Decisions:
     def joined(cls, batches: Sequence[Self]) -> Self:
         """One or more batches of the same log, one after another."""
         arrays = [name for name, value in vars(batches[0]).items() if np.ndim(value)]
-        return replace(batches[0], **{name: np.concatenate([vars(each)[name] for each in batches]) for name in arrays})
+        joined: dict[str, Any] = {name: np.concatenate([vars(each)[name] for each in batches]) for name in arrays}
+        return replace(batches[0], **joined)
 
     def at_logged_action(self, table: Floats) -> Floats:
         """From an (n, K) table, each row's entry for the action that was taken."""

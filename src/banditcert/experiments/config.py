@@ -142,6 +142,7 @@ class Certificates(Study):
 class Coverage(Section):
     logs: PositiveInt = 100  # for each scenario
     rows: Annotated[int, Field(ge=100)] = 2000
+    repeats: PositiveInt = 2000  # for each kind of bet
 
 
 class OwnLog(Section):

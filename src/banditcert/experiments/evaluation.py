@@ -7,15 +7,15 @@ import numpy as np
 
 from banditcert.bounds.base import Bound
 from banditcert.certification.certify import Bets, Comparison
-from banditcert.certification.schedule import Schedule
-from banditcert.logs.support import Support
 from banditcert.certification.pac_bayes import Posterior, ValueBound
+from banditcert.certification.schedule import Schedule
 from banditcert.certification.targets import ScoredTarget
 from banditcert.core.arrays import Floats
 from banditcert.experiments.bandit_logs import SimulatedDecisions, load_log
 from banditcert.experiments.data.features import Features
 from banditcert.experiments.fits import Trained
 from banditcert.experiments.training_job import TrainingJob
+from banditcert.logs.support import Support
 from banditcert.models.linear import LinearScorer
 from banditcert.policies.choice import NOISY_FAMILIES, ChoiceRule
 from banditcert.policies.linear import LinearPolicy

@@ -1,12 +1,10 @@
 """What a learner is: something that fits a scorer on training decisions."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from banditcert.certification.pac_bayes import Posterior
-from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log

@@ -62,7 +62,9 @@ def _interval(ax: Axes, estimate: float, low: float, high: float, baseline: floa
 
 def _limits(figure: Figure, c: Certificate) -> None:
     value, gain = figure.subplots(2)
-    _interval(value, c.estimate, c.lower, c.upper, c.baseline_value, "mean cost" if c.lower_is_better else "mean reward")
+    _interval(
+        value, c.estimate, c.lower, c.upper, c.baseline_value, "mean cost" if c.lower_is_better else "mean reward"
+    )
     improvement = (c.estimate - c.baseline_value) * (-1 if c.lower_is_better else 1)
     _interval(gain, improvement, c.improvement_lower, c.improvement_upper, 0, "improvement over the baseline")
     figure.legend(*value.get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False)

@@ -17,7 +17,7 @@ from banditcert.logs.records import ActionId
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw
 from banditcert.serving import store
-from banditcert.serving.fingerprint import Fingerprint
+from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +48,7 @@ class Policy:
     encoding: Encoding
     scorer: Scorer
     rule: ChoiceRule
-    fingerprint: Fingerprint
+    fingerprint: Fingerprint | FirstFingerprint
     certificate: Certificate
 
     def __repr__(self) -> str:

@@ -30,7 +30,7 @@ def evidence_above_one(ratios: Floats, users: Ints | None = None) -> float:
     sizes = np.bincount(users)
     totals, sizes = np.bincount(users, ratios)[sizes > 0], sizes[sizes > 0]
     most = enough_rows(sizes, len(sizes))
-    kept = np.minimum(most / sizes, 1)
+    kept: Floats = np.minimum(most / sizes, 1)
     return Mixture().log_wealth(Outcomes(totals * kept, 0, sizes * kept, most), 1 + _ROUNDING)
 
 

@@ -122,14 +122,14 @@ def _treatment_chance_fault(scan: Scan, rng: np.random.Generator) -> str | None:
     sample, log = scan.sample, scan.source.log
     if sample.action_count != 2 or sample.propensities.max() >= 1:
         return None
-    for action, action_id in enumerate(log.action_ids):
+    for action in range(2):
         flipped = np.where(sample.actions == action, 1 - sample.propensities, sample.propensities)
         is_consistent = abs(np.mean(1 / flipped) - 2) < abs(np.mean(1 / sample.propensities) - 2)
         if is_consistent and probe(replace(sample, propensities=flipped), None, rng) is None:
             return (
-                f"The column {_propensity_column(log)!r} seems to hold the chance of one action on every row. A "
-                f"propensity is the probability of the action that was taken, so on the rows of the untreated action "
-                f"(perhaps {action_id!r}), replace it by 1 minus itself."
+                f"The column {_propensity_column(log)!r} seems to hold the chance of treatment on every row. A "
+                "propensity is the probability of the action that was taken, so on the untreated rows, replace it by "
+                "1 minus itself."
             )
     return None
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import Decisions
 from banditcert.core.sampling import thinned
 
@@ -42,7 +42,7 @@ def probe(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> 
     return int(columns[min(range(len(columns)), key=evidence_without)])
 
 
-def _halves(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> Any:
+def _halves(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> Mask:
     """Which rows fit the tree. Users stay whole, and a logger that adapts must be bet on in its later rows."""
     if sample.users is not None:
         return (rng.random(sample.users.max(initial=0) + 1) < 0.5)[sample.users]
@@ -52,7 +52,7 @@ def _halves(sample: Decisions, times: Floats | None, rng: np.random.Generator) -
 
 
 def _ratios(decisions: Decisions, actions: Ints) -> Floats:
-    """1[logged action = a]/p for each of `actions`. It is capped, so that a few rare actions cannot mislead the tree."""
+    """1[logged action = a]/p for each of `actions`. It is capped, so that rare actions cannot mislead the tree."""
     weights = np.minimum(1 / decisions.propensities, 4 * decisions.action_count).astype(np.float32)
     return (decisions.actions[:, None] == actions) * weights[:, None]
 

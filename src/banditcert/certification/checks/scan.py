@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.core.arrays import Ints
+from banditcert.core.arrays import Ints, Mask
 from banditcert.core.decisions import Decisions
 from banditcert.core.hashing import context_hashes
 from banditcert.core.progress import progress
@@ -34,8 +34,7 @@ class Scan:
 
     @classmethod
     def of(cls, source: EncodedLog, rng: np.random.Generator, every_row: bool = False) -> Self:
-        rows = np.arange(len(source.log))
-        rows = rows if every_row else thinned(rows, MOST_ROWS, rng)
+        rows = thinned(np.arange(len(source.log)), len(source.log) if every_row else MOST_ROWS, rng)
         is_sampled = np.zeros(len(source.log), bool)
         is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.width), rng)] = True
         hashes, samples = [], []
@@ -48,7 +47,7 @@ class Scan:
     def is_whole(self) -> bool:
         return len(self.rows) == len(self.source.log)
 
-    def within(self, is_kept: Ints) -> Self:
+    def within(self, is_kept: Mask) -> Self:
         """The same for just those rows of the log where `is_kept` holds."""
         sample = self.sample[np.flatnonzero(is_kept[self.sample.rows])]
         return replace(self, rows=self.rows[is_kept[self.rows]], hashes=self.hashes[is_kept[self.rows]], sample=sample)

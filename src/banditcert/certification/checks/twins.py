@@ -12,7 +12,7 @@ import numpy as np
 
 from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
 from banditcert.certification.checks.scan import Scan
-from banditcert.core.arrays import Ints
+from banditcert.core.arrays import Ints, Mask
 from banditcert.core.hashing import mix, reward_hashes
 from banditcert.logs.cells import as_text, holds_vectors
 from banditcert.logs.tables import column_key
@@ -44,7 +44,7 @@ def twins(scan: Scan, rng: np.random.Generator) -> Literal["copies", "common con
     return "copies" if scan.is_whole and _every_count_is_a_multiple(scan) else None
 
 
-def _pairs(hashes: Ints, order: Ints) -> tuple[Ints, Ints, Ints]:
+def _pairs(hashes: Ints, order: Ints) -> tuple[Ints, Ints, Mask]:
     """Pair off rows with equal hashes, in this order. The third array says whether a pair's hash is a rare one."""
     order = order[np.argsort(hashes[order], kind="stable")]
     starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))

@@ -37,13 +37,13 @@ def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float) -> float:
     """
     if not len(outcomes):
         return 0.0
-    batches = [outcomes[start:stop].histogram(_KNOT_STEP) for start, stop in pairwise(_batch_edges(len(outcomes)))]
+    batches = in_batches(outcomes)
     limit = Mixture().lower_limit(outcomes, delta * _CONSTANT_SHARE, joined(batches))
     grid = _Grid(pilot, len(outcomes))
     first = grid.first_index_from(limit)
     for start in range(first, first + _MOST_POINTS, _POINTS_AT_ONCE):
         means = grid.points(np.arange(start, start + _POINTS_AT_ONCE))
-        rejected = _rejects(means, batches, outcomes, pilot, delta * (1 - _CONSTANT_SHARE))
+        rejected = rejects(means, batches, outcomes, pilot, delta * (1 - _CONSTANT_SHARE))
         if not rejected.all():
             survivor = int(rejected.argmin())
             return float(means[survivor - 1]) if survivor else limit
@@ -70,18 +70,19 @@ class _Grid:
         return math.floor(math.log1p(mean / self._knee) / self._ratio) + 1
 
 
-def _batch_edges(units: int) -> list[int]:
+def in_batches(outcomes: Outcomes) -> list[Histogram]:
     """Stakes change between batches. They are short at first, while little is known, and at the end, to finish well."""
-    towards_the_end = units - np.floor(units * np.linspace(1, 0, _BATCHES + 1) ** 2)
+    towards_the_end = len(outcomes) - np.floor(len(outcomes) * np.linspace(1, 0, _BATCHES + 1) ** 2)
     doubling = 2.0 ** np.arange(4, math.log2(towards_the_end[1] + 1))
-    return np.unique(np.concatenate([towards_the_end, doubling])).astype(int).tolist()
+    edges = np.unique(np.concatenate([towards_the_end, doubling])).astype(int).tolist()
+    return [outcomes[start:stop].histogram(_KNOT_STEP) for start, stop in pairwise(edges)]
 
 
-def _rejects(means: Floats, batches: list[Histogram], outcomes: Outcomes, pilot: Outcomes, delta: float) -> Array:
+def rejects(means: Floats, batches: list[Histogram], outcomes: Outcomes, pilot: Outcomes, delta: float) -> Array:
     """Whether the gambler who bets against each of `means` reaches 1/δ."""
     goal, log_wealth = -math.log(delta), np.zeros(len(means))
     largest_loss = outcomes.largest_loss(means)
-    variance = _RunningVariance(means, np.minimum(largest_loss, outcomes.most_rows))
+    variance = _RunningVariance(means, np.asarray(largest_loss))
     variance.add(pilot.histogram(_KNOT_STEP))
     left = float(len(outcomes))
     for batch in batches:

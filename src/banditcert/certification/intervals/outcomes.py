@@ -65,7 +65,7 @@ class Outcomes:
         """Share each total between the two knots around it, in the proportions that keep its mean.
 
         The logarithm of wealth is concave in a total, so this can only lower the wealth, and limits stay true. Knots
-        are closest near the mean, and far from it their distance from it grows by the share `step` from one to the next.
+        are closest near the mean, and far from it each is further out than the last by the share `step`.
         """
         totals = self.totals.astype(np.float64)
         sizes = np.ones(len(self)) if self.sizes is None else self.sizes.astype(np.float64)
@@ -86,7 +86,7 @@ class Outcomes:
         cells = len(distinct_sizes) * len(knots)
         weights = np.bincount(below, 1 - share_above, cells) + np.bincount(below + 1, share_above, cells)
         used = np.flatnonzero(weights)
-        return Histogram(knots[used % len(knots)], distinct_sizes[used // len(knots)], weights[used])
+        return Histogram(knots[used % len(knots)], distinct_sizes[used // len(knots)], weights[used].astype(float))
 
 
 def joined(histograms: list[Histogram]) -> Histogram:

@@ -6,7 +6,6 @@ prove nothing. Reuse shows as actions that repeat more often than their propensi
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -22,7 +21,7 @@ from banditcert.certification.reuse.hashes import (
     row_keys,
     run_hashes,
 )
-from banditcert.core.arrays import Ints
+from banditcert.core.arrays import Ints, Mask
 from banditcert.logs.log import Log
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
 
@@ -31,16 +30,20 @@ _ODDS = 1e6
 _CONTEXT_SHIFT = ACTION_BITS + REWARD_BITS
 
 
-def new_rows(known: Fingerprint | FirstFingerprint, scan: Scan, rng: np.random.Generator) -> Any:
+def new_rows(known: Fingerprint | FirstFingerprint, scan: Scan, rng: np.random.Generator) -> Mask:
     """For each row of the log, whether it is certainly new to the policy. `scan` must use the policy's encoding."""
     log = scan.source.log
     if isinstance(known, FirstFingerprint):
         return np.full(len(log), not first_format.overlaps(known, scan.source))
     outcomes = outcome_hashes(log, known.action_ids)
-    tests = (_repeats_actions, _holds_the_same_counts)
-    if not (any(test(known, scan) for test in tests) or _is_whole_copy(known, scan, outcomes)):
-        if not _shares_a_run(known, log, outcomes):
-            return np.ones(len(log), bool)
+    is_reused = (
+        _repeats_actions(known, scan)
+        or _holds_the_same_counts(known, scan)
+        or _is_whole_copy(known, scan, outcomes)
+        or _shares_a_run(known, log, outcomes)
+    )
+    if not is_reused:
+        return np.ones(len(log), bool)
     for is_new in _explanations(known, scan, outcomes, rng):
         if not _repeats_actions(known, scan.within(is_new)):
             return is_new
@@ -73,9 +76,9 @@ def _holds_the_same_counts(known: Fingerprint, scan: Scan) -> bool:
     new = _counts_in(keys, kinds)
     if (new < old).any():
         return False
-    contexts, members = np.unique(kinds >> _CONTEXT_SHIFT, return_inverse=True)
-    old_totals, new_totals = np.bincount(members, old), _counts_in(keys >> _CONTEXT_SHIFT, contexts)
-    by_kind = gammaln(new + 1) - gammaln(new - old + 1) - old * np.log(new / new_totals[members])
+    contexts = np.unique(kinds >> _CONTEXT_SHIFT, return_inverse=True)[1]
+    old_totals, new_totals = np.bincount(contexts, old), np.bincount(contexts, new)
+    by_kind = gammaln(new + 1) - gammaln(new - old + 1) - old * np.log(new / new_totals[contexts])
     by_context = gammaln(new_totals + 1) - gammaln(new_totals - old_totals + 1)
     return bool(by_kind.sum() - by_context.sum() > math.log(_ODDS))
 
@@ -99,7 +102,7 @@ def _shares_a_run(known: Fingerprint, log: Log, outcomes: Ints) -> bool:
     return False
 
 
-def _explanations(known: Fingerprint, scan: Scan, outcomes: Ints, rng: np.random.Generator) -> Iterator[Any]:
+def _explanations(known: Fingerprint, scan: Scan, outcomes: Ints, rng: np.random.Generator) -> Iterator[Mask]:
     """Each way in which the log can be told apart into old rows and new ones, as a mask of the new ones."""
     log, positions = scan.source.log, np.arange(len(outcomes))
     if known.last_time is not None and log.records.times is not None:

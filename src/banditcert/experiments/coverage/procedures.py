@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from banditcert import Certificate, Log, evaluate, learn
+from banditcert import Always, Certificate, Log, compare, evaluate, learn
 from banditcert.api.learn import Result
+from banditcert.core.arrays import Floats
 from banditcert.core.seeds import derive_seed
-from banditcert.experiments.populations import Population, population
+from banditcert.experiments.coverage.populations import Population, population
+from banditcert.experiments.coverage.rates import verdicts
 from banditcert.learning.methods import BOUNDS
 
 HELD_OUT = 0.3
@@ -40,26 +42,41 @@ def _claims(world: Population, rows: int, delta: float, rng: np.random.Generator
     def learned(log: Log, **settings: Any) -> Result:
         return learn(log, delta=delta, seed=int(rng.integers(2**31)), held_out=HELD_OUT, device="cpu", **settings)
 
-    def truth(kind: str, result: Result, world: Population = world) -> dict[str, Any]:
+    def truth(kind: str, result: Result, baseline: Floats = world.logger) -> dict[str, Any]:
         value = world.value(result.policy.probabilities(world.contexts))
-        return {"certificate": kind, "value": value, "improvement": value - world.value(world.logger)}
+        return {"certificate": kind, "value": value, "improvement": value - world.value(baseline)}
+
+    def judged(kind: str, log: Log, **settings: Any) -> dict[str, Any]:
+        return truth(kind, results["auto"]) | _claimed(evaluate(log, results["auto"].policy, delta=delta, **settings))
 
     log = world.log(rows, rng)
     results = {kind: learned(log, **settings) for kind, settings in LEARNERS.items()}
     results["auto, repeat users"] = learned(world.log_of_repeat_users(rows, rng))
+    results["auto, propensities of the taken actions only"] = learned(world.log(rows, rng, known="taken"))
     yield from (truth(kind, result) | _claimed(result.certificate) for kind, result in results.items())
-    fresh = evaluate(world.log(rows, rng), results["auto"].policy, delta=delta)
-    yield truth("evaluate", results["auto"]) | _claimed(fresh)
+    result = learned(log, baseline="best-action")
+    best = next(action for action in log.action_ids if f"(always {action})" in result.certificate.baseline)
+    yield truth("auto, against the best action", result, world.always(int(best))) | _claimed(result.certificate)
+
+    yield judged("evaluate", fresh := world.log(rows, rng))
+    yield judged("evaluate, anytime", fresh, anytime=True)
+    yield judged("evaluate, a least propensity", world.log(rows, rng, known="least"))
+    yield judged("evaluate, a file sorted by reward", world.log(rows, rng, is_sorted=True))
+    yield judged("evaluate, users who leave on a reward", world.log_of_users_who_leave(rows, rng))
+    policies = {"auto": results["auto"].policy, "catoni": results["catoni"].policy}
+    name, winner = next(iter(compare(fresh, policies, baseline=Always(0), delta=delta).items()))
+    yield truth("compare, its winner against one action", results[name], world.always(0)) | _claimed(winner)
 
     early = round(rows * (1 - HELD_OUT))
     log, adapted = world.log_that_adapts(early, rows - early, rng)
     result = learned(log, method="metelli")
-    yield truth("metelli, adaptive logger split by time", result, adapted) | _claimed(result.certificate)
+    yield truth("metelli, adaptive logger split by time", result, adapted.logger) | _claimed(result.certificate)
     yield truth(NAIVE, result) | _naive(log, result, early, delta)
 
 
 def _claimed(certificate: Certificate) -> dict[str, Any]:
-    return {name: getattr(certificate, name) for name in ("lower", "upper", "improvement_lower", "verdict")}
+    claims = {name: getattr(certificate, name) for name in ("lower", "upper", "improvement_lower", "verdict")}
+    return claims | {"withheld": certificate.certified_by == "nothing"}
 
 
 def _naive(log: Log, result: Result, rows: int, delta: float) -> dict[str, Any]:
@@ -71,11 +88,11 @@ def _naive(log: Log, result: Result, rows: int, delta: float) -> dict[str, Any]:
         for values in (earned, earned - log.rewards[:rows])
     )
     verdict = "better" if gain_lower > 0 else "worse" if gain_upper < 0 else "inconclusive"
-    return {"lower": lower, "upper": upper, "improvement_lower": gain_lower, "verdict": verdict}
+    return {"lower": lower, "upper": upper, "improvement_lower": gain_lower, "verdict": verdict, "withheld": False}
 
 
 def summary(*scenarios: pd.DataFrame, delta: float) -> pd.DataFrame:
-    """Each kind's rates of error: over all logs, then in each scenario. It passes if none is above δ."""
+    """Each kind's rates of error: over all logs, then in each scenario. It passes if none is clearly above δ."""
     runs = pd.concat(scenarios)
     runs = runs.assign(
         lower_missed=runs.lower > runs.value,
@@ -87,6 +104,6 @@ def summary(*scenarios: pd.DataFrame, delta: float) -> pd.DataFrame:
         slack=runs.value - runs.lower,
     )
     groups = pd.concat([runs.assign(scenario="all"), runs]).groupby(["scenario", "certificate"], sort=False)
-    table = groups[[*ERRORS, "said_better", "slack"]].mean()
+    table = groups[[*ERRORS, "said_better", "withheld", "slack"]].mean()
     table.insert(0, "logs", groups.size())
-    return table.assign(verdict=np.where(table[ERRORS].max(axis=1) <= delta, "passes", "fails")).reset_index()
+    return table.assign(verdict=verdicts(table[ERRORS].max(axis=1), table.logs, delta)).reset_index()

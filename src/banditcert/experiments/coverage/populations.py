@@ -28,9 +28,27 @@ class Population:
         actions = draw(self.logger[who], rng)
         return who, actions, (luck < self.means[who, actions]).astype(float), self.logger[who]
 
-    def log(self, count: int, rng: np.random.Generator) -> Log:
-        who, *feedback = self.rounds(count, rng)
-        return Log(self.contexts[who], *feedback)
+    def always(self, action: int) -> Floats:
+        """The probabilities of the policy that plays one action."""
+        return np.tile(np.eye(ACTIONS)[action], (CONTEXTS, 1))
+
+    def log(self, count: int, rng: np.random.Generator, known: str = "all", is_sorted: bool = False) -> Log:
+        """`known` says which propensities it has: "all", those of the "taken" actions, or those and the "least"."""
+        rounds = self.rounds(count, rng)
+        order = np.argsort(-rounds[2]) if is_sorted else np.arange(count)
+        who, actions, rewards, logger = (values[order] for values in rounds)
+        if known == "all":
+            return Log(self.contexts[who], actions, rewards, logger)
+        least = float(self.logger.min()) if known == "least" else 0
+        taken = logger[np.arange(count), actions]
+        return Log(self.contexts[who], actions, rewards, taken, action_ids=range(ACTIONS), min_propensity=least or None)
+
+    def log_of_users_who_leave(self, count: int, rng: np.random.Generator) -> Log:
+        """Each visit has a context of its own. A user leaves at the first reward, or after VISITS visits."""
+        who, *feedback = self.rounds(count - count % VISITS, rng)
+        rewards = feedback[1].reshape(-1, VISITS)
+        seen = np.flatnonzero(rewards.cumsum(1) == rewards)
+        return Log(self.contexts[who[seen]], *(values[seen] for values in feedback), groups=seen // VISITS)
 
     def log_of_repeat_users(self, count: int, rng: np.random.Generator) -> Log:
         who, *feedback = self.rounds(count, rng, VISITS)

@@ -1,0 +1,1 @@
+"""How often certificates are wrong, or are withheld, on logs whose true values are known."""

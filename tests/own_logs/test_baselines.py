@@ -1,0 +1,160 @@
+"""Every form of policy, against every kind of baseline. In the shop, the best policy earns 0.8 and the logger 0.44."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_limits
+
+import banditcert as bc
+
+NAMES = np.array(["quiz", "article", "video"])
+
+
+@pytest.fixture(scope="module")
+def table(shop):
+    return shop(3000, seed=1).assign(action=lambda log: NAMES[log.action])
+
+
+def best(contexts):
+    return NAMES[(contexts.x >= 0).astype(int)]
+
+
+def best_probabilities(contexts):
+    return pd.DataFrame(np.eye(3)[(contexts.x >= 0).astype(int)], columns=NAMES)
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_every_whole_form_of_a_policy_has_the_same_certificate(table, is_file, tmp_path):
+    table.to_csv(tmp_path / "log.csv", index=False)
+    log = bc.read_log(tmp_path / "log.csv" if is_file else table)
+    points = pd.DataFrame({"city": ["Oslo", "Oslo"], "x": [-1, 1]})
+    encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["city"]), remainder="passthrough")
+    classifier = make_pipeline(encoder, DecisionTreeClassifier()).fit(points, NAMES[:2])
+    named = best_probabilities(table)
+    expected = bc.evaluate(log, named[list(log.action_ids)].to_numpy())
+    assert (expected.verdict, expected.lower < 0.8 < expected.upper) == ("better", True)
+    for form in (best, best_probabilities, classifier, named, named.add_prefix("p_")):
+        found = bc.evaluate(log, form)
+        assert (found.lower, found.improvement_upper) == (expected.lower, expected.improvement_upper)
+
+
+def test_a_log_of_arrays_gives_arrays_to_a_function_or_classifier(table):
+    x = table[["x"]].to_numpy()
+    log = bc.Log(x, table.action, table.reward, table.propensity)
+    classifier = LogisticRegression().fit([[-1], [1]], NAMES[:2])
+    found = [bc.evaluate(log, form).estimate for form in (classifier, lambda rows: NAMES[1 * (rows[:, 0] >= 0)])]
+    assert found == pytest.approx([0.8, 0.8], abs=0.03)
+
+
+def test_each_baseline_is_named_and_its_gain_is_covered(table, shop):
+    other = bc.learn(bc.read_log(shop().assign(action=lambda log: NAMES[log.action])), floor=0.5).policy
+    log = bc.read_log(table.assign(old=1.0 * (table.action == "video")), ignore=["old"])
+    baselines = [
+        ("logger", "logger", 0.44),
+        (bc.Always("video"), "always video", 0.2),
+        ("best-action", "best-action (always", 0.5),
+        (other, "another policy", 0.6),
+        ("old", "column old", 0.2),
+    ]
+    for baseline, name, value in baselines:
+        found = bc.evaluate(log, best, baseline=baseline, delta=0.01)
+        assert name in found.baseline
+        assert name in str(found).splitlines()[0]
+        assert found.baseline_value == pytest.approx(value, abs=0.04)
+        assert 0 < found.improvement_lower < 0.8 - value < found.improvement_upper
+    assert bc.evaluate(log, other, baseline=best).verdict == "worse"
+
+
+def test_what_two_policies_share_adds_no_noise(table):
+    def nearly_best(contexts):
+        return np.where(contexts.x > 2, "video", best(contexts))
+
+    found = bc.evaluate(bc.read_log(table), best, baseline=nearly_best)
+    assert found.verdict == "better"
+    assert found.improvement_upper - found.improvement_lower < (found.upper - found.lower) / 2
+
+
+@pytest.mark.parametrize("method", ["auto", "log-smoothing"])
+def test_learn_says_whether_personalising_pays(table, method):
+    personal = bc.learn(bc.read_log(table), method, baseline="best-action").certificate
+    assert (personal.verdict, personal.certified_by) == ("better", "betting")
+    assert not any("single action" in note for note in bc.learn(bc.read_log(table), method).certificate.notes)
+
+    reward = np.random.default_rng(0).random(len(table)) < np.where(table.action == "video", 0.7, 0.3)
+    log = bc.read_log(table.assign(reward=reward))
+    assert any("'video', the best single action" in note for note in bc.learn(log, method).certificate.notes)
+    impersonal = bc.learn(log, method, baseline="best-action").certificate
+    assert (impersonal.baseline, impersonal.verdict == "better") == ("best-action (always video)", False)
+
+
+def test_compare_shares_delta_and_ranks(table):
+    log = bc.read_log(table)
+    ranked = bc.compare(log, {"video": bc.Always("video"), "best": best, "quiz": bc.Always("quiz")}, delta=0.06)
+    assert list(ranked) == ["best", "quiz", "video"]
+    assert ranked["best"] == bc.evaluate(log, best, delta=0.02)
+
+
+def test_columns_of_several_policies_are_not_taken_for_leaks(table):
+    log = bc.read_log(table.assign(first=1.0 * (table.action == best(table)), second=1.0 * (table.action == "video")))
+    assert [each.verdict for each in bc.compare(log, {"a": "first", "b": "second"}).values()] == ["better", "worse"]
+
+
+def test_declaring_support_tightens_the_upper_limit_and_the_output_says_so(shop):
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0.3, 0.7, 20_000)
+    action = rng.random(20_000) < chance
+    arrays = None, action, rng.random(20_000) < 0.005, np.where(action, chance, 1 - chance)
+    unknown, known = (bc.evaluate(bc.Log(*arrays, **each), bc.Always(True)) for each in ({}, {"min_propensity": 0.3}))
+    assert known.upper - known.estimate < (unknown.upper - unknown.estimate) / 3
+    assert ["--min-propensity" in str(each) for each in (unknown, known)] == [True, False]
+
+
+@pytest.mark.parametrize("time", [None, "day"])
+def test_anytime_limits_are_wider_and_only_grow_with_the_log(table, time):
+    log = table.assign(day=table.index // 100)
+    early, late = (bc.evaluate(bc.read_log(log[:rows], time=time), best, anytime=True) for rows in (500, 3000))
+    once = bc.evaluate(bc.read_log(log, time=time), best)
+    assert late.upper - late.lower > once.upper - once.lower
+    assert (early.lower < late.lower < 0.8 < late.upper < early.upper, late.anytime) == (True, True)
+    assert ["one look" in str(each) for each in (late, once)] == [False, True]
+    assert ("needs --time" in str(once)) == (time is None)
+
+
+def test_values_of_repeat_users_are_per_decision():
+    rng = np.random.default_rng(0)
+    users = np.arange(2000).repeat(np.tile([1, 1, 1, 9], 500))
+    rewards = rng.random(len(users)) < np.where(users % 4 == 3, 0.8, 0.2)
+    log = bc.Log(None, rng.integers(2, size=len(users)), rewards, np.full(len(users), 0.5), groups=users)
+    found = bc.evaluate(log, bc.Always(0), delta=0.01)
+    assert (found.groups, 0.55 < found.lower < 0.65 < found.upper < 0.72) == (2000, True)
+
+
+def test_a_limit_depends_on_the_seed_and_not_on_threads(table):
+    found = []
+    for threads, seed in ((1, 0), (2, 0), (1, 1)):
+        with threadpool_limits(threads):
+            found.append(bc.learn(bc.read_log(table), seed=seed).certificate)
+    assert found[0] == found[1] != found[2]
+
+
+@pytest.mark.parametrize(
+    ("settings", "named"),
+    [
+        ({"policy": bc.Always("Quiz")}, "no action 'Quiz'"),
+        ({"policy": lambda contexts: ["quiz"]}, "for each of"),
+        ({"policy": lambda contexts: np.zeros(len(contexts))}, "no action of"),
+        ({"policy": lambda contexts: np.ones((len(contexts), 3))}, "sum to 1"),
+        ({"policy": LinearRegression()}, "not a fitted classifier"),
+        ({"policy": None}, "must be a Policy"),
+        ({"policy": best, "baseline": "quiz"}, "--baseline-action"),
+        ({"policy": best, "baseline": "best-action", "anytime": True}, "may change"),
+    ],
+)
+def test_a_policy_that_does_not_fit_is_named(table, settings, named):
+    with pytest.raises(bc.InputError, match=named):
+        bc.evaluate(bc.read_log(table), **settings)
