@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,7 +22,18 @@ EXAMPLES = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits
+        return 141
+
+
+def _run(words: list[str]) -> int:
     if words[:1] == ["run"] and words[1:] not in (["--help"], ["-h"]):
         from banditcert.experiments.launch import run_workflow
 
@@ -37,12 +49,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     from banditcert.cli import commands
 
     try:
-        print(getattr(commands, arguments.command)(arguments))
+        answer = getattr(commands, arguments.command)(arguments)
     except (InputError, DivergenceError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 130
+    print(answer)
     return 0
 
 
@@ -80,14 +93,16 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("policy", type=Path, metavar="DIR", help="a folder written by learn")
     predict.add_argument("contexts", type=Path, metavar="CONTEXTS", help="a table with the policy's feature columns")
     predict.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .jsonl or .parquet")
+    predict.add_argument("--seed", type=int, metavar="N", help="repeat the same draws, in a test (default: fresh ones)")
 
     inspect = command("inspect", "Check a log, and show its actions, propensities and features.")
     command("run", "Run the paper's workflow in this folder. It takes any of Snakemake's arguments.")
 
     for each in (learn, evaluate):
         each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
-    for each in (learn, evaluate, predict):
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
+    for each in (learn, evaluate, predict, inspect):
+        each.add_argument("--format", metavar="F", help="parquet, feather, csv, tsv or jsonl (default: by the suffix)")
     for each in (learn, evaluate, inspect):
         each.add_argument("--json", action="store_true", help="print JSON instead of plain lines")
         _add_log_arguments(each)
@@ -95,7 +110,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path, metavar="LOG", help="Parquet (a file or a folder), CSV, TSV or JSON Lines")
+    parser.add_argument("log", type=Path, metavar="LOG", help="a Parquet, Feather, CSV or JSON Lines file or folder")
     log = parser.add_argument_group("the log's columns")
     log.add_argument("--action", default="action", metavar="COL", help="default: action")
     outcome = log.add_mutually_exclusive_group()

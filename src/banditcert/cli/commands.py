@@ -3,18 +3,21 @@
 import json
 import re
 from argparse import Namespace
+from pathlib import Path
 from typing import Literal
 
 import banditcert as bc
 from banditcert.core.certificate import Certificate
 from banditcert.core.errors import InputError
-from banditcert.core.files import atomic
+from banditcert.core.files import atomic, lies_in
 from banditcert.report import text
+from banditcert.serving import store
 
 
 def learn(arguments: Namespace) -> str:
     if any(path.is_file() for path in (arguments.out, *arguments.out.parents)):
         raise InputError(f"--out must be a folder, and a file is in the way of {arguments.out}.")
+    store.check_replaceable(arguments.out, ["certificate.json", "report.html"])  # before the long work
     names = (
         "method",
         "policy",
@@ -36,6 +39,8 @@ def learn(arguments: Namespace) -> str:
 
 
 def evaluate(arguments: Namespace) -> str:
+    if arguments.report:
+        _check_report(arguments.report, [arguments.log, *filter(None, [arguments.policy])])
     policy = bc.load_policy(arguments.policy) if arguments.policy else None
     log = _read_log(arguments, policy.certificate if policy else None)
     certificate = bc.evaluate(log, policy or arguments.target_propensity, delta=arguments.delta, seed=arguments.seed)
@@ -48,7 +53,8 @@ def evaluate(arguments: Namespace) -> str:
 def predict(arguments: Namespace) -> str:
     from banditcert.serving.predictions import write_predictions
 
-    rows = write_predictions(bc.load_policy(arguments.policy), arguments.contexts, arguments.out, arguments.seed)
+    policy = bc.load_policy(arguments.policy)
+    rows = write_predictions(policy, arguments.contexts, arguments.out, arguments.seed, arguments.format)
     return f"Wrote {rows:,} rows to {arguments.out}."
 
 
@@ -57,6 +63,15 @@ def inspect(arguments: Namespace) -> str:
 
     facts = describe(_read_log(arguments))
     return json.dumps(facts, indent=2) if arguments.json else text.inspection(facts)
+
+
+def _check_report(report: Path, inputs: list[Path]) -> None:
+    if report.is_dir():
+        raise InputError(f"--report must be a file, and {report} is a folder.")
+    for source in inputs:
+        is_page_in_folder = source.is_dir() and report.suffix == ".html"  # which no reader takes for data
+        if lies_in(report, source) and not is_page_in_folder:
+            raise InputError(f"Writing the report to {report} would change {source}. Choose another --report.")
 
 
 def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.Log":
@@ -78,6 +93,7 @@ def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.L
         time=arguments.time,
         shares=_shares(arguments.shares) if arguments.shares else None,
         min_propensity=arguments.min_propensity,
+        format=arguments.format,
     )
 
 

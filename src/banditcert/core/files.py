@@ -1,10 +1,11 @@
 """Writing files whole or not at all, and naming those that cannot be read."""
 
 import os
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 from uuid import uuid4
@@ -30,11 +31,40 @@ def atomic(path: StrPath) -> Iterator[Path]:
 
 
 @contextmanager
+def locked(folder: Path, shared: bool = False) -> Iterator[None]:
+    """Keep other threads and processes that ask for this lock waiting, unless all of them ask for it `shared`.
+
+    The lock is on the folder itself, so it leaves no file behind and works where the folder is read-only.
+    Windows and some network file systems have no such lock, and go without.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def lies_in(path: Path, other: Path) -> bool:
+    """Whether `path` is `other` or is under it, as written or by way of links."""
+    return any(
+        place.resolve().is_relative_to(other.resolve())
+        for place in (path, *Path(os.path.normpath(path.absolute())).parents)
+    )
+
+
+@contextmanager
 def reading(path: StrPath) -> Iterator[None]:
     """Turn a parser's complaint about a missing, cut or altered file into an error that names the file."""
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, EOFError, ValueError, KeyError, RecursionError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} cannot be read: {error}") from error

@@ -10,11 +10,13 @@ from typing import Literal, Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.checks import require, whole_number
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
 from banditcert.core.storage import State
-from banditcert.logs.cells import Batch, Column
-from banditcert.logs.limits import batch_rows
+from banditcert.logs.cells import MISSING, Batch, Column, is_pandas_own
+from banditcert.logs.ids import id_text
+from banditcert.logs.limits import MAX_FEATURES, batch_rows
 from banditcert.logs.tables import MATRIX, Table
 
 LARGEST = 1e30  # leaves float32 room to subtract and add
@@ -27,6 +29,7 @@ class Feature:
     size: int = 1  # its columns in the matrix, the flag aside
     categories: tuple[str, ...] = ()
     flags_missing: bool = False  # one more column says whether the cell was empty
+    is_format_1: bool = False  # from a policy of that format, which goes on reading its cells as it always did
 
     def numbers(self, batch: Batch) -> Floats:
         """(rows, size), with NaN for an empty cell."""
@@ -36,13 +39,33 @@ class Feature:
             values = batch.numbers(self.name, "Correct it, or use --categorical or --ignore.")[:, None]
         values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
         if np.fmax.reduce(values, None) > LARGEST or np.fmin.reduce(values, None) < -LARGEST:
+            if batch.lenient:
+                return np.where(np.abs(values) > LARGEST, np.nan, values)
             row = int((np.abs(values) > LARGEST).any(1).argmax())
             batch.fail(self.name, row, "a feature is infinite or above 1e30. Leave the cell empty if it is unknown.")
         return values
 
+    def slot(self, label: str) -> int:
+        """The label's place among the categories, or -1. Its own spelling counts first, and then any other of it."""
+        if label in self._slots or self.is_format_1:
+            return self._slots.get(label, -1)
+        return self._slots_by_meaning.get(_meaning(label), -1)
+
     @cached_property
-    def slots(self) -> dict[str, int]:
+    def _slots(self) -> dict[str, int]:
         return {category: slot for slot, category in enumerate(self.categories)}
+
+    @cached_property
+    def _slots_by_meaning(self) -> dict[str, int]:
+        return {_meaning(category): slot for category, slot in reversed(self._slots.items())}
+
+
+def _meaning(label: str) -> str:
+    """What is left of a label without the differences between file formats: 0.50 for 0.5, NA for an empty cell."""
+    if re.fullmatch(MISSING, label):
+        return ""
+    without_zeros = re.sub(r"(?<=\d)\.0+\b", "", id_text(label))  # in the ends of a bin, or the seconds of a time
+    return re.sub(r"[ T]00:00:00$", "", without_zeros)
 
 
 def categories_of(batch: Batch, name: str) -> tuple[list[str], Ints]:
@@ -60,6 +83,7 @@ class Encoding:
     features: tuple[Feature, ...]
     scaling: Floats  # (4, the numbers in a row): low, high, centre and scale
     intercept: bool = True
+    lenient: bool = False  # a cell that cannot be read counts as empty. Policies never are, so it is not saved
 
     @property
     def width(self) -> int:
@@ -72,14 +96,29 @@ class Encoding:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        features = (Feature(**each | {"categories": tuple(each["categories"])}) for each in state.settings["features"])
-        return cls(tuple(features), state.arrays["scaling"], state.settings["intercept"])
+        """The encoding that gave this state. It raises InputError if the sizes are too large or do not agree."""
+        saved = ({"is_format_1": True} | each for each in state.settings["features"])
+        features = tuple(Feature(**each | {"categories": tuple(each["categories"])}) for each in saved)
+        for feature in features:
+            size = whole_number(feature.size, f"The size of {feature.name!r}", 0, MAX_FEATURES)
+            expected = {"number": 1, "vector": max(size, 1), "category": len(feature.categories)}[feature.kind]
+            require(size == expected, f"The size of {feature.name!r}", size, str(expected))
+            require(type(feature.flags_missing) is bool, "flags_missing", feature.flags_missing, "true or false")
+        encoding = cls(features, state.arrays["scaling"], bool(state.settings["intercept"]))
+        whole_number(encoding.width - encoding.intercept, "The number of features", 0, MAX_FEATURES)
+        shape = (4, sum(feature.size for feature in features if feature.kind != "category"))
+        require(encoding.scaling.shape == shape, "The shape of the scaling", encoding.scaling.shape, str(shape))
+        return encoding
 
     def batches(self, table: Table, rows: Ints | None = None, widest: int = 1) -> Iterator[tuple[Ints, Floats]]:
         """Positions of rows, with their float32 features. Batches leave room for `widest` numbers a row."""
         columns, rename = self._columns_in(table)
         for batch in table.batches(columns, rows, batch_rows(max(self.width, widest))):
-            yield batch.positions, self._encode(replace(batch, columns=rename(batch)))
+            cells = rename(batch)
+            for feature in self.features:
+                if feature.is_format_1 and is_pandas_own(cells[feature.name]):
+                    cells[feature.name] = cells[feature.name].storage
+            yield batch.positions, self._encode(replace(batch, columns=cells, lenient=self.lenient))
 
     def matrix(self, table: Table, rows: Ints) -> Floats:
         matrix, filled = np.empty((len(rows), self.width), np.float32), 0
@@ -99,7 +138,7 @@ class Encoding:
             start += feature.size + feature.flags_missing
             if feature.kind == "category":
                 labels, codes = categories_of(batch, feature.name)
-                slots = np.array([feature.slots.get(label, -1) for label in labels])[codes]
+                slots = np.array([feature.slot(label) for label in labels])[codes]
                 block[slots >= 0, slots[slots >= 0]] = 1
                 continue
             values = feature.numbers(batch)

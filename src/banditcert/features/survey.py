@@ -25,49 +25,77 @@ _LIST = r"^\[\s*[-+.\d][^\]]*\]$"
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
 
 
-def fit_encoding(contexts: ContextColumns, rows: Ints, as_given: bool = False) -> tuple[Encoding, list[str]]:
-    """An encoding fitted to a sample of the sorted `rows`, and notes for the user on what it did.
+def fit_encoding(
+    contexts: ContextColumns, rows: Ints, as_given: bool = False, *, lenient: bool = False
+) -> tuple[Encoding, list[str]]:
+    """Fit an encoding to a sample of a log's rows.
 
-    `as_given` fits nothing: the columns must be numbers, which are passed on unchanged and with no intercept.
+    Args:
+        contexts: the columns to encode.
+        rows: the sorted positions of the rows that may be looked at.
+        as_given: fit nothing. The columns must be numbers, which are passed on unchanged and with no intercept.
+        lenient: never refuse a column. Leave out one that is past a limit, and take a cell that cannot be read for an
+            empty one, now and whenever the encoding is used.
+
+    Returns:
+        The encoding, and notes for the user on what it did.
     """
-    features, notes = [], []
-    scalings: list[Floats] = [np.empty((4, 0))]
-    batches = _sample(contexts, rows)
-    for name in contexts.names:
-        found = _numeric(batches, name) if as_given else _classify(contexts, batches, name)
+    left_out: dict[str, str] = {}
+    names, batches = _sample(contexts, rows, lenient, left_out)
+    features = []
+    for name in names:
+        found = _numeric(batches, name) if as_given else _classify(contexts, batches, name, lenient)
         if isinstance(found, str):
-            notes.append(f"The column {name!r} is not used as a feature: it is {found}.")
-            continue
-        if found.kind != "category":
-            values = np.concatenate([found.numbers(batch) for batch in batches])
-            unchanged = np.tile([[-LARGEST], [LARGEST], [0], [1]], found.size)
-            scalings.append(unchanged if as_given else _scaling(values))
-            found = replace(found, flags_missing=not as_given and bool(np.isnan(values).any()))
-        if column_key(name) == "position":
-            notes.append(f"The column {name!r} is used as context, so propensities must be those within a position.")
-        features.append(found)
-    encoding = Encoding(tuple(features), np.concatenate(scalings, 1), intercept=not as_given)
-    _check_width(contexts.table, encoding.width - encoding.intercept)
-    return encoding, notes
+            left_out[name] = found
+        else:
+            features.append(found)
+
+    scalings: dict[str, Floats] = {}
+    for place, feature in enumerate(features):
+        if feature.kind != "category":
+            values = np.concatenate([feature.numbers(batch) for batch in batches])
+            unchanged = np.tile([[-LARGEST], [LARGEST], [0], [1]], feature.size)
+            scalings[feature.name] = unchanged if as_given else _scaling(values)
+            features[place] = replace(feature, flags_missing=not as_given and bool(np.isnan(values).any()))
+    features = _within_width(contexts.table, features, lenient, left_out)
+
+    notes = [f"The column {name!r} is not used as a feature: it is {why}." for name, why in left_out.items()]
+    for name in (feature.name for feature in features if column_key(feature.name) == "position"):
+        notes.append(f"The column {name!r} is used as context, so propensities must be those within a position.")
+    kept = [scalings[feature.name] for feature in features if feature.name in scalings]
+    return Encoding(tuple(features), np.concatenate([np.empty((4, 0)), *kept], 1), not as_given, lenient), notes
 
 
-def _check_width(table: Table, width: int) -> None:
-    if width > MAX_FEATURES:
+def _within_width(table: Table, features: list[Feature], lenient: bool, left_out: dict[str, str]) -> list[Feature]:
+    """Refuse features that are too many once encoded. If `lenient`, move the widest to `left_out` instead."""
+    width = sum(feature.size + feature.flags_missing for feature in features)
+    if width > MAX_FEATURES and not lenient:
         raise InputError(
             f"{table.name} has {width:,} features once encoded; the limit is {MAX_FEATURES:,}. "
             "Choose fewer with --features or --ignore."
         )
+    narrowest_first = sorted(features, key=lambda feature: feature.size)
+    while width > MAX_FEATURES:
+        widest = narrowest_first.pop()
+        width -= widest.size + widest.flags_missing
+        left_out[widest.name] = f"past the limit of {MAX_FEATURES:,} features"
+    return [feature for feature in features if feature.name not in left_out]
 
 
-def _sample(contexts: ContextColumns, rows: Ints) -> list[Batch]:
+def _sample(
+    contexts: ContextColumns, rows: Ints, lenient: bool, left_out: dict[str, str]
+) -> tuple[list[str], list[Batch]]:
+    """The columns that are narrow enough to look at, and some of `rows` in them."""
     if not contexts.names:
-        return []
-    first = next(contexts.table.batches(contexts.names, size=16))
-    width = sum(_numeric([first], name).size for name in contexts.names)
-    _check_width(contexts.table, width)
+        return [], []
+    table = contexts.table
+    first = replace(next(table.batches(contexts.names, size=16)), lenient=lenient)
+    features = _within_width(table, [_numeric([first], name) for name in contexts.names], lenient, left_out)
+    names, width = [feature.name for feature in features], max(1, sum(feature.size for feature in features))
     count = min(len(rows), _SURVEY_ROWS, max(2 * MAX_CATEGORIES, _SURVEY_CELLS // width))
     chosen = rows[np.sort(np.random.default_rng(0).choice(len(rows), count, replace=False))]
-    return list(contexts.table.batches(contexts.names, chosen, max(1, _SURVEY_CELLS // width)))
+    batches = table.batches(names, chosen, max(1, _SURVEY_CELLS // width))
+    return names, [replace(batch, lenient=lenient) for batch in batches]
 
 
 def _numeric(batches: list[Batch], name: str) -> Feature:
@@ -77,16 +105,20 @@ def _numeric(batches: list[Batch], name: str) -> Feature:
         if holds_numbers(column):
             break
         has_lists = holds_vectors(column) or matches(batch.text(name), _LIST).any()
-        if has_lists and (sizes := [np.size(cell) for cell in batch.lists(name) if cell is not None]):
+        if has_lists and (sizes := [_size(cell) for cell in batch.lists(name) if cell is not None]):
             return Feature(name, "vector", max(1, sizes[0]))
     return Feature(name, "number")
 
 
-def _classify(contexts: ContextColumns, batches: list[Batch], name: str) -> Feature | str:
+def _size(cell: object) -> int:
+    return np.asarray(cell, object).size if isinstance(cell, list) else np.asarray(cell).size  # a list may be ragged
+
+
+def _classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient: bool) -> Feature | str:
     """The feature that a column gives, or why it gives none."""
     key, numeric = column_key(name), _numeric(batches, name)
     if numeric.kind == "vector":
-        return numeric
+        return f"past the limit of {MAX_FEATURES:,} features" if lenient and numeric.size > MAX_FEATURES else numeric
     columns = [batch.columns[name] for batch in batches]
     if any(map(holds_vectors, columns)):
         return "empty"
@@ -114,6 +146,8 @@ def _classify(contexts: ContextColumns, batches: list[Batch], name: str) -> Feat
         return Feature(name, "category", len(labels), tuple(labels))
     if may_skip and _ID_NAME.fullmatch(key):
         return "an id. If it names users who come back, pass it to --group"
+    if lenient:
+        return f"past the limit of {MAX_CATEGORIES:,} categories"
     raise InputError(
         f"{contexts.table.name}, column {name!r}: more than the limit of {MAX_CATEGORIES:,} categories. "
         "Merge the rare ones, leave it out with --ignore, or pass it to --group if it names users."

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -11,12 +12,14 @@ import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
+from banditcert.logs.limits import MAX_FEATURES
 
 # An Arrow array, or a NumPy array of numbers with one or two axes.
 Column: TypeAlias = Any
 
 NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|true|false)$"
-MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|null|none|-|\?)$"
+MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|nat|null|\(null\)|\\n|none|undefined|--?|\?|\.[a-z]?)$"
+_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Batch:
     positions: Ints  # of these rows in the whole table
     offset: int  # the position of the source's first row, in a table of several files
     columns: dict[str, Column]
+    lenient: bool = False  # a cell that cannot be read counts as empty
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -34,7 +38,7 @@ class Batch:
             name: column[rows] if isinstance(rows, slice) or isinstance(column, np.ndarray) else column.take(rows)
             for name, column in self.columns.items()
         }
-        return Batch(self.source, self.positions[rows], self.offset, columns)
+        return replace(self, positions=self.positions[rows], columns=columns)
 
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
         raise InputError(f"{self.source}, column {name!r}, row {self.positions[row] - self.offset + 1}: {problem}")
@@ -48,7 +52,9 @@ class Batch:
 
     def text(self, name: str) -> Column:
         """The cells as trimmed text, with "" for an empty one."""
-        if holds_vectors(self.columns[name]):
+        if holds_lists(self.columns[name]):
+            if self.lenient:
+                return pa.repeat("", len(self))
             self.fail(name, 0, "this column holds lists, where one value a row is needed.")
         return as_text(self.columns[name])
 
@@ -64,10 +70,10 @@ class Batch:
             text = pc.replace_substring(text, "−", "-")
         missing = matches(text, MISSING)
         bad = ~(missing | matches(text, NUMBER))
-        if bad.any():
+        if bad.any() and not self.lenient:
             self.refuse(name, bad, f"is not a number. {_likely_cause(text[int(bad.argmax())].as_py()) or advice}")
         text = pc.replace_substring(pc.replace_substring(pc.utf8_lower(text), "true", "1"), "false", "0")
-        return _to_floats(pc.if_else(missing, None, text))
+        return _to_floats(pc.if_else(missing | bad, None, text))
 
     def vectors(self, name: str, width: int) -> Floats:
         """The cells as (rows, width), with NaN for an empty one."""
@@ -81,38 +87,63 @@ class Batch:
             try:
                 if cell is not None:
                     vectors[row] = np.asarray(cell, np.float64).reshape(width)
-            except (ValueError, TypeError):
-                self.fail(name, row, f"each row must hold a list of {width} numbers. Correct it, or use --ignore.")
+            except (ValueError, TypeError, OverflowError):
+                self._unreadable(name, row, f"each row must hold a list of {width} numbers.")
         return vectors
 
     def lists(self, name: str) -> list[Any]:
         """The cells of a list-valued column, which a text file spells `[1, 2]`; None for an empty one."""
         column = self.columns[name]
-        if holds_vectors(column):
+        if holds_lists(column):
             return list(column if isinstance(column, np.ndarray) else column.to_numpy(zero_copy_only=False))
-        cells = []
-        for row, cell in enumerate(as_text(column).to_pylist()):
+        is_spark = holds_vectors(column)
+        cells: list[Any] = [None] * len(self)
+        for row, cell in enumerate((column if is_spark else as_text(column)).to_pylist()):
             try:
-                cells.append(json.loads(cell) if cell else None)
-            except ValueError:
-                self.fail(name, row, f"{cell[:60]!r} is not a list like [0.1, 2]. Correct it, or use --ignore.")
+                if cell:
+                    cells[row] = _dense(cell) if is_spark else json.loads(cell)
+            except (ValueError, TypeError, LookupError, RecursionError):
+                self._unreadable(name, row, f"{str(cell)[:60]!r} is not a list like [0.1, 2] within the limits.")
         return cells
+
+    def _unreadable(self, name: str, row: int, problem: str) -> None:
+        if not self.lenient:
+            self.fail(name, row, f"{problem} Correct it, or use --ignore.")
 
 
 def as_column(values: Any) -> Column:
-    """A column from a sequence, an array or a pandas Series."""
+    """A column from a sequence, an array or a Series."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
     try:
-        return plain(pa.array(values, from_pandas=True))
-    except (pa.ArrowException, OverflowError):  # mixed types: read them as a text file would show them
-        return pa.array([None if cell is None or cell != cell else str(cell) for cell in values], pa.string())
+        return plain(values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True))
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return _mixed_column(list(values))
+
+
+def _mixed_column(cells: list[Any]) -> Column:
+    """Cells of several types, as a text file would show them. Records keep their fields."""
+    from pandas import isna
+
+    empty = [isna(cell) is True for cell in cells]
+    filled = [cell for cell, is_empty in zip(cells, empty, strict=True) if not is_empty]
+    if all(isinstance(cell, dict) for cell in filled) and (keys := list({key: 0 for cell in filled for key in cell})):
+        fields = [as_column([cell.get(key) if isinstance(cell, dict) else None for cell in cells]) for key in keys]
+        return pa.StructArray.from_arrays(fields, list(map(str, keys)), mask=pa.array(empty))
+    return pa.array([None if is_empty else str(cell) for cell, is_empty in zip(cells, empty, strict=True)], pa.string())
 
 
 def plain(column: Column) -> Column:
-    """An Arrow column in one piece, without dictionary encoding."""
+    """An Arrow column in one piece, and in the ordinary layout for its values, which every kernel of Arrow takes."""
     column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return plain(column.dictionary).take(column.indices)
+    if pa.types.is_run_end_encoded(kind):
+        return plain(pc.run_end_decode(column))
+    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+        return column.cast(pa.large_string() if pa.types.is_string_view(kind) else pa.large_binary())
+    return column.storage if isinstance(kind, pa.FixedShapeTensorType) else column
 
 
 def holds_numbers(column: Column) -> bool:
@@ -122,14 +153,38 @@ def holds_numbers(column: Column) -> bool:
     return any(is_kind(column.type) for is_kind in kinds)
 
 
-def holds_vectors(column: Column) -> bool:
+def holds_lists(column: Column) -> bool:
     if isinstance(column, np.ndarray):
         return column.ndim > 1
-    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return isinstance(column.type, _LIST_TYPES)
+
+
+def holds_vectors(column: Column) -> bool:
+    """Whether each cell is a list, or one of Spark's vectors."""
+    is_struct = isinstance(column, pa.StructArray)
+    return is_spark_vector([field.name for field in column.type]) if is_struct else holds_lists(column)
+
+
+def is_spark_vector(fields: Collection[str]) -> bool:
+    """Whether a record with these fields is how Spark ML saves a vector."""
+    return "type" in fields and "values" in fields and set(fields) <= {"type", "size", "indices", "values"}
+
+
+def _dense(vector: dict[str, Any]) -> Any:
+    if vector["type"] != 0:
+        return vector["values"]
+    if vector["size"] > MAX_FEATURES:
+        raise ValueError("the sparse vector is too long")
+    dense = np.zeros(vector["size"])
+    dense[vector["indices"]] = vector["values"]
+    return dense
 
 
 def as_text(column: Column) -> Column:
     column = pa.array(column, from_pandas=True) if isinstance(column, np.ndarray) else column
+    if is_pandas_own(column):  # as pandas writes them to a text file
+        cells = column.type.to_pandas_dtype().__from_arrow__(column)
+        column = pa.array(list(map(str, cells)), pa.string(), mask=cells.isna())
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     try:
@@ -137,6 +192,11 @@ def as_text(column: Column) -> Column:
     except pa.ArrowException:  # records and raw bytes
         text = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     return pc.utf8_trim_whitespace(text.fill_null(""))
+
+
+def is_pandas_own(column: Column) -> bool:
+    """Whether a column holds intervals or periods, for which Arrow has no type."""
+    return isinstance(column, pa.ExtensionArray) and column.type.extension_name.startswith("pandas.")
 
 
 def matches(text: Column, pattern: str) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.logs.ids import id_text
+from banditcert.logs.ids import id_text, kept_apart
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.records import Records
 from banditcert.logs.support import FLOAT32_ERROR, Shares, Support, constant_propensities, implausible_arm
@@ -46,7 +46,10 @@ def with_support(records: Records, shares: Shares | None, minimum: float | None)
 
 def _checked_shares(records: Records, declared: Shares) -> Floats:
     arms = [id_text(action) for action in records.action_ids]
-    by_arm = dict.fromkeys(arms, 1 / len(arms)) if isinstance(declared, str) else declared
+    if isinstance(declared, str):
+        by_arm = dict.fromkeys(arms, 1 / len(arms))
+    else:
+        by_arm = dict(zip(map(id_text, kept_apart(list(declared))), declared.values(), strict=True))
     if odd := set(arms) ^ set(by_arm):
         raise InputError(f"{records.table.name}: the shares and the p_ columns differ on the arm {min(odd)!r}.")
     shares = np.array([by_arm[arm] for arm in arms])

@@ -3,6 +3,9 @@
 MAX_ACTIONS = 1_000
 MAX_CATEGORIES = 1_000  # in one column
 MAX_FEATURES = 10_000  # after encoding
+MAX_COLUMNS = MAX_FEATURES + MAX_ACTIONS
+MAX_LINE = 1 << 21  # characters in a line of a text file
+MAX_NESTING = 32  # levels of records and lists
 
 _BATCH_CELLS = 1 << 21
 _BATCH_ROWS = 1 << 16

@@ -12,7 +12,7 @@ from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.ids import ActionId
-from banditcert.logs.readers.objects import as_table
+from banditcert.logs.readers.objects import as_table, check_same_order
 from banditcert.logs.records import Records, Roles, read_records
 from banditcert.logs.support import Support
 from banditcert.logs.tables import in_memory
@@ -21,9 +21,13 @@ from banditcert.logs.tables import in_memory
 class Log:
     """Contexts, the actions that a logging policy took in them, their rewards, and the logger's propensities.
 
+    Build one from arrays, whose rows are paired by position. `read_log` builds one from a file or a whole table.
+    `len(log)` is its number of rows.
+
     Args:
-        contexts: (rows, features) numbers, a DataFrame, or None for a log without contexts.
-        actions: (rows,) integers or strings.
+        contexts: (rows, features) numbers; a DataFrame, or another table that `read_log` takes; or None for a log
+            without contexts.
+        actions: (rows,) the id of each action that was taken: integers, strings, booleans or floats.
         rewards: (rows,) numbers within `reward_range`.
         propensities: (rows,) the logger's probability of the action that it took, or (rows, K) that of every action.
         action_ids: every action, in the order of those K columns. By default these are 0 … K - 1, or else the sorted
@@ -33,6 +37,17 @@ class Log:
         groups: (rows,) the user behind each row, where users repeat.
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
         min_propensity: the logger gave every action at least this probability, in every row.
+
+    Raises:
+        InputError: the arrays differ in length, pandas indexes show them to be in different orders, or a value is
+            missing or out of its range. The message names the first bad row, counted from 1.
+
+    Example:
+        >>> log = Log([[25], [61], [38]], ["mail", "none", "mail"], rewards=[1, 0, 0], propensities=[0.8, 0.2, 0.8])
+        >>> log
+        <Log of 3 rows and 2 actions>
+        >>> log.action_ids, log.support.source
+        (('mail', 'none'), 'constant')
     """
 
     def __init__(
@@ -50,6 +65,7 @@ class Log:
         min_propensity: float | None = None,
     ) -> None:
         given = {"actions": actions, "rewards": rewards, "propensities": propensities, "groups": groups, "times": times}
+        check_same_order({"contexts": contexts} | given)
         arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
         if absent := {"actions", "rewards", "propensities"} - arrays.keys():
             raise InputError(f"A log needs its {min(absent)}.")
@@ -78,6 +94,7 @@ class Log:
 
     @classmethod
     def assembled(cls, records: Records, context_columns: ContextColumns, lower_is_better: bool) -> Self:
+        """Return a log made of parts that are already checked. It is how `read_log` builds one."""
         log = cls.__new__(cls)
         log.records, log.context_columns, log.lower_is_better = records, context_columns, lower_is_better
         return log
@@ -90,23 +107,27 @@ class Log:
 
     @property
     def action_ids(self) -> tuple[ActionId, ...]:
+        """The K distinct actions. Every (rows, K) array has its columns in this order."""
         return self.records.action_ids
 
     @property
     def actions(self) -> Any:
+        """(rows,) the id of the action that was taken in each row."""
         return np.array(self.action_ids)[self.records.actions]
 
     @property
     def rewards(self) -> Floats:
+        """(rows,) each row's reward, or its cost, in the log's own units."""
         return self.records.rewards
 
     @property
     def propensities(self) -> Floats:
-        """The logger's probability of each action that it took."""
+        """(rows,) the logger's probability of the action that it took. Rounded constants are rescaled to sum to 1."""
         return self.records.propensities
 
     @property
     def reward_range(self) -> tuple[float, float]:
+        """The lowest and highest reward that could occur, as declared."""
         return self.records.reward_range
 
     @property
@@ -115,16 +136,22 @@ class Log:
         return self.records.support
 
     def unit_rewards(self, rows: Ints | slice = slice(None)) -> Floats:
-        """Rewards in [0, 1], where higher is better."""
+        """Return the rewards at the positions `rows`, by default all, scaled to [0, 1] so that higher is better."""
         low, high = self.reward_range
         return (high - self.rewards[rows] if self.lower_is_better else self.rewards[rows] - low) / (high - low)
 
     def in_own_units(self, unit_reward: float) -> float:
-        """The inverse of `unit_rewards`."""
+        """Return a value on the scale of `unit_rewards` in the log's own units."""
         low, high = self.reward_range
         return low + (high - low) * (1 - unit_reward if self.lower_is_better else unit_reward)
 
     def feedback(self, rows: Ints, distribution: Floats | None = None) -> Feedback:
+        """Return some rows as the PAC-Bayes trainer takes them, with costs in [-1, 0].
+
+        Args:
+            rows: their positions in the log.
+            distribution: (rows, K) the logger's probability of every action in them, for bounds that need it.
+        """
         actions = self.records.actions[rows].astype(np.int64)
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
 

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,13 +10,16 @@ from banditcert.core.errors import InputError
 from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
-from banditcert.logs.ids import id_order, id_text
+from banditcert.logs.ids import id_order, id_text, spelling
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
-from banditcert.logs.readers.objects import as_table
+from banditcert.logs.readers.objects import as_table, holds_columns
 from banditcert.logs.records import Roles, distinct_actions, read_records
 from banditcert.logs.support import Shares, declared_shares
 from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
+
+# A DataFrame's columns may be named by numbers.
+Name: TypeAlias = str | int
 
 # Parts of the names that other tools give to these columns, likeliest first.
 _USUAL_NAMES = {
@@ -24,45 +27,72 @@ _USUAL_NAMES = {
     "reward": ("reward", "click", "conver", "revenue", "outcome", "cost", "loss"),
     "propensity": ("propensit", "pscore", "prob", "p_log", "pi_b"),
 }
+_PIPELINE_KEYS = {"action", "reward", "pscore", "position", "pi_b", "action_context", "expected_reward"}
 
 
 def read_log(
     source: Any,
-    action: str = "action",
-    reward: str = "reward",
-    propensity: str = "propensity",
+    action: Name = "action",
+    reward: Name = "reward",
+    propensity: Name = "propensity",
     *,
-    features: Sequence[str] | None = None,
-    ignore: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    features: Sequence[Name] | None = None,
+    ignore: Sequence[Name] = (),
+    categorical: Sequence[Name] = (),
     reward_range: tuple[float, float] = (0.0, 1.0),
     lower_is_better: bool = False,
-    group: str | None = None,
-    time: str | None = None,
+    group: Name | None = None,
+    time: Name | None = None,
     shares: Shares | None = None,
     min_propensity: float | None = None,
+    format: str | None = None,
 ) -> Log:
-    """Read and check a log. A file's contexts stay on disk, and are streamed when they are needed.
+    """Read and check a log, which has a row for each decision. docs/logs.md is the full reference.
+
+    A file's contexts stay on disk, and are streamed when they are needed. Column names match whatever their case and
+    spacing. The fields of a nested record have dotted names, such as `user.age`.
 
     Args:
-        source: a Parquet, CSV, TSV or JSON Lines file, a folder of Parquet files, a DataFrame, or a feedback dict of
+        source: a Parquet, Feather, CSV, TSV or JSON Lines file, or a folder of them; a pandas or Polars DataFrame, or
+            anything else with the Arrow stream interface; a dict of columns; a list of dicts; or a feedback dict of
             Open Bandit Pipeline.
-        action, reward, propensity: column names. Columns `p_<action>`, if there are any, hold the logger's whole
-            distribution, and make the propensity column optional.
+        action: the column of the actions that were taken.
+        reward: the column of their rewards.
+        propensity: the column of the logger's probability of the action that it took. It may be absent if there are
+            `shares`, or columns `p_<action>` with the probability of every action.
         features: the context columns. By default, all others but indexes, ids and timestamps.
         ignore: columns to leave out. Leave out whatever was not known when the action was chosen.
         categorical: columns whose numbers are labels.
-        reward_range, lower_is_better: as in `Log`.
-        group, time: the columns that hold `Log`'s groups and times.
-        shares: for a randomised test, "equal" or each arm's share, in place of a propensity column.
-        min_propensity: as in `Log`.
+        reward_range: the lowest and highest reward that could ever occur.
+        lower_is_better: the rewards are costs.
+        group: the column that names the user behind each row, where users repeat.
+        time: a column of numbers or ISO dates. A policy then learns on early rows and is certified on late ones.
+        shares: for a randomised test, "equal" or a mapping from each arm to its share. They are checked against the
+            arms' counts, and against the propensity column if there is one.
+        min_propensity: the logger gave every action at least this probability, in every row.
+        format: parquet, feather, csv, tsv or jsonl. By default a file's suffix says which, and a folder holds Parquet.
+
+    Returns:
+        The log, for `learn` or `evaluate`.
+
+    Raises:
+        InputError: the source cannot be read, lacks a column, or has a bad cell. The message names the first such
+            row, counted from 1 below the header.
+
+    Example:
+        >>> test = {"age": [25, 61, 38, 47], "arm": ["mail", "none", "none", "mail"], "bought": [1, 0, 0, 1]}
+        >>> log = read_log(test, action="arm", reward="bought", shares="equal")
+        >>> log.action_ids, log.propensities
+        (('mail', 'none'), array([0.5, 0.5, 0.5, 0.5]))
     """
     if shares is not None and not (isinstance(shares, str) and shares == "equal"):
         shares = declared_shares(shares)
-    table = _pipeline_table(source) if isinstance(source, Mapping) and "pscore" in source else as_table(source)
+    table = _pipeline_table(source) if _is_pipeline_feedback(source) else as_table(source, format=format)
+    propensity = str(propensity)
 
-    def columns(names: Sequence[str], flag: str) -> list[str]:
-        return [require_column(table, name, flag) for name in ([names] if isinstance(names, str) else names)]
+    def columns(names: Sequence[Name], flag: str) -> list[str]:
+        found = [require_column(table, name, flag) for name in ([names] if isinstance(names, str | int) else names)]
+        return list(dict.fromkeys(field for name in found for field in table.fields_of(name)))
 
     action, reward = require_column(table, action, "action"), require_column(table, reward, "reward")
     group = None if group is None else require_column(table, group, "group")
@@ -86,8 +116,9 @@ def read_log(
     return Log.assembled(with_support(records, shares, min_propensity), contexts, lower_is_better)
 
 
-def require_column(table: Table, name: str, flag: str) -> str:
+def require_column(table: Table, name: Name, flag: str) -> str:
     """The column that `name` means, or an error that suggests the likeliest one."""
+    name = str(name)
     if (found := table.find(name)) is not None:
         return found
     usual = [column for part in _USUAL_NAMES.get(flag, ()) for column in table.columns if part in column_key(column)]
@@ -102,7 +133,7 @@ def require_column(table: Table, name: str, flag: str) -> str:
 
 def _distribution_columns(table: Table, action: str, spoken_for: set[str | None]) -> dict[str, str]:
     """Action id → its column `p_<id>`; empty if no logged action has one."""
-    named = {id_text(name.strip()[2:]): name for name in table.columns if column_key(name).startswith("p_")}
+    named = {spelling(name.strip()[2:]): name for name in table.columns if column_key(name).startswith("p_")}
     named = {text: name for text, name in named.items() if name not in spoken_for}
     if not named:
         return {}
@@ -111,12 +142,21 @@ def _distribution_columns(table: Table, action: str, spoken_for: set[str | None]
         logged.update(distinct_actions(batch, action)[0])
         if len(logged) > MAX_ACTIONS:
             return {}  # reading the records refuses it
-    # A header may have had its case changed, though the ids in the cells have not.
-    respelt = {column_key(text): text for text in sorted(logged - named.keys())}
-    listed = {text if text in logged else respelt.pop(column_key(text), text): name for text, name in named.items()}
+    # A header may spell an id otherwise than the cells do: in another case, or as 1.0 for 1.
+    respelt = {column_key(id_text(text)): text for text in sorted(logged - named.keys())}
+    listed = {
+        text if text in logged else respelt.pop(column_key(id_text(text)), text): name for text, name in named.items()
+    }
     if logged.isdisjoint(listed):
         return {}
     return dict(sorted(listed.items(), key=lambda item: id_order(item[0])))
+
+
+def _is_pipeline_feedback(source: Any) -> bool:
+    """A dict of columns may have a `pscore` too, but then it has keys that the pipeline does not use."""
+    if not isinstance(source, Mapping) or "pscore" not in source:
+        return False
+    return "context" in source or not holds_columns(source) or set(source) <= _PIPELINE_KEYS
 
 
 def _pipeline_table(feedback: Mapping[str, Any]) -> Table:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
 from banditcert.logs.cells import NUMBER, Batch, as_text, holds_numbers, matches
-from banditcert.logs.ids import ActionId, id_order, id_text, is_integer
+from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, batch_rows
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
@@ -21,6 +22,8 @@ __all__ = ["ActionId", "Records", "Roles", "distinct_actions", "id_text", "read_
 # Probabilities that were rounded when they were written still count as equal.
 _ROUNDING = 2e-3
 _SMALLEST_PROPENSITY = 1e-100
+# Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
+_ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
 
 
 @dataclass(frozen=True)
@@ -80,14 +83,14 @@ def read_records(
     if not (np.isfinite(high - low) and low < high):
         raise InputError(f"The reward range must be two finite numbers, the lower one first, not {low:g} {high:g}.")
     declared = [] if action_ids is None else list(action_ids)
-    index = {id_text(action): position for position, action in enumerate(declared)}
+    index = {spelling(action): position for position, action in enumerate(declared)}
     if len(index) < len(declared) or len(index) > MAX_ACTIONS:
         raise InputError(f"{table.name}: actions must be distinct and within the limit of {MAX_ACTIONS:,}.")
 
     parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities", "groups", "times")}
     numeric_ids = True
     for batch in progress(table.batches(roles.columns, size=batch_rows(len(declared))), "reading"):
-        numeric_ids &= table.is_text or holds_numbers(batch.columns[roles.action])
+        numeric_ids &= table.is_text or roles.action in table.untyped or holds_numbers(batch.columns[roles.action])
         actions = _actions(batch, roles.action, index, closed=action_ids is not None)
         parts["actions"].append(actions)
         parts["rewards"].append(_rewards(batch, roles.reward, low, high))
@@ -106,7 +109,7 @@ def read_records(
     texts = list(index)
     if action_ids is None:
         texts.sort(key=id_order)
-    ids = tuple(map(int, texts)) if numeric_ids and all(map(is_integer, texts)) else tuple(texts)
+    ids = typed(kept_apart(texts)) if numeric_ids else kept_apart(texts)
     actions = np.argsort([index[text] for text in texts]).astype(np.int32)[joined("actions")]
     groups = None if roles.group is None else _first_seen_order(joined("groups"))
     rewards, propensities, times = joined("rewards"), joined("propensities"), joined("times")
@@ -124,7 +127,8 @@ def distinct_actions(batch: Batch, name: str) -> tuple[list[str], Ints]:
         distinct, codes = np.unique(column, return_inverse=True)
         return list(map(str, distinct)), codes
     encoded = batch.text(name).dictionary_encode()
-    return list(map(id_text, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
+    spell = id_text if holds_numbers(column) else spelling
+    return list(map(spell, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
 
 
 def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> Ints:
@@ -132,6 +136,9 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
     texts, codes = distinct_actions(batch, name)
     batch.refuse(name, np.array([not text for text in texts])[codes], "is no action. Fill it in, or remove the row.")
     if closed:
+        if not index.keys() >= set(texts):
+            by_value = {id_text(declared): declared for declared in index}
+            texts = [text if text in index else by_value.get(id_text(text), text) for text in texts]
         unknown = np.array([text not in index for text in texts])[codes]
         batch.refuse(
             name, unknown, "is not among the actions that have a share or a column of probabilities, or were declared."
@@ -226,7 +233,11 @@ def _times(batch: Batch, name: str) -> Floats:
     if holds_numbers(column) or matches(as_text(column), NUMBER).all():
         times = batch.numbers(name)
     else:
-        cells = column if pa.types.is_timestamp(column.type) else batch.text(name)
+        cells = (
+            column
+            if pa.types.is_timestamp(column.type)
+            else pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
+        )
         parsed = pd.to_datetime(cells.to_pandas(), format="ISO8601", utc=True, errors="coerce")
         times = (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
     batch.refuse(name, ~np.isfinite(times), "is not a time. Use numbers, or dates like 2024-01-31 14:00:00.")

@@ -10,7 +10,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.logs.ids import id_order, id_text
+from banditcert.logs.ids import id_order, spelling
 
 Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
 
@@ -51,7 +51,7 @@ def declared_shares(shares: Any) -> dict[str, float]:
     shares = dict(shares.items()) if hasattr(shares, "items") else shares
     is_valid = isinstance(shares, dict) and all(isinstance(each, Real) and float(each) > 0 for each in shares.values())
     require(is_valid, "shares", shares, "'equal', or a share above 0 for each arm")
-    by_id = {id_text(arm): float(share) for arm, share in shares.items()}
+    by_id = {spelling(arm): float(share) for arm, share in shares.items()}
     require(len(by_id) == len(shares), "shares", shares, "given once for each arm")
     total = sum(by_id.values())
     if not _sum_to_one(np.array(list(by_id.values()))):

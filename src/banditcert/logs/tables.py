@@ -12,7 +12,7 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.cells import Batch, Column
-from banditcert.logs.limits import MAX_ACTIONS, MAX_FEATURES, batch_rows
+from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, batch_rows
 
 # The name of the one list-valued column that a matrix of contexts becomes.
 MATRIX = "contexts"
@@ -34,19 +34,26 @@ class Table:
     read: Reader
     is_text: bool = False  # its cells have no types of their own
     labels: tuple[str, ...] = ()  # columns whose type says that they are categories
+    untyped: tuple[str, ...] = ()  # columns that are text only because they come from the names of folders
+    nested: tuple[str, ...] = ()  # records whose fields are among the columns. They can still be read whole
 
     def __post_init__(self) -> None:
-        if len(self.columns) > MAX_FEATURES + MAX_ACTIONS:
+        if len(self.columns) > MAX_COLUMNS:
             raise InputError(f"{self.name} has {len(self.columns):,} columns; the limit is {MAX_FEATURES:,} features.")
         if repeated := [name for name, count in Counter(self.columns).items() if count > 1]:
             raise InputError(f"{self.name} has more than one column named {repeated[0]!r}. Rename one of them.")
 
     def find(self, name: str) -> str | None:
         """The column that `name` means, if there is just one."""
-        if name in self.columns:
+        names = self.columns + self.nested
+        if name in names:
             return name
-        found = [column for column in self.columns if column_key(column) == column_key(name)]
+        found = [column for column in names if column_key(column) == column_key(name)]
         return found[0] if len(found) == 1 else None
+
+    def fields_of(self, name: str) -> list[str]:
+        """The columns that a nested record became, or else just the column `name`."""
+        return [column for column in self.columns if column.startswith(f"{name}.")] if name in self.nested else [name]
 
     def describe_columns(self) -> str:
         """For a message about a column that is not there."""

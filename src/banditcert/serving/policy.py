@@ -12,11 +12,12 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
-from banditcert.logs.readers.objects import as_table
-from banditcert.logs.records import ActionId
+from banditcert.logs.ids import ActionId, id_text, kept_apart
+from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw
 from banditcert.serving import store
+from banditcert.serving.contexts import context_table
 from banditcert.serving.fingerprint import Fingerprint
 
 
@@ -24,8 +25,9 @@ from banditcert.serving.fingerprint import Fingerprint
 class Policy:
     """A learned policy, which chooses an action for any context. Get one from `learn` or `load_policy`.
 
-    Its methods take contexts as a DataFrame, a file, one dict or a list of dicts, or a (rows, features) array. Named
-    columns go by name, and extra ones are ignored. They raise InputError if a feature is missing or cannot be read.
+    Its methods take contexts as any table that `read_log` takes, or as a (rows, features) array. One context is a
+    dict, a row of a DataFrame or a flat array. Named columns go by name, and extra ones are ignored. The methods raise
+    InputError if a feature is missing or cannot be read.
 
     Attributes:
         actions: the ids of the actions that it plays.
@@ -87,7 +89,7 @@ class Policy:
         Yields:
             For each batch, its rows' positions, their encoded features and their probabilities.
         """
-        table = as_table(contexts, keep_empty_rows=True)
+        table = context_table(contexts, self.encoding.features)
         for positions, features in self.encoding.batches(table, widest=max(widest, self.scorer.widest)):
             yield positions, features, self.rule.probabilities(self.scorer.scores(features))
 
@@ -95,10 +97,11 @@ class Policy:
         """Write the policy and certificate.json, for `load_policy`. A failure leaves the folder as it was.
 
         Args:
-            folder: made if need be. An earlier policy in it is replaced.
+            folder: made if need be. An earlier policy in it is replaced, with the texts that were saved beside it.
             also: further text files to write with them, by name.
 
         Raises:
+            InputError: the folder holds no policy, and has some other file under one of these names.
             OSError: the folder cannot be written.
         """
         settings = {"actions": self.actions, "rule": asdict(self.rule), "certificate": asdict(self.certificate)}
@@ -121,13 +124,26 @@ def load_policy(folder: StrPath) -> Policy:
     """
     try:
         state = store.read(folder)
-        return Policy(
-            tuple(state.settings["actions"]),
+        policy = Policy(
+            kept_apart(state.settings["actions"]),
             Encoding.from_state(state.part("encoding")),
             restore_scorer(state.part("scorer")),
             ChoiceRule(**state.settings["rule"]),
             Fingerprint.from_state(state.part("fingerprint")),
             Certificate(**state.settings["certificate"]),
         )
-    except (KeyError, TypeError) as error:
+        _check_sizes(policy)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{folder} is not a whole policy: {error!r}") from error
+    return policy
+
+
+def _check_sizes(policy: Policy) -> None:
+    count = len(policy.actions)
+    if not 1 <= len(set(map(id_text, policy.actions))) == count <= MAX_ACTIONS:
+        raise ValueError(f"its {count:,} actions must be distinct, and at most {MAX_ACTIONS:,}")
+    scores = policy.scorer.scores(np.zeros((1, policy.encoding.width), np.float32))
+    if scores.shape != (1, count):
+        raise ValueError(f"it has {count:,} actions, but its model gives scores of the shape {scores.shape}")

@@ -1,7 +1,9 @@
-"""Tables from what a Python program holds: data frames, records and arrays."""
+"""Tables from what a Python program holds: data frames, Arrow streams, records and arrays."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -9,30 +11,79 @@ import numpy as np
 import pyarrow as pa
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import as_column, plain
+from banditcert.logs.cells import Column, as_column, plain
 from banditcert.logs.readers.formats import open_table
+from banditcert.logs.readers.nesting import from_records, with_flat_structs
 from banditcert.logs.tables import MATRIX, Table, in_memory
 
 
-def as_table(data: Any, keep_empty_rows: bool = False) -> Table:
-    """A table from a path, a DataFrame, an Arrow table, one or a list of records, or a (rows, features) array."""
+def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None) -> Table:
+    """A table from a path, a DataFrame, an Arrow stream, a dict of columns, records, or a (rows, features) array."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return open_table(Path(data), keep_empty_rows)
-    if isinstance(data, pa.Table):
-        return in_memory("the table", len(data), {name: plain(data[name]) for name in data.column_names})
-    if hasattr(data, "iloc") and data.ndim == 2:
-        names = tuple(map(str, data.columns))
-        cells = {name: as_column(data.iloc[:, index]) for index, name in enumerate(names)}
-        labels = tuple(name for name, kind in zip(names, data.dtypes, strict=True) if kind == "category")
-        return Table("the DataFrame", names, in_memory("the DataFrame", len(data), cells).read, labels=labels)
+        return open_table(Path(data), keep_empty_rows, format)
+    if hasattr(data, "iloc"):
+        return _from_pandas(data) if data.ndim == 2 else _from_matrix(data)
+    if hasattr(data, "__arrow_c_stream__") and pa.types.is_struct((rows := pa.chunked_array(data)).type):
+        columns = [(field.name, plain(column)) for field, column in zip(rows.type, rows.flatten(), strict=True)]
+        return _from_columns("the table", len(rows), columns)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_dict({name: data[name] for name in data.dtype.names})
     if isinstance(data, Mapping):
-        return as_table([data])
-    if isinstance(data, list) and data and isinstance(data[0], Mapping):
-        keys = dict.fromkeys(key for record in data for key in record)
-        cells = {str(key): as_column([record.get(key) for record in data]) for key in keys}
-        return in_memory("the records", len(data), cells)
+        return _from_dict(data) if holds_columns(data) else as_table([data])
+    if isinstance(data, list | tuple) and data and all(isinstance(record, Mapping) for record in data):
+        return from_records("the records", lambda: data)
+    return _from_matrix(data)
+
+
+def holds_columns(data: Mapping[Any, Any]) -> bool:
+    """Whether each value of a dict is a sequence, so that it could be a table and not just one row."""
+    return bool(data) and all(map(is_sequence, data.values()))
+
+
+def is_sequence(value: Any) -> bool:
+    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0 and not isinstance(value, str | bytes | Mapping)
+
+
+def check_same_order(arguments: Mapping[str, Any]) -> None:
+    """Rows are paired by position. Refuse pandas objects whose indexes say that they should be paired otherwise."""
+    indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
+    for (name, index), (other_name, other) in combinations(indexes.items(), 2):
+        if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
+            continue
+        # An index of 0, 1, … may have been reset, so it is no sign of a mistake that it shares some labels.
+        was_reset = any(np.array_equal(each, np.arange(len(each))) for each in (index, other))
+        shared = index.isin(other)
+        if shared.all() or (shared.any() and not was_reset):
+            raise InputError(
+                f"The index of {name!r} differs from that of {other_name!r}, so their rows are probably not in the "
+                "same order. Align them, or pass arrays if the order is right."
+            )
+
+
+def _from_pandas(frame: Any) -> Table:
+    columns = [(str(name), as_column(column)) for name, column in frame.items()]
+    labels = tuple(str(name) for name, kind in frame.dtypes.items() if kind == "category")
+    return replace(_from_columns("the DataFrame", len(frame), columns), labels=labels)
+
+
+def _from_dict(data: Mapping[Any, Any]) -> Table:
+    lengths = {name: len(values) for name, values in data.items()}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"The columns of a dict must have the same number of rows, but they have {lengths}.")
+    check_same_order(data)
+    columns = [(str(name), as_column(values)) for name, values in data.items()]
+    return _from_columns("the dict", max(lengths.values()), columns)
+
+
+def _from_columns(name: str, length: int, columns: list[tuple[str, Column]]) -> Table:
+    # The names come from the list, so that a repeated one is noticed.
+    table = Table(name, tuple(key for key, _ in columns), in_memory(name, length, dict(columns)).read)
+    return with_flat_structs(table, [pa.field(key, each.type) for key, each in columns if isinstance(each, pa.Array)])
+
+
+def _from_matrix(data: Any) -> Table:
     try:
         matrix = np.asarray(data)
         matrix = matrix if matrix.dtype.kind in "biuf" else matrix.astype(np.float64)

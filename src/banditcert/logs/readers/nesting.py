@@ -1,0 +1,100 @@
+"""Nested records, whose fields become columns with dotted names: {"user": {"age": 30}} has the column user.age."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from banditcert.core.errors import InputError
+from banditcert.logs.cells import as_column, is_spark_vector, plain
+from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, MAX_NESTING
+from banditcert.logs.tables import Piece, Table
+
+# The keys that lead from a row to one of its fields.
+Keys = tuple[str, ...]
+
+
+def too_deep(source: str) -> InputError:
+    return InputError(f"{source}: values are nested more deeply than the limit of {MAX_NESTING} levels.")
+
+
+def with_flat_structs(table: Table, schema: Iterable[pa.Field]) -> Table:
+    """A table of Arrow columns, with each struct column replaced by its fields."""
+
+    def leaves(kind: pa.DataType, keys: Keys) -> Iterator[Keys]:
+        if len(keys) > MAX_NESTING:
+            raise too_deep(table.name)
+        if not pa.types.is_struct(kind) or is_spark_vector([field.name for field in kind]):
+            yield keys
+            return
+        for field in kind:
+            yield from leaves(field.type, (*keys, field.name))
+
+    def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
+        wanted = {name: fields.get(name, (name,)) for name in columns}
+        for source, length, cells in table.read(list(dict.fromkeys(keys[0] for keys in wanted.values())), size):
+            yield source, length, {name: field_of(cells[top], inner) for name, (top, *inner) in wanted.items()}
+
+    def field_of(column: Any, keys: list[str]) -> Any:
+        return plain(pc.struct_field(column, keys)) if keys else column
+
+    kinds = {field.name: field.type for field in schema}
+    found = [keys for name in table.columns for keys in leaves(kinds.get(name, pa.null()), (name,))]
+    fields = {".".join(keys): keys for keys in found}
+    nested = _parents(found)
+    return replace(table, columns=tuple(map(".".join, found)), read=read, nested=nested) if nested else table
+
+
+def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]]) -> Table:
+    """A table of the dicts that each call of `records` goes through. A key that a record lacks is an empty cell."""
+    by_top: dict[Any, dict[Keys, None]] = {}
+    for record in records():
+        for top, value in record.items():
+            if top not in by_top:
+                by_top[top] = {}
+            if isinstance(value, dict) and len(by_top[top]) <= MAX_FEATURES:
+                by_top[top].update(dict.fromkeys(_leaves(name, value, (top,))))
+        if len(by_top) > MAX_COLUMNS:
+            break  # the table refuses it
+    found: list[Keys] = []
+    for top, inner in by_top.items():
+        # So many keys are data, such as ids, and not fields.
+        found += inner if 0 < len(inner) <= MAX_FEATURES else [(top,)]
+    nested = _parents(found)
+    columns = [dotted for dotted in map(_dotted, found) if dotted not in nested]  # a record may be null in some rows
+    fields = {_dotted(keys[:depth]): keys[:depth] for keys in found for depth in range(1, len(keys) + 1)}
+
+    def read(wanted: Sequence[str], size: int) -> Iterator[Piece]:
+        paths = [fields[column] for column in wanted]
+        remaining = ([each.get(keys[0]) if len(keys) == 1 else _at(each, keys) for keys in paths] for each in records())
+        while rows := list(islice(remaining, size)):
+            yield name, len(rows), dict(zip(wanted, map(as_column, zip(*rows, strict=True)), strict=True))
+
+    return Table(name, tuple(columns), read, nested=nested)
+
+
+def _leaves(source: str, value: Any, keys: Keys) -> Iterator[Keys]:
+    if len(keys) > MAX_NESTING:
+        raise too_deep(source)
+    if not isinstance(value, dict) or is_spark_vector(value):
+        yield keys
+        return
+    for key, inner in value.items():
+        yield from _leaves(source, inner, (*keys, key))
+
+
+def _at(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
+def _dotted(keys: Keys) -> str:
+    return ".".join(map(str, keys))
+
+
+def _parents(found: list[Keys]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_dotted(keys[:depth]) for keys in found for depth in range(1, len(keys))))
