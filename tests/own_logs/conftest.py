@@ -52,7 +52,7 @@ class Shell:
         return json.loads(self.run("evaluate", self.write(table, "other.csv"), "--json", *flags))
 
     def predict(self, table):
-        self.run("predict", "policy", self.write(table, "contexts.csv"), "--out", "out.csv")
+        self.run("predict", "policy", self.write(table, "contexts.csv"), "--out", "out.csv", "--seed", 0)
         return pd.read_csv("out.csv", dtype={"action": str})
 
 
