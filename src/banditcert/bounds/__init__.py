@@ -1,4 +1,7 @@
-"""Bounds on a policy's expected cost."""
+"""PAC-Bayes bounds on a policy's expected cost, which both train a policy and certify it.
+
+`banditcert.learn(log, method)` uses them by name. docs/methods.md compares them, and `bounds.base` has the notation.
+"""
 
 import lazy_loader
 

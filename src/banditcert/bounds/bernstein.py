@@ -12,9 +12,19 @@ from banditcert.core.arrays import Array, Floats, namespace
 
 @dataclass(frozen=True, kw_only=True)
 class Bernstein(Clipped, Bound):
-    """R ≤ Rτ + G + (KL + ln(2L/δ))/(nλ) + λ g(λ/τ) Vτ.
+    """A bound on clipped IPS that tightens as its variance falls. It needs the logger's probability of every action.
 
-    Here g(u) = (e^u - 1 - u)/u² and Vτ = mean Σ_a π(a) π0(a)/max(π0(a), τ)².
+        R ≤ Rτ + G + (KL + ln(2L/δ))/(nλ) + λ g(λ/τ) Vτ
+
+    Here Rτ = mean π_i c_i/max(p_i, τ), G is `context_slack`, g(u) = (e^u - 1 - u)/u² and
+    Vτ = mean Σ_a π(a) π0(a)/max(π0(a), τ)². λ is the best of L = 100 values.
+
+    Attributes:
+        rows, delta, kl: as for `Bound`.
+        tau: τ in (0, 1], to which smaller propensities are raised. By default it is n^(-1/4).
+
+    Raises:
+        InputError: a setting is out of range.
     """
 
     needs_distribution = True

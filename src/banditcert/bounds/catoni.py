@@ -12,7 +12,23 @@ from banditcert.core.arrays import Array, Floats, namespace
 
 @dataclass(frozen=True, kw_only=True)
 class Catoni(Clipped, Bound):
-    """R ≤ [1 - exp(-τλRτ - (KL + ln(2√n/δ))/n)] / (τ(e^λ - 1)), for every λ > 0 at once, so the grid is free."""
+    """A bound of Catoni's form on clipped IPS. It needs only the propensities of the logged actions.
+
+        R ≤ [1 - exp(-τλRτ - (KL + ln(2√n/δ))/n)] / (τ(e^λ - 1))
+
+    Here Rτ = mean π_i c_i/max(p_i, τ). It holds for every λ > 0 at once, so choosing λ from a grid does not loosen it.
+
+    Attributes:
+        rows, delta, kl: as for `Bound`.
+        tau: τ in (0, 1], to which smaller propensities are raised. By default it is n^(-1/4).
+
+    Raises:
+        InputError: a setting is out of range.
+
+    Example:
+        >>> Catoni(rows=10_000).clip
+        0.1
+    """
 
     def lambdas(self) -> Floats:
         return np.geomspace(0.5 / math.sqrt(self.rows), 12, 128)

@@ -11,9 +11,19 @@ from banditcert.core.checks import require
 
 @dataclass(frozen=True, kw_only=True)
 class Clipped(Objective):
-    """Its first mean is IPS-max: Rτ = mean π_i c_i / max(p_i, τ)."""
+    """A base for objectives whose first mean is IPS with clipped propensities: Rτ = mean π_i c_i / max(p_i, τ).
 
-    tau: float | None = None  # n^(-1/4) if not given
+    It supplies `logged_weights`. A new bound inherits from this and `Bound`, and reads Rτ as `means[0]`.
+
+    Attributes:
+        rows, delta, kl: as for `Objective`.
+        tau: τ in (0, 1], to which smaller propensities are raised. By default it is n^(-1/4).
+
+    Raises:
+        InputError: a setting is out of range.
+    """
+
+    tau: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -21,6 +31,7 @@ class Clipped(Objective):
 
     @property
     def clip(self) -> float:
+        """The τ in use: `tau`, or its default."""
         return self.rows**-0.25 if self.tau is None else self.tau
 
     def logged_weights(self, costs: Floats, propensities: Floats) -> list[Floats]:

@@ -32,13 +32,14 @@ class Smoothed(Objective):
 
     @property
     def alphas(self) -> tuple[float, ...]:
+        """The values of α to choose from: twenty if `alpha` is adaptive, and otherwise one."""
         if self.alpha == "adaptive":
             return ADAPTIVE_ALPHAS
         return (1 - self.rows**-0.25 if self.alpha is None else self.alpha,)
 
     @property
     def moment_alphas(self) -> tuple[float, ...]:
-        """Where V is taken."""
+        """For each of `alphas`, the exponent at which the second moment V is computed."""
         return self.alphas
 
     def logged_weights(self, costs: Floats, propensities: Floats) -> list[Floats]:
@@ -52,17 +53,38 @@ class Smoothed(Objective):
         return [np.exp(power * logarithm) * possible for power in powers]
 
     def terms(self, means: Array) -> tuple[Array, Array, Array]:
-        """Rα, B and V, each (alphas, fits)."""
+        """Turn `means`, (terms, fits), into the estimate Rα, the bias B and the moment V, each (alphas, fits)."""
         risk, logged_moment, support, expected_moment = means.reshape(4, -1, means.shape[1])
         return risk, 1 - support, logged_moment + expected_moment
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExpSmoothing(Smoothed, Bound):
-    """|R - Rα| ≤ G + B + k/λ + λV/2, with k = (KL + ln(4/δ))/n, for λ and α fixed beforehand.
+    """The paper's bound, on IPS with propensities raised to a power α. It needs the logger's whole distribution.
 
-    Training takes λ from the batch, which the theorem does not allow. The certificate pays for its choice of λ and α:
-    over a grid, or by Proposition C.2 (`any-lambda`) or C.3 (`any-alpha`).
+    For λ and α that are fixed beforehand,
+
+        |R - Rα| ≤ G + B + k/λ + λV/2
+
+    Here Rα = mean π_i c_i/p_i^α, G is `context_slack` and k = (KL + ln(4/δ))/n. The bias term is
+    B = 1 - mean Σ_a π(a) π0(a)^(1-α), and the second moment is V = mean[Σ_a π(a) π0(a)^(1-2α) + π_i c_i²/p_i^(2α)].
+
+    Training takes λ from each batch, which the theorem does not allow. So the certificate uses a slightly wider form,
+    which stays true when λ and α are chosen from the data.
+
+    Attributes:
+        rows, delta, kl: as for `Bound`.
+        alpha: α in [0, 1], or `adaptive` to choose it from twenty values (equation 14). By default it is 1 - n^(-1/4).
+        lambda_rule: training's λ. `printed` is the minimiser sqrt(2k/V); `released` is the authors' code's 2·sqrt(kV).
+        certificate: the wider form. `grid` is a union bound over 100 values of λ, `any-lambda` is Proposition C.2,
+            and `any-alpha` is Proposition C.3.
+
+    Raises:
+        InputError: a setting is out of range.
+
+    Example:
+        >>> ExpSmoothing(rows=10_000).alphas
+        (0.9,)
     """
 
     lambda_rule: Literal["released", "printed"] = "printed"
@@ -92,6 +114,7 @@ class ExpSmoothing(Smoothed, Bound):
         if len(losses) == 1:
             return losses[0]
         trade_off = held_constant(bias) + xp.sqrt(2 * held_k * held_moment)  # equation 14
+        # Each fit trains on the α with the best trade-off, or on the mean of those that tie.
         best = trade_off == xp.amin(trade_off, 0)
         return (losses * best).sum(0) / best.sum(0)
 
@@ -107,9 +130,9 @@ class AnyLambda(ExpSmoothing):
 
     def formula(self, means: Array, kl: Array, lam: Array) -> Array:
         (risk, bias, moment), lam = self.terms(means), lam[..., None]
-        paid = kl + namespace(kl).log(2 / lam)
-        k = 2 * (paid + math.log(4 * len(self.alphas) / self.delta)) / self.rows
-        return risk + self.context_slack(paid) + bias + k / lam + lam * moment / 2
+        widened_kl = kl + namespace(kl).log(2 / lam)  # the KL, plus the price of choosing λ freely
+        k = 2 * (widened_kl + math.log(4 * len(self.alphas) / self.delta)) / self.rows
+        return risk + self.context_slack(widened_kl) + bias + k / lam + lam * moment / 2
 
 
 class AnyAlpha(ExpSmoothing):
@@ -122,9 +145,9 @@ class AnyAlpha(ExpSmoothing):
 
     def formula(self, means: Array, kl: Array, lam: Array) -> Array:
         (risk, bias, moment), lam = self.terms(means), lam[..., None]
-        paid = namespace(kl).stack([kl + math.log(2 / alpha) for alpha in self.alphas])
-        k = (paid + math.log(4 * len(lam) / self.delta)) / self.rows
-        return risk + self.context_slack(paid) + bias + k / lam + lam * moment / 2
+        widened_kl = namespace(kl).stack([kl + math.log(2 / alpha) for alpha in self.alphas])
+        k = (widened_kl + math.log(4 * len(lam) / self.delta)) / self.rows
+        return risk + self.context_slack(widened_kl) + bias + k / lam + lam * moment / 2
 
 
 CERTIFIERS: dict[str, type[ExpSmoothing]] = {"grid": ExpSmoothing, "any-lambda": AnyLambda, "any-alpha": AnyAlpha}

@@ -10,10 +10,21 @@ from banditcert.core.arrays import Array, Floats, namespace
 
 @dataclass(frozen=True, kw_only=True)
 class LogSmoothing(Pessimistic):
-    """R ≤ (1 - exp(-λ(S + u)))/λ, with S = -mean[π_i ln(1 - λc_i/p_i)]/λ."""
+    """A bound on IPS with logarithmically damped weights. It needs only the propensities of the logged actions.
+
+        R ≤ (1 - exp(-λ(S + u)))/λ
+
+    Here S = -mean[π_i ln(1 - λc_i/p_i)]/λ and u = (KL + ln(L/δ))/(nλ). λ is the best of L = 24 values.
+
+    Attributes:
+        rows, delta, kl: as for `Bound`.
+
+    Raises:
+        InputError: a setting is out of range.
+    """
 
     def logged_weights(self, costs: Floats, propensities: Floats) -> list[Floats]:
-        # A difference of logarithms, because c/p can overflow and an infinite gain would be false.
+        # A difference of logarithms, because c/p can overflow, and an infinite weight would make the bound false.
         log_propensities = np.log(propensities)
         return [(log_propensities - np.log(propensities - lam * costs)) / lam for lam in self.lambdas()]
 

@@ -12,9 +12,20 @@ from banditcert.core.checks import require
 
 @dataclass(frozen=True, kw_only=True)
 class London(Clipped, Bound):
-    """R ≤ Rτ + sqrt(2(Rτ + 1/τ)u) + 2u, with u = (KL + ln(n/δ))/(τ(n - 1)).
+    """London and Sandler's bound on clipped IPS. It needs only the propensities of the logged actions.
 
-    The authors' code trains with u = (KL + ln(2√n/δ))/(τn). The certificate always uses the printed u.
+        R ≤ Rτ + sqrt(2(Rτ + 1/τ)u) + 2u
+
+    Here Rτ = mean π_i c_i/max(p_i, τ) and u = (KL + ln(n/δ))/(τ(n - 1)).
+
+    Attributes:
+        rows, delta, kl: as for `Bound`.
+        tau: τ in (0, 1], to which smaller propensities are raised. By default it is n^(-1/4).
+        london_complexity: the u that training uses. `printed` is the one above, and `released` is that of the
+            authors' code, (KL + ln(2√n/δ))/(τn). The certificate always uses the printed one.
+
+    Raises:
+        InputError: a setting is out of range.
     """
 
     london_complexity: Literal["released", "printed"] = "printed"

@@ -17,5 +17,5 @@ class Pessimistic(Bound):
         return np.geomspace(0.25 / math.sqrt(self.rows), 1, 24)
 
     def complexity(self, kl: Array, lam: Array) -> Array:
-        """u = (KL + ln(L/δ))/(nλ)."""
+        """Return u = (KL + ln(L/δ))/(nλ), of shape (L, fits), for `kl` of shape (fits,) and the grid `lam`, (L, 1)."""
         return (kl + math.log(len(lam) / self.delta)) * (1 / (self.rows * lam))

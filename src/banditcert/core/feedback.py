@@ -8,14 +8,32 @@ from banditcert.core.decisions import Decisions
 
 @dataclass(frozen=True)
 class Feedback:
-    actions: Ints  # (n,), each in 0 … K - 1
-    costs: Floats  # (n,)
-    propensities: Floats  # (n,): the logger's probability of the action that it took
-    distribution: Floats | None = None  # (n, K): its probability of every action, where that is known
+    """The n rounds of a log without their contexts, for the trainer and `bounds.certified_cost`.
+
+    It holds costs, which are rewards in [0, 1] with their sign changed. It does not check its arrays; `Log` is the
+    checked way in. `len` gives n, and indexing with a slice or an array of positions selects rounds.
+
+    Attributes:
+        actions: (n,) the logged actions, each from 0 to K - 1.
+        costs: (n,) their costs, from -1 (the best) to 0.
+        propensities: (n,) the logger's probability of the action that it took.
+        distribution: (n, K) its probability of every action, or None if that is not known.
+
+    Example:
+        >>> import numpy as np
+        >>> feedback = Feedback(np.array([0, 1, 1]), np.array([0.0, -1.0, -0.5]), np.full(3, 0.5))
+        >>> len(feedback), feedback[1:].costs
+        (3, array([-1. , -0.5]))
+    """
+
+    actions: Ints
+    costs: Floats
+    propensities: Floats
+    distribution: Floats | None = None
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Feedback":
-        """The same decisions, with each reward r as the cost -r."""
+        """Return the feedback in a batch of `decisions`, with each reward r as the cost -r."""
         return cls(decisions.actions, -decisions.rewards, decisions.propensities, decisions.distribution)
 
     def __len__(self) -> int:

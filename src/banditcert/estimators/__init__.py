@@ -1,7 +1,10 @@
 """Estimates of a policy's value from another policy's log, as pure NumPy functions.
 
-`target` and `logging` are the two policies' probabilities of the logged actions, and w is their ratio.
-Every estimator is linear in `rewards`, so it serves for costs too.
+The target policy π is the one to be judged, and the logging policy π0 made the log. In a row, r is the reward, p is
+the logger's probability of the logged action, and the importance weight w is the target's probability over p.
+Every estimator is linear in the rewards, so it serves for costs too.
+
+These functions do not check their arguments and give no guarantee. `banditcert.evaluate` does both.
 """
 
 from banditcert.estimators.importance import (

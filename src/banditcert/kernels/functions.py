@@ -14,23 +14,42 @@ from banditcert.core.errors import InputError
 
 
 class Kernel(ABC):
-    """Points are the rows of (n, D) arrays. Results are float32 where every input is."""
+    """The base of all kernels, which measure how alike two points are. Wrap a function of your own in `Custom`.
+
+    Points are the rows of (n, D) arrays, and a flat array is n points on a line. Results are float32 if every input
+    is, and float64 otherwise.
+    """
 
     def __call__(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        """The (len(x), len(y)) matrix of K(x_i, y_j)."""
+        """Compare every point of one set with every point of another.
+
+        Args:
+            x: (n, D) points.
+            y: (m, D) points.
+
+        Returns:
+            The (n, m) Gram matrix of K(x_i, y_j).
+
+        Raises:
+            InputError: a point is not finite or is outside the kernel's domain, or the two sets differ in D.
+        """
         left, right = as_points(x), as_points(y)
         if left.shape[1] != right.shape[1]:
             raise InputError(f"points with {left.shape[1]} and {right.shape[1]} coordinates cannot be compared")
         return self._gram(left, right)
 
     def diagonal(self, x: ArrayLike) -> Floats:
-        """K(x_i, x_i) for each point, without forming the whole matrix."""
+        """Return K(x_i, x_i) for each of the (n, D) points `x`, without forming the whole Gram matrix."""
         points = as_points(x)
         blocks = (points[start : start + 64] for start in range(0, len(points), 64))
         return np.concatenate([self._gram(block, block).diagonal().copy() for block in blocks])
 
     def to_dict(self) -> dict[str, Any]:
-        """A description that JSON can hold and `Kernel.from_dict` reads."""
+        """Return the kernel's name and settings, in a form that JSON can hold and `Kernel.from_dict` reads.
+
+        Raises:
+            InputError: it is a kernel of your own, whose code cannot be saved.
+        """
         names = {kind: name for name, kind in _BUILT_IN.items()}
         if type(self) not in names:
             raise InputError("a kernel of your own is code, and code is never saved; use a built-in kernel")
@@ -38,6 +57,21 @@ class Kernel(ABC):
 
     @staticmethod
     def from_dict(description: Mapping[str, Any]) -> "Kernel":
+        """Rebuild a built-in kernel.
+
+        Args:
+            description: what `to_dict` returned.
+
+        Returns:
+            The kernel.
+
+        Raises:
+            InputError: the name or a setting is unknown, or a setting is out of range.
+
+        Example:
+            >>> Kernel.from_dict({"name": "gaussian", "lengthscale": 0.5})
+            Gaussian(lengthscale=0.5)
+        """
         try:
             settings = dict(description)
             return _BUILT_IN[settings.pop("name")](**settings)
@@ -50,7 +84,18 @@ class Kernel(ABC):
 
 @dataclass(frozen=True)
 class Gaussian(Kernel):
-    """exp(-|x - y|² / (2 lengthscale²))."""
+    """The Gaussian (RBF) kernel exp(-|x - y|² / (2 lengthscale²)), for smooth functions.
+
+    Attributes:
+        lengthscale: roughly the distance over which a function can change much. Above 0.
+
+    Raises:
+        InputError: the lengthscale is not a positive, finite number.
+
+    Example:
+        >>> Gaussian(lengthscale=1)([0.0], [0.0, 1.0]).round(2)
+        array([[1.  , 0.61]])
+    """
 
     lengthscale: float = 1.0
 
@@ -74,7 +119,14 @@ class Gaussian(Kernel):
 
 @dataclass(frozen=True)
 class Sobolev(Kernel):
-    """min(x, y) on [0, 1]; in more dimensions, its product over the coordinates."""
+    """The kernel min(x, y) on [0, 1], for rough functions. In more dimensions it is the product over the coordinates.
+
+    Calling it on a point outside [0, 1] raises InputError.
+
+    Example:
+        >>> Sobolev()([0.5], [0.2, 0.9])
+        array([[0.2, 0.5]])
+    """
 
     def _gram(self, x: Floats, y: Floats) -> Floats:
         if min(x.min(), y.min()) < 0 or max(x.max(), y.max()) > 1:
@@ -87,7 +139,7 @@ class Sobolev(Kernel):
 
 @dataclass(frozen=True)
 class Linear(Kernel):
-    """x·y."""
+    """The inner product x·y, whose functions are the linear ones."""
 
     def _gram(self, x: Floats, y: Floats) -> Floats:
         return x @ y.T
@@ -95,7 +147,7 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Quadratic(Kernel):
-    """x·y + (x·y)², whose functions are the quadratics x'Bx + b'x. It reaches 2 on the unit ball."""
+    """The kernel x·y + (x·y)², whose functions are the quadratics x'Bx + b'x. It reaches 2 on the unit ball."""
 
     def _gram(self, x: Floats, y: Floats) -> Floats:
         inner = x @ y.T
@@ -104,7 +156,17 @@ class Quadratic(Kernel):
 
 @dataclass(frozen=True)
 class Custom(Kernel):
-    """Your own kernel: `function` maps arrays of shapes (n, D) and (m, D) to their (n, m) Gram matrix."""
+    """A kernel of your own. It must be symmetric and positive semi-definite, and it cannot be saved.
+
+    Attributes:
+        function: maps arrays of shapes (n, D) and (m, D) to their (n, m) Gram matrix. Calling the kernel raises
+            InputError if the result has another shape or is not finite.
+
+    Example:
+        >>> cubic = Custom(lambda x, y: (1 + x @ y.T) ** 3)
+        >>> cubic([1.0], [0.0, 1.0])
+        array([[1., 8.]])
+    """
 
     function: Callable[[Floats, Floats], ArrayLike]
 

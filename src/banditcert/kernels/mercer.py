@@ -16,10 +16,25 @@ _MAX_RANK = 1000
 
 
 def mercer(kernel: Kernel, rank: int) -> Proxy:
-    """The first `rank` terms of the kernel's expansion under the uniform measure on [0, 1].
+    """Build a proxy from the first terms of a kernel's Mercer expansion, under the uniform measure on [0, 1].
 
-    The Sobolev kernel has a closed form. Any other is diagonalised by Gauss–Legendre quadrature, and terms too
-    small for floating point are left out.
+    The Sobolev kernel has a closed form. Any other is diagonalised by Gauss–Legendre quadrature. For points in more
+    dimensions, use `KernelPCA`.
+
+    Args:
+        kernel: a kernel on the line.
+        rank: the number of terms, at most 1,000. Terms too small for floating point are left out.
+
+    Returns:
+        The proxy.
+
+    Raises:
+        InputError: the rank is out of range, or the kernel is not symmetric and positive semi-definite.
+
+    Example:
+        >>> proxy = mercer(Sobolev(), rank=30)
+        >>> proxy.transform([0.2, 0.7]).shape, proxy.error(np.linspace(0, 1, 100)) < 0.01
+        ((2, 30), True)
     """
     rank = whole_number(rank, "rank", most=_MAX_RANK)
     if isinstance(kernel, Sobolev):

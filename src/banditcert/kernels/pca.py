@@ -25,16 +25,44 @@ _ARRAYS = ("landmarks", "projection", "eigenvalues")
 
 @dataclass(frozen=True, eq=False)
 class KernelPCA(Proxy):
-    """f_j(x) = Σ_i u_ji K(z_i, x) / √λ_j, for the top eigenpairs (λ_j, u_j) of the landmarks' uncentred Gram matrix."""
+    """A proxy built from a kernel's values at some landmark points. Get one from `fit` or `cover`.
+
+    Feature j is f_j(x) = Σ_i u_ji K(z_i, x) / √λ_j, where the z_i are the landmarks and (λ_j, u_j) are the top
+    eigenpairs of their uncentred Gram matrix.
+
+    Attributes:
+        kernel: the kernel that it stands in for.
+        landmarks: (L, D) points.
+        projection: (L, rank), which turns a point's kernel values at the landmarks into its features.
+        eigenvalues: (rank,) estimates of the kernel's Mercer eigenvalues, the largest first.
+    """
 
     kernel: Kernel
-    landmarks: Floats  # (L, D)
-    projection: Floats  # (L, rank)
+    landmarks: Floats
+    projection: Floats
     eigenvalues: Floats
 
     @classmethod
     def fit(cls, kernel: Kernel, landmarks: ArrayLike, rank: int | None = None) -> Self:
-        """Fit to all of `landmarks`, which are usually a random sample of the data. Float32 stays float32."""
+        """Build a proxy on the given landmarks.
+
+        Args:
+            kernel: the kernel to stand in for.
+            landmarks: (L, D), at most 8,192 points, usually a random sample of the data. Float32 stays float32.
+            rank: the most features to keep. By default, all that are more than rounding noise.
+
+        Returns:
+            The proxy.
+
+        Raises:
+            InputError: an argument is out of range, or on these points the kernel is zero, asymmetric or not positive
+                semi-definite.
+
+        Example:
+            >>> from banditcert.kernels import Gaussian
+            >>> KernelPCA.fit(Gaussian(0.2), np.linspace(0, 1, 50), rank=5).transform([0.3, 0.6]).shape
+            (2, 5)
+        """
         points = as_points(landmarks, "landmarks")
         whole_number(len(points), "the number of landmarks", most=MAX_LANDMARKS)
         proxy = cls(kernel, points.copy(), *eigenfunctions(kernel, points, np.full(len(points), 1 / len(points))))
@@ -42,10 +70,27 @@ class KernelPCA(Proxy):
 
     @classmethod
     def cover(cls, kernel: Kernel, points: ArrayLike, tolerance: float) -> Self:
-        """Fit to landmarks picked from `points`, each the worst-approximated so far, until the error is `tolerance`.
+        """Build a proxy that picks its own landmarks, each time adding the point that is approximated worst so far.
 
-        Unlike a random sample this misses no isolated point. It stops early at 1,000 landmarks, or at 30 million
+        Unlike a random sample, this misses no isolated point. It stops early at 1,000 landmarks, or at 30 million
         points × landmarks, so measure the result with `error`.
+
+        Args:
+            kernel: the kernel to stand in for.
+            points: (n, D), where the proxy must be accurate. The landmarks are chosen among them.
+            tolerance: the error at which to stop, above 0.
+
+        Returns:
+            The proxy.
+
+        Raises:
+            InputError: as for `fit`.
+
+        Example:
+            >>> from banditcert.kernels import Gaussian
+            >>> points = np.linspace(0, 1, 500)
+            >>> KernelPCA.cover(Gaussian(0.2), points, tolerance=0.01).error(points) <= 0.01
+            True
         """
         candidates = as_points(points).astype(np.float64)
         tolerance = number_above(tolerance, "tolerance")
@@ -67,11 +112,26 @@ class KernelPCA(Proxy):
         return cls.fit(kernel, candidates[chosen])
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, Floats]]:
-        """Settings that JSON can hold, and plain arrays: all that `from_state` needs."""
+        """Return what `from_state` needs: settings that JSON can hold, and plain arrays by name.
+
+        Raises:
+            InputError: the kernel is one of your own, whose code cannot be saved.
+        """
         return {"kernel": self.kernel.to_dict()}, {name: getattr(self, name) for name in _ARRAYS}
 
     @classmethod
     def from_state(cls, settings: Mapping[str, Any], arrays: Mapping[str, ArrayLike]) -> Self:
+        """Rebuild a proxy.
+
+        Args:
+            settings, arrays: the two results of `to_state`.
+
+        Returns:
+            The proxy.
+
+        Raises:
+            InputError: a part is missing or damaged, or the arrays do not fit together.
+        """
         if "kernel" not in settings or any(name not in arrays for name in _ARRAYS):
             raise InputError(f"a saved kernel PCA needs a kernel and the arrays {', '.join(_ARRAYS)}")
         landmarks, projection, eigenvalues = (finite_array(arrays[name], name) for name in _ARRAYS)

@@ -17,17 +17,33 @@ _CHUNK_ROWS = 2048
 
 
 class Proxy(ABC):
-    """Features come in order of falling eigenvalue, so the first m of them are the proxy of rank m."""
+    """Finitely many features f that stand in for a kernel: f(x)·f(y) ≈ K(x, y). Get one from `mercer` or `KernelPCA`.
+
+    Features come in order of falling eigenvalue, so the first m of them are the proxy of rank m. Its methods raise
+    InputError for points that are not finite or are outside the kernel's domain.
+
+    Attributes:
+        kernel: the kernel that it stands in for.
+        eigenvalues: (rank,) estimates of the kernel's Mercer eigenvalues, the largest first.
+    """
 
     kernel: Kernel
-    eigenvalues: Floats  # (rank,): estimates of the kernel's Mercer eigenvalues
+    eigenvalues: Floats
 
     @property
     def rank(self) -> int:
+        """The number of features."""
         return len(self.eigenvalues)
 
     def transform(self, points: ArrayLike) -> Floats:
-        """The (n, rank) features of `points`, in their precision. Working memory does not grow with n."""
+        """Compute the features of some points. Working memory does not grow with their number.
+
+        Args:
+            points: (n, D), or (n,) on a line.
+
+        Returns:
+            (n, rank) features: float32 if the points are, and float64 otherwise.
+        """
         checked = as_points(points)
         features = np.empty((len(checked), self.rank), dtype=checked.dtype)
         for rows in _chunks(len(checked)):
@@ -35,9 +51,16 @@ class Proxy(ABC):
         return features
 
     def errors(self, points: ArrayLike) -> Floats:
-        """For each rank m = 1 … rank, the largest |K(x, y) - f(x)·f(y)| over pairs of `points`.
+        """Measure the error that the proxy would have at each rank up to its own.
 
-        What a proxy leaves out is itself a kernel, so the largest error lies on the diagonal.
+        The part that a proxy leaves out is itself a kernel, so the largest error is at some x = y. That makes the cost
+        linear in the number of points.
+
+        Args:
+            points: (n, D), where to measure.
+
+        Returns:
+            (rank,) numbers. Entry m - 1 is the largest |K(x, y) - f(x)·f(y)| over pairs of points, with m features.
         """
         checked = as_points(points)
         worst = np.zeros(self.rank)
@@ -47,11 +70,22 @@ class Proxy(ABC):
         return worst
 
     def error(self, points: ArrayLike) -> float:
-        """The largest |K(x, y) - f(x)·f(y)| over pairs of `points`."""
+        """Return the largest |K(x, y) - f(x)·f(y)| over all pairs of `points`, which are (n, D)."""
         return float(self.errors(points)[-1])
 
     def rank_for(self, tolerance: float, points: ArrayLike) -> int:
-        """The smallest rank whose error on `points` is at most `tolerance`."""
+        """Find how many of the features are needed.
+
+        Args:
+            tolerance: the largest acceptable `error`, above 0.
+            points: (n, D), where to measure it.
+
+        Returns:
+            The smallest rank that meets the tolerance, to pass to `truncate`.
+
+        Raises:
+            InputError: no rank of this proxy meets it.
+        """
         tolerance = number_above(tolerance, "tolerance")
         errors = self.errors(points)
         if errors.min() > tolerance:
@@ -62,7 +96,7 @@ class Proxy(ABC):
         return int(np.argmax(errors <= tolerance)) + 1
 
     def truncate(self, rank: int) -> Self:
-        """The proxy of the first `rank` features, or of all where there are fewer."""
+        """Return a proxy of just the first `rank` features, or of all if there are fewer. `rank` must be at least 1."""
         return self._first(min(whole_number(rank, "rank"), self.rank))
 
     @abstractmethod

@@ -1,4 +1,8 @@
-"""Exponential weights against an adversary. Every learner has `probabilities`, `act`, `update` and `save`."""
+"""Learning round by round, by exponential weights, against losses that may change arbitrarily.
+
+Every learner has the methods of `Learner`: `act`, `update`, `probabilities` and `save`. Its regret is its expected
+total loss, less that of the best fixed action in hindsight. docs/online.md says which learner to choose.
+"""
 
 from banditcert.online import adversaries
 from banditcert.online.arms import Exp3, Hedge

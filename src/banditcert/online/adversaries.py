@@ -25,26 +25,91 @@ _BLOCK_CELLS = 100_000  # losses are computed this many at a time, so a long gam
 
 
 def iid(moves: ArrayLike, rounds: int, *, seed: int = 0) -> Floats:
-    """Each round, one of `moves` at random. Repeat a move to make it likelier."""
+    """Draw one of some moves at random for each round.
+
+    Args:
+        moves: (M, D), or (M,) on a line. Repeat a move to make it likelier.
+        rounds: the number of rounds.
+        seed: decides the draws. They are independent of those of a learner with the same seed.
+
+    Returns:
+        (rounds, D) moves.
+
+    Raises:
+        InputError: a move is not finite, or a count or the seed is out of range.
+
+    Example:
+        >>> iid([0.25, 0.7, 0.7], rounds=100).shape
+        (100, 1)
+    """
     choices = as_points(moves, "moves")
     return choices[_generator("iid", seed).integers(len(choices), size=whole_number(rounds, "rounds"))]
 
 
 def switching(moves: ArrayLike, rounds: int, *, period: int) -> Floats:
-    """Each of `moves` in turn for `period` rounds, over and over."""
+    """Play each of some moves in turn for a fixed time, and then start again.
+
+    Args:
+        moves: (M, D), or (M,) on a line.
+        rounds: the number of rounds.
+        period: the number of rounds that each move lasts.
+
+    Returns:
+        (rounds, D) moves.
+
+    Raises:
+        InputError: a move is not finite, or a count is below 1.
+
+    Example:
+        >>> switching([0, 1], rounds=5, period=2).ravel()
+        array([0., 0., 1., 1., 0.])
+    """
     choices = as_points(moves, "moves")
     return choices[np.arange(whole_number(rounds, "rounds")) // whole_number(period, "period") % len(choices)]
 
 
 def drifting(waypoints: ArrayLike, rounds: int) -> Floats:
-    """A steady glide from the first of `waypoints` to the last, with equal time between neighbours."""
+    """Move in straight lines from the first waypoint to the last, taking equal time between each two.
+
+    Args:
+        waypoints: (M, D), or (M,) on a line.
+        rounds: the number of rounds.
+
+    Returns:
+        (rounds, D) moves.
+
+    Raises:
+        InputError: a waypoint is not finite, or there are no rounds.
+
+    Example:
+        >>> drifting([0, 1, 0], rounds=5).ravel()
+        array([0. , 0.5, 1. , 0.5, 0. ])
+    """
     stops = as_points(waypoints, "waypoints")
     times = np.linspace(0, len(stops) - 1, whole_number(rounds, "rounds"))
     return np.column_stack([np.interp(times, np.arange(len(stops)), coordinate) for coordinate in stops.T])
 
 
 def kernel_losses(points: ArrayLike, kernel: Kernel, moves: ArrayLike, *, weight: float = 1.0) -> Iterator[Floats]:
-    """For each move y, the losses weight · K(a, y) of all `points`. A negative weight rewards being near y."""
+    """Turn each move y into the losses weight · K(a, y) of all the points a, for `online.play`.
+
+    Args:
+        points: (N, D) the learner's actions.
+        kernel: K.
+        moves: (rounds, D).
+        weight: a positive one penalises being near y, and a negative one rewards it.
+
+    Returns:
+        An iterator with an (N,) array for each round. It takes little memory, and can be played only once.
+
+    Raises:
+        InputError: a point, a move or the weight is not finite, or the kernel is not a `kernels.Kernel`.
+
+    Example:
+        >>> from banditcert.kernels import Linear
+        >>> list(kernel_losses([0.0, 1.0], Linear(), moves=[0.5, 1.0]))
+        [array([0. , 0.5]), array([0., 1.])]
+    """
     actions, centres, kernel = as_points(points), as_points(moves, "moves"), checked_kernel(kernel)
     weight = number_above(weight, "weight", -math.inf)
     block = max(1, _BLOCK_CELLS // len(actions))
@@ -53,26 +118,68 @@ def kernel_losses(points: ArrayLike, kernel: Kernel, moves: ArrayLike, *, weight
 
 
 def evasion(points: ArrayLike, kernel: Kernel, rounds: int, *, period: int = 50, seed: int = 0) -> Iterator[Floats]:
-    """The evasion game: the loss is the closeness K(a, y) to an obstacle that makes for a new point every `period`."""
+    """Make the losses of the evasion game, in which a point a loses K(a, y) for its closeness to a moving obstacle y.
+
+    Args:
+        points: (N, D) the learner's actions. The obstacle drifts from one of them to another, chosen at random.
+        kernel: K.
+        rounds: the number of rounds.
+        period: about how many rounds the obstacle takes to reach each new point.
+        seed: decides the obstacle's route.
+
+    Returns:
+        An iterator with an (N,) array of losses for each round, as from `kernel_losses`.
+
+    Raises:
+        InputError: a point is not finite, a count or the seed is out of range, or the kernel is not a `kernels.Kernel`.
+    """
     stops = 1 + math.ceil(whole_number(rounds, "rounds") / whole_number(period, "period"))
     return kernel_losses(points, kernel, drifting(iid(points, stops, seed=seed), rounds))
 
 
 @dataclass(frozen=True, eq=False)
 class LowerBound:
-    """A game on sign vectors, as a chain in which edge 2j sets sign j to +1 and edge 2j + 1 sets it to -1."""
+    """A game in which every bandit learner has a large regret, as `lower_bound` builds it for `PathExpWeights`.
+
+    An action is a vector of signs. It is written as a path along a chain, in which edge 2j sets sign j to +1 and edge
+    2j + 1 sets it to -1.
+
+    Attributes:
+        graph: the chain.
+        losses: (rounds, edges), for `online.play`.
+        loss_range: the lowest and highest loss of a path, to give to the learner.
+        regret: the least regret that any bandit learner has, on average over the seeds.
+    """
 
     graph: Graph
-    losses: Floats  # (rounds, edges)
+    losses: Floats
     loss_range: tuple[float, float]
-    regret: float  # what every bandit learner must suffer, on average over the seeds
+    regret: float
 
 
 def lower_bound(decay: PolynomialDecay | ExponentialDecay, rounds: int, *, seed: int = 0) -> LowerBound:
-    """The hard instance for losses w·a on sign vectors a, with |w_j| ≤ μ_j.
+    """Build the hard game for a kernel's eigendecay μ_j: losses w·a on vectors a of signs, with |w_j| ≤ μ_j.
 
-    The first coordinate is noise. Each other with μ_j ≥ Δ = μ_1/(2π√rounds) hides a sign behind a gap of Δ, which
-    is too small to find in time.
+    The first weight is random noise in each round. Every other coordinate with μ_j ≥ Δ = μ_1/(2π√rounds) has the fixed
+    weight +Δ or -Δ. Against that noise, Δ is too small for a learner to find the better sign in time.
+
+    Args:
+        decay: gives the μ_j.
+        rounds: the number of rounds.
+        seed: decides the signs and the noise.
+
+    Returns:
+        The game.
+
+    Raises:
+        InputError: the game would have over 1,000 signs, or the rounds or the seed are out of range.
+
+    Example:
+        >>> from banditcert.online import PathExpWeights, play
+        >>> game = lower_bound(PolynomialDecay(beta=2), rounds=100)
+        >>> run = play(PathExpWeights(game.graph, loss_range=game.loss_range), game.losses)
+        >>> game.graph.n_paths, len(run.losses)
+        (128, 100)
     """
     rng = _generator("lower bound", seed)
     eigenvalues = decay.eigenvalues(MAX_EDGES // 2 + 1)

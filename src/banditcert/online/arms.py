@@ -11,7 +11,7 @@ from banditcert.online.learner import Estimate, Learner, Rates
 _NEVER_DRAWN = 1e-30
 
 
-class _ArmLearner(Learner[int]):
+class _UnrelatedActionsLearner(Learner[int]):
     _action_set_type = FiniteActions
 
     def __init__(
@@ -29,8 +29,27 @@ class _ArmLearner(Learner[int]):
         return self._log_size(rounds) / rounds
 
 
-class Hedge(_ArmLearner):
-    """Full information: `update` takes the loss of every action. For losses in [0, 1], regret ≤ √(n ln N/2)."""
+class Hedge(_UnrelatedActionsLearner):
+    """Exponential weights with full information: after each round, `update` takes the loss of every action.
+
+    With a horizon of n rounds, N actions and losses in [0, 1], its regret is at most √(n ln N/2).
+
+    Args:
+        n_actions: N, at most a million. Actions are the indices from 0 to N - 1.
+        horizon: n. Without it, the number of the current round takes its place, and there is no `regret_bound`.
+        loss_range: the lowest and highest loss that can occur.
+        seed: decides the draws.
+
+    Raises:
+        InputError: an argument is out of range.
+
+    Example:
+        >>> learner = Hedge(n_actions=2, horizon=100)
+        >>> action, propensity = learner.act()
+        >>> learner.update(action, [1.0, 0.0])
+        >>> learner.probabilities().round(2)
+        array([0.44, 0.56])
+    """
 
     _sees_all_losses = True
 
@@ -45,14 +64,34 @@ class Hedge(_ArmLearner):
         return math.sqrt(2 * horizon * self._log_size(horizon))
 
 
-class Exp3(_ArmLearner):
-    """Bandit feedback, by importance weighting. For losses in [0, 1], regret ≤ √(2nN ln N)."""
+class Exp3(_UnrelatedActionsLearner):
+    """A bandit over unrelated actions: `update` takes only the loss of the action played, and weights it by importance.
+
+    With a horizon of n rounds, N actions and losses in [0, 1], its regret is at most √(2nN ln N). If similar actions
+    have similar losses, `LinearExpWeights` and `KernelExpWeights` can learn much faster.
+
+    Args:
+        n_actions: N, at most a million. Actions are the indices from 0 to N - 1.
+        horizon: n. Without it, the number of the current round takes its place, and there is no `regret_bound`.
+        loss_range: the lowest and highest loss that can occur.
+        seed: decides the draws.
+
+    Raises:
+        InputError: an argument is out of range.
+
+    Example:
+        >>> learner = Exp3(n_actions=4, horizon=1000)
+        >>> action, propensity = learner.act()
+        >>> learner.update(action, loss=0.3)
+        >>> propensity, learner.rounds, round(learner.regret_bound)
+        (0.25, 1, 105)
+    """
 
     def _rates(self) -> Rates:
         return Rates(math.sqrt(self._log_size_per_round() / (2 * self._actions.dimension)), 0.0)
 
     def _estimate(self, action: int, loss: Any) -> Estimate:
-        # Measured from the bottom of the range: only estimates that are never negative need no exploration.
+        # Exp3 can do without exploration only if its estimates are never negative, so losses count from the lowest.
         excess = (self._range.checked(loss) - self._range.low) / self._range.radius
         propensity = self._propensity(action)
         if propensity < _NEVER_DRAWN:

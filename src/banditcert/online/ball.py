@@ -20,6 +20,8 @@ _SHRINKING_COST = 8.0
 
 
 class Ball(ActionSet[Floats]):
+    """The unit ball as an action set. A point's features are its monomials of degree up to 2."""
+
     def __init__(self, coordinates: int) -> None:
         self._coordinates = whole_number(coordinates, "dimension", most=MAX_DIMENSION)
         self.dimension = (coordinates + 1) * (coordinates + 2) // 2
@@ -63,10 +65,27 @@ class Ball(ActionSet[Floats]):
 
 
 class QuadraticExpWeights(FeatureBandit[Floats]):
-    """An action is a point of the unit ball, and its propensity is a density. Losses need not be convex.
+    """A bandit over the whole unit ball, for quadratic losses that need not be convex.
 
-    With a `horizon` it uses theory parameters and has a `regret_bound`. Without, it uses a practical default that
-    usually does much better and has no guarantee.
+    An action is a point of the ball, as a (dimension,) array, and its propensity is a density.
+
+    Args:
+        dimension: the number of coordinates, from 1 to 20.
+        horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
+            it, the learner uses a practical default that usually does much better and has no guarantee.
+        loss_range: the lowest and highest loss that can occur.
+        seed: decides the draws.
+
+    Raises:
+        InputError: an argument is out of range, or the horizon is too short for theory parameters.
+
+    Example:
+        >>> saddle = QuadraticLoss([[0.5, 0], [0, -0.5]], [0.3, 0])
+        >>> learner = QuadraticExpWeights(dimension=2)
+        >>> point, density = learner.act()
+        >>> learner.update(point, saddle(point))
+        >>> point.shape, round(density * math.pi, 6)  # the first draw is uniform on the disc
+        ((2,), 1.0)
     """
 
     _action_set_type = Ball
@@ -82,7 +101,17 @@ class QuadraticExpWeights(FeatureBandit[Floats]):
         super().__init__(Ball(dimension), horizon, loss_range, seed)
 
     def probabilities(self, actions: Iterable[Any] | None = None) -> Floats:
-        """This round's density at each of the points `actions`."""
+        """Return this round's density at some points of the ball.
+
+        Args:
+            actions: the points, each with `dimension` coordinates. They are required, as the ball cannot be listed.
+
+        Returns:
+            One density for each point.
+
+        Raises:
+            InputError: no points are given, or one is not in the ball.
+        """
         if actions is None:
             raise InputError("the ball has infinitely many actions; pass the points at which you want the density")
         return super().probabilities(actions)

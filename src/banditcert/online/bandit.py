@@ -19,10 +19,12 @@ _MAX_EXPLORATION = 0.5
 
 
 class FeatureBandit(Learner[Action]):
-    """Losses are shifted before they are fitted, so the features must span the constants unless the shift is zero.
+    """The base of the bandits whose losses are linear in some features of the actions.
 
-    With a horizon the shift is the middle of the range and the rates are the theory's. Without, the shift is the
-    mean of earlier losses, and η falls with the variance seen so far.
+    A shift is subtracted from each loss before it is fitted. So the features must be able to express a constant,
+    unless that shift is zero. With a horizon, the shift is the middle of the loss range, and the rates are those of
+    `online.theory`. Without one, the shift is the mean of the earlier losses, and η falls as the variance of the
+    estimates adds up.
     """
 
     _error: float  # the most by which the features miss a loss
@@ -37,12 +39,15 @@ class FeatureBandit(Learner[Action]):
 
     @property
     def rank(self) -> int:
-        """m: the number of independent features, counting the constant where one was added."""
+        """The number m of independent features, counting the constant where one was added."""
         return self._actions.dimension
 
     @property
     def leverage(self) -> float:
-        """g = max_a f(a)' S(ν)⁻¹ f(a), at least `rank`: how poorly exploration covers its worst action."""
+        """How poorly exploration covers its worst action: g = max_a f(a)' S(ν)⁻¹ f(a), which is at least `rank`.
+
+        Here f(a) are the features of action a, and S(ν) is their second moment under the exploring distribution.
+        """
         return self._actions.leverage
 
     @cached_property

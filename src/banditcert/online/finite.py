@@ -93,8 +93,8 @@ class FeatureActions(FiniteActions):
 
 
 class Categorical(Distribution[int]):
-    def __init__(self, arms: FiniteActions, masses: Floats) -> None:
-        self._arms = arms
+    def __init__(self, actions: FiniteActions, masses: Floats) -> None:
+        self._actions = actions
         self._masses = masses
 
     def sample(self, rng: np.random.Generator) -> int:
@@ -107,4 +107,4 @@ class Categorical(Distribution[int]):
         return self._masses
 
     def moments(self) -> tuple[Floats, Floats]:
-        return self._arms.moments(self._masses)
+        return self._actions.moments(self._masses)

@@ -18,9 +18,22 @@ MAX_EDGES = 2000
 
 
 class Graph:
-    """`edges` are (from, to) pairs of any hashable node names. Parallel edges are allowed.
+    """A directed graph with no cycle, whose paths from a source to a sink are the actions of `PathExpWeights`.
 
-    There must be no cycle, and every edge must lie on a path from `source` to `sink`.
+    A path is a tuple of indices into `edges`. The three arguments are also its attributes.
+
+    Args:
+        edges: from 1 to 2,000 (from, to) pairs of any hashable node names. Parallel edges are allowed.
+        source: the node at which every path starts.
+        sink: the node at which every path ends.
+
+    Raises:
+        InputError: the edges are malformed or too many, they form a cycle, or one is on no path from source to sink.
+
+    Example:
+        >>> graph = Graph([("home", "bridge"), ("bridge", "work"), ("home", "work")], "home", "work")
+        >>> graph.n_paths, graph.shortest_path([1, 1, 3])
+        (2, (0, 1))
     """
 
     def __init__(self, edges: Iterable[tuple[Hashable, Hashable]], source: Hashable, sink: Hashable) -> None:
@@ -57,7 +70,21 @@ class Graph:
 
     @classmethod
     def grid(cls, rows: int, columns: int) -> Self:
-        """rows × columns nodes, crossed from (0, 0) to the far corner by steps down and right."""
+        """Build a grid that is crossed from the node (0, 0) to the far corner, by steps down and to the right.
+
+        Args:
+            rows, columns: the number of nodes along each side.
+
+        Returns:
+            The graph, whose nodes are (row, column) pairs.
+
+        Raises:
+            InputError: the grid would have no edge, or more than 2,000.
+
+        Example:
+            >>> Graph.grid(12, 12).n_paths
+            705432
+        """
         rows, columns = whole_number(rows, "rows", most=MAX_EDGES), whole_number(columns, "columns", most=MAX_EDGES)
         edges = (
             ((row, column), head)
@@ -69,13 +96,24 @@ class Graph:
 
     @property
     def n_paths(self) -> int:
+        """The number of paths from the source to the sink."""
         counts = [1] * len(self._leaving)
         for node in reversed(range(len(counts) - 1)):
             counts[node] = sum(counts[self._heads[edge]] for edge in self._leaving[node])
         return counts[0]
 
     def shortest_path(self, lengths: ArrayLike) -> Path:
-        """The path of least total length, given a length of either sign for each edge."""
+        """Find the path of least total length.
+
+        Args:
+            lengths: one finite number for each edge, in the order of `edges`. They may be negative.
+
+        Returns:
+            The indices of the path's edges, from source to sink.
+
+        Raises:
+            InputError: there is not exactly one finite length for each edge.
+        """
         checked = finite_array(lengths, "lengths")
         if checked.shape != (len(self.edges),):
             raise InputError(f"expected one length for each of {len(self.edges)} edges, not the shape {checked.shape}")

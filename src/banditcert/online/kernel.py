@@ -27,17 +27,42 @@ _COVER_MARGIN = 0.01
 
 
 class KernelExpWeights(FeatureBandit[int]):
-    """Bandit feedback over `points`, an (N, D) array, through a finite proxy of the kernel.
+    """A bandit over a list of points, where nearby points have similar losses. An action is the index of its point.
 
-    Given a kernel, the proxy is its kernel PCA on the points. The rank is `rank`, or the least that meets
-    `tolerance`. By default it is the one that minimises the regret bound where there is a `horizon`, and meets a
-    tolerance of 1% of the largest K(x, x) where there is none. Given a `kernels.Proxy`, the default is all of it.
+    It is a linear bandit on a proxy of the kernel: a few features with f(x)·f(y) ≈ K(x, y). Given a kernel, it builds
+    the proxy by kernel PCA on the points. With neither `rank` nor `tolerance`, the proxy's size is chosen thus:
 
-    The proxy's error is measured on `points` and on `adversary_points`, if the adversary can go elsewhere.
-    `loss_range` defaults to ±1, or ± the largest K(x, x) among them where that is more.
+    - a `kernels.Proxy` that you pass is used whole;
+    - with a horizon, the rank is the one that minimises the regret bound;
+    - without one, the tolerance is 1% of the largest K(x, x).
 
-    With a `horizon` it uses theory parameters and has a `regret_bound`. Without, it uses a practical default that
-    usually does much better and has no guarantee.
+    Args:
+        points: (N, D), or (N,) on a line.
+        kernel: a `kernels.Kernel`, or a ready `kernels.Proxy` of one.
+        rank: the number of features, at most 400.
+        tolerance: the largest acceptable `proxy_error`, which then decides the rank. Give this or `rank`, not both.
+        adversary_points: (M, D), further points y that a loss ±K(a, y) may be centred on. The proxy's error is
+            measured on these as well as on `points`.
+        exploration: john, spanner or uniform, as for `LinearExpWeights`.
+        horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
+            it, the learner uses a practical default that usually does much better and has no guarantee.
+        loss_range: the lowest and highest loss that can occur. By default ±1, or ± the largest K(x, x) among all the
+            points if that is more.
+        seed: decides the draws.
+
+    Raises:
+        InputError: an argument is out of range, no allowed rank meets the tolerance, or the horizon is too short for
+            theory parameters.
+
+    Example:
+        >>> from banditcert.kernels import Gaussian
+        >>> points = np.linspace(0, 1, 101)
+        >>> learner = KernelExpWeights(points, Gaussian(lengthscale=0.2))
+        >>> for _ in range(1000):
+        ...     index, propensity = learner.act()
+        ...     learner.update(index, -np.exp(-((points[index] - 0.7) ** 2) / 0.08))
+        >>> float(points[learner.probabilities().argmax()].round(1))
+        0.7
     """
 
     _action_set_type = FeatureActions
@@ -55,13 +80,13 @@ class KernelExpWeights(FeatureBandit[int]):
         loss_range: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> None:
-        actions = as_points(points).astype(np.float64)
-        limit = rank_limit(len(actions))
+        points = as_points(points).astype(np.float64)
+        limit = rank_limit(len(points))
         if rank is not None and tolerance is not None:
             raise InputError("give either rank or tolerance, not both")
         rank = None if rank is None else whole_number(rank, "rank", most=limit)
         tolerance = None if tolerance is None else number_above(tolerance, "tolerance")
-        domain = actions if adversary_points is None else _joined(actions, adversary_points)
+        domain = points if adversary_points is None else _joined(points, adversary_points)
         peak = _peak(kernel.kernel if isinstance(kernel, Proxy) else kernel, domain)
         loss_range = _default_range(peak) if loss_range is None else loss_range
         constant = needs_constant(horizon, loss_range)
@@ -74,34 +99,56 @@ class KernelExpWeights(FeatureBandit[int]):
             # An error of 1/n adds less to the bound than one more feature does.
             needed = min(peak, LossRange.of(loss_range).radius) / whole_number(horizon, "horizon")
             proxy = KernelPCA.cover(kernel, domain, _COVER_MARGIN * needed).truncate(limit)
-            rank = _best_rank(proxy.errors(domain), len(actions), constant, horizon, loss_range)
+            rank = _best_rank(proxy.errors(domain), len(points), constant, horizon, loss_range)
         else:
             tolerance = tolerance or _DEFAULT_TOLERANCE * peak
             proxy = KernelPCA.cover(kernel, domain, _COVER_MARGIN * tolerance).truncate(limit)
             rank = proxy.rank_for(tolerance, domain)
         proxy = proxy.truncate(rank or proxy.rank)
         whole_number(proxy.rank, "the proxy's rank", most=limit)
-        arms = feature_actions(proxy.transform(actions), exploration, constant)
-        super().__init__(arms, horizon, loss_range, seed, proxy.error(domain))
+        actions = feature_actions(proxy.transform(points), exploration, constant)
+        super().__init__(actions, horizon, loss_range, seed, proxy.error(domain))
 
     @property
     def proxy_error(self) -> float:
-        """ε: the measured largest gap between the kernel and its proxy."""
+        """The largest measured gap ε between the kernel and its proxy, over the points and any adversary's points."""
         return self._error
 
 
 class KernelLoss(NamedTuple):
-    """The loss function a ↦ weight · K(a, point)."""
+    """One round's loss function, a ↦ weight · K(a, point), for `KernelHedge.update`.
+
+    Attributes:
+        point: (D,) the adversary's point.
+        weight: a positive one penalises being near that point, and a negative one rewards it.
+    """
 
     point: ArrayLike
     weight: float = 1.0
 
 
 class KernelHedge(Hedge):
-    """Full information over `points`: `update` takes the adversary's move as a `KernelLoss`, or all N losses.
+    """`Hedge` over a list of points, whose `update` takes the adversary's move as a `KernelLoss`, or all N losses.
 
-    The kernel is evaluated exactly, so there is no proxy and no bias.
-    `loss_range` defaults to ±1, or ± the largest K(x, x) where that is more.
+    The kernel is evaluated exactly, so there is no proxy and no bias. An action is the index of its point.
+
+    Args:
+        points: (N, D), or (N,) on a line.
+        kernel: the kernel K that turns a `KernelLoss` into a loss for each point.
+        horizon: the number of rounds, as for `Hedge`.
+        loss_range: the lowest and highest loss that can occur. By default ±1, or ± the largest K(x, x) if that is more.
+        seed: decides the draws.
+
+    Raises:
+        InputError: an argument is out of range.
+
+    Example:
+        >>> from banditcert.kernels import Gaussian
+        >>> learner = KernelHedge([0.0, 0.5, 1.0], Gaussian(lengthscale=0.2))
+        >>> index, propensity = learner.act()
+        >>> learner.update(index, KernelLoss(point=0.9, weight=-1))
+        >>> int(learner.probabilities().argmax())
+        2
     """
 
     def __init__(
@@ -153,16 +200,18 @@ def _default_range(peak: float) -> tuple[float, float]:
     return -max(1.0, peak), max(1.0, peak)
 
 
-def _joined(actions: Floats, adversary_points: ArrayLike) -> Floats:
+def _joined(points: Floats, adversary_points: ArrayLike) -> Floats:
     others = as_points(adversary_points, "adversary_points")
-    if others.shape[1] != actions.shape[1]:
-        raise InputError(f"adversary_points have {others.shape[1]} coordinates, and points have {actions.shape[1]}")
-    return np.vstack([actions, others])
+    if others.shape[1] != points.shape[1]:
+        raise InputError(f"adversary_points have {others.shape[1]} coordinates, and points have {points.shape[1]}")
+    return np.vstack([points, others])
 
 
 def _best_rank(errors: Floats, n_actions: int, constant: bool, horizon: int, loss_range: tuple[float, float]) -> int:
+    """The rank with the least regret bound, given the proxy's error at each rank."""
+    added_features = 1 if constant else 0
     bounds = [
-        regret_bound(horizon, n_actions, rank + constant, error=error, loss_range=loss_range)
+        regret_bound(horizon, n_actions, rank + added_features, error=error, loss_range=loss_range)
         for rank, error in enumerate(errors.tolist(), start=1)
     ]
     # A rank too high for the horizon shows as the trivial bound, and cannot be run.

@@ -30,7 +30,27 @@ class Estimate(NamedTuple):
 
 
 class Learner(ABC, Generic[Action]):
-    """Plays p = (1 - γ) q + γ ν, where q(a) ∝ exp(-η · the estimated total loss of a)."""
+    """The base of every online learner. In each round, call `act`, measure the action's loss, and call `update`.
+
+    It plays p = (1 - γ) q + γ ν. The exponential weights are q(a) ∝ exp(-η · the estimated total loss of a), ν is a
+    fixed distribution that explores, and η and γ are the rates of learning and exploration. Create one of its
+    subclasses, such as `Exp3`, rather than this class.
+
+    Args:
+        actions: the set of actions, which the subclass builds.
+        horizon: the number of rounds to be played, for rates that guarantee `regret_bound`. None gives no guarantee.
+        loss_range: the lowest and highest loss that can occur.
+        seed: decides the draws.
+
+    Example:
+        >>> from banditcert.online import Exp3
+        >>> learner = Exp3(n_actions=3)
+        >>> for _ in range(500):
+        ...     action, propensity = learner.act()
+        ...     learner.update(action, loss=0.0 if action == 2 else 1.0)
+        >>> int(learner.probabilities().argmax())
+        2
+    """
 
     _action_set_type: ClassVar[type[ActionSet[Any]]]
     _sees_all_losses: ClassVar[bool] = False
@@ -53,15 +73,30 @@ class Learner(ABC, Generic[Action]):
 
     @property
     def loss_range(self) -> tuple[float, float]:
+        """The lowest and highest loss that `update` accepts."""
         return self._range.low, self._range.high
 
     @property
     def regret_bound(self) -> float | None:
-        """The guaranteed expected regret up to the horizon, in the units of the losses. None without a horizon."""
+        """The most that the expected regret can be up to the horizon, in the units of the losses.
+
+        It holds if the losses have the learner's form and do not react to its draws. It is None without a horizon.
+        """
         return None if self._horizon is None else self._range.radius * self._bound(self._horizon)
 
     def probabilities(self, actions: Iterable[Any] | None = None) -> Floats:
-        """This round's probability of each of `actions`; by default, of every action (on a graph, every edge)."""
+        """Return this round's probabilities of some actions, or of all.
+
+        Args:
+            actions: a list of actions, each in the form that `act` returns. By default, every action; on a graph,
+                every edge.
+
+        Returns:
+            One probability for each, in the same order.
+
+        Raises:
+            InputError: `actions` is not a list of this learner's actions.
+        """
         if actions is None:
             return self._occupancy()
         if not isinstance(actions, Iterable):
@@ -69,13 +104,27 @@ class Learner(ABC, Generic[Action]):
         return np.array([self._propensity(self._actions.checked(action)) for action in actions])
 
     def act(self) -> tuple[Action, float]:
-        """Draw an action, and return it with the probability that it had."""
+        """Draw this round's action. Call `update` before the next draw, since late feedback biases the estimates.
+
+        Returns:
+            The action, and the probability that it had (on the ball, its density). An action is an index from 0, a
+            path as a tuple of edge indices, or a point of the ball.
+        """
         weights, gamma = self._mixture()
         action = (self._actions.exploration if self._rng.random() < gamma else weights).sample(self._rng)
         return action, self._propensity(action)
 
     def update(self, action: Any, loss: Any) -> None:
-        """Learn from the loss of this round's action. Input that is refused changes nothing."""
+        """Learn from this round's loss, and end the round.
+
+        Args:
+            action: the action that was played, from `act` or from your own draw from `probabilities`.
+            loss: its loss, within `loss_range`. `Hedge` and `KernelHedge` take the loss of every action instead.
+
+        Raises:
+            InputError: the action is unknown, or the loss is NaN or outside the range. The learner is unchanged.
+            DivergenceError: the loss could not be spread over the features, whose second moment is singular.
+        """
         estimate = self._estimate(self._actions.checked(action), loss)
         self._totals = self._totals + estimate.coefficients
         self._loss_sum += estimate.loss
@@ -84,7 +133,14 @@ class Learner(ABC, Generic[Action]):
         self._current = None
 
     def save(self, path: StrPath) -> None:
-        """Write one file, whole or not at all, from which `online.load` resumes exactly."""
+        """Write the learner and its random state to one file, from which `online.load` resumes exactly.
+
+        Args:
+            path: the .npz file to write. A failure leaves an earlier file there as it was.
+
+        Raises:
+            OSError: the file cannot be written.
+        """
         write_state(path, *self._state())
 
     @abstractmethod

@@ -25,9 +25,23 @@ _KINDS: tuple[type[Learner[Any]], ...] = (
 
 
 def load(path: StrPath, *, kernel: Kernel | None = None) -> Learner[Any]:
-    """The learner that `save` wrote. Loading runs no code from the file.
+    """Open a saved learner, to go on where it stopped. This runs no code from the file.
 
-    Code is not saved either, so a KernelHedge with a kernel of your own needs that `kernel` again.
+    Args:
+        path: a file that a learner's `save` wrote, in this version or an earlier one.
+        kernel: needed only for a `KernelHedge` with a kernel of your own, since code is never saved.
+
+    Returns:
+        A learner of the class that was saved, with its random state.
+
+    Raises:
+        InputError: the file is missing, damaged or from a later version, or it needs a kernel that was not given.
+
+    Example:
+        >>> learner = Exp3(n_actions=5)
+        >>> learner.save("learner.npz")
+        >>> load("learner.npz").act() == learner.act()
+        True
     """
     with reading(path):
         try:

@@ -28,7 +28,7 @@ class Paths(ActionSet[Path]):
     def __init__(self, graph: Graph, spanner: list[Path] | None) -> None:
         self.graph = graph
         self.tails, self.heads = np.array(graph._tails), np.array(graph._heads)
-        # What enters an inner node leaves it, so the last edge out of each is implied by the rest.
+        # A path that enters an inner node also leaves it, so its use of the node's last edge follows from the others.
         self.basis = np.setdiff1d(np.arange(len(graph.edges)), [edges[-1] for edges in graph._leaving[1:-1]])
         self.dimension = len(self.basis)
         self._log_size = math.log(graph.n_paths)
@@ -173,12 +173,32 @@ class Listed(Distribution[Path]):
 
 
 class PathExpWeights(FeatureBandit[Path]):
-    """Routing: an action is a tuple of indices into `graph.edges`, and only the sum of their losses is seen.
+    """A bandit for routing. An action is a path through a graph, and only the total loss of its edges is seen.
 
-    `loss_range` is that of a whole path; the default suits edge losses in [0, 1]. `leverage` is an upper bound here.
+    A path is a tuple of indices into `graph.edges`. Paths are drawn edge by edge and never listed, so there may be
+    very many. This learner's `leverage` is an upper bound on the true one.
 
-    With a `horizon` it uses theory parameters and has a `regret_bound`. Without, it uses a practical default that
-    usually does much better and has no guarantee.
+    Args:
+        graph: the `Graph` to cross.
+        exploration: how exploring rounds choose a path. `spanner` takes one of a few paths that span all the others,
+            and `uniform` takes any path with equal chance.
+        horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
+            it, the learner uses a practical default that usually does much better and has no guarantee.
+        loss_range: the lowest and highest loss of a whole path. The default suits edge losses in [0, 1].
+        seed: decides the draws.
+
+    Raises:
+        InputError: an argument is out of range, the horizon is too short for theory parameters, or uniform
+            exploration would almost never take some edge.
+
+    Example:
+        >>> graph = Graph([("home", "bridge"), ("bridge", "work"), ("home", "work")], "home", "work")
+        >>> delays, router = np.array([0.1, 0.1, 0.9]), PathExpWeights(graph)
+        >>> for _ in range(300):
+        ...     path, propensity = router.act()
+        ...     router.update(path, delays[list(path)].sum())
+        >>> router.probabilities([(0, 1), (2,)]).round(1)
+        array([1., 0.])
     """
 
     _action_set_type = Paths

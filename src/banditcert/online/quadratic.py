@@ -26,7 +26,21 @@ def monomials(dimension: int) -> tuple[Ints, Ints]:
 
 @dataclass(frozen=True, init=False, eq=False)
 class QuadraticLoss:
-    """a ↦ a'·matrix·a + vector·a + constant. It need not be convex; only the symmetric part of `matrix` counts."""
+    """The loss function a ↦ a'·matrix·a + vector·a + constant, for points a of the unit ball. It need not be convex.
+
+    Attributes:
+        matrix: (d, d). Only its symmetric part affects the loss, so that is what is stored.
+        vector: (d,).
+        constant: a number.
+
+    Raises:
+        InputError: an entry is not finite, or the shapes do not fit together.
+
+    Example:
+        >>> bowl = QuadraticLoss(np.eye(2), [-1, 0])
+        >>> bowl([1, 0]), bowl(bowl.minimiser())
+        (0.0, -0.25)
+    """
 
     matrix: Floats
     vector: Floats
@@ -36,14 +50,16 @@ class QuadraticLoss:
         square = finite_array(matrix, "matrix").astype(np.float64)
         linear = finite_array(vector, "vector").astype(np.float64)
         offset = finite_array(constant, "constant")
-        if linear.ndim != 1 or square.shape != linear.shape * 2 or not linear.size or offset.ndim:
+        if linear.ndim != 1 or square.shape != (linear.size, linear.size) or not linear.size or offset.ndim:
             raise InputError(
                 f"a quadratic needs a (d, d) matrix, a (d,) vector and one constant, not the shapes "
                 f"{square.shape}, {linear.shape} and {offset.shape}"
             )
+        # The class is frozen, so its fields cannot be assigned in the usual way.
         vars(self).update(matrix=(square + square.T) / 2, vector=linear, constant=float(offset))
 
     def __call__(self, point: ArrayLike) -> float:
+        """Return the loss at a `point` of shape (d,). Raises InputError if it has another shape or is not finite."""
         checked = finite_array(point, "the point")
         if checked.shape != self.vector.shape:
             raise InputError(f"the point must have the shape {self.vector.shape}, not {checked.shape}")
@@ -51,19 +67,44 @@ class QuadraticLoss:
 
     @staticmethod
     def features(points: ArrayLike) -> Floats:
-        """(..., d) points as (..., (d + 1)(d + 2)/2) features, in which every quadratic is linear."""
+        """Compute the features in which every quadratic is linear: 1, each a_i, and each a_i a_j with i ≤ j.
+
+        Args:
+            points: (..., d).
+
+        Returns:
+            (..., (d + 1)(d + 2)/2) features.
+
+        Raises:
+            InputError: a point is not finite.
+
+        Example:
+            >>> QuadraticLoss.features([2, 3])
+            array([1., 2., 3., 4., 6., 9.])
+        """
         checked = np.atleast_1d(finite_array(points, "points"))
         lifted = np.concatenate([np.ones((*checked.shape[:-1], 1)), checked], axis=-1)
         first, second = monomials(checked.shape[-1])
         return lifted[..., first] * lifted[..., second]
 
     def coefficients(self) -> Floats:
-        """The vector whose product with `features(a)` is the loss of a."""
+        """Return the vector whose product with `features(a)` is the loss of a."""
         upper = 2 * self.matrix - np.diag(self.matrix.diagonal())
         return np.concatenate([[self.constant], self.vector, upper[monomials(len(self.vector) - 1)]])
 
     @classmethod
     def from_coefficients(cls, coefficients: ArrayLike) -> Self:
+        """Build the quadratic that has the given coefficients.
+
+        Args:
+            coefficients: (d + 1)(d + 2)/2 numbers, in the order of `features`.
+
+        Returns:
+            The loss function.
+
+        Raises:
+            InputError: they are not finite, or their number fits no d.
+        """
         checked = finite_array(coefficients, "coefficients")
         size = math.isqrt(2 * checked.size)
         if checked.shape != (size * (size + 1) // 2,) or size < 2:
@@ -73,7 +114,7 @@ class QuadraticLoss:
         return cls(upper[1:, 1:], upper[0, 1:], upper[0, 0])
 
     def minimiser(self) -> Floats:
-        """A point of the unit ball with the least loss: the trust-region problem, solved exactly.
+        """Return a point of the unit ball, (d,), with the least loss. This is the trust-region problem, solved exactly.
 
         It is the a with (matrix + λI)a = -vector/2, for the least λ ≥ max(0, -bottom eigenvalue) that gives |a| ≤ 1.
         """

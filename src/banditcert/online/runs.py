@@ -17,22 +17,43 @@ from banditcert.online.learner import Learner
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """What `play` returns: the record of each round, and the regret along the way.
+
+    Attributes:
+        actions: the action played in each round.
+        propensities: (rounds,) the probability that each of those had.
+        losses: (rounds,) the loss of each.
+        expected_losses: (rounds,) each round's mean loss under the learner's distribution.
+        checkpoints: the numbers of rounds after which the regret was measured. The last is the end of the run.
+        regrets: at each checkpoint, the total expected loss so far, less that of the best fixed action so far.
+        n_actions: the number of actions, or None on a graph or the ball.
+    """
+
     actions: list[Any]
     propensities: Floats
     losses: Floats
-    expected_losses: Floats  # each round's mean loss under the learner's distribution
-    checkpoints: Ints  # numbers of rounds, ending with the last
-    regrets: Floats  # at each checkpoint: expected loss so far, less that of the best action so far
-    n_actions: int | None  # None for paths and the ball
+    expected_losses: Floats
+    checkpoints: Ints
+    regrets: Floats
+    n_actions: int | None
 
     @property
     def regret(self) -> float:
+        """The regret at the end of the run."""
         return float(self.regrets[-1])
 
     def write_log(self, path: StrPath, target: ArrayLike | None = None) -> None:
-        """Write a CSV file with the columns action, reward (the negated loss) and propensity.
+        """Write the run as a log for `banditcert evaluate`, with the columns action, reward and propensity.
 
-        `target`, a probability for each action, adds the column target_propensity for `banditcert evaluate`.
+        The reward is the loss with its sign changed.
+
+        Args:
+            path: a .csv or .csv.gz file.
+            target: (n_actions,) the probabilities of a fixed policy to evaluate. It adds the column target_propensity.
+
+        Raises:
+            InputError: the run is on a graph or the ball, the suffix is another, or the target is not a distribution.
+            OSError: the file cannot be written.
         """
         if self.n_actions is None:
             raise InputError("only a run over a finite list of actions can be written as a log")
@@ -50,10 +71,26 @@ class Run:
 
 
 def play(learner: Learner[Any], losses: Iterable[Any], *, every: int = 100) -> Run:
-    """Play one round for each item of `losses`, and measure the regret every `every` rounds.
+    """Simulate a learner against known loss functions, and measure its regret.
 
-    An item is the round's whole loss function: a loss for each action, a loss for each edge of a graph, or a
-    QuadraticLoss. A bandit learner is shown only the loss of its own action.
+    Args:
+        learner: any online learner. It is updated in place. A bandit is shown only the loss of its own action.
+        losses: one item for each round, which is that round's whole loss function: a loss for each action, a loss for
+            each edge of a graph, or a `QuadraticLoss`. `online.adversaries` makes such sequences.
+        every: the number of rounds between measurements of the regret.
+
+    Returns:
+        The run.
+
+    Raises:
+        InputError: there are no rounds, an item has the wrong form, or a loss is outside the learner's range.
+
+    Example:
+        >>> from banditcert.online import Hedge
+        >>> learner = Hedge(n_actions=2, horizon=250)
+        >>> run = play(learner, [[1.0, 0.0]] * 250)
+        >>> run.checkpoints, run.regret <= learner.regret_bound
+        (array([100, 200, 250]), True)
     """
     every = whole_number(every, "every")
     action_set = learner._actions

@@ -22,11 +22,28 @@ def regret_bound(
     leverage: float | None = None,
     loss_range: tuple[float, float] = (-1.0, 1.0),
 ) -> float:
-    """The expected regret that theory parameters guarantee against any adversary that ignores the learner's draws.
+    """Compute the regret that a bandit with features can guarantee, without building one. It is for planning.
 
-    `error` is the most by which the `rank` features miss a loss, in its own units. `leverage` is that of the
-    exploration; the default, `rank`, is the least possible, and John's comes within 5% of it. Where the horizon is
-    too short for theory parameters, this is the trivial bound: the horizon times the width of the range.
+    The guarantee is on the expected regret with theory parameters, against losses that ignore the learner's draws.
+
+    Args:
+        horizon: the number of rounds.
+        n_actions: the number of actions.
+        rank: the number of features.
+        error: the most by which the features miss a loss, in the units of the losses.
+        leverage: that of the exploration. The default is `rank`, the least possible. John's comes within 5% of it.
+        loss_range: the lowest and highest loss that can occur.
+
+    Returns:
+        The bound, in the units of the losses. If the horizon is too short for theory parameters, it is the trivial
+        bound: the horizon times the width of the range.
+
+    Raises:
+        InputError: an argument is out of range.
+
+    Example:
+        >>> round(regret_bound(horizon=100_000, n_actions=1000, rank=10))
+        8667
     """
     horizon, rank = whole_number(horizon, "horizon"), whole_number(rank, "rank")
     log_size = math.log(max(2, whole_number(n_actions, "n_actions")))

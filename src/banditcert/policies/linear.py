@@ -56,7 +56,13 @@ class LinearPolicy:
             raise InputError("A policy needs a finite mean of shape (actions, features), and a positive sigma.")
 
     def probabilities(self, features: Floats) -> Floats:
-        """Return the probability of each action, (rows, K) in float64, for (rows, d) features.
+        """Return the probability of each action in each context.
+
+        Args:
+            features: (rows, d).
+
+        Returns:
+            (rows, K) probabilities, in float64.
 
         Raises:
             InputError: a feature is not finite.

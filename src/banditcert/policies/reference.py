@@ -9,9 +9,21 @@ from banditcert.policies.grids import DRAWS, REFERENCE_GRID, TRAINING_GRID, Grid
 
 
 def gaussian_propensities(scores: Tensor, grid: Grid = REFERENCE_GRID) -> Tensor:
-    """The chance that each score, (..., K), is the largest once standard normal noise is added to all of them.
+    """Return the chance that each score is the largest, once standard normal noise is added to all of them.
 
-    With z_ja = t_j - s_a on one grid t for all actions, π_a = h Σ_j [Π_b Φ(z_jb)] φ(z_ja)/Φ(z_ja), which is O(K).
+    These are a Gaussian policy's propensities at σ = 1. For another σ, divide the scores by it. With z_ja = t_j - s_a
+    on one grid t of step h for all actions, π_a = h Σ_j [Π_b Φ(z_jb)] φ(z_ja)/Φ(z_ja), which takes O(K) time.
+
+    Args:
+        scores: (..., K), a tensor of floats on any device.
+        grid: the levels t of the winning noisy score. The default reaches propensities of 1e-100 in float64.
+
+    Returns:
+        (..., K) probabilities, which torch can differentiate.
+
+    Example:
+        >>> gaussian_propensities(torch.tensor([0.0, 1.0]))
+        tensor([0.2398, 0.7602])
     """
     levels = grid.low + grid.step * torch.arange(grid.nodes, dtype=scores.dtype, device=scores.device)
     # The cap changes no value, and keeps the gradient finite for a score of -inf.

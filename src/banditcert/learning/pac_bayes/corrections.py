@@ -11,7 +11,15 @@ from banditcert.core.checks import require
 
 @dataclass(frozen=True, kw_only=True)
 class Correction(Objective):
-    strength: float | None = None  # λ; each correction has a default that depends on n
+    """An objective with corrected importance weights. It has no certificate of its own.
+
+    It is not linear in π, so each training step follows its tangent at the current policy.
+
+    Attributes:
+        strength: the correction's λ. Each correction has a default that depends on the number of rows, n.
+    """
+
+    strength: float | None = None
 
     default_family = "softmax"
     learns_sigma = False
@@ -19,7 +27,7 @@ class Correction(Objective):
 
     @abstractmethod
     def slope(self, importance: Array) -> Array:
-        """f'(w)."""
+        """Return the derivative f'(w) at each of the `importance` weights."""
 
     def logged_weights(self, costs: Floats, propensities: Floats) -> list[Floats]:
         # The second carries 1/p to `tangent`. It is zero where the cost is, so that the trainer skips the row.
@@ -34,7 +42,10 @@ class Correction(Objective):
 
 
 class Su(Correction):
-    """f(w) = λw/(λ + w²), of Su, Dimakopoulou, Krishnamurthy and Dudík (2020). λ defaults to √n."""
+    """The correction f(w) = λw/(λ + w²), of Su, Dimakopoulou, Krishnamurthy and Dudík (2020).
+
+    The strength λ is positive, and defaults to √n. A smaller one shrinks large weights more.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +58,10 @@ class Su(Correction):
 
 
 class Metelli(Correction):
-    """f(w) = w/(1 - λ + λw), of Metelli, Russo and Restelli (2021). λ defaults to 1/√n."""
+    """The correction f(w) = w/(1 - λ + λw), of Metelli, Russo and Restelli (2021).
+
+    The strength λ is from 0 to below 1, and defaults to 1/√n. A larger one shrinks large weights more.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,7 @@
-"""The learning principles of the paper's Appendix D.5: a bound's terms under free weights, with no certificate."""
+"""The learning principles of the paper's Appendix D.5.
+
+Each minimises the terms of a bound, but with weights that the user chooses. So it has no certificate of its own.
+"""
 
 from dataclasses import dataclass
 
@@ -10,7 +13,15 @@ from banditcert.core.checks import require
 
 @dataclass(frozen=True, kw_only=True)
 class SmoothingPrinciple(Smoothed):
-    """Rα + λ1‖μ - m‖² + λ2 V + λ3 B, with σ = 1, so that ‖μ - m‖² is twice the KL (equation 59)."""
+    """Minimises Rα + λ1‖μ - m‖² + λ2 V + λ3 B (equation 59), with the terms of exponential smoothing.
+
+    σ stays at 1, so the squared distance ‖μ - m‖² from the prior's mean is twice the KL.
+
+    Attributes:
+        distance_weight: λ1.
+        variance_weight: λ2.
+        bias_weight: λ3.
+    """
 
     distance_weight: float = 1e-5
     variance_weight: float = 1e-5
@@ -31,7 +42,11 @@ class SmoothingPrinciple(Smoothed):
 
 @dataclass(frozen=True, kw_only=True)
 class LondonPrinciple(Clipped):
-    """Rτ + λ‖μ - m‖² (equation 58)."""
+    """Minimises Rτ + λ‖μ - m‖² (equation 58): clipped IPS, with a penalty on the distance from the prior's mean.
+
+    Attributes:
+        distance_weight: λ.
+    """
 
     distance_weight: float = 1e-5
 

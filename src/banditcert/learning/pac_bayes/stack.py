@@ -19,11 +19,21 @@ CHUNK_CELLS = 2**16
 
 @dataclass(frozen=True)
 class Fit:
+    """One policy for `train` to learn: the log that it learns from, and its prior.
+
+    Attributes:
+        feedback: the log's actions, costs and propensities.
+        prior_mean: (K, d), the mean m of the prior N(m, I). Training starts from it, with σ = 1. A certificate holds
+            only if it was chosen without this log.
+    """
+
     feedback: Feedback
-    prior_mean: Floats  # (K, d); training starts here, with σ = 1
+    prior_mean: Floats
 
 
 class Stack:
+    """The priors, actions and weights of several fits, as the arrays that an `Engine` trains on."""
+
     def __init__(self, fits: Sequence[Fit], objective: Objective) -> None:
         self.prior_means = np.array([fit.prior_mean for fit in fits], np.float32, order="C")  # (fits, K, d)
         rows, actions = len(fits[0].feedback), len(fits[0].prior_mean)

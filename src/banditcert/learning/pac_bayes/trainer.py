@@ -28,7 +28,16 @@ BLOCK_CELLS = 2**21
 
 @dataclass(frozen=True)
 class Optimiser:
-    """Adam's settings. The defaults are those behind the paper's figures."""
+    """Adam's settings. The defaults are those behind the paper's figures.
+
+    Attributes:
+        epochs: the number of passes over the log.
+        batch_size: the number of rounds in each step.
+        learning_rate: Adam's step size.
+
+    Raises:
+        InputError: a count is not a whole number of at least 1, or the learning rate is not positive and finite.
+    """
 
     epochs: int = 20
     batch_size: int = 128
@@ -51,10 +60,40 @@ def train(
     device: str = "auto",
     feature_rows: Ints | None = None,
 ) -> list[LinearPolicy]:
-    """Minimise the objective for each fit, over μ and ln σ, with batch means in place of the log's.
+    """Learn a linear policy for each fit, by minimising an objective over the policy's mean μ and its ln σ.
 
-    `features` has rows of unit length, and may be memory-mapped; round i has features[feature_rows[i]]. The fits are
-    stacked as far as memory allows. Batches and noise depend only on `seed`, so no fit depends on its neighbours.
+    Each step of Adam uses a batch's means in place of the whole log's. Fits are trained together as far as memory
+    allows, which is faster than one by one. Batches and noise depend only on the seed, so no fit affects another.
+    `banditcert.learn` is the usual way in; this is for experiments on features of your own.
+
+    Args:
+        features: (contexts, d), with rows of unit length. It may be memory-mapped.
+        fits: one or more logs, each with its prior. They share their contexts and their number of actions.
+        objective: what to minimise, such as a bound from `banditcert.bounds`.
+        family: the kind of policy: gaussian, mixed-logit or softmax.
+        optimiser: Adam's settings.
+        seed: decides the order of the rounds, and a mixed-logit policy's noise.
+        device: auto, cpu or cuda.
+        feature_rows: (rounds,), the row of `features` that each round has. By default, round i has row i.
+
+    Returns:
+        One policy for each fit, in the same order.
+
+    Raises:
+        InputError: the family or device is unknown, the arrays do not fit together, or the objective needs the
+            logger's whole distribution and a fit lacks it.
+        DivergenceError: training left the range of finite numbers.
+
+    Example:
+        With one constant feature and two actions, of which only the second is rewarded:
+
+        >>> from banditcert.bounds import Catoni
+        >>> from banditcert.feedback import Feedback
+        >>> features, actions = np.ones((2000, 1)), np.arange(2000) % 2
+        >>> fit = Fit(Feedback(actions, -1.0 * actions, np.full(2000, 0.5)), prior_mean=np.zeros((2, 1)))
+        >>> (policy,) = train(features, [fit], Catoni(rows=2000), optimiser=Optimiser(5, 100, 0.1), device="cpu")
+        >>> policy.probabilities(features[:1]).round(1)
+        array([[0., 1.]])
     """
     require(family in TRAINABLE_FAMILIES, "policy", family, " or ".join(TRAINABLE_FAMILIES))
     feature_rows = np.arange(len(features)) if feature_rows is None else feature_rows
@@ -91,6 +130,7 @@ def _engine(
 def descend(
     engine: Engine, feature_rows: Ints, family: str, actions: int, optimiser: Optimiser, seed: int
 ) -> list[LinearPolicy]:
+    """Run every epoch of Adam on the engine's stack of fits, and return their policies."""
     shuffler, sampler = np.random.default_rng(seed).spawn(2)
     batch_size = min(optimiser.batch_size, len(feature_rows))
     # Row i of a batch takes draws i … i + 31. Each row has 32 independent draws for each action, as equation 48
