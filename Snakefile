@@ -19,6 +19,7 @@ include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/online.smk"
 include: "workflow/rules/coverage.smk"
+include: "workflow/rules/leaderboard.smk"
 include: "workflow/rules/own_logs.smk"
 
 
@@ -50,6 +51,12 @@ rule online:
 rule coverage:
     input:
         rules.summarise_coverage.output,
+
+
+rule leaderboard:
+    input:
+        rules.tabulate_leaderboard.output,
+        rules.draw_leaderboard.output,
 
 
 rule logs:

@@ -4,7 +4,7 @@ from snakemake.exceptions import WorkflowError
 
 from banditcert.core.errors import InputError
 from banditcert.experiments.config import load_config
-from banditcert.experiments.plan import Plan
+from banditcert.experiments.plan import LeaderboardPlan, Plan
 from banditcert.experiments.provenance import code_digest
 from banditcert.learning.methods import LEARNERS, modules_of
 from banditcert.core.seeds import derive_seed
@@ -20,6 +20,7 @@ ENVIRONMENT = "../../envs/banditcert.yaml"
 SOURCES = {dataset: settings.source(dataset) for dataset in settings.datasets}
 TITLES = {dataset: source.title for dataset, source in SOURCES.items()}
 plan = Plan(settings)
+board = LeaderboardPlan(settings)
 
 
 wildcard_constraints:
@@ -54,6 +55,26 @@ def own_log_digest(wildcards):
 
 def arm_settings(wildcards):
     return plan.job_settings(wildcards.arm)
+
+
+def entry_logs(wildcards):
+    logs = dict(zip(settings.etas, rules.log_feedback.output.logs))
+    return [logs[eta].format(**wildcards) for eta in board.etas]
+
+
+def entry_of(wildcards):
+    return board.entry(wildcards.entry, wildcards.dataset)
+
+
+def entry_digest(wildcards):
+    entry = entry_of(wildcards)
+    return digest("run_entry", entry.function.partition(":")[0], *modules_of(entry.method))
+
+
+def entry_results(wildcards):
+    if not board.runs:
+        raise WorkflowError("Nothing in leaderboard.methods is installed. Install the benchmarks extra, or add auto.")
+    return [rules.run_entry.output.results.format(entry=run["method"], **run) for run in board.runs]
 
 
 def seed_for(purpose):

@@ -18,6 +18,7 @@ from pydantic import (
 
 from banditcert.core.devices import Device
 from banditcert.core.errors import InputError
+from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.online.config import OnlineConfig
 from banditcert.learning.methods import BOUNDS, LEARNERS
 
@@ -51,6 +52,8 @@ Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", coerce_numbers_to_str=True)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Method = Annotated[str, _one_of(*LEARNERS)]
 Protocol = Literal["released", "printed"]
+
+PAPER_BOUNDS = ("exp-smoothing", "london", "catoni", "bernstein")
 
 
 class Section(BaseModel):
@@ -139,6 +142,11 @@ class Certificates(Study):
     methods: Choices[Method] = sorted(LEARNERS, key=lambda method: method == "auto")
 
 
+class Leaderboard(Study):
+    etas: Choices[NonNegativeFloat] | None = None
+    methods: Choices[Annotated[str, _one_of(*ENTRIES, *BOUNDS)]] = [*ENTRIES, *PAPER_BOUNDS]
+
+
 class Coverage(Section):
     logs: PositiveInt = 100  # for each scenario
     rows: Annotated[int, Field(ge=100)] = 2000
@@ -167,7 +175,7 @@ class Config(Section):
     seeds: Choices[NonNegativeInt] = [0]
     etas: Choices[NonNegativeFloat] = [0.0, 0.11, 0.22, 0.33, 0.44, 0.56, 0.67, 0.78, 0.89, 1.0]
     protocols: Choices[Protocol] = ["released", "printed"]
-    methods: Choices[Method] = ["exp-smoothing", "london", "catoni", "bernstein"]
+    methods: Choices[Method] = list(PAPER_BOUNDS)
     policies: Choices[Literal["gaussian", "mixed-logit", "softmax"]] = ["gaussian", "mixed-logit"]
     device: Device = "auto"
     delta: Fraction = 0.05
@@ -182,6 +190,7 @@ class Config(Section):
     corrections: Corrections = Corrections()
     ablation: Ablation = Ablation()
     certificates: Certificates = Certificates()
+    leaderboard: Leaderboard = Leaderboard()
     coverage: Coverage = Coverage()
     logs: dict[Name, OwnLog] = {}
     online: OnlineConfig = OnlineConfig()
@@ -197,6 +206,12 @@ class Config(Section):
                     f"{key}: unknown dataset {unknown[0]!r}; choose from {', '.join(known)}, "
                     f"or set sources.{unknown[0]}.path"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _leaderboard_has_its_logs(self) -> Self:
+        if unknown := [eta for eta in self.leaderboard.etas or [] if eta not in self.etas]:
+            raise ValueError(f"leaderboard.etas: there is no log at {unknown[0]:g}; choose from etas, {self.etas}")
         return self
 
     def source(self, dataset: str) -> Source:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.experiments.config import Config, Study
+from banditcert.experiments.config import PAPER_BOUNDS, Config, Study
+from banditcert.experiments.leaderboard.entries import ENTRIES, Entry, bound_entry
 from banditcert.experiments.training_job import TrainingJob
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
 from banditcert.policies.choice import NOISY_FAMILIES
@@ -16,6 +17,8 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "released": {"lambda_rule": "released", "mixed_logit_noise": "shared", "london_complexity": "released"},
     "printed": {"lambda_rule": "printed", "mixed_logit_noise": "independent", "london_complexity": "printed"},
 }
+# Unless the config says otherwise, the leaderboard takes the logs whose η0 are nearest to these.
+LEADERBOARD_ETAS = (0, 0.11, 0.33, 1)
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ def _comparison(setting: Setting) -> Iterator[Run]:
 
 def _paper_comparison(setting: Setting) -> Iterator[Run]:
     """What the paper's claims are about, whichever methods the config compares."""
-    for method, policy in product(("exp-smoothing", "london", "catoni", "bernstein"), ("gaussian", "mixed-logit")):
+    for method, policy in product(PAPER_BOUNDS, ("gaussian", "mixed-logit")):
         yield setting.run(method, policy)
 
 
@@ -153,3 +156,35 @@ class Plan:
 
     def job_settings(self, name: str) -> dict[str, Any]:
         return asdict(self.jobs[name])
+
+
+class LeaderboardPlan:
+    """The leaderboard's jobs.
+
+    Attributes:
+        etas: the η0 of the logs that each job runs on.
+        protocol: the one that the paper's bounds train under.
+        not_run: the methods whose library is not installed.
+        runs: the dataset, seed and method of each job.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self._config, study = config, config.leaderboard
+        nearest = {min(config.etas, key=lambda eta: abs(eta - wanted)) for wanted in LEADERBOARD_ETAS}
+        self.etas = sorted(study.etas or nearest)
+        self.protocol = config.protocols[0]
+        self.not_run = [method for method in study.methods if method in ENTRIES and not ENTRIES[method].is_installed()]
+        methods = [method for method in study.methods if method not in self.not_run]
+        jobs = product(config.datasets_for(study), config.seeds[: study.most_seeds], methods)
+        self.runs = [{"dataset": dataset, "seed": seed, "method": method} for dataset, seed, method in jobs]
+
+    def entry(self, method: str, dataset: str) -> Entry:
+        """The entry for one of the config's `leaderboard.methods`. A bound has the settings that it has in Figure 2."""
+        if method in ENTRIES:
+            return ENTRIES[method]
+        job = Setting(self._config, dataset, self.protocol, seed=0).run(method, "gaussian").job
+        assert job is not None
+        options = {name: value for name, value in job.variants[0].items() if name != "delta"}
+        optimiser = self._config.source(dataset).optimiser.model_dump()
+        candidates = sum(name in BOUNDS for name in self._config.leaderboard.methods)
+        return bound_entry(method, options | optimiser | {"candidates": candidates})

@@ -1,0 +1,74 @@
+"""The leaderboard's entries and their settings. Adding one takes its file and an item in `ENTRIES`."""
+
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from importlib.util import find_spec
+from typing import Any
+
+_PACKAGE = "banditcert.experiments.leaderboard"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One contestant.
+
+    Attributes:
+        title: its name in the table and the figure.
+        function: `module:name` of a function from a `Problem` and the options to an `Outcome`. It is named rather than
+            imported, so that a job's code digest covers only the entry that it runs.
+        options: the function's keyword arguments.
+        settings: what the table's caption says of it. Options in braces are filled in.
+        method: the method of `learn` that it calls, if any.
+        library: the package that it needs from the `benchmarks` extra, if any.
+    """
+
+    title: str
+    function: str
+    options: dict[str, Any] = field(default_factory=dict)
+    settings: str = ""
+    method: str | None = None
+    library: str | None = None
+
+    def is_installed(self) -> bool:
+        return self.library is None or find_spec(self.library) is not None
+
+    def library_version(self) -> str | None:
+        return version(self.library) if self.library else None
+
+
+ENTRIES = {
+    "auto": Entry(
+        "auto",
+        f"{_PACKAGE}.learners:auto",
+        settings="learn with its defaults, which spend 1% of the play on exploring.",
+        method="auto",
+    ),
+    "auto-fast": Entry(
+        "auto, fast",
+        f"{_PACKAGE}.learners:auto",
+        {"effort": "fast"},
+        "learn with effort={effort}.",
+        method="auto",
+    ),
+    "vw": Entry(
+        "Vowpal Wabbit",
+        f"{_PACKAGE}.vowpal_wabbit:run",
+        {"passes": 10, "estimator": "mtr"},
+        "a greedy linear policy (cb_explore, epsilon 0, cb_type {estimator}), from {passes} passes with the true "
+        "propensities and its default updates, which scale each feature. Writing its text format is not timed.",
+        library="vowpalwabbit",
+    ),
+    "econml": Entry(
+        "EconML forest",
+        f"{_PACKAGE}.policy_forest:run",
+        {"trees": 100, "features_per_split": "sqrt", "boosting_rounds": 100},
+        "DRPolicyForest with {trees} honest trees and max_features={features_per_split}. It has the true propensities, "
+        "and a reward model of {boosting_rounds} LightGBM trees for each action, cross-fitted on two folds.",
+        library="econml",
+    ),
+}
+
+
+def bound_entry(method: str, options: dict[str, Any]) -> Entry:
+    """One of the bounds that compete to be the paper's best. `options` go to `learn`."""
+    return Entry(method, f"{_PACKAGE}.learners:bound", {"method": method, **options}, method=method)

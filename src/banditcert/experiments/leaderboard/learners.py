@@ -1,0 +1,33 @@
+"""This package's own entries, which call `learn` as a user does."""
+
+from typing import Any
+
+from banditcert import learn
+from banditcert.experiments.leaderboard.problem import HELD_OUT, Outcome, Problem, Stopwatch
+
+_WARM_UP_ROWS = 500
+
+
+def auto(problem: Problem, **options: Any) -> Outcome:
+    """`auto`, which certifies its policy on the held-out rounds."""
+    return _timed_learn(problem, "auto", delta=problem.delta, held_out=HELD_OUT, **options)
+
+
+def bound(problem: Problem, method: str, candidates: int, **options: Any) -> Outcome:
+    """A bound as in Figure 2: a Gaussian policy around the logger's weights, trained and certified on the whole log.
+
+    It is one of `candidates` bounds, which share δ so that the certificate of whichever is chosen still holds.
+    """
+    delta = problem.delta / candidates
+    return _timed_learn(
+        problem, method, policy="gaussian", prior=problem.logger_weights, floor=0, delta=delta, device="cpu", **options
+    )
+
+
+def _timed_learn(problem: Problem, method: str, **arguments: Any) -> Outcome:
+    # `learn` loads its libraries on first use. The other tools load theirs before the clock starts, too.
+    learn(problem.log(slice(_WARM_UP_ROWS)), method, seed=problem.seed, **arguments)
+    log, clock = problem.log(), Stopwatch()
+    with clock.running():
+        result = learn(log, method, seed=problem.seed, **arguments)
+    return Outcome(result.policy.probabilities(problem.test_contexts), result.certificate.lower, clock.seconds)

@@ -1,0 +1,93 @@
+"""From the entries' runs to the leaderboard's table."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from banditcert.core.files import StrPath, atomic, reading
+from banditcert.experiments.leaderboard.entries import ENTRIES
+from banditcert.experiments.leaderboard.problem import HELD_OUT
+
+# The paper's best, by each of two measures.
+PAPERS_BEST = {"paper, best certificate": "certified_reward", "paper, best test reward": "reward"}
+MEASURES = {"reward": "test reward", "certified_reward": "certified reward", "seconds": "processor seconds"}
+NOT_RUN = "not run: it needs the benchmarks extra"
+
+
+def collect_runs(paths: Sequence[StrPath], labels: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    """One row for each dataset, seed, method and η0."""
+    rows = []
+    for path, label in zip(paths, labels, strict=True):
+        with reading(path):
+            rows += [label | result for result in json.loads(Path(path).read_bytes())["results"]]
+    return pd.DataFrame(rows)
+
+
+def standings(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs with the title of their `entry`. On each log, the bounds' rows give way to the best of them.
+
+    Finding the best bound takes training them all, so its time is the sum of theirs.
+    """
+    is_bound = ~runs.method.isin(ENTRIES)
+    others, bounds = runs[~is_bound], runs[is_bound]
+    parts = [others.assign(entry=[ENTRIES[method].title for method in others.method])]
+    by_log = bounds.groupby(["dataset", "seed", "eta"], sort=False)
+    for title, measure in PAPERS_BEST.items():
+        best = bounds.loc[by_log[measure].idxmax()]
+        parts.append(best.assign(entry=title, seconds=by_log.seconds.sum().to_numpy()))
+    return pd.concat(parts, ignore_index=True)
+
+
+def summary(runs: pd.DataFrame, titles: Mapping[str, str], not_run: Sequence[str]) -> pd.DataFrame:
+    """Means over seeds: a row for each dataset, η0 and entry. An entry of `not_run` has a row that says so."""
+    rows = []
+    for dataset, on_dataset in standings(runs).groupby("dataset", sort=False):
+        for eta, on_logs in on_dataset.groupby("eta"):
+            where = {"dataset": titles[dataset], "eta": eta, "logger's reward": on_logs.logging_reward.mean()}
+            for entry, seeds in on_logs.groupby("entry", sort=False):
+                means = {heading: seeds[measure].mean() for measure, heading in MEASURES.items()}
+                chosen = ", ".join(seeds.method.unique()) if entry in PAPERS_BEST else ""
+                rows.append(where | {"entry": entry} | means | {"note": chosen})
+            rows += [where | {"entry": ENTRIES[method].title, "note": NOT_RUN} for method in not_run]
+    return pd.DataFrame(rows)
+
+
+def caption(runs: pd.DataFrame, not_run: Sequence[str], delta: float, protocol: str) -> str:
+    """The rules and every entry's settings, in plain text."""
+    methods, seeds = runs.method.unique(), runs.seed.nunique()
+    sentences = [
+        "One seed." if seeds == 1 else f"Means over {seeds} seeds.",
+        f"A certified reward is a lower limit that is wrong with probability at most delta = {delta:g}.",
+        f"All but the paper's bounds train on the same {1 - HELD_OUT:.0%} of a log, and banditcert certifies them on "
+        "the rest.",
+        "Times are processor seconds on one thread. Certifying is timed for banditcert, but not for other tools.",
+    ]
+    for entry in (ENTRIES[method] for method in methods if method in ENTRIES):
+        sentences.append(f"{entry.title}: {entry.settings.format(**entry.options)}")
+    if bounds := [method for method in methods if method not in ENTRIES]:
+        sentences.append(
+            f"paper: the best on each log of {', '.join(bounds)}, as the note says. Each trains a Gaussian policy on "
+            f"the whole log under the {protocol} protocol, from the logger's weights, and certifies it by its own "
+            f"bound at delta/{len(bounds)}. The time is that of training and certifying them all. "
+            "The best test reward is chosen with hindsight."
+        )
+    if not_run:
+        names = ", ".join(ENTRIES[method].title for method in not_run)
+        sentences.append(f"Not run, for want of the benchmarks extra: {names}.")
+    return " ".join(sentences)
+
+
+def add_caption(markdown: StrPath, latex: StrPath, text: str) -> None:
+    """Put a caption on a table that `save_table` has written."""
+    escaped = re.sub(r"([%_&#$])", r"\\\1", text)
+    surroundings = {
+        markdown: ("", f"\n{text}\n"),
+        latex: (f"\\begin{{table}}\n\\caption{{{escaped}}}\n", "\\end{table}\n"),
+    }
+    for path, (before, after) in surroundings.items():
+        with atomic(path) as scratch:
+            scratch.write_text(before + Path(path).read_text(encoding="utf-8") + after, encoding="utf-8")

@@ -1,0 +1,57 @@
+import re
+import shutil
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+PEERS = ["Vowpal Wabbit", "EconML forest"]
+# Python runs this at start-up, and then finds neither package.
+HIDE_PEERS = "import sys\nsys.modules.update(vowpalwabbit=None, econml=None)\n"
+
+
+@pytest.fixture(scope="module")
+def built(new_checkout):
+    """Built as if the benchmarks extra were not installed."""
+    checkout = new_checkout()
+    (checkout.path / "src/sitecustomize.py").write_text(HIDE_PEERS)
+    checkout.run("leaderboard")
+    return checkout
+
+
+def entries_in(output):
+    return set(re.findall(r"wildcards: .*entry=([\w-]+)", output))
+
+
+def test_without_the_peers_it_ranks_the_rest_and_says_who_is_missing(built):
+    table = pd.read_csv(built.result("tables/leaderboard.csv")).set_index("entry")
+    assert table.note[PEERS].str.startswith("not run").all()
+    ran = table.drop(PEERS)
+    assert {"auto", "paper, best certificate", "paper, best test reward"} <= set(ran.index)
+    assert (ran["test reward"] > ran["logger's reward"]).all()
+    assert ran["certified reward"].between(0.3, ran["test reward"]).all()
+    for kind in ("md", "tex"):
+        assert "benchmarks extra: Vowpal Wabbit, EconML" in built.result(f"tables/leaderboard.{kind}").read_text()
+    assert np.asarray(Image.open(built.result("figures/leaderboard.png"))).std() > 10
+
+
+def test_editing_an_entry_reruns_only_it(built):
+    with built.edited("src/banditcert/bounds/catoni.py", "12, 128", "12, 64"):
+        assert entries_in(built.run("leaderboard", "--dry-run")) == {"catoni"}
+
+
+@pytest.mark.skipif(not (find_spec("vowpalwabbit") and find_spec("econml")), reason="needs the benchmarks extra")
+def test_installing_the_peers_later_runs_just_them(built, tmp_path):
+    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+    (checkout.path / "src/sitecustomize.py").unlink()
+    assert entries_in(checkout.run("leaderboard")) == {"vw", "econml"}
+    table = pd.read_csv(checkout.result("tables/leaderboard.csv")).set_index("entry")
+    assert (table["test reward"] > table["logger's reward"])[PEERS].all()
+    caption = checkout.result("tables/leaderboard.md").read_text()
+    assert "10 passes" in caption
+    assert "Not run" not in caption
+
+    with checkout.edited("src/banditcert/experiments/leaderboard/vowpal_wabbit.py", "BITS = 18", "BITS = 19"):
+        assert entries_in(checkout.run("leaderboard", "--dry-run")) == {"vw"}

@@ -1,0 +1,71 @@
+rule run_entry:
+    input:
+        **rules.log_feedback.input,
+        logs=entry_logs,
+    output:
+        results=f"{RESULTS}/leaderboard/{{dataset}}/seed{{seed}}/{{entry}}.json",
+    log:
+        f"{JOB_LOGS}/run_entry/{{dataset}}/seed{{seed}}/{{entry}}.log",
+    wildcard_constraints:
+        entry="|".join(settings.leaderboard.methods),
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(1500, 10),
+        runtime=minutes(20, 0.1),
+    params:
+        code=entry_digest,
+        function=lambda wildcards: entry_of(wildcards).function,
+        options=lambda wildcards: entry_of(wildcards).options,
+        library=lambda wildcards: entry_of(wildcards).library_version(),
+        etas=board.etas,
+        delta=settings.delta,
+        # The same for every entry, so that they split a log alike.
+        seed=seed_for("auto"),
+    script:
+        "../scripts/run_entry.py"
+
+
+rule tabulate_leaderboard:
+    input:
+        entry_results,
+    output:
+        **table_files("leaderboard", typeset=True),
+        **{f"runs_{kind}": file for kind, file in table_files("leaderboard-runs").items()},
+    log:
+        f"{JOB_LOGS}/tabulate_leaderboard.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(400),
+    params:
+        code=digest("tabulate_leaderboard"),
+        labels=board.runs,
+        titles=TITLES,
+        not_run=board.not_run,
+        delta=settings.delta,
+        protocol=board.protocol,
+    script:
+        "../scripts/tabulate_leaderboard.py"
+
+
+rule draw_leaderboard:
+    input:
+        rules.tabulate_leaderboard.output.runs_csv,
+    output:
+        **figure_files("leaderboard"),
+    log:
+        f"{JOB_LOGS}/draw_leaderboard.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=memory(600),
+    params:
+        code=digest("draw_figure", "banditcert.experiments.figures.leaderboard"),
+        function="banditcert.experiments.figures.leaderboard:leaderboard",
+        arguments={"titles": TITLES, "not_run": board.not_run},
+    script:
+        "../scripts/draw_figure.py"
