@@ -44,7 +44,7 @@ def main() -> None:
         problem, test_rewards = synthetic(**settings)
         for entry in (ENTRIES[method] for method in ("auto", "auto-fast", "vw")):
             outcome = pkgutil.resolve_name(entry.function)(problem, **entry.options)
-            table.append([name, entry.title, outcome.reward(test_rewards), outcome.certified_reward, outcome.seconds])
+            table.append([name, entry.title, outcome.reward(test_rewards), outcome.certificate.lower, outcome.seconds])
     headings = ["log", "entry", "test reward", "certified reward", "processor seconds"]
     print(tabulate(table, headings, "github", floatfmt=".3g"))
 

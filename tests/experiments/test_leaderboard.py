@@ -34,7 +34,7 @@ def test_an_entry_learns_on_the_shared_training_rounds_and_is_certified_on_the_r
     if not ENTRIES[method].is_installed():
         pytest.skip("needs the benchmarks extra")
     outcome = run(ENTRIES[method], problem)
-    assert 0.6 < outcome.certified_reward < outcome.reward(np.eye(4)[problem.test_contexts.argmax(1)])
+    assert 0.6 < outcome.certificate.lower < outcome.reward(np.eye(4)[problem.test_contexts.argmax(1)])
 
     training, held_out = problem.split()
     assert (len(training), len(held_out)) == (1050, 450)
@@ -42,7 +42,7 @@ def test_an_entry_learns_on_the_shared_training_rounds_and_is_certified_on_the_r
     rewards[held_out] = 0
     unrewarded = run(ENTRIES[method], replace(problem, rewards=rewards))
     assert np.array_equal(unrewarded.test_probabilities, outcome.test_probabilities)
-    assert unrewarded.certified_reward == pytest.approx(0, abs=0.01)
+    assert unrewarded.certificate.lower == pytest.approx(0, abs=0.01)
 
 
 def test_the_bounds_share_delta_and_follow_the_configs_settings(problem):
@@ -59,7 +59,7 @@ def test_the_bounds_share_delta_and_follow_the_configs_settings(problem):
     settings = optimiser | {"prior": prior, "floor": 0, "london_complexity": "released", "seed": problem.seed}
     expected = bc.learn(problem.log(), "london", delta=0.025, device="cpu", **settings)
     assert outcome.test_probabilities == pytest.approx(expected.policy.probabilities(problem.test_contexts), abs=1e-5)
-    assert outcome.certified_reward == pytest.approx(expected.certificate.lower)
+    assert outcome.certificate.lower == pytest.approx(expected.certificate.lower)
 
 
 def test_the_papers_best_is_chosen_on_each_log_and_is_charged_for_every_bound():
@@ -73,7 +73,7 @@ def test_the_papers_best_is_chosen_on_each_log_and_is_charged_for_every_bound():
             (1, "catoni", 0.4, 0.3, 4.0),
         ],
         columns=["seed", "method", "reward", "certified_reward", "seconds"],
-    ).assign(dataset="digits", eta=0.0, logging_reward=0.1)
+    ).assign(dataset="digits", eta=0.0, logging_reward=0.1, certified_by="betting")
     table = summary(runs, {"digits": "Digits"}, not_run=["vw"]).set_index("entry")
     figures = table[["test reward", "certified reward", "processor seconds"]]
     assert figures.loc["auto"].tolist() == pytest.approx([0.85, 0.75, 6])
@@ -82,6 +82,8 @@ def test_the_papers_best_is_chosen_on_each_log_and_is_charged_for_every_bound():
     assert figures.loc["Vowpal Wabbit"].isna().all()
     assert table.note.tolist() == ["", "catoni, london", "london", "not run: it needs the benchmarks extra"]
     assert summary(runs[runs.method == "auto"], {"digits": "Digits"}, []).entry.tolist() == ["auto"]
+    runs.loc[0, "certified_by"] = "nothing"
+    assert summary(runs, {"digits": "Digits"}, []).note[0].startswith("1 of 2 certificates withheld")
     assert len(summary(runs[runs.method != "auto"], {"digits": "Digits"}, [])) == 2
 
 

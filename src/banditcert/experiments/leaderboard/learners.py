@@ -30,4 +30,4 @@ def _timed_learn(problem: Problem, method: str, **arguments: Any) -> Outcome:
     log, clock = problem.log(), Stopwatch()
     with clock.running():
         result = learn(log, method, seed=problem.seed, **arguments)
-    return Outcome(result.policy.probabilities(problem.test_contexts), result.certificate.lower, clock.seconds)
+    return Outcome(result.policy.probabilities(problem.test_contexts), result.certificate, clock.seconds)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert import Log
+from banditcert import Certificate, Log
 from banditcert.certification.splits import split
 from banditcert.core.arrays import Floats, Ints
 
@@ -58,12 +58,12 @@ class Outcome:
 
     Attributes:
         test_probabilities: (m, K) its policy in the test contexts.
-        certified_reward: a lower limit on that policy's expected reward.
+        certificate: what the log guarantees of that policy. Its `lower` is the certified reward.
         seconds: the processor time that it took.
     """
 
     test_probabilities: Floats
-    certified_reward: float
+    certificate: Certificate
     seconds: float
 
     def reward(self, test_rewards: Floats) -> float:

@@ -13,7 +13,7 @@ from banditcert.policies.linear import LinearPolicy
 
 def run_entry(
     entry: Callable[[Problem], Outcome], data: Features, logger_weights: Floats, path: str, delta: float, seed: int
-) -> dict[str, float]:
+) -> dict[str, float | str]:
     """The entry's figures on the log at `path`, which a softmax of `logger_weights` made."""
     log = load_log(path, with_distribution=True)
     assert log.distribution is not None
@@ -26,6 +26,7 @@ def run_entry(
     return {
         "logging_reward": float((logger * test_rewards).sum(1).mean()),
         "reward": outcome.reward(test_rewards),
-        "certified_reward": outcome.certified_reward,
+        "certified_reward": outcome.certificate.lower,
+        "certified_by": outcome.certificate.certified_by,
         "seconds": outcome.seconds,
     }

@@ -50,10 +50,16 @@ def summary(runs: pd.DataFrame, titles: Mapping[str, str], not_run: Sequence[str
             where = {"dataset": titles[dataset], "eta": eta, "logger's reward": on_logs.logging_reward.mean()}
             for entry, seeds in on_logs.groupby("entry", sort=False):
                 means = {heading: seeds[measure].mean() for measure, heading in MEASURES.items()}
-                chosen = ", ".join(seeds.method.unique()) if entry in PAPERS_BEST else ""
-                rows.append(where | {"entry": entry} | means | {"note": chosen})
+                rows.append(where | {"entry": entry} | means | {"note": _note(entry, seeds)})
             rows += [where | {"entry": ENTRIES[method].title, "note": NOT_RUN} for method in not_run]
     return pd.DataFrame(rows)
+
+
+def _note(entry: str, seeds: pd.DataFrame) -> str:
+    notes = list(seeds.method.unique()) if entry in PAPERS_BEST else []
+    if withheld := (seeds.certified_by == "nothing").sum():
+        notes.append(f"{withheld} of {len(seeds)} certificates withheld and counted as 0")
+    return ", ".join(notes)
 
 
 def caption(runs: pd.DataFrame, not_run: Sequence[str], delta: float, protocol: str) -> str:
