@@ -28,14 +28,6 @@ class Candidate:
 
 @dataclass(frozen=True, eq=False)
 class ModelCandidate(Candidate):
-    """A candidate that comes with a reward model.
+    """A candidate that comes with a reward model."""
 
-    Attributes:
-        predictions: (validation rows, K) each action's expected reward.
-        predict: the same for any features.
-        scores_are_rewards: whether the refitted scorer predicts rewards too, and so can replace `predict`.
-    """
-
-    predictions: Floats
-    predict: Callable[[Floats], Floats]
-    scores_are_rewards: bool = False
+    predictions: Floats  # (validation rows, K): each action's expected reward

@@ -17,18 +17,21 @@ _TIE = 1.0
 _UPSET, _UPSET_OF_SINGLE_ACTION = 1.5, 2.5
 
 
-def best_reward_model(validation: Validation, candidates: Sequence[Candidate]) -> ModelCandidate:
-    """The simplest of the candidates that predict rewards as well as any."""
+def most_accurate(validation: Validation, candidates: Sequence[Candidate]) -> ModelCandidate:
+    """The candidate whose reward model has the least validation error."""
     models = [each for each in candidates if isinstance(each, ModelCandidate)]
-    best = min(models, key=lambda each: validation.error(each.predictions))
-    return next(each for each in models if validation.lead(best.predictions, each.predictions) < _TIE)
+    return min(models, key=lambda each: validation.error(each.predictions))
 
 
-def choose(validation: Validation, candidates: list[Candidate], model: ModelCandidate) -> tuple[Candidate, list[float]]:
+def choose(validation: Validation, candidates: Sequence[Candidate]) -> tuple[Candidate, list[float]]:
     """The winner, and each candidate's estimated value. The first candidate is the best single action.
 
-    Predictions can be compared with far less noise than policies' values, so the best reward `model` is the favourite.
+    Predictions can be compared with far less noise than policies' values. So the favourite is the simplest reward
+    model that predicts as well as any, and another candidate wins only if its policy is clearly worth more.
     """
+    best = most_accurate(validation, candidates).predictions
+    models = (each for each in candidates if isinstance(each, ModelCandidate))
+    model = next(each for each in models if validation.lead(best, each.predictions) < _TIE)
     judge, single_action = Judge(validation.rows, model.predictions.T), candidates[0]
     # A model may predict well only because some contexts earn more whatever is played. That is no reason to follow it.
     flat = np.concatenate([_without_interactions(fold) for fold in validation.by_fold(model.predictions)])

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from banditcert.core.checks import require
-from banditcert.learning.auto.choice import best_reward_model, choose
-from banditcert.learning.auto.family import LEARNERS
+from banditcert.learning.auto.choice import choose
 from banditcert.learning.auto.lineup import default_candidates, fast_candidates
 from banditcert.learning.auto.search import Trial
 from banditcert.learning.auto.validation import Validation
@@ -15,8 +14,6 @@ from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.training_data import TrainingData
 
 EFFORTS = {"fast": fast_candidates, "default": default_candidates}
-# Beyond this many training rows, running the best reward model over the held-out ones takes too long for what it gains.
-_MOST_ROWS_FOR_BEST_MODEL = 1_000_000
 
 
 class AutoLearner(Learner):
@@ -43,15 +40,9 @@ class AutoLearner(Learner):
             return self._model.fit(training, seed)
         validation = Validation(training.decisions(), np.random.default_rng(seed))
         candidates = EFFORTS[self._effort](validation, training)
-        model = best_reward_model(validation, candidates)
-        winner, values = choose(validation, candidates, model)
+        winner, values = choose(validation, candidates)
         trials = [
             asdict(Trial(each.learner, each.features, each.penalty, value, each is winner))
             for each, value in zip(candidates, values, strict=True)
         ]
-        scorer = winner.refit()
-        if len(training) > _MOST_ROWS_FOR_BEST_MODEL:
-            linear = [each for each in candidates if each.features == "plain" and each.learner in LEARNERS]
-            model = best_reward_model(validation, [candidates[0], *linear])
-        predict = scorer.scores if winner is model and model.scores_are_rewards else model.predict
-        return Fitted(scorer, trials=trials, predict_rewards=predict)
+        return Fitted(winner.refit(), trials=trials)

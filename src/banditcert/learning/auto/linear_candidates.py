@@ -30,16 +30,11 @@ def linear_candidates(
         sample = validation.everything(most_rows(space, action_count, 2 * MOST_CELLS))
         return _scorer(space, family.refitted(learner, features, sample))
 
-    logits = _scorer(space, family.weights["reward-model"])
-
-    def predict(features: Floats) -> Floats:
-        return sigmoid(logits.scores(features))
-
     def candidate(learner: str) -> Candidate:
         penalty, choices = family.spread(learner) ** -2, family.scores[learner].argmax(0)
         policy = learner, space.name, penalty, choices, partial(refit, learner)
         if learner == family.default:  # the family's reward model speaks for the learner that is likeliest to win
-            return ModelCandidate(*policy, sigmoid(family.scores["reward-model"].T), predict)
+            return ModelCandidate(*policy, sigmoid(family.scores["reward-model"].T))
         return Candidate(*policy)
 
     return [candidate(learner) for learner in learners]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
 from banditcert.learning.auto.candidate import Candidate, ModelCandidate
+from banditcert.learning.auto.choice import most_accurate
 from banditcert.learning.auto.family import LEARNERS
 from banditcert.learning.auto.linear_candidates import linear_candidates
 from banditcert.learning.auto.network_candidate import NetworkSearch
@@ -34,7 +34,7 @@ def default_candidates(validation: Validation, training: TrainingData) -> list[C
     if not len(columns):
         return simple
     simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
-    linear = min((each.predictions for each in simple if isinstance(each, ModelCandidate)), key=validation.error)
+    linear = most_accurate(validation, simple).predictions
     scale = float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
     network = NetworkSearch(validation, (128, 128), scale * _NETWORK_WORK).thorough(linear)
     if validation.lead(network.predictions, linear) < _DECISIVE:
@@ -50,10 +50,10 @@ def fast_candidates(validation: Validation, training: TrainingData) -> list[Cand
     single = single_action(validation)
     if not len(Columns.of(training.encoding)):
         return [single]
-    linear = best_reward_model(validation, linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS))
+    simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
     rows, width = validation.useful_rows, validation.decisions.features.shape[1]
     work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * rows * (1 + width / 100))
-    return [single, linear, NetworkSearch(validation, (64,), work).quick(linear.predictions)]
+    return [*simple, NetworkSearch(validation, (64,), work).quick(most_accurate(validation, simple).predictions)]
 
 
 def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:
@@ -74,11 +74,7 @@ def _mean(validation: Validation, network: ModelCandidate, trees: ModelCandidate
     share = min(mixtures, key=lambda share: validation.error(mixtures[share]))
     shares = np.array([1 - share, share])
 
-    def predict(features: Floats) -> Floats:
-        return (1 - share) * network.predict(features) + share * trees.predict(features)
-
     def refit() -> MeanScorer:
         return MeanScorer((network.refit(), trees.refit()), shares)
 
-    policy = "network+trees", "plain", None, mixtures[share].argmax(1), refit
-    return ModelCandidate(*policy, mixtures[share], predict, scores_are_rewards=True)
+    return ModelCandidate("network+trees", "plain", None, mixtures[share].argmax(1), refit, mixtures[share])

@@ -108,9 +108,8 @@ class NetworkSearch:
             _train(network, self._inputs.of(self._features, sample.rows), sample, refit_visits)
             return self._scorer(network, attempt.sharpness)
 
-        predictions, predict = attempt.predictions, self._scorer(first, attempt.sharpness).scores
-        policy = "network", "plain", first.recipe.decay, predictions.argmax(1), refit
-        return ModelCandidate(*policy, predictions, predict, scores_are_rewards=True)
+        predictions = attempt.predictions
+        return ModelCandidate("network", "plain", first.recipe.decay, predictions.argmax(1), refit, predictions)
 
     def _scorer(self, network: Network, sharpness: float) -> NetworkScorer:
         first, *others = network.layers(sharpness)

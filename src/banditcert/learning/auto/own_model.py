@@ -88,8 +88,7 @@ class OwnModel:
                 estimators[action] = self._fitted(inputs, targets[rows], training.action_ids[action], rng)
         in_memory = EstimatorScorer(self._name, estimators, cautious_values(sample).clip(0, 1), training.encoding.width)
         probes = decisions.features[rng.permutation(len(decisions))[:_PROBE_ROWS]]
-        scorer = _as_arrays(in_memory, probes) or in_memory
-        return Fitted(scorer, predict_rewards=lambda features: scorer.scores(features).clip(0, 1))
+        return Fitted(_as_arrays(in_memory, probes) or in_memory)
 
     def _fitted(self, inputs: Floats, targets: Floats, action: object, rng: np.random.Generator) -> Any:
         estimator = clone(self._estimator)

@@ -16,14 +16,13 @@ _PRIOR_ROWS = 2
 def single_action(validation: Validation) -> ModelCandidate:
     width = validation.decisions.features.shape[1]
     samples, sizes = validation.fitting(_MOST_ROWS), [len(held) for held in validation.held]
-    means = [action_means(sample) for sample in samples]
-    predictions, predict = np.repeat(means, sizes, 0), _constant(np.mean(means, 0), width).scores
+    predictions = np.repeat([action_means(sample) for sample in samples], sizes, 0)
     choices = np.repeat([cautious_values(sample).argmax() for sample in samples], sizes)
 
     def refit() -> LinearScorer:
         return _constant(cautious_values(validation.everything(_MOST_ROWS)), width)
 
-    return ModelCandidate("best-action", "none", None, choices, refit, predictions, predict)
+    return ModelCandidate("best-action", "none", None, choices, refit, predictions)
 
 
 def action_means(sample: Sample) -> Floats:

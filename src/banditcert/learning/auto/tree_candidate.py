@@ -65,8 +65,8 @@ def tree_candidate(validation: Validation, columns: Columns, most_trees: int, wo
             return forest.scorer()
 
         predictions = validation.predictions([forest.predict for forest in forests])
-        policy = "trees", "plain", settings["lambda_l2"], predictions.argmax(1), refit
-        return ModelCandidate(*policy, predictions, forests[0].predict, scores_are_rewards=True), rounds[-1]
+        candidate = ModelCandidate("trees", "plain", settings["lambda_l2"], predictions.argmax(1), refit, predictions)
+        return candidate, rounds[-1]
 
     large, rounds = tried(common | _LARGE, (False,))
     if rounds >= min(_SOON, most_rounds):

@@ -8,7 +8,6 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.decisions import Decisions
 from banditcert.learning.auto.sample import FOLDS, SMALL_LOG, Sample, draw, folds, joined
-from banditcert.models.scorer import Scorer
 
 # Where rewards are rare, unrewarded rows beyond this many for each rewarded one tell little more.
 _ROWS_PER_REWARD = 20
