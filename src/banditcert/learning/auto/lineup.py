@@ -53,7 +53,7 @@ def fast_candidates(validation: Validation, training: TrainingData) -> list[Cand
     simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
     rows, width = validation.useful_rows, validation.decisions.features.shape[1]
     work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * rows * (1 + width / 100))
-    return [*simple, NetworkSearch(validation, (64,), work).quick(most_accurate(validation, simple).predictions)]
+    return [*simple, NetworkSearch(validation, (64,), work).quick()]
 
 
 def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:

@@ -1,6 +1,5 @@
 """The network as a candidate: short pilots choose its recipe, and it trains on only if one of them shows promise."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -58,20 +57,20 @@ class NetworkSearch:
         validation, folds = self._validation, self._folds()
         visits = self._visits / max(1, len(folds) / 2)
         recipes = [self._recipe("sigmoid", _HEAVY_DECAY), self._recipe("sigmoid", _LIGHT_DECAY)]
-        if _one_action_may_be_right(rival):
+        if _one_action_may_be_right(self._validation.rows):
             recipes.append(self._recipe("softmax", _LIGHT_DECAY))
         pilots = [self._attempt(self._untrained(recipe, folds), folds, _PILOT_SHARE * visits) for recipe in recipes]
         pilot = min(pilots, key=lambda each: validation.error(each.predictions))
         if validation.lead(rival, pilot.predictions) < _HOPELESS:
-            longer = self._attempt(deepcopy(pilot.networks), folds, visits)
+            longer = self._attempt([network.copy() for network in pilot.networks], folds, visits)
             if validation.error(longer.predictions) < validation.error(pilot.predictions):
                 return self._candidate(longer, self._visits, from_scratch=False)
         return self._candidate(pilot, _PILOT_SHARE * visits * 4 / 3, from_scratch=True)
 
-    def quick(self, rival: Floats) -> ModelCandidate:
+    def quick(self) -> ModelCandidate:
         """One cycle of the likeliest recipe."""
         folds = self._folds()
-        recipe = self._recipe("softmax" if _one_action_may_be_right(rival) else "sigmoid", _LIGHT_DECAY)
+        recipe = self._recipe("softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid", _LIGHT_DECAY)
         attempt = self._attempt(self._untrained(recipe, folds), folds, self._visits / len(folds))
         return self._candidate(attempt, self._visits, from_scratch=False)
 
@@ -122,6 +121,7 @@ def _train(network: Network, inputs: Floats, sample: Sample, visits: float) -> N
     network.train(inputs, sample, max(1, round(visits / batch_size)), batch_size)
 
 
-def _one_action_may_be_right(predictions: Floats) -> bool:
-    """Whether the actions' expected rewards add up to about 1, as a softmax assumes."""
-    return bool(0.75 < np.median(predictions.sum(1)) < 1.3)
+def _one_action_may_be_right(sample: Sample) -> bool:
+    """Whether the actions' mean rewards add up to about 1, as a softmax assumes."""
+    totals = sample.rewards * sample.capped_weights()
+    return abs(sample.mean(totals) - 1) < 0.15 + 2 * sample.standard_error(totals)

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from itertools import islice, pairwise
+from typing import Self
 
 import numpy as np
 
@@ -48,6 +50,12 @@ class Network:
         mean = min(max(sample.mean(sample.rewards), 1e-6), 1 - 1e-6)
         self.base = math.log(mean / (1 - mean))
         self._unit = min(1.0, math.sqrt(sample.mean((sample.rewards - mean) ** 2)) / (mean * (1 - mean)))
+
+    def copy(self) -> Self:
+        twin = copy(self)
+        twin._weights = self._weights.copy()
+        twin._layers = twin._as_layers(twin._weights)
+        return twin
 
     def logits(self, inputs: Floats) -> Floats:
         return self.base + self._unit * forward(self._layers, inputs)[-1]
