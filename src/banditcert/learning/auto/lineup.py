@@ -16,6 +16,7 @@ from banditcert.models.mean import MeanScorer
 
 _LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 30_000_000, 10_000_000, 4_000_000
 _MOST_LANDMARKS = 400
+_HIDDEN = (96, 96, 96)
 # The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
 _NETWORK_WORK, _TREE_WORK = 1.1e10, 2.5e8
 _ORDINARY_ROWS, _MOST_SCALE = 19_000, 5
@@ -36,7 +37,7 @@ def default_candidates(validation: Validation, training: TrainingData) -> list[C
     simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
     linear = most_accurate(validation, simple).predictions
     scale = float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
-    network = NetworkSearch(validation, (128, 128), scale * _NETWORK_WORK).thorough(linear)
+    network = NetworkSearch(validation, _HIDDEN, scale * _NETWORK_WORK).thorough(linear)
     if validation.lead(network.predictions, linear) < _DECISIVE:
         proxy = gaussian_proxy(features, np.arange(len(features)), _MOST_LANDMARKS, validation.rng)
         if proxy is not None:

@@ -1,5 +1,6 @@
 """The network as a candidate: short pilots choose its recipe, and it trains on only if one of them shows promise."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -7,9 +8,9 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.learning.auto.candidate import ModelCandidate
-from banditcert.learning.auto.network_inputs import NetworkInputs
+from banditcert.learning.auto.network_inputs import NetworkInputs, neighbour_gap
 from banditcert.learning.auto.network_training import Network, Recipe
-from banditcert.learning.auto.sample import Sample
+from banditcert.learning.auto.sample import FOLDS, Sample
 from banditcert.learning.auto.validation import Validation
 from banditcert.models.links import LINKS
 from banditcert.models.network import NetworkScorer
@@ -19,11 +20,22 @@ _NOISE = 0.7  # as a share of the gap between neighbouring rows
 _MOST_ROWS, _MOST_CELLS = 400_000, 40_000_000
 # Besides its products, a row costs about as much as this many multiplications, and this many for each action.
 _ROW_COST, _ACTION_COST = 10_000, 100
-_MOST_EPOCHS, _PILOT_SHARE = 80, 0.15
+_MOST_EPOCHS, _PILOT_SHARE = 100, 0.15
+# Pilots that see fewer rows than this, and not even every row once, tell nothing.
+_FEWEST_PILOT_VISITS = 5000
 # Networks are often too sure of themselves, so validation picks one of these factors for their logits.
 _SHARPNESSES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)
 # A pilot that trails the best model so far by more standard errors than this is not trained further.
-_HOPELESS = 2.0
+_HOPELESS = 3.0
+# The softmax is kept if it explains this share of the variance that the sigmoid does.
+_NEARLY = 0.93
+
+
+@dataclass(frozen=True)
+class _Fold:
+    inputs: Floats
+    sample: Sample
+    held_inputs: Floats
 
 
 @dataclass(frozen=True)
@@ -50,52 +62,59 @@ class NetworkSearch:
         cost = products + _ROW_COST + _ACTION_COST * self._widths[-1]
         # The number of rows that a full cycle goes through, counting each time that it meets one.
         self._visits = min(work / cost, _MOST_EPOCHS * validation.useful_rows)
-        self._most_rows = min(_MOST_ROWS, _MOST_CELLS // self._inputs.width, int(self._visits))
+        self._most_rows = min(_MOST_ROWS, _MOST_CELLS // self._inputs.width, math.ceil(self._visits))
+        self._folds = [
+            _Fold(self._inputs.of(self._features, sample.rows), sample, self._inputs.of(self._features, held.rows))
+            for sample, held in zip(validation.fitting(self._most_rows), validation.held, strict=True)
+        ]
+        self._noise = _NOISE * neighbour_gap(self._folds[0].inputs, validation.rng)
 
     def thorough(self, rival: Floats) -> ModelCandidate:
         """Try every recipe, given the best predictions so far for the validation rows."""
-        validation, folds = self._validation, self._folds()
-        visits = self._visits / max(1, len(folds) / 2)
-        recipes = [self._recipe("sigmoid", _HEAVY_DECAY), self._recipe("sigmoid", _LIGHT_DECAY)]
-        if _one_action_may_be_right(self._validation.rows):
-            recipes.append(self._recipe("softmax", _LIGHT_DECAY))
-        pilots = [self._attempt(self._untrained(recipe, folds), folds, _PILOT_SHARE * visits) for recipe in recipes]
-        pilot = min(pilots, key=lambda each: validation.error(each.predictions))
-        if validation.lead(rival, pilot.predictions) < _HOPELESS:
-            longer = self._attempt([network.copy() for network in pilot.networks], folds, visits)
-            if validation.error(longer.predictions) < validation.error(pilot.predictions):
+        validation = self._validation
+        visits = self._visits / len(validation.held)
+        if _PILOT_SHARE * visits < min(validation.useful_rows, _FEWEST_PILOT_VISITS):
+            return self.quick()
+
+        def piloted(link: str, decay: float) -> _Attempt:
+            return self._attempt(self._untrained(link, decay), _PILOT_SHARE * visits)
+
+        pilot = min(piloted("sigmoid", _HEAVY_DECAY), piloted("sigmoid", _LIGHT_DECAY), key=self._error)
+        if _one_action_may_be_right(validation.rows):
+            # Where its assumption holds, the softmax plays better than its error suggests, since it is overconfident.
+            softmax = piloted("softmax", _LIGHT_DECAY)
+            variance = validation.error(np.full_like(rival, validation.rows.mean(validation.rows.rewards)))
+            if variance - self._error(softmax) > _NEARLY * abs(variance - self._error(pilot)):
+                pilot = softmax
+        # A pilot that does best with heavy decay is held back by noise, which longer training seldom cures.
+        allowance = 0 if pilot.networks[0].recipe.decay == _HEAVY_DECAY else _HOPELESS
+        if validation.lead(rival, pilot.predictions) < allowance:
+            longer = self._attempt([network.copy() for network in pilot.networks], visits)
+            if self._error(longer) < self._error(pilot):
                 return self._candidate(longer, self._visits, from_scratch=False)
-        return self._candidate(pilot, _PILOT_SHARE * visits * 4 / 3, from_scratch=True)
+        return self._candidate(pilot, _PILOT_SHARE * visits * FOLDS / (FOLDS - 1), from_scratch=True)
 
     def quick(self) -> ModelCandidate:
         """One cycle of the likeliest recipe."""
-        folds = self._folds()
-        recipe = self._recipe("softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid", _LIGHT_DECAY)
-        attempt = self._attempt(self._untrained(recipe, folds), folds, self._visits / len(folds))
+        link = "softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid"
+        attempt = self._attempt(self._untrained(link, _LIGHT_DECAY), self._visits / len(self._folds))
         return self._candidate(attempt, self._visits, from_scratch=False)
 
-    def _recipe(self, link: str, decay: float) -> Recipe:
-        return Recipe(link, decay, _NOISE * self._inputs.gap)
+    def _untrained(self, link: str, decay: float) -> list[Network]:
+        recipe = Recipe(link, decay, self._noise)
+        return [Network(self._widths, recipe, fold.sample, self._validation.rng) for fold in self._folds]
 
-    def _folds(self) -> list[tuple[Floats, Sample, Floats]]:
-        """For each fold, the inputs to fit on, their rows, and the inputs to validate on."""
-        samples = zip(self._validation.fitting(self._most_rows), self._validation.held, strict=True)
-        return [
-            (self._inputs.of(self._features, sample.rows), sample, self._inputs.of(self._features, held.rows))
-            for sample, held in samples
-        ]
-
-    def _untrained(self, recipe: Recipe, folds: list[tuple[Floats, Sample, Floats]]) -> list[Network]:
-        return [Network(self._widths, recipe, sample, self._validation.rng) for _, sample, _ in folds]
-
-    def _attempt(self, networks: list[Network], folds: list[tuple[Floats, Sample, Floats]], visits: float) -> _Attempt:
+    def _attempt(self, networks: list[Network], visits: float) -> _Attempt:
         logits = []
-        for network, (inputs, sample, held) in zip(networks, folds, strict=True):
-            _train(network, inputs, sample, visits)
-            logits.append(network.logits(held))
+        for network, fold in zip(networks, self._folds, strict=True):
+            _train(network, fold.inputs, fold.sample, visits)
+            logits.append(network.logits(fold.held_inputs))
         link, base, logit = LINKS[networks[0].recipe.link], networks[0].base, np.concatenate(logits)
         attempts = (_Attempt(networks, each, link(base + each * (logit - base))) for each in _SHARPNESSES)
-        return min(attempts, key=lambda attempt: self._validation.error(attempt.predictions))
+        return min(attempts, key=self._error)
+
+    def _error(self, attempt: _Attempt) -> float:
+        return self._validation.error(attempt.predictions)
 
     def _candidate(self, attempt: _Attempt, refit_visits: float, from_scratch: bool) -> ModelCandidate:
         """A network that gained from a longer cycle is refitted from where it stands, and any other from scratch."""

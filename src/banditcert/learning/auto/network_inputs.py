@@ -14,7 +14,8 @@ from banditcert.models.network import Layer
 _COMPONENTS, _KEPT_VARIANCE = 96, 0.8
 # Inputs get this total standard deviation, so that one learning rate suits every log.
 SPREAD = 4.0
-_SURVEY_ROWS, _SURVEY_CELLS, _PROBES = 4000, 1 << 21, 200
+_SURVEY_ROWS, _SURVEY_CELLS = 4000, 1 << 21
+_PROBES, _NEIGHBOURS = 64, 50_000
 _BATCH_CELLS = 1 << 20
 
 
@@ -25,7 +26,6 @@ class NetworkInputs:
     centre: Floats
     scale: float
     axes: Floats | None  # (features, components)
-    gap: float  # between a typical row and its nearest neighbour, along one input
 
     @classmethod
     def survey(cls, features: Floats, rng: np.random.Generator) -> Self:
@@ -38,7 +38,7 @@ class NetworkInputs:
             if variances.sum() > _KEPT_VARIANCE * seen.var(0).sum():
                 seen, axes = seen @ leading.T, leading.T
         scale = SPREAD / max(math.sqrt(seen.var(0).sum()), 1e-3)
-        return cls(centre, scale, axes, scale * _neighbour_distance(seen) / math.sqrt(seen.shape[1]))
+        return cls(centre, scale, axes)
 
     @property
     def width(self) -> int:
@@ -59,11 +59,12 @@ class NetworkInputs:
         return weights, biases - self.centre @ weights
 
 
-def _neighbour_distance(points: Floats) -> float:
-    """The median distance from a point to the nearest other one. It is 0 where most points have a twin."""
-    if len(points) < 2:
+def neighbour_gap(inputs: Floats, rng: np.random.Generator) -> float:
+    """The median distance from a row to the nearest other one, along one input. It is 0 where most rows have a twin."""
+    if len(inputs) < 2:
         return 0.0
+    points = inputs[rng.permutation(len(inputs))[:_NEIGHBOURS]]
     probes, lengths = points[:_PROBES], np.einsum("ij,ij->i", points, points)
     squares = lengths[: len(probes), None] + lengths - 2 * probes @ points.T
     np.fill_diagonal(squares, np.inf)
-    return math.sqrt(max(float(np.median(squares.min(1))), 0))
+    return math.sqrt(max(float(np.median(squares.min(1))), 0) / inputs.shape[1])

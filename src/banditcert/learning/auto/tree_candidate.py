@@ -8,9 +8,9 @@ from banditcert.learning.auto.validation import Validation
 from banditcert.models.columns import Columns
 from banditcert.models.trees import MOST_LEAVES, TreeScorer
 
-_LARGE = {"num_leaves": MOST_LEAVES, "learning_rate": 0.12, "lambda_l2": 1.0, "min_data_in_leaf": 8}
+_LARGE = {"num_leaves": MOST_LEAVES, "learning_rate": 0.18, "lambda_l2": 1.0, "min_data_in_leaf": 5}
 _SMALL = {"num_leaves": 6, "learning_rate": 0.15, "lambda_l2": 20.0, "min_data_in_leaf": 20}
-_SOON = 35  # rounds
+_SOON = 22  # rounds
 _FEWEST_ROUNDS = 15
 _MOST_ROWS, _MOST_CELLS = 300_000, 20_000_000
 # A tree sees a random share of a table that is wider than this.
@@ -38,7 +38,7 @@ def tree_candidate(validation: Validation, columns: Columns, most_trees: int, wo
         return None
     common = {
         "feature_fraction": seen_columns / len(columns),
-        "max_bin": 127 if len(columns) <= 2 * _COLUMNS_PER_TREE else 31,
+        "max_bin": 255 if len(columns) <= 2 * _COLUMNS_PER_TREE else 31,
         "min_data_per_group": 20,
         "bin_construct_sample_cnt": 5000,
         "seed": int(validation.rng.integers(2**31)),
