@@ -1,7 +1,5 @@
 """The outcomes behind the limits, by enumerating every action and reward of one context."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 

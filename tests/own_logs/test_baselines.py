@@ -1,5 +1,7 @@
 """Every form of policy, against every kind of baseline. In the shop, the best policy earns 0.8 and the logger 0.44."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -158,3 +160,25 @@ def test_a_limit_depends_on_the_seed_and_not_on_threads(table):
 def test_a_policy_that_does_not_fit_is_named(table, settings, named):
     with pytest.raises(bc.InputError, match=named):
         bc.evaluate(bc.read_log(table), **settings)
+
+
+def test_the_commands_take_each_baseline_and_rank_policies(shell, shop):
+    assert shell.learn(shop(), "--baseline", "best-action")["baseline"].startswith("best-action")
+    shell.run("learn", "log.csv", "--out", "timid", "--floor", 0.8, "--baseline-action", 2)
+    assert bc.load_policy("timid").certificate.baseline == "always 2"
+
+    fresh = shop(seed=1)
+    ranked = shell.evaluate(fresh, "--policy", "timid", "--policy", "policy")
+    assert [(name, each["delta"]) for name, each in ranked.items()] == [("policy", 0.025), ("timid", 0.025)]
+    printed = shell.run("evaluate", "other.csv", "--always", 2, "--always", 0, "--report", "best.html")
+    assert printed.index("always 0") < printed.index("always 2")
+    assert shell.evaluate(fresh, "--policy", "timid", "--baseline-policy", "policy")["verdict"] == "worse"
+
+    flags = "--shares", "0=0.5", "1=0.3", "2=0.2", "--always", 1, "--baseline-action", 2, "--anytime"
+    found = shell.evaluate(fresh.drop(columns="propensity"), *flags)
+    assert (found["verdict"], found["anytime"]) == ("better", True)
+
+
+def test_learn_and_its_report_list_the_features_used(shell, shop):
+    assert "Features:        x, city" in shell.run("learn", shell.write(shop()), "--out", "policy")
+    assert "x, city" in Path("policy/report.html").read_text()

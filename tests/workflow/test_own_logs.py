@@ -25,8 +25,19 @@ def test_a_declared_log_compares_methods_and_rebuilds_as_it_grows(new_checkout):
     assert pd.read_csv(checkout.result("tables/logs.csv")).rows[:2].tolist() == [600, 1500]
 
 
+def test_a_declared_test_has_shares_and_a_baseline(new_checkout):
+    checkout, arms = new_checkout(), np.random.default_rng(0).integers(2, size=1000)
+    pd.DataFrame({"action": arms, "reward": arms}).to_csv(checkout.path / "test.csv", index=False)
+    keys = "path: test.csv, shares: {0: 0.5, 1: 0.5}, baseline_action: 0, effort: fast, methods: [auto]"
+    checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}")
+    row = pd.read_csv(checkout.result("tables/logs.csv")).iloc[0]
+    assert (row.verdict, row.baseline, row.improvement_lower > 0.9) == ("better", "always 0", True)
+
+
 def test_the_coverage_target_tabulates_every_scenario(new_checkout):
     checkout = new_checkout()
     checkout.run("coverage")
     table = pd.read_csv(checkout.result("tables/coverage.csv"))
     assert (table.scenario.nunique(), set(table[table.scenario == "all"].logs)) == (7, {6})
+    assert set(pd.read_csv(checkout.result("tables/bets.csv")).role) == {"ours", "peer", "control", "not promised"}
+    assert set(pd.read_csv(checkout.result("tables/mistakes.csv")).withheld) == {0, 1}

@@ -29,7 +29,8 @@ class Evidence:
 
     def __init__(self, schedule: Schedule, depths: dict[str, float], anytime: bool) -> None:
         self._schedule, self._depths, self._anytime = schedule, depths, anytime
-        self._totals = {question: np.zeros(schedule.units, np.float32) for question in QUESTIONS}
+        self._precision = np.float32 if schedule.sizes is None else np.float64  # rows may be very many
+        self._totals = {question: np.zeros(schedule.units, self._precision) for question in QUESTIONS}
         # A cap only lowers the outcomes, so the limits stay true, and no single row can win the bet.
         self._cap = 1e30 if anytime else max(schedule.units * schedule.most_rows, 2)
 
@@ -37,7 +38,7 @@ class Evidence:
         """Take in a batch whose rows belong to these units."""
         for question, depth in self._depths.items():
             outcomes = questions.outcomes(question, depth).clip(-depth, self._cap)
-            np.add.at(self._totals[question], units, outcomes.astype(np.float32))
+            np.add.at(self._totals[question], units, outcomes.astype(self._precision))
 
     def lower_limit(self, question: str, delta: float) -> float:
         """A number that is above the question's mean with probability at most δ."""

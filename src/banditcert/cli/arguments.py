@@ -76,6 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--method", default="auto", metavar="M", help=f"{', '.join(LEARNERS)}; default auto")
     learn.add_argument("--floor", type=float, default=0.01, help="the share of play that explores (default 0.01)")
     learn.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="rows that certify (default 0.3)")
+    learn.add_argument("--effort", choices=["fast", "default"], help="how hard auto searches")
     training = learn.add_argument_group("for a method other than auto")
     training.add_argument("--policy", choices=["gaussian", "mixed-logit", "softmax"])
     training.add_argument("--epochs", type=int, metavar="N", help="default 20")
@@ -84,10 +85,15 @@ def _parser() -> argparse.ArgumentParser:
     training.add_argument("--device", default="auto", choices=["auto", "cpu", "cuda"])
 
     evaluate = command("evaluate", "Estimate and certify a fixed policy on a log that it has not seen.")
-    target = evaluate.add_mutually_exclusive_group(required=True)
-    target.add_argument("--policy", type=Path, metavar="DIR", help="a folder written by learn")
-    target.add_argument("--target-propensity", metavar="COL", help="the policy's probability of the logged action")
-    evaluate.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report")
+    judged = evaluate.add_argument_group("the policy; repeat a flag to rank several, which then share delta")
+    target = judged.add_mutually_exclusive_group(required=True)
+    target.add_argument("--policy", type=Path, action="append", metavar="DIR", help="a folder written by learn")
+    target.add_argument("--always", action="append", metavar="ID", help="the policy that always plays this action")
+    target.add_argument(
+        "--target-propensity", action="append", metavar="COL", help="the policy's probability of the logged action"
+    )
+    evaluate.add_argument("--anytime", action="store_true", help="limits that may be read again as the log grows")
+    evaluate.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report, of the best policy")
 
     predict = command("predict", "Draw an action for each context, and write it with every action's probability.")
     predict.add_argument("policy", type=Path, metavar="DIR", help="a folder written by learn")
@@ -101,6 +107,10 @@ def _parser() -> argparse.ArgumentParser:
     for each in (learn, evaluate):
         each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
+        baseline = each.add_argument_group("what the verdict is against").add_mutually_exclusive_group()
+        baseline.add_argument("--baseline", choices=["logger", "best-action"], help="default: logger")
+        baseline.add_argument("--baseline-action", metavar="ID", help="always playing this action")
+        baseline.add_argument("--baseline-policy", type=Path, metavar="DIR", help="a folder written by learn")
     for each in (learn, evaluate, predict, inspect):
         each.add_argument("--format", metavar="F", help="parquet, feather, csv, tsv or jsonl (default: by the suffix)")
     for each in (learn, evaluate, inspect):

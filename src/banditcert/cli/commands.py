@@ -3,11 +3,12 @@
 import json
 import re
 from argparse import Namespace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import banditcert as bc
-from banditcert.core.certificate import Certificate
+from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
 from banditcert.report import text
@@ -20,6 +21,7 @@ def learn(arguments: Namespace) -> str:
     store.check_replaceable(arguments.out, ["certificate.json", "report.html"])  # before the long work
     names = (
         "method",
+        "effort",
         "policy",
         "delta",
         "seed",
@@ -31,7 +33,7 @@ def learn(arguments: Namespace) -> str:
         "learning_rate",
     )
     settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    result = bc.learn(_read_log(arguments), **settings)
+    result = bc.learn(_read_log(arguments), baseline=_baseline(arguments), **settings)
     result.policy.save(arguments.out, also={"report.html": bc.report_page(result.certificate)})
     if arguments.json:
         return result.certificate.to_json().rstrip()
@@ -39,15 +41,27 @@ def learn(arguments: Namespace) -> str:
 
 
 def evaluate(arguments: Namespace) -> str:
+    folders = arguments.policy or []
     if arguments.report:
-        _check_report(arguments.report, [arguments.log, *filter(None, [arguments.policy])])
-    policy = bc.load_policy(arguments.policy) if arguments.policy else None
-    log = _read_log(arguments, policy.certificate if policy else None)
-    certificate = bc.evaluate(log, policy or arguments.target_propensity, delta=arguments.delta, seed=arguments.seed)
+        _check_report(arguments.report, [arguments.log, *folders, *filter(None, [arguments.baseline_policy])])
+    policies: dict[str, Any] = {str(folder): bc.load_policy(folder) for folder in folders}
+    policies |= {f"always {action}": bc.Always(action) for action in arguments.always or ()}
+    policies |= {column: column for column in arguments.target_propensity or ()}
+    baseline = _baseline(arguments)
+    saved = [each.certificate for each in (*policies.values(), baseline) if isinstance(each, bc.Policy)]
+    log = _read_log(arguments, saved[0] if saved else None)
+    ranked = bc.compare(
+        log, policies, baseline=baseline, delta=arguments.delta, seed=arguments.seed, anytime=arguments.anytime
+    )
+    best = next(iter(ranked.values()))
     if arguments.report:
         with atomic(arguments.report) as scratch:
-            scratch.write_text(bc.report_page(certificate), encoding="utf-8")
-    return certificate.to_json().rstrip() if arguments.json else f"{certificate}\n{text.estimates(certificate)}"
+            scratch.write_text(bc.report_page(best), encoding="utf-8")
+    if len(ranked) == 1:
+        return best.to_json().rstrip() if arguments.json else f"{best}\n{text.estimates(best)}"
+    if arguments.json:
+        return json.dumps({name: asdict(certificate) for name, certificate in ranked.items()}, indent=2)
+    return text.ranking(ranked)
 
 
 def predict(arguments: Namespace) -> str:
@@ -65,6 +79,14 @@ def inspect(arguments: Namespace) -> str:
     return json.dumps(facts, indent=2) if arguments.json else text.inspection(facts)
 
 
+def _baseline(arguments: Namespace) -> Any:
+    if arguments.baseline_policy:
+        return bc.load_policy(arguments.baseline_policy)
+    if arguments.baseline_action is not None:
+        return bc.Always(arguments.baseline_action)
+    return arguments.baseline or LOGGER
+
+
 def _check_report(report: Path, inputs: list[Path]) -> None:
     if report.is_dir():
         raise InputError(f"--report must be a file, and {report} is a folder.")
@@ -77,15 +99,15 @@ def _check_report(report: Path, inputs: list[Path]) -> None:
 def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.Log":
     """Rewards mean what they meant when the policy was `learned`, unless the flags say otherwise."""
     low, high = arguments.reward_range or (learned.reward_range if learned else (0, 1))
-    target = getattr(arguments, "target_propensity", None) or ""
+    # A target's column must not be taken for part of the logger's distribution.
+    targets = [name for name in getattr(arguments, "target_propensity", None) or () if name.lower().startswith("p_")]
     return bc.read_log(
         arguments.log,
         arguments.action,
         arguments.cost or arguments.reward,
         arguments.propensity,
         features=arguments.features,
-        # A target's column must not be taken for part of the logger's distribution.
-        ignore=[*(arguments.ignore or ()), *[target] * target.lower().startswith("p_")],
+        ignore=[*(arguments.ignore or ()), *targets],
         categorical=arguments.categorical or (),
         reward_range=(low, high),
         lower_is_better=bool(arguments.lower_is_better or arguments.cost or (learned and learned.lower_is_better)),

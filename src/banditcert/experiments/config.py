@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -49,6 +50,8 @@ def _existing(path: Path) -> Path:
 ExistingPath = Annotated[Path, AfterValidator(_existing)]
 Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", coerce_numbers_to_str=True)]
+# YAML reads an id such as 7 or true as a number or a boolean.
+ActionName = Annotated[str, BeforeValidator(str)]
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Method = Annotated[str, _one_of(*LEARNERS)]
 Protocol = Literal["released", "printed"]
@@ -154,7 +157,7 @@ class Coverage(Section):
 
 
 class OwnLog(Section):
-    """A user's log. All but `methods` are the arguments of `read_log`."""
+    """A user's log. The keys up to `format` are the arguments of `read_log`, and the rest say how to learn."""
 
     path: ExistingPath
     action: str = "action"
@@ -167,7 +170,20 @@ class OwnLog(Section):
     lower_is_better: bool = False
     group: str | None = None
     time: str | None = None
+    shares: Literal["equal"] | dict[ActionName, PositiveFloat] | None = None
+    min_propensity: PositiveFloat | None = None
+    format: str | None = None
     methods: Choices[Method] = list(LEARNERS)
+    effort: Literal["fast", "default"] = "default"
+    baseline: Literal["logger", "best-action"] = "logger"
+    baseline_action: ActionName | None = None
+    baseline_policy: ExistingPath | None = None
+
+    @model_validator(mode="after")
+    def _has_one_baseline(self) -> Self:
+        if (self.baseline != "logger") + (self.baseline_action is not None) + (self.baseline_policy is not None) > 1:
+            raise ValueError("set just one of baseline, baseline_action and baseline_policy")
+        return self
 
 
 class Config(Section):

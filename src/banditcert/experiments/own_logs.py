@@ -3,18 +3,41 @@
 from pathlib import Path
 from typing import Any
 
-from banditcert import learn, read_log, report_page
+from banditcert import Always, learn, load_policy, read_log, report_page
 from banditcert.learning.methods import learner_class
 
-COLUMNS = ("verdict", "logging_value", "estimate", "lower", "upper", "improvement_lower", "delta", "rows")
+COLUMNS = (
+    "verdict",
+    "logging_value",
+    "estimate",
+    "lower",
+    "upper",
+    "improvement_lower",
+    "delta",
+    "rows",
+    "baseline",
+    "baseline_value",
+    "certified_by",
+    "reason",
+)
 
 
 def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int, folder: Path) -> dict[str, Any]:
-    """Save the policy with its report, and return its row of the comparison."""
-    log = read_log(source["path"], **{name: value for name, value in source.items() if name != "path"})
+    """Save the policy with its report, and return its row of the comparison. `source` holds the log's config keys."""
+    settings = dict(source)
+    path, effort = settings.pop("path"), settings.pop("effort")
+    baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
+    log = read_log(path, **settings)
     if need := learner_class(method)(method, delta, "cpu").unmet_need(log):
         folder.mkdir(parents=True, exist_ok=True)
         return {"method": method, "verdict": f"not run: needs {need}"}
-    result = learn(log, method, delta=delta, seed=seed, device="cpu")
+    effort = effort if method == "auto" else None
+    result = learn(log, method, baseline=baseline, effort=effort, delta=delta, seed=seed, device="cpu")
     result.policy.save(folder, also={"report.html": report_page(result.certificate)})
     return {"method": method} | {name: getattr(result.certificate, name) for name in COLUMNS}
+
+
+def _baseline(name: str, action: str | None, policy: str | None) -> Any:
+    if policy is not None:
+        return load_policy(policy)
+    return name if action is None else Always(action)
