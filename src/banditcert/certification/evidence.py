@@ -1,6 +1,7 @@
 """The outcomes of the certified rows, and the limits that betting on them gives."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +30,10 @@ class Evidence:
 
     def __init__(self, schedule: Schedule, depths: dict[str, float], anytime: bool) -> None:
         self._schedule, self._depths, self._anytime = schedule, depths, anytime
-        self._precision = np.float32 if schedule.sizes is None else np.float64  # rows may be very many
-        self._totals = {question: np.zeros(schedule.units, self._precision) for question in QUESTIONS}
+        self._precision: Any = np.float32 if schedule.sizes is None else np.float64  # rows may be very many
+        self._totals: dict[str, Floats] = {
+            question: np.zeros(schedule.units, self._precision) for question in QUESTIONS
+        }
         # A cap only lowers the outcomes, so the limits stay true, and no single row can win the bet.
         self._cap = 1e30 if anytime else max(schedule.units * schedule.most_rows, 2)
 

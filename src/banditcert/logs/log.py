@@ -94,7 +94,7 @@ class Log:
 
     @classmethod
     def assembled(cls, records: Records, context_columns: ContextColumns, lower_is_better: bool) -> Self:
-        """Return a log made of parts that are already checked. It is how `read_log` builds one."""
+        """Return a log of checked `records`, `context_columns` and `lower_is_better`. `read_log` builds one so."""
         log = cls.__new__(cls)
         log.records, log.context_columns, log.lower_is_better = records, context_columns, lower_is_better
         return log
@@ -141,7 +141,7 @@ class Log:
         return (high - self.rewards[rows] if self.lower_is_better else self.rewards[rows] - low) / (high - low)
 
     def in_own_units(self, unit_reward: float) -> float:
-        """Return a value on the scale of `unit_rewards` in the log's own units."""
+        """Return `unit_reward`, a value on the scale of `unit_rewards`, in the log's own units."""
         low, high = self.reward_range
         return low + (high - low) * (1 - unit_reward if self.lower_is_better else unit_reward)
 

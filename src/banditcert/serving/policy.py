@@ -62,7 +62,7 @@ class Policy:
         return self.rule.floor
 
     def probabilities(self, contexts: Any) -> Floats:
-        """Return each action's probability in each context: (rows, K), with columns in the order of `actions`."""
+        """Return each action's probability in the `contexts`: (rows, K), with columns in the order of `actions`."""
         return np.concatenate([np.empty((0, len(self.actions))), *(found for _, _, found in self.batches(contexts))])
 
     def act(self, contexts: Any, seed: int | np.random.Generator | None = None) -> tuple[Any, Floats]:
