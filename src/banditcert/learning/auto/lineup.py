@@ -14,13 +14,13 @@ from banditcert.learning.training_data import TrainingData
 from banditcert.models.columns import Columns
 from banditcert.models.mean import MeanScorer
 
-_LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 30_000_000, 10_000_000, 4_000_000
+_LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 30_000_000, 10_000_000, 2_000_000
 _MOST_LANDMARKS = 400
 _HIDDEN = (96, 96, 96)
 # The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
 _NETWORK_WORK, _TREE_WORK = 1.1e10, 2.5e8
 _ORDINARY_ROWS, _MOST_SCALE = 19_000, 5
-_FAST_NETWORK_WORK = 40_000  # for each row
+_FAST_NETWORK_WORK = 30_000  # for each row
 # Scoring takes time in proportion to trees × rows, so a very large log gets fewer trees.
 _MOST_TREES, _FEWEST_TREES, _MOST_TREE_ROWS = 1400, 400, 2e9
 # A kernel seldom catches up with a network that beats the linear model by this many standard errors.
@@ -52,8 +52,7 @@ def fast_candidates(validation: Validation, training: TrainingData) -> list[Cand
     if not len(Columns.of(training.encoding)):
         return [single]
     simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
-    rows, width = validation.useful_rows, validation.decisions.features.shape[1]
-    work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * rows * (1 + width / 100))
+    work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * validation.useful_rows)
     return [*simple, NetworkSearch(validation, (64,), work).quick()]
 
 

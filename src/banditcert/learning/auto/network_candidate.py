@@ -67,7 +67,6 @@ class NetworkSearch:
             _Fold(self._inputs.of(self._features, sample.rows), sample, self._inputs.of(self._features, held.rows))
             for sample, held in zip(validation.fitting(self._most_rows), validation.held, strict=True)
         ]
-        self._noise = _NOISE * neighbour_gap(self._folds[0].inputs, validation.rng)
 
     def thorough(self, rival: Floats) -> ModelCandidate:
         """Try every recipe, given the best predictions so far for the validation rows."""
@@ -75,9 +74,10 @@ class NetworkSearch:
         visits = self._visits / len(validation.held)
         if _PILOT_SHARE * visits < min(validation.useful_rows, _FEWEST_PILOT_VISITS):
             return self.quick()
+        noise = _NOISE * neighbour_gap(self._folds[0].inputs, validation.rng)
 
         def piloted(link: str, decay: float) -> _Attempt:
-            return self._attempt(self._untrained(link, decay), _PILOT_SHARE * visits)
+            return self._attempt(self._untrained(Recipe(link, decay, noise)), _PILOT_SHARE * visits)
 
         pilot = min(piloted("sigmoid", _HEAVY_DECAY), piloted("sigmoid", _LIGHT_DECAY), key=self._error)
         if _one_action_may_be_right(validation.rows):
@@ -95,13 +95,12 @@ class NetworkSearch:
         return self._candidate(pilot, _PILOT_SHARE * visits * FOLDS / (FOLDS - 1), from_scratch=True)
 
     def quick(self) -> ModelCandidate:
-        """One cycle of the likeliest recipe."""
+        """One cycle of the likeliest recipe. It is too short to overfit, so it needs no noise."""
         link = "softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid"
-        attempt = self._attempt(self._untrained(link, _LIGHT_DECAY), self._visits / len(self._folds))
+        attempt = self._attempt(self._untrained(Recipe(link, _LIGHT_DECAY, noise=0)), self._visits / len(self._folds))
         return self._candidate(attempt, self._visits, from_scratch=False)
 
-    def _untrained(self, link: str, decay: float) -> list[Network]:
-        recipe = Recipe(link, decay, self._noise)
+    def _untrained(self, recipe: Recipe) -> list[Network]:
         return [Network(self._widths, recipe, fold.sample, self._validation.rng) for fold in self._folds]
 
     def _attempt(self, networks: list[Network], visits: float) -> _Attempt:

@@ -100,8 +100,10 @@ class Network:
             return slopes
         # No reward means that another action was right. The network's own guess at which one is the target. That guess
         # is made without the noise and is sharpened as training goes on, so unrewarded rows teach more.
-        guesses, missed = np.zeros_like(outputs), rewards < 1
-        guesses[missed] = forward(self._layers, clean[missed])[-1] * (self._unit * (1 + done))
+        guesses, missed = outputs.copy(), rewards < 1
+        if self.recipe.noise:
+            guesses[missed] = forward(self._layers, clean[missed])[-1]
+        guesses *= self._unit * (1 + done)
         guesses[logged] = _RULED_OUT
         targets = softmax(guesses) * (1 - rewards[:, None])
         targets[logged] = rewards
