@@ -14,6 +14,7 @@ SCORERS = {
     "trees": "banditcert.models.trees:TreeScorer",
     "network": "banditcert.models.network:NetworkScorer",
     "mean": "banditcert.models.mean:MeanScorer",
+    "covered": "banditcert.models.covered:CoveredScorer",
 }
 
 

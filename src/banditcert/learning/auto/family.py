@@ -1,6 +1,6 @@
 """The learners that are linear in one feature space."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,14 +33,27 @@ class Family:
 
     @classmethod
     def tried(
-        cls, features: Floats, space: Space, samples: Sequence[tuple[Sample, Sample]], learners: Sequence[str]
+        cls,
+        features: Floats,
+        space: Space,
+        samples: Sequence[tuple[Sample, Sample]],
+        learners: Sequence[str],
+        shows_promise: Callable[[Floats], bool] = lambda predictions: True,
     ) -> Self:
-        """`samples` has each fold's rows to fit on and rows to validate on. `learners` is the first few of LEARNERS."""
+        """Fit the `learners`, which are the first few of LEARNERS.
+
+        `samples` has each fold's rows to fit on and rows to validate on. Those after the reward model are left out
+        unless its (validation rows, K) predictions show promise.
+        """
         parts = [[(space.design(features, each.rows), each) for each in fold] for fold in samples]
+
+        def scored(by_fold: Floats) -> Floats:
+            return np.hstack([own @ design.T for (_, (design, _)), own in zip(parts, by_fold, strict=True)])
+
         zero = np.zeros((len(parts), samples[0][0].action_count, space.width), np.float32)
         model = tune([(RewardModel(*fit), RewardModel(*held)) for fit, held in parts], space, 1.0, zero, STEPS)
         weights, likely = {"reward-model": model.weights}, None
-        if "likelihood" in learners:
+        if "likelihood" in learners and shows_promise(sigmoid(scored(model.weights).T)):
             losses = [(Likelihood(*fit), Likelihood(*held)) for fit, held in parts]
             likely = tune(losses, space, model.spread, zero, STEPS)
             weights |= {"likelihood": likely.weights, "blend": model.weights + likely.weights}
@@ -51,10 +64,7 @@ class Family:
                     for (fit, _), predictor, start in zip(parts, model.weights, weights["blend"], strict=True)
                 ]
             )
-        scores = {
-            learner: np.hstack([own @ design.T for (_, (design, _)), own in zip(parts, by_fold, strict=True)])
-            for learner, by_fold in weights.items()
-        }
+        scores = {learner: scored(by_fold) for learner, by_fold in weights.items()}
         means = {learner: by_fold.mean(0) for learner, by_fold in weights.items()}
         return cls(space, model, likely, means, scores)
 

@@ -32,6 +32,14 @@ class Judge:
             )
         return int(np.argmax(merits))
 
+    def coverage(self, choices: Ints) -> float:
+        """The share of these choices that the logger makes often enough to vouch for, with the benefit of the doubt.
+
+        Weights average 1 unless the policy plays what the logger hardly does.
+        """
+        weights = self._weights(choices)
+        return min(1.0, self._sample.mean(weights) + 2 * self._sample.standard_error(weights))
+
     def _weights(self, choices: Ints) -> Floats:
         return (choices == self._sample.actions) * self._sample.capped_weights()
 
@@ -39,7 +47,5 @@ class Judge:
         """One number a row, whose mean is the score."""
         sample, weights = self._sample, self._weights(choices)
         predicted = self._predictions[choices, np.arange(len(sample))]
-        # Weights average 1 unless the policy plays what the logger hardly does. The model may promise a reward
-        # there, but no certificate will count it.
-        supported = min(1.0, sample.mean(weights) + 2 * self._sample.standard_error(weights))
-        return supported * predicted + weights * (sample.rewards - predicted)
+        # The model may promise a reward where the logger hardly goes, but no certificate will count it.
+        return self.coverage(choices) * predicted + weights * (sample.rewards - predicted)

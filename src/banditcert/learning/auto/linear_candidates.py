@@ -16,15 +16,24 @@ from banditcert.models.linear import LinearScorer
 from banditcert.models.links import sigmoid
 from banditcert.models.scorer import Scorer
 
+_HOPELESS = 1.5  # standard errors
+
 
 def linear_candidates(
-    validation: Validation, proxy: KernelPCA | None, learners: Sequence[str], cells: int
+    validation: Validation, proxy: KernelPCA | None, learners: Sequence[str], cells: int, rival: Floats | None = None
 ) -> list[Candidate]:
-    """One candidate for each of the `learners`, tried on a sample of the log that holds at most `cells` numbers."""
+    """One candidate for each of the `learners`, tried on a sample of the log that holds at most `cells` numbers.
+
+    If the reward model clearly trails the `rival` predictions, it is the only one.
+    """
     features, action_count = validation.decisions.features, validation.decisions.action_count
     space = Space.survey(features, np.arange(len(features)), proxy, validation.rng, cells // 8)
     samples = validation.fitting(most_rows(space, action_count, cells))
-    family = Family.tried(features, space, list(zip(samples, validation.held, strict=True)), learners)
+
+    def shows_promise(predictions: Floats) -> bool:
+        return rival is None or validation.lead(rival, predictions) < _HOPELESS
+
+    family = Family.tried(features, space, list(zip(samples, validation.held, strict=True)), learners, shows_promise)
 
     def refit(learner: str) -> Scorer:
         sample = validation.everything(most_rows(space, action_count, 2 * MOST_CELLS))
@@ -37,7 +46,7 @@ def linear_candidates(
             return ModelCandidate(*policy, sigmoid(family.scores["reward-model"].T))
         return Candidate(*policy)
 
-    return [candidate(learner) for learner in learners]
+    return [candidate(learner) for learner in family.scores]
 
 
 def _scorer(space: Space, weights: Floats) -> Scorer:

@@ -5,6 +5,7 @@ import numpy as np
 from banditcert.learning.auto.candidate import Candidate, ModelCandidate
 from banditcert.learning.auto.choice import most_accurate
 from banditcert.learning.auto.family import LEARNERS
+from banditcert.learning.auto.judge import Judge
 from banditcert.learning.auto.linear_candidates import linear_candidates
 from banditcert.learning.auto.network_candidate import NetworkSearch
 from banditcert.learning.auto.single_action import single_action
@@ -12,19 +13,21 @@ from banditcert.learning.auto.space import gaussian_proxy
 from banditcert.learning.auto.validation import Validation
 from banditcert.learning.training_data import TrainingData
 from banditcert.models.columns import Columns
+from banditcert.models.covered import CoveredScorer, covered
 from banditcert.models.mean import MeanScorer
 
 _LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 30_000_000, 10_000_000, 2_000_000
 _MOST_LANDMARKS = 400
 _HIDDEN = (96, 96, 96)
 # The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
-_NETWORK_WORK, _TREE_WORK = 1.1e10, 2.5e8
-_ORDINARY_ROWS, _MOST_SCALE = 19_000, 5
+_NETWORK_WORK, _TREE_WORK = 9e9, 2.2e8
+_ORDINARY_ROWS, _MOST_SCALE = 17_500, 6
 _FAST_NETWORK_WORK = 30_000  # for each row
 # Scoring takes time in proportion to trees × rows, so a very large log gets fewer trees.
 _MOST_TREES, _FEWEST_TREES, _MOST_TREE_ROWS = 1400, 400, 2e9
 # A kernel seldom catches up with a network that beats the linear model by this many standard errors.
 _DECISIVE = 5
+_RARE = 0.3
 _TREE_SHARES = (0.25, 0.5, 0.75)
 
 
@@ -37,13 +40,15 @@ def default_candidates(validation: Validation, training: TrainingData) -> list[C
     simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
     linear = most_accurate(validation, simple).predictions
     scale = float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
-    network = NetworkSearch(validation, _HIDDEN, scale * _NETWORK_WORK).thorough(linear)
+    networks = NetworkSearch(validation, _HIDDEN, scale * _NETWORK_WORK)
+    network = networks.thorough(linear)
     if validation.lead(network.predictions, linear) < _DECISIVE:
         proxy = gaussian_proxy(features, np.arange(len(features)), _MOST_LANDMARKS, validation.rng)
         if proxy is not None:
-            simple += linear_candidates(validation, proxy, LEARNERS, _KERNEL_CELLS)
+            simple += linear_candidates(validation, proxy, LEARNERS, _KERNEL_CELLS, rival=linear)
     trees = _trees(validation, training, columns, scale * _TREE_WORK)
-    return [*simple, network] if trees is None else [*simple, network, trees, _mean(validation, network, trees)]
+    flexible = [network] if trees is None else [network, trees, _mean(validation, network, trees)]
+    return [*simple, *flexible, *_covered(validation, most_accurate(validation, flexible), networks)]
 
 
 def fast_candidates(validation: Validation, training: TrainingData) -> list[Candidate]:
@@ -53,7 +58,9 @@ def fast_candidates(validation: Validation, training: TrainingData) -> list[Cand
         return [single]
     simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
     work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * validation.useful_rows)
-    return [*simple, NetworkSearch(validation, (64,), work).quick()]
+    networks = NetworkSearch(validation, (64,), work)
+    network = networks.quick()
+    return [*simple, network, *_covered(validation, network, networks)]
 
 
 def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:
@@ -78,3 +85,16 @@ def _mean(validation: Validation, network: ModelCandidate, trees: ModelCandidate
         return MeanScorer((network.refit(), trees.refit()), shares)
 
     return ModelCandidate("network+trees", "plain", None, mixtures[share].argmax(1), refit, mixtures[share])
+
+
+def _covered(validation: Validation, model: ModelCandidate, networks: NetworkSearch) -> list[Candidate]:
+    """If the model plays what the logger hardly does, a version of it that keeps to what can be certified."""
+    if Judge(validation.rows, model.predictions.T).coverage(model.choices) == 1:
+        return []
+    loggers, rare = networks.logger(), _RARE / validation.rows.weight_cap()
+    choices = covered(model.predictions, validation.predictions([each.scores for each in loggers]), rare).argmax(1)
+
+    def refit() -> CoveredScorer:
+        return CoveredScorer(model.refit(), loggers[0], rare)
+
+    return [Candidate(f"{model.learner}, covered", "plain", None, choices, refit)]

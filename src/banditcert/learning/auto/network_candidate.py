@@ -1,7 +1,7 @@
 """The network as a candidate: short pilots choose its recipe, and it trains on only if one of them shows promise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +20,8 @@ _NOISE = 0.7  # as a share of the gap between neighbouring rows
 _MOST_ROWS, _MOST_CELLS = 400_000, 40_000_000
 # Besides its products, a row costs about as much as this many multiplications, and this many for each action.
 _ROW_COST, _ACTION_COST = 10_000, 100
-_MOST_EPOCHS, _PILOT_SHARE = 100, 0.15
+_MOST_EPOCHS = 100
+_PILOT_SHARE, _LOGGER_SHARE = 0.15, 0.3  # of a full cycle
 # Pilots that see fewer rows than this, and not even every row once, tell nothing.
 _FEWEST_PILOT_VISITS = 5000
 # Networks are often too sure of themselves, so validation picks one of these factors for their logits.
@@ -99,6 +100,16 @@ class NetworkSearch:
         link = "softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid"
         attempt = self._attempt(self._untrained(Recipe(link, _LIGHT_DECAY, noise=0)), self._visits / len(self._folds))
         return self._candidate(attempt, self._visits, from_scratch=False)
+
+    def logger(self) -> list[NetworkScorer]:
+        """For each fold, a network that predicts which action the logging policy takes."""
+        scorers = []
+        for fold in self._folds:
+            taken = replace(fold.sample, rewards=np.ones_like(fold.sample.rewards))
+            network = Network(self._widths, Recipe("softmax", _HEAVY_DECAY, noise=0), taken, self._validation.rng)
+            _train(network, fold.inputs, taken, _LOGGER_SHARE * self._visits / len(self._folds))
+            scorers.append(self._scorer(network, sharpness=1))
+        return scorers
 
     def _untrained(self, recipe: Recipe) -> list[Network]:
         return [Network(self._widths, recipe, fold.sample, self._validation.rng) for fold in self._folds]

@@ -49,7 +49,8 @@ class Network:
         # Logits are base + unit × outputs. So decay pulls towards the mean reward, and a narrow range is magnified.
         mean = min(max(sample.mean(sample.rewards), 1e-6), 1 - 1e-6)
         self.base = math.log(mean / (1 - mean))
-        self._unit = min(1.0, math.sqrt(sample.mean((sample.rewards - mean) ** 2)) / (mean * (1 - mean)))
+        deviation = math.sqrt(sample.mean((sample.rewards - mean) ** 2))
+        self._unit = min(1.0, deviation / (mean * (1 - mean))) if recipe.link == "sigmoid" else 1.0
 
     def copy(self) -> Self:
         twin = copy(self)

@@ -42,10 +42,12 @@ class Sample:
         edges = np.searchsorted(self.actions, np.arange(self.action_count + 1)).tolist()
         return [slice(*ends) for ends in pairwise(edges)]
 
+    def weight_cap(self) -> float:
+        """Capping weights at √n keeps the variance in check, at a bias that vanishes (Ionides, 2008)."""
+        return max(math.sqrt(self.counts.sum()), 2 * self.action_count)
+
     def capped_weights(self) -> Floats:
-        """1/propensity. Capping it at √n keeps the variance in check, at a bias that vanishes (Ionides, 2008)."""
-        cap = max(math.sqrt(self.counts.sum()), 2 * self.action_count)
-        return 1 / np.maximum(self.propensities, 1 / cap)
+        return 1 / np.maximum(self.propensities, 1 / self.weight_cap())
 
     def evidence(self) -> Floats:
         """Each row's weight in a cross-entropy. A continuous reward is less noisy than a coin, so counts for more."""
