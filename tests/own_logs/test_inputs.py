@@ -48,6 +48,7 @@ def test_the_users_action_ids_come_back(shell, shop, clean, ids):
 def test_ids_that_differ_only_in_case_are_pointed_out(shell, shop):
     log = shop().assign(action=np.array(["red", "Red", "blue"])[shop().action])
     assert "'Red' and 'red' count as two" in shell.run("inspect", shell.write(log))
+    assert "'OSLO' and 'Oslo' count as two" in shell.run("inspect", shell.write(changed(shop(), "city", 0, "OSLO")))
 
 
 def test_probabilities_follow_their_actions_name(shop, clean):
@@ -87,6 +88,7 @@ def test_indexes_timestamps_and_ids_are_left_out_aloud(shell, shop, clean):
     rng, moments = np.random.default_rng(0), pd.date_range("2024-01-01", periods=2000, freq="h")
     extra = {
         "when": moments,
+        "day": moments.strftime("%d %b %Y"),
         "created_at": 1_700_000_000 + rng.integers(1000, size=2000),
         "request": [f"r{number:x}" for number in rng.permutation(2000)],
         "ticket": rng.permutation(2000) + 5000,
@@ -208,7 +210,8 @@ def test_position_is_context_with_a_note(shell, shop):
 
 
 def test_a_bound_that_needs_the_whole_distribution_names_those_that_do_not(shell, shop):
-    assert "auto, london, catoni, log-smoothing" in shell.refusal(shop(), "--method", "exp-smoothing")
+    log = changed(shop(), "propensity", 0, 0.4)  # constant propensities would give the distribution
+    assert "auto, london, catoni, log-smoothing" in shell.refusal(log, "--method", "exp-smoothing")
 
 
 def test_a_distribution_must_be_one(shell, shop):
@@ -255,6 +258,7 @@ def test_ambiguous_or_damaged_files_name_the_cause(shell, shop):
     assert "title" in shell.refusal(f"Export of May\n{text}".encode())
     assert "UTF-8" in shell.refusal(text.encode("latin-1"))
     assert "UTF-8" in shell.refusal(text.encode("utf-16"))
+    assert "is empty" in shell.refusal(b"\n", name="log.jsonl")
     assert "cut line" in shell.refusal(text[:-9].encode())
     assert "cannot be read" in shell.refusal(gzip.compress(text.encode())[:-99], name="cut.csv.gz")
     assert "cannot be read" in shell.refusal(parquet(shop())[:-99], name="cut.parquet")

@@ -1,6 +1,8 @@
 """Every kind of table gives the same log, and none loses a row."""
 
+import doctest
 import gzip
+import importlib
 import json
 import weakref
 from datetime import date
@@ -14,8 +16,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import banditcert as bc
+from banditcert.core.storage import State
+from banditcert.features.encoding import Encoding
 from banditcert.features.survey import fit_encoding
 from banditcert.logs.limits import MAX_LINE, MAX_NESTING
+from banditcert.logs.readers.objects import as_table
 
 pytestmark = pytest.mark.usefixtures("shell")  # for its scratch folder
 FEEDBACK = ["action", "reward", "propensity"]
@@ -373,3 +378,28 @@ def test_a_lenient_encoding_takes_a_bad_cell_for_an_empty_one(shop, cell):
     with pytest.raises(bc.InputError, match="row 200"):
         encoded(bad)
     assert (encoded(bad, lenient=True)[1] == encoded(empty)[1]).all()
+
+
+# Policies of format 1
+
+
+@pytest.mark.parametrize(
+    ("categories", "cells", "slots"),
+    [
+        (["{'left': 0, 'right': 1}"], pd.cut([1, 2], [0, 1, 2]), [[1], [0]]),
+        (["{'os': 'ios'}"], [{"os": "ios"}, {"os": 7}], [[1], [0]]),
+        (["a%2Fb", "__HIVE_DEFAULT_PARTITION__"], ["a/b", None], [[1, 0], [0, 1]]),
+        (["0.5", ""], ["0.50", "NA"], [[0, 0], [0, 0]]),
+    ],
+)
+def test_an_encoding_of_format_1_reads_labels_as_it_did(categories, cells, slots):
+    feature = {"name": "x", "kind": "category", "size": len(categories), "categories": categories}
+    encoding = Encoding.from_state(State({"features": [feature], "intercept": False}, {"scaling": np.empty((4, 0))}))
+    saved_again = Encoding.from_state(encoding.state())
+    assert saved_again.matrix(as_table(pd.DataFrame({"x": cells})), np.arange(2)).tolist() == slots
+
+
+@pytest.mark.parametrize("module", ["log", "reading"])
+def test_the_docstrings_examples_run(module):
+    failed, tried = doctest.testmod(importlib.import_module(f"banditcert.logs.{module}"))
+    assert (failed, tried > 0) == (0, True)

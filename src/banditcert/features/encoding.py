@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Literal, Self
+from urllib.parse import quote
 
 import numpy as np
 
@@ -47,8 +48,10 @@ class Feature:
 
     def slot(self, label: str) -> int:
         """The label's place among the categories, or -1. Its own spelling counts first, and then any other of it."""
-        if label in self._slots or self.is_format_1:
-            return self._slots.get(label, -1)
+        if label in self._slots:
+            return self._slots[label]
+        if self.is_format_1:  # it learned the values of a partition as the folders' names spell them
+            return self._slots.get(quote(label, safe="") or "__HIVE_DEFAULT_PARTITION__", -1)
         return self._slots_by_meaning.get(_meaning(label), -1)
 
     @cached_property

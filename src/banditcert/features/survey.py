@@ -20,7 +20,9 @@ _FEW = 20
 _INDEX_NAME = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|level_0|")
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
 _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?")
-_DATE = r"^(\d{4}-\d\d-\d\d|\d{1,4}[/.]\d\d?[/.]\d{2,4})([ T,].*)?$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_NAMED_MONTH = rf"\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+_DATE = rf"(?i)^(\d{{4}}-\d\d-\d\d|\d{{1,4}}[/.]\d\d?[/.]\d{{2,4}}|{_NAMED_MONTH})([ T,].*)?$"
 _LIST = r"^\[\s*[-+.\d][^\]]*\]$"
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
 
@@ -62,8 +64,18 @@ def fit_encoding(
     notes = [f"The column {name!r} is not used as a feature: it is {why}." for name, why in left_out.items()]
     for name in (feature.name for feature in features if column_key(feature.name) == "position"):
         notes.append(f"The column {name!r} is used as context, so propensities must be those within a position.")
+    notes += filter(None, map(_spelling_note, features))
     kept = [scalings[feature.name] for feature in features if feature.name in scalings]
     return Encoding(tuple(features), np.concatenate([np.empty((4, 0)), *kept], 1), not as_given, lenient), notes
+
+
+def _spelling_note(feature: Feature) -> str | None:
+    """Point out the first two categories that differ only in case, spacing, Unicode form or a full stop."""
+    first: dict[str, str] = {}
+    for label in feature.categories:
+        if (other := first.setdefault(column_key(label).rstrip("."), label)) != label:
+            return f"In {feature.name!r}, {other!r} and {label!r} count as two. If they are one, spell them alike."
+    return None
 
 
 def _within_width(table: Table, features: list[Feature], lenient: bool, left_out: dict[str, str]) -> list[Feature]:

@@ -117,20 +117,10 @@ def as_column(values: Any) -> Column:
         return values
     try:
         return plain(values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True))
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        return _mixed_column(list(values))
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed types: as a text file would show them
+        from pandas import isna
 
-
-def _mixed_column(cells: list[Any]) -> Column:
-    """Cells of several types, as a text file would show them. Records keep their fields."""
-    from pandas import isna
-
-    empty = [isna(cell) is True for cell in cells]
-    filled = [cell for cell, is_empty in zip(cells, empty, strict=True) if not is_empty]
-    if all(isinstance(cell, dict) for cell in filled) and (keys := list({key: 0 for cell in filled for key in cell})):
-        fields = [as_column([cell.get(key) if isinstance(cell, dict) else None for cell in cells]) for key in keys]
-        return pa.StructArray.from_arrays(fields, list(map(str, keys)), mask=pa.array(empty))
-    return pa.array([None if is_empty else str(cell) for cell, is_empty in zip(cells, empty, strict=True)], pa.string())
+        return pa.array([None if isna(cell) is True else str(cell) for cell in values], pa.string())
 
 
 def plain(column: Column) -> Column:

@@ -18,7 +18,10 @@ def open_json_lines(path: Path, keep_empty_rows: bool) -> Table:
             if line.strip():
                 yield _record(line, path, number)
 
-    return from_records(str(path), records)
+    table = from_records(str(path), records)
+    if not table.columns and next(records(), None) is None:
+        raise InputError(f"{path} is empty.")
+    return table
 
 
 def _record(line: str, path: Path, number: int) -> dict[str, Any]:

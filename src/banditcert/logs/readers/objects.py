@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Column, as_column, plain
+from banditcert.logs.cells import as_column
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
 from banditcert.logs.tables import MATRIX, Table, in_memory
@@ -26,7 +26,7 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
     if hasattr(data, "iloc"):
         return _from_pandas(data) if data.ndim == 2 else _from_matrix(data)
     if hasattr(data, "__arrow_c_stream__") and pa.types.is_struct((rows := pa.chunked_array(data)).type):
-        columns = [(field.name, plain(column)) for field, column in zip(rows.type, rows.flatten(), strict=True)]
+        columns = [(field.name, column) for field, column in zip(rows.type, rows.flatten(), strict=True)]
         return _from_columns("the table", len(rows), columns)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_dict({name: data[name] for name in data.dtype.names})
@@ -63,7 +63,7 @@ def check_same_order(arguments: Mapping[str, Any]) -> None:
 
 
 def _from_pandas(frame: Any) -> Table:
-    columns = [(str(name), as_column(column)) for name, column in frame.items()]
+    columns = [(str(name), column) for name, column in frame.items()]
     labels = tuple(str(name) for name, kind in frame.dtypes.items() if kind == "category")
     return replace(_from_columns("the DataFrame", len(frame), columns), labels=labels)
 
@@ -73,14 +73,26 @@ def _from_dict(data: Mapping[Any, Any]) -> Table:
     if len(set(lengths.values())) > 1:
         raise InputError(f"The columns of a dict must have the same number of rows, but they have {lengths}.")
     check_same_order(data)
-    columns = [(str(name), as_column(values)) for name, values in data.items()]
+    columns = [(str(name), values) for name, values in data.items()]
     return _from_columns("the dict", max(lengths.values()), columns)
 
 
-def _from_columns(name: str, length: int, columns: list[tuple[str, Column]]) -> Table:
+def _from_columns(name: str, length: int, columns: list[tuple[str, Any]]) -> Table:
+    cells = {key: as_column(values) for key, values in columns}
     # The names come from the list, so that a repeated one is noticed.
-    table = Table(name, tuple(key for key, _ in columns), in_memory(name, length, dict(columns)).read)
-    return with_flat_structs(table, [pa.field(key, each.type) for key, each in columns if isinstance(each, pa.Array)])
+    table = Table(name, tuple(key for key, _ in columns), in_memory(name, length, cells).read)
+    fields = [pa.field(key, column.type) for key, column in cells.items() if isinstance(column, pa.Array)]
+    as_text = {field.name for field in fields if field.type == pa.string()}
+    if any(key in as_text and _holds_dicts(values) for key, values in columns):
+        # Arrow has no type for records with a field of mixed types, so these are taken apart row by row.
+        rows = [dict(zip(table.columns, row, strict=True)) for row in zip(*(each for _, each in columns), strict=True)]
+        return from_records(name, lambda: rows)
+    return with_flat_structs(table, fields)
+
+
+def _holds_dicts(values: Any) -> bool:
+    may_hold = isinstance(values, list | tuple) or getattr(values, "dtype", None) == np.dtype(object)
+    return may_hold and dict in map(type, values)
 
 
 def _from_matrix(data: Any) -> Table:
