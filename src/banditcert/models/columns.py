@@ -29,7 +29,7 @@ class Columns:
         flags, starts, sizes, start = [], [], [], 0
         for feature in encoding.features:
             stop = start + feature.size + feature.flags_missing
-            if feature.kind == "category":
+            if feature.kind == "category" and feature.size:
                 starts.append(start)
                 sizes.append(feature.size)
             elif feature.size == 1 and feature.flags_missing:

@@ -8,6 +8,7 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.storage import State
 from banditcert.kernels.functions import Kernel
+from banditcert.models.saved_arrays import saved_numbers
 from banditcert.models.scorer import Scorer
 
 
@@ -34,4 +35,6 @@ class KernelScorer(Scorer):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(Kernel.from_dict(state.settings["kernel"]), state.arrays["landmarks"], state.arrays["weights"])
+        landmarks = saved_numbers(state, "landmarks", (None, None))
+        weights = saved_numbers(state, "weights", (None, len(landmarks)))
+        return cls(Kernel.from_dict(state.settings["kernel"]), landmarks, weights)

@@ -5,6 +5,7 @@ from typing import Self
 
 from banditcert.core.arrays import Floats
 from banditcert.core.storage import State
+from banditcert.models.saved_arrays import saved_numbers
 from banditcert.models.scorer import Scorer
 from banditcert.policies.linear import linear_scores
 
@@ -30,4 +31,4 @@ class LinearScorer(Scorer):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(state.arrays["weights"], state.settings["unit_length"])
+        return cls(saved_numbers(state, "weights", (None, None)), state.settings["unit_length"])

@@ -1,0 +1,119 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import banditcert as bc
+from banditcert.learning.auto.sample import folds
+from banditcert.policies.choice import draw
+
+
+def chosen(result):
+    (trial,) = (trial for trial in result.certificate.trials if trial["chosen"])
+    return trial["learner"]
+
+
+def value(result, contexts, means):
+    return (result.policy.probabilities(contexts) * means).sum(1).mean()
+
+
+def clicks(contexts, means, rng, logger=None):
+    logger = np.full(means.shape, 1 / means.shape[1]) if logger is None else logger
+    actions = draw(logger, rng)
+    return bc.Log(contexts, actions, rng.random(len(means)) < means[np.arange(len(means)), actions], logger)
+
+
+def test_trees_win_on_steps_categories_and_missing_numbers(table):
+    log, contexts, means = table
+    result = bc.learn(log)
+    assert "trees" in chosen(result)
+    assert result.certificate.lower < value(result, contexts, means) > means.max(1).mean() - 0.02
+
+
+def test_without_lightgbm_there_are_no_trees_and_a_note_says_so(table, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    for module in ("boosting", "tree_candidate"):
+        monkeypatch.delitem(sys.modules, f"banditcert.learning.auto.{module}", raising=False)
+    certificate = bc.learn(table[0]).certificate
+    assert not any("trees" in trial["learner"] for trial in certificate.trials)
+    assert any("LightGBM could not be loaded" in note for note in certificate.notes)
+    assert certificate.verdict == "better"
+
+
+def test_a_fast_fit_finds_a_bent_boundary_and_repeats():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30_000, 2))
+    means = np.eye(2)[(x[:, 0] * x[:, 1] > 0).astype(int)]
+    log = clicks(x, means, rng)
+    result = bc.learn(log, effort="fast")
+    assert (chosen(result), value(result, x, means) > 0.95) == ("network", True)
+    assert bc.learn(log, effort="fast").certificate == result.certificate
+
+
+def test_a_fast_fit_loads_neither_lightgbm_nor_torch():
+    code = (
+        "import sys, banditcert as bc; bc.learn(bc.Log([0, 1, 2] * 20, [0, 1] * 30, [0, 1] * 30, [0.5] * 60), "
+        "effort='fast'); sys.exit(bool({'lightgbm', 'torch'} & set(sys.modules)))"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("effort", ["slow", 1, ["fast"]])
+def test_a_bad_effort_is_named(table, effort):
+    with pytest.raises(bc.InputError, match="effort must be 'fast' or 'default'"):
+        bc.learn(table[0], effort=effort)
+
+
+def test_contexts_that_move_every_actions_reward_alike_leave_the_best_action():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6000, 4))
+    result = bc.learn(clicks(x, expit(np.abs(x[:, :1]) * 2 - 2 + [0, 0.5, 0.1]), rng))
+    assert chosen(result) == "best-action"
+    assert (result.policy.probabilities(x).argmax(1) == 1).all()
+
+
+def test_the_policy_keeps_to_what_the_logger_covers():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8000, 3))
+    means = expit(np.column_stack([2 * np.sin(3 * x[:, 1]), -2 * np.sin(3 * x[:, 1]), np.full(len(x), 2.5)]))
+    logger = np.where(x[:, :1] > 0, [0.49995, 0.49995, 0.0001], 1 / 3)
+    result = bc.learn(clicks(x, means, rng, logger))
+    plays_it = result.policy.probabilities(x).argmax(1) == 2
+    assert chosen(result).endswith("covered")
+    assert plays_it[x[:, 0] > 0.3].mean() < 0.05 < 0.8 < plays_it[x[:, 0] < 0].mean()
+    assert result.certificate.lower > 0.75
+
+
+ROWS = np.arange(200)
+AWKWARD = {
+    "ten rows": (ROWS[:10] / 7, ROWS[:10] % 2, ROWS[:10] % 3 == 0),
+    "no context": (None, ROWS % 2, ROWS % 3 == 0),
+    "a constant context": (np.ones((200, 2)), ROWS % 2, ROWS % 3 == 0),
+    "only categories": (pd.DataFrame({"city": list("abcde") * 40}), ROWS % 2, ROWS % 3 == 0),
+    "no reward": (np.sin(ROWS), ROWS % 2, ROWS < 0),
+    "always a reward": (np.sin(ROWS), ROWS % 2, ROWS >= 0),
+    "one reward": (np.sin(ROWS), ROWS % 2, ROWS == 5),
+    "few rows an action": (np.sin(ROWS), ROWS % 40, ROWS % 3 == 0),
+    "more columns than rows": (np.sin(np.outer(ROWS, np.arange(300))), ROWS % 2, ROWS % 3 == 0),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("effort", ["fast", "default"])
+@pytest.mark.parametrize("name", AWKWARD)
+def test_an_awkward_log_gives_a_policy_that_can_be_saved(name, effort, tmp_path):
+    contexts, actions, rewards = AWKWARD[name]
+    result = bc.learn(bc.Log(contexts, actions, rewards, np.full(len(actions), 1 / len(set(actions)))), effort=effort)
+    result.policy.save(tmp_path)
+    assert bc.load_policy(tmp_path).probabilities({} if contexts is None else contexts).sum(1) == pytest.approx(1)
+    assert np.isfinite([trial["score"] for trial in result.certificate.trials]).all()
+
+
+def test_folds_validate_each_row_once_and_keep_users_whole():
+    users = np.random.default_rng(0).integers(30, size=500)
+    splits = list(folds(500, users, np.random.default_rng(0)))
+    assert sorted(np.concatenate([held for _, held in splits])) == list(range(500))
+    assert all(len(fit) + len(held) == 500 and not set(users[fit]) & set(users[held]) for fit, held in splits)
