@@ -16,17 +16,17 @@ from banditcert.models.columns import Columns
 from banditcert.models.covered import CoveredScorer, covered
 from banditcert.models.mean import MeanScorer
 
-_LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 30_000_000, 10_000_000, 2_000_000
+_LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 26_000_000, 10_000_000, 2_000_000
 _MOST_LANDMARKS = 400
-_HIDDEN = (96, 96, 96)
 # The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
-_NETWORK_WORK, _TREE_WORK = 9e9, 2.2e8
+_NETWORK_WORK, _TREE_WORK = 8.5e9, 2.2e8
 _ORDINARY_ROWS, _MOST_SCALE = 17_500, 6
-_FAST_NETWORK_WORK = 30_000  # for each row
+_FAST_NETWORK_WORK = 26_000  # for each row
 # Scoring takes time in proportion to trees × rows, so a very large log gets fewer trees.
 _MOST_TREES, _FEWEST_TREES, _MOST_TREE_ROWS = 1400, 400, 2e9
 # A kernel seldom catches up with a network that beats the linear model by this many standard errors.
 _DECISIVE = 5
+# A covered candidate counts half the reward of an action whose propensity is this share of 1/(the cap on weights).
 _RARE = 0.3
 _TREE_SHARES = (0.25, 0.5, 0.75)
 
@@ -40,7 +40,7 @@ def default_candidates(validation: Validation, training: TrainingData) -> list[C
     simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
     linear = most_accurate(validation, simple).predictions
     scale = float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
-    networks = NetworkSearch(validation, _HIDDEN, scale * _NETWORK_WORK)
+    networks = NetworkSearch(validation, scale * _NETWORK_WORK)
     network = networks.thorough(linear)
     if validation.lead(network.predictions, linear) < _DECISIVE:
         proxy = gaussian_proxy(features, np.arange(len(features)), _MOST_LANDMARKS, validation.rng)
@@ -58,7 +58,7 @@ def fast_candidates(validation: Validation, training: TrainingData) -> list[Cand
         return [single]
     simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
     work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * validation.useful_rows)
-    networks = NetworkSearch(validation, (64,), work)
+    networks = NetworkSearch(validation, work)
     network = networks.quick()
     return [*simple, network, *_covered(validation, network, networks)]
 

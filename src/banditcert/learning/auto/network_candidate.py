@@ -1,4 +1,4 @@
-"""The network as a candidate: short pilots choose its recipe, and it trains on only if one of them shows promise."""
+"""The network as a candidate. A small one suits noisy rewards; a large one trains on if its pilot shows promise."""
 
 import math
 from dataclasses import dataclass, replace
@@ -10,26 +10,27 @@ from banditcert.core.arrays import Floats
 from banditcert.learning.auto.candidate import ModelCandidate
 from banditcert.learning.auto.network_inputs import NetworkInputs, neighbour_gap
 from banditcert.learning.auto.network_training import Network, Recipe
-from banditcert.learning.auto.sample import FOLDS, Sample
+from banditcert.learning.auto.sample import Sample
 from banditcert.learning.auto.validation import Validation
 from banditcert.models.links import LINKS
 from banditcert.models.network import NetworkScorer
 
-_LIGHT_DECAY, _HEAVY_DECAY = 0.04, 0.6
+_SMALL, _LARGE, _QUICK = (64, 32), (96, 96, 96), (64,)  # the widths of the hidden layers
+# The small network's weight decay is _DECAY_ROWS / rows, between these two. The others' is the light one.
+_LIGHT_DECAY, _HEAVY_DECAY, _DECAY_ROWS = 0.04, 0.7, 25_000
 _NOISE = 0.7  # as a share of the gap between neighbouring rows
 _MOST_ROWS, _MOST_CELLS = 400_000, 40_000_000
 # Besides its products, a row costs about as much as this many multiplications, and this many for each action.
-_ROW_COST, _ACTION_COST = 10_000, 100
-_MOST_EPOCHS = 100
-_PILOT_SHARE, _LOGGER_SHARE = 0.15, 0.3  # of a full cycle
-# Pilots that see fewer rows than this, and not even every row once, tell nothing.
+_ROW_COST, _ACTION_COST = 8000, 100
+_SMALL_EPOCHS, _LARGE_EPOCHS = 20, 100  # at most
+_SMALL_SHARE, _PILOT_SHARE = 0.4, 0.15  # of the work
 _FEWEST_PILOT_VISITS = 5000
 # Networks are often too sure of themselves, so validation picks one of these factors for their logits.
 _SHARPNESSES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)
-# A pilot that trails the best model so far by more standard errors than this is not trained further.
-_HOPELESS = 3.0
-# The softmax is kept if it explains this share of the variance that the sigmoid does.
-_NEARLY = 0.93
+# Rewards are noisy if no model explains this share of their variance. A pilot must then lead to be trained on.
+_NOISY = 0.15
+# Otherwise it must explain this share of what the best model does. The softmax must come this near to the sigmoid.
+_PROMISING, _NEARLY = 0.75, 0.93
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class _Fold:
 @dataclass(frozen=True)
 class _Attempt:
     networks: list[Network]  # one for each fold
+    visits: float  # the rows that each went through in its last cycle, counting every time that it met one
     sharpness: float
     predictions: Floats
 
@@ -51,92 +53,103 @@ class NetworkSearch:
 
     Args:
         validation: the folds.
-        hidden: the widths of the hidden layers.
-        work: the multiplications that one full cycle of training may spend on its forward passes.
+        work: the multiplications that one full cycle of training may spend on its forward passes, over all the folds.
     """
 
-    def __init__(self, validation: Validation, hidden: tuple[int, ...], work: float) -> None:
-        self._validation, self._features = validation, validation.decisions.features
+    def __init__(self, validation: Validation, work: float) -> None:
+        self._validation, self._features, self._work = validation, validation.decisions.features, work
         self._inputs = NetworkInputs.survey(self._features, validation.rng)
-        self._widths = [self._inputs.width, *hidden, validation.decisions.action_count]
-        products = sum(inputs * outputs for inputs, outputs in pairwise(self._widths))
-        cost = products + _ROW_COST + _ACTION_COST * self._widths[-1]
-        # The number of rows that a full cycle goes through, counting each time that it meets one.
-        self._visits = min(work / cost, _MOST_EPOCHS * validation.useful_rows)
-        self._most_rows = min(_MOST_ROWS, _MOST_CELLS // self._inputs.width, math.ceil(self._visits))
+        self._most_rows = min(_MOST_ROWS, _MOST_CELLS // self._inputs.width, math.ceil(work / _ROW_COST))
         self._folds = [
             _Fold(self._inputs.of(self._features, sample.rows), sample, self._inputs.of(self._features, held.rows))
             for sample, held in zip(validation.fitting(self._most_rows), validation.held, strict=True)
         ]
+        self._rows = len(self._folds[0].sample)
+        self._small_decay = min(max(_DECAY_ROWS / self._rows, _LIGHT_DECAY), _HEAVY_DECAY)
 
     def thorough(self, rival: Floats) -> ModelCandidate:
-        """Try every recipe, given the best predictions so far for the validation rows."""
-        validation = self._validation
-        visits = self._visits / len(validation.held)
-        if _PILOT_SHARE * visits < min(validation.useful_rows, _FEWEST_PILOT_VISITS):
-            return self.quick()
-        noise = _NOISE * neighbour_gap(self._folds[0].inputs, validation.rng)
-
-        def piloted(link: str, decay: float) -> _Attempt:
-            return self._attempt(self._untrained(Recipe(link, decay, noise)), _PILOT_SHARE * visits)
-
-        pilot = min(piloted("sigmoid", _HEAVY_DECAY), piloted("sigmoid", _LIGHT_DECAY), key=self._error)
-        if _one_action_may_be_right(validation.rows):
-            # Where its assumption holds, the softmax plays better than its error suggests, since it is overconfident.
-            softmax = piloted("softmax", _LIGHT_DECAY)
-            variance = validation.error(np.full_like(rival, validation.rows.mean(validation.rows.rewards)))
-            if variance - self._error(softmax) > _NEARLY * abs(variance - self._error(pilot)):
-                pilot = softmax
-        # A pilot that does best with heavy decay is held back by noise, which longer training seldom cures.
-        allowance = 0 if pilot.networks[0].recipe.decay == _HEAVY_DECAY else _HOPELESS
-        if validation.lead(rival, pilot.predictions) < allowance:
+        """The better of the small network and the large one, given the best validation predictions so far."""
+        noise = _NOISE * neighbour_gap(self._folds[0].inputs, self._validation.rng)
+        visits = self._visits(_LARGE, 1, _LARGE_EPOCHS)
+        has_room = _PILOT_SHARE * visits >= min(self._rows, _FEWEST_PILOT_VISITS)
+        small = self._attempt(
+            self._untrained(Recipe(_SMALL, "sigmoid", self._small_decay, noise)),
+            self._visits(_SMALL, _SMALL_SHARE if has_room else 1, _SMALL_EPOCHS),
+        )
+        if not has_room:
+            return self._candidate(small)
+        pilot = self._pilot(noise, _PILOT_SHARE * visits)
+        best = min(small, pilot, key=self._error)
+        to_match = max(map(self._validation.explained, (rival, small.predictions)))
+        if self._validation.explained(pilot.predictions) > to_match * (1 if to_match < _NOISY else _PROMISING):
             longer = self._attempt([network.copy() for network in pilot.networks], visits)
-            if self._error(longer) < self._error(pilot):
-                return self._candidate(longer, self._visits, from_scratch=False)
-        return self._candidate(pilot, _PILOT_SHARE * visits * FOLDS / (FOLDS - 1), from_scratch=True)
+            if self._error(longer) < self._error(best):
+                return self._candidate(longer, trains_on=True)
+        return self._candidate(best)
 
     def quick(self) -> ModelCandidate:
-        """One cycle of the likeliest recipe. It is too short to overfit, so it needs no noise."""
+        """One cycle of one hidden layer. It is too short to overfit, so it needs no noise."""
         link = "softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid"
-        attempt = self._attempt(self._untrained(Recipe(link, _LIGHT_DECAY, noise=0)), self._visits / len(self._folds))
-        return self._candidate(attempt, self._visits, from_scratch=False)
+        networks = self._untrained(Recipe(_QUICK, link, _LIGHT_DECAY, noise=0))
+        return self._candidate(self._attempt(networks, self._visits(_QUICK, 1, _SMALL_EPOCHS)), trains_on=True)
 
     def logger(self) -> list[NetworkScorer]:
         """For each fold, a network that predicts which action the logging policy takes."""
-        scorers = []
-        for fold in self._folds:
+        recipe, scorers = Recipe(_SMALL, "softmax", self._small_decay, noise=0), []
+        for network, fold in zip(self._untrained(recipe), self._folds, strict=True):
             taken = replace(fold.sample, rewards=np.ones_like(fold.sample.rewards))
-            network = Network(self._widths, Recipe("softmax", _HEAVY_DECAY, noise=0), taken, self._validation.rng)
-            _train(network, fold.inputs, taken, _LOGGER_SHARE * self._visits / len(self._folds))
+            _train(network, fold.inputs, taken, self._visits(_SMALL, _SMALL_SHARE, _SMALL_EPOCHS))
             scorers.append(self._scorer(network, sharpness=1))
         return scorers
 
+    def _pilot(self, noise: float, visits: float) -> _Attempt:
+        """A short cycle of the large network, with the link that suits the rewards."""
+        sigmoid = self._attempt(self._untrained(Recipe(_LARGE, "sigmoid", _LIGHT_DECAY, noise)), visits)
+        if not _one_action_may_be_right(self._validation.rows):
+            return sigmoid
+        # Where its assumption holds, the softmax plays better than its error suggests, since it is overconfident.
+        softmax = self._attempt(self._untrained(Recipe(_LARGE, "softmax", _LIGHT_DECAY, noise)), visits)
+        explained = self._validation.explained
+        return softmax if explained(softmax.predictions) > _NEARLY * abs(explained(sigmoid.predictions)) else sigmoid
+
+    def _visits(self, hidden: tuple[int, ...], share: float, most_epochs: int) -> float:
+        """How many rows a fold's network can go through for this share of the work."""
+        action_count = self._validation.decisions.action_count
+        products = sum(inputs * outputs for inputs, outputs in pairwise([self._inputs.width, *hidden, action_count]))
+        cost = products + _ROW_COST + _ACTION_COST * action_count
+        return min(share * self._work / (cost * len(self._folds)), most_epochs * self._rows)
+
     def _untrained(self, recipe: Recipe) -> list[Network]:
-        return [Network(self._widths, recipe, fold.sample, self._validation.rng) for fold in self._folds]
+        return [Network(self._inputs.width, recipe, fold.sample, self._validation.rng) for fold in self._folds]
 
     def _attempt(self, networks: list[Network], visits: float) -> _Attempt:
         logits = []
         for network, fold in zip(networks, self._folds, strict=True):
             _train(network, fold.inputs, fold.sample, visits)
             logits.append(network.logits(fold.held_inputs))
-        link, base, logit = LINKS[networks[0].recipe.link], networks[0].base, np.concatenate(logits)
-        attempts = (_Attempt(networks, each, link(base + each * (logit - base))) for each in _SHARPNESSES)
-        return min(attempts, key=self._error)
+        link, base = LINKS[networks[0].recipe.link], networks[0].base
+        gaps = np.concatenate(logits) - base
+        return min(
+            (_Attempt(networks, visits, each, link(base + each * gaps)) for each in _SHARPNESSES), key=self._error
+        )
 
     def _error(self, attempt: _Attempt) -> float:
         return self._validation.error(attempt.predictions)
 
-    def _candidate(self, attempt: _Attempt, refit_visits: float, from_scratch: bool) -> ModelCandidate:
-        """A network that gained from a longer cycle is refitted from where it stands, and any other from scratch."""
-        first = attempt.networks[0]
+    def _candidate(self, attempt: _Attempt, trains_on: bool = False) -> ModelCandidate:
+        """Refitting repeats the last cycle on all the rows: from scratch, or from where it ended if `trains_on`."""
+        first, predictions = attempt.networks[0], attempt.predictions
 
         def refit() -> NetworkScorer:
             sample = self._validation.everything(min(self._most_rows, 2 * self._validation.useful_rows))
-            network = Network(self._widths, first.recipe, sample, self._validation.rng) if from_scratch else first
-            _train(network, self._inputs.of(self._features, sample.rows), sample, refit_visits)
+            if trains_on:  # with the work that the folds shared
+                network, visits = first, attempt.visits * min(len(self._folds), 3)
+            else:
+                network = Network(self._inputs.width, first.recipe, sample, self._validation.rng)
+                visits = attempt.visits * len(sample) / self._rows
+            _train(network, self._inputs.of(self._features, sample.rows), sample, visits)
             return self._scorer(network, attempt.sharpness)
 
-        predictions = attempt.predictions
         return ModelCandidate("network", "plain", first.recipe.decay, predictions.argmax(1), refit, predictions)
 
     def _scorer(self, network: Network, sharpness: float) -> NetworkScorer:

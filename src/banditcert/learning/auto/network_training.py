@@ -26,11 +26,13 @@ class Recipe:
     """How to train a network.
 
     Attributes:
+        hidden: the widths of the hidden layers.
         link: "sigmoid" gives each action a chance of its own. "softmax" assumes that exactly one is right.
         decay: AdamW's weight decay.
         noise: the standard deviation of the noise that is added to each input.
     """
 
+    hidden: tuple[int, ...]
     link: str
     decay: float
     noise: float
@@ -39,7 +41,8 @@ class Recipe:
 class Network:
     """A network in training. All its weights lie in one vector, so that a step of AdamW is a few array operations."""
 
-    def __init__(self, widths: list[int], recipe: Recipe, sample: Sample, rng: np.random.Generator) -> None:
+    def __init__(self, input_count: int, recipe: Recipe, sample: Sample, rng: np.random.Generator) -> None:
+        widths = [input_count, *recipe.hidden, sample.action_count]
         self.recipe, self._widths, self._rng = recipe, widths, rng
         self._weights = np.zeros(sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths)), np.float32)
         self._layers = self._as_layers(self._weights)

@@ -24,11 +24,11 @@ class Validation:
         useful_rows: the number of training rows, or fewer if rewards are rare.
     """
 
-    def __init__(self, decisions: Decisions, rng: np.random.Generator, most_folds: int = FOLDS) -> None:
+    def __init__(self, decisions: Decisions, rng: np.random.Generator) -> None:
         self.decisions, self.rng = decisions, rng
         rewarded = np.count_nonzero(decisions.rewards)
         self.useful_rows = min(len(decisions), max(SMALL_LOG, _ROWS_PER_REWARD * int(rewarded)))
-        fold_count = most_folds if self.useful_rows <= SMALL_LOG else 1
+        fold_count = FOLDS if self.useful_rows <= SMALL_LOG else 1
         splits = list(islice(folds(len(decisions), decisions.users, rng), fold_count))
         most = min(_MOST_HELD_ROWS, _MOST_HELD_CELLS // decisions.action_count) // len(splits)
         most = min(most, 5 * _MOST_HELD_CELLS // decisions.features.shape[1], self.useful_rows)
@@ -60,6 +60,11 @@ class Validation:
     def error(self, predictions: Floats) -> float:
         """The mean squared error of (rows, K) predicted rewards."""
         return self.rows.mean(self._squared_errors(predictions))
+
+    def explained(self, predictions: Floats) -> float:
+        """The share of the rewards' variance that the predictions account for."""
+        variance = self.rows.mean((self.rows.rewards - self.rows.mean(self.rows.rewards)) ** 2)
+        return 1 - self.error(predictions) / (variance + 1e-20)
 
     def lead(self, predictions: Floats, rival: Floats) -> float:
         """By how many standard errors `predictions` are more accurate than the `rival` ones."""
