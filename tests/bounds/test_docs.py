@@ -27,6 +27,10 @@ def test_the_sample_size_example_runs():
     assert run_examples("methods.md")["rows"] > 10_000
 
 
+def test_the_example_of_items_runs():
+    assert run_examples("items.md")["policy"].certificate.verdict == "better"
+
+
 def test_the_contributors_learner_learns_is_certified_and_is_saved(monkeypatch, tmp_path):
     module = ModuleType("least_squares")
     vars(module).update(run_examples("contributing.md"))

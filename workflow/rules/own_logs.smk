@@ -2,6 +2,7 @@ rule learn_own_log:
     input:
         lambda wildcards: files_under(settings.logs[wildcards.own_log].path),
         lambda wildcards: files_under(settings.logs[wildcards.own_log].baseline_policy),
+        lambda wildcards: files_under(settings.logs[wildcards.own_log].items),
     output:
         folder=directory(f"{RESULTS}/policies/{{own_log}}/{{method}}"),
         row=f"{RESULTS}/policies/{{own_log}}/{{method}}.json",

@@ -23,6 +23,8 @@ def resolve_baseline(
     if is_named(baseline, LOGGER):
         return None, LOGGER
     if is_named(baseline, BEST_ACTION):
+        if log.records.lists is not None:
+            raise InputError("No one action can always be played where the candidates change. Choose another baseline.")
         assert training_rows is not None
         best = Always(log.action_ids[SingleActions.of(log, training_rows).best])
         return as_target(best, log, encoding), f"{BEST_ACTION} ({name_of(best)})"

@@ -15,7 +15,7 @@ from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.findings import Findings
 from banditcert.certification.splits import split
-from banditcert.certification.targets import LoggedActionTarget, Target
+from banditcert.certification.targets import LoggedActionTarget, RestrictedTarget, Target
 from banditcert.certification.verdict import Subject, issue_certificate
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
@@ -24,7 +24,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.log import Log
-from banditcert.serving.policy import Policy
+from banditcert.serving.policy import Policy, feature_names
 
 _BEST_ACTION_SHARE = 0.3  # of the log, to choose the best single action
 
@@ -41,7 +41,7 @@ def evaluate(
             a function from a batch of contexts to their actions, or to (rows, K) probabilities;
             a fitted scikit-learn classifier, which plays the action that it predicts;
             its probability of every action, as a DataFrame whose columns are the actions, or as a (rows, K) array in
-            the order of `log.action_ids`;
+            the order of `log.action_ids`, or of each row's candidates if the log lists them;
             its probability of each logged action, as a column's name or a (rows,) array.
         baseline: what the improvement and the verdict are against: "logger", any kind of policy, or "best-action",
             the single action that does best on a part of the log that is then not certified on.
@@ -143,7 +143,8 @@ def _divide(log: Log, baseline: Any, seed: int, anytime: bool) -> tuple[Ints | N
 
 def _subject(policy: Any, target: Target) -> Subject:
     if isinstance(policy, Policy):
-        return Subject(policy.certificate.method, policy.actions, [each.name for each in policy.encoding.features])
+        features, is_restricted = feature_names(policy.encoding, policy.scorer), isinstance(target, RestrictedTarget)
+        return Subject(policy.certificate.method, target.action_ids, features, is_restricted=is_restricted)
     notes = []
     if not isinstance(policy, Always):
         notes.append("The limits hold only if this policy was chosen without these rows, which cannot be checked.")

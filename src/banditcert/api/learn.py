@@ -8,13 +8,14 @@ from threadpoolctl import threadpool_limits
 
 from banditcert.api.arguments import check_common
 from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.saved import learned_target
 from banditcert.api.vetting import vet
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.findings import Findings
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.splits import split
-from banditcert.certification.targets import ScoredTarget
+from banditcert.certification.targets import RestrictedTarget, ScoredTarget
 from banditcert.certification.verdict import Subject, issue_certificate
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
@@ -26,7 +27,9 @@ from banditcert.learning.learner import Learner
 from banditcert.learning.methods import LEARNERS, learner_class
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
-from banditcert.serving.policy import Policy
+from banditcert.models.scorer import Scorer
+from banditcert.serving.offers import OfferColumns
+from banditcert.serving.policy import Policy, feature_names
 
 FEWEST_ROWS = 10
 
@@ -109,8 +112,8 @@ def learn(
     if need := learner.unmet_need(log):
         usable = [name for name in LEARNERS if not learner_class(name)(name, delta, device).unmet_need(log)]
         raise InputError(
-            f"{method} needs {need} (columns p_<action>), which {log.records.table.name} lacks. "
-            f"These methods work without: {', '.join(usable)}."
+            f"{method} needs {need}, which {log.records.table.name} lacks. A distribution comes from columns "
+            f"p_<action> or from --shares. These methods work on this log: {', '.join(usable)}."
         )
     # One thread gives the same result on any machine, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
@@ -131,7 +134,9 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
 
     fitted = learner.fit(training, seed)
     rule, notes = replace(fitted.rule, floor=floor), [*training.notes, *vetted.notes]
-    target = ScoredTarget(fitted.scorer, rule, training.action_ids, log.action_ids)
+    target = learned_target(fitted.scorer, rule, training.action_ids, log)
+    if fitted.posterior is not None and isinstance(fitted.scorer, Scorer):
+        target = ScoredTarget(fitted.scorer, rule, training.action_ids, log.action_ids)  # as the bound knows it
     comparison = Comparison(source, log.support, target, against)
     if fitted.posterior is None:
         findings = Findings.by_betting(
@@ -140,10 +145,19 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
     else:
         findings = Findings.by_bound(log, comparison, certified, fitted.posterior, floor, vetted.fault)
         notes.append("The certified rows also trained the policy: the limits allow for it, the estimate does not.")
-    features = [feature.name for feature in source.encoding.features]
-    subject = Subject(learner.method, training.action_ids, features, baseline_name, notes)
-    trials = [trial | {"score": log.in_own_units(trial["score"])} for trial in fitted.trials]
+    is_restricted = isinstance(target, RestrictedTarget)
+    features = feature_names(source.encoding, fitted.scorer)
+    subject = Subject(learner.method, target.action_ids, features, baseline_name, notes, is_restricted)
+    trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
     certificate = replace(issue_certificate(log, subject, findings), trials=trials)
-    return Result(
-        Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate), certificate
+    columns = OfferColumns(
+        candidates=log.records.roles.candidates,
+        item_id=None if log.catalogue is None else log.catalogue.id_column,
+        zeros_rule_out=is_restricted and log.records.has_zeros,
     )
+    policy = Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate, columns)
+    return Result(policy, certificate)
+
+
+def _in_own_units(log: Log, score: float | None) -> float | None:
+    return None if score is None else log.in_own_units(score)

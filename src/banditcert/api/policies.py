@@ -7,24 +7,27 @@ from typing import Any
 import numpy as np
 
 from banditcert.api.contexts import as_user_sees_them
+from banditcert.api.saved import learned_target
+from banditcert.certification.certify import Comparison
 from banditcert.certification.targets import (
     ActionMatch,
+    AnsweringTarget,
     LoggedActionTarget,
-    ScoredTarget,
     SingleActionTarget,
-    StreamedTarget,
-    TabulatedTarget,
     Target,
 )
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
+from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.logs.cells import as_column
 from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
+from banditcert.logs.probabilities import read_probabilities
 from banditcert.logs.reading import require_column
-from banditcert.logs.records import read_probabilities
 from banditcert.logs.tables import in_memory
+from banditcert.models.items import ItemModel
 from banditcert.serving.policy import Policy
 
 BEST_ACTION = "best-action"
@@ -76,27 +79,31 @@ def as_target(policy: Any, log: Log, encoding: Encoding) -> Target:
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.certificate.lower_is_better != log.lower_is_better:
         raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
-    _require_shared_action(policy.actions, log)
+    if not isinstance(policy.scorer, ItemModel):
+        _require_shared_action(policy.actions, log)
+    target = learned_target(policy.scorer, policy.rule, policy.actions, log)
     if policy.encoding is encoding:
-        return ScoredTarget(policy.scorer, policy.rule, policy.actions, log.action_ids)
-
-    def probabilities(rows: Ints) -> Iterator[Floats]:
-        for _, features in policy.encoding.batches(log.context_columns.table, rows, policy.scorer.widest):
-            yield policy.rule.probabilities(policy.scorer.scores(features))
-
-    return StreamedTarget(probabilities, policy.actions, log.action_ids)
+        return target
+    own_pass = Comparison(EncodedLog(log, policy.encoding), log.support, target)
+    return AnsweringTarget(lambda rows: (batch.policy.every for batch in own_pass.played(rows)), log.action_ids)
 
 
 def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_array: bool = False) -> Target:
     contexts = as_user_sees_them(log, columns, as_array and columns is None)
     numbers = {id_text(action): number for number, action in enumerate(log.action_ids)}
 
-    def probabilities(rows: Ints) -> Iterator[Floats]:
+    def answers(rows: Ints) -> Iterator[Any]:
+        done = 0
         for batch in contexts(rows):
             answer = function(batch)
             if np.ndim(answer) == 2 and np.shape(answer)[1] > 1:
                 own, action_ids = _probability_table(answer, len(batch), log)
-                yield ActionMatch(action_ids, log.action_ids)(own)
+                if action_ids:
+                    own = ActionMatch(action_ids, log.action_ids)(own)
+                    candidates = log.records.candidates(rows[done : done + len(batch)])
+                    own = np.take_along_axis(own, candidates, 1) * (candidates >= 0)
+                done += len(batch)
+                yield own
                 continue
             actions = np.asarray(answer).reshape(-1).tolist()
             if len(actions) != len(batch):
@@ -109,9 +116,9 @@ def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_
                     f"The policy chose {unknown[0]!r}, which is no action of {log.records.table.name}. Those are like "
                     f"{log.action_ids[0]!r}. If it has other actions, return a DataFrame of probabilities."
                 )
-            yield (np.array([found[action] for action in actions])[:, None] == np.arange(len(numbers))).astype(float)
+            yield np.array([found[action] for action in actions])
 
-    return StreamedTarget(probabilities, log.action_ids, log.action_ids)
+    return AnsweringTarget(answers, log.action_ids)
 
 
 def _tabulated(policy: Any, log: Log) -> Target:
@@ -127,7 +134,13 @@ def _tabulated(policy: Any, log: Log) -> Target:
     if len(shape) == 3:
         policy = _at_logged_position(np.asarray(policy), log)
     if len(shape) > 1 and (shape[1] > 1 or len(log.action_ids) == 1):
-        return TabulatedTarget(*_probability_table(policy, len(log), log), log.action_ids)
+        values, action_ids = _probability_table(policy, len(log), log)
+        step = batch_rows(values.shape[1])
+
+        def answers(rows: Ints) -> Iterator[Floats]:
+            return (values[rows[start : start + step]] for start in range(0, len(rows), step))
+
+        return AnsweringTarget(answers, log.action_ids, action_ids)
     table = in_memory("the policy", len(log), {"probabilities": as_column(np.asarray(policy).reshape(-1))})
     batches = table.batches(["probabilities"])
     return LoggedActionTarget(np.concatenate([read_probabilities(batch, "probabilities") for batch in batches]))
@@ -146,9 +159,14 @@ def _at_logged_position(by_position: Floats, log: Log) -> Floats:
 
 
 def _probability_table(table: Any, rows: int, log: Log) -> tuple[Floats, tuple[ActionId, ...]]:
-    """Checked probabilities, with the action of each column. Columns with no names are in the log's order."""
-    action_ids, known = log.action_ids, {id_text(action) for action in log.action_ids}
+    """Checked probabilities, with the action of each column.
+
+    Columns with no names are in the order of the log's actions. If it lists candidates, they follow those instead, and
+    no actions are returned.
+    """
+    action_ids = log.action_ids if log.records.lists is None else ()
     names = list(getattr(table, "column_names", None) or getattr(table, "columns", ()))
+    known = set(map(id_text, log.action_ids if names else ()))
     is_numbered = names == list(range(len(names))) and set(map(id_text, names)) != known
     if names and not is_numbered:
         action_ids = tuple(name if id_text(name) in known else str(name).removeprefix("p_") for name in names)
@@ -157,7 +175,9 @@ def _probability_table(table: Any, rows: int, log: Log) -> tuple[Floats, tuple[A
         values = np.asarray(table, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"The policy's probabilities must be numbers: {error}") from error
-    shape = rows, len(action_ids)
+    shape = rows, len(action_ids) or log.records.places
+    if not action_ids and values.shape[1] < shape[1]:  # a batch need not be padded for the log's longest list
+        values = np.pad(values, ((0, 0), (0, shape[1] - values.shape[1])))
     if values.shape != shape or not (values.min() >= 0 and np.allclose(values.sum(1), 1, atol=1e-4)):
         raise InputError(f"The policy's probabilities must have the shape {shape}, and sum to 1 in each row.")
     return values, action_ids

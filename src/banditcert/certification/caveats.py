@@ -16,14 +16,19 @@ _SUPPORT = {
         "Each action has one constant propensity and these sum to 1, so the logger is taken to have drawn every action "
         "with that probability in every context."
     ),
-    "minimum": "In every context, the logger gave every action at least the declared least propensity.",
+    "even": "The logger drew evenly among each row's candidates, as the propensities suggest.",
+    "minimum": "In every context, the logger gave every candidate at least the declared least propensity.",
 }
 
 
-def assumptions(log: Log, findings: Findings) -> list[str]:
+def assumptions(log: Log, findings: Findings, is_restricted: bool) -> list[str]:
     listed = ["The propensities are those that the logger really used, and the features were known before it acted."]
     if log.support.source in _SUPPORT:
         listed.append(_SUPPORT[log.support.source])
+    if is_restricted and log.records.has_zeros:
+        listed.append("An action to which the logger gave no chance is ruled out for the policy too. Serve it so.")
+    if is_restricted and log.catalogue is not None:
+        listed.append("The policy chooses among candidates like the log's. This does not speak for items that are new.")
     if findings.users is None:
         listed.append("Rows are independent. If users come back, the limits can be too narrow: pass --group.")
     else:
@@ -38,7 +43,7 @@ def assumptions(log: Log, findings: Findings) -> list[str]:
     return [*listed, "Future contexts and rewards come from the same population as the certified rows."]
 
 
-def coverage_warnings(weights: Weights, shares: list[dict[str, Any]]) -> list[str]:
+def coverage_warnings(log: Log, weights: Weights, shares: list[dict[str, Any]]) -> list[str]:
     """Warnings that the log says little of what the policy plays."""
     warnings = []
     if weights.effective_sample_size < _SMALL_SAMPLE:
@@ -46,7 +51,7 @@ def coverage_warnings(weights: Weights, shares: list[dict[str, Any]]) -> list[st
             f"The effective sample size is only {weights.effective_sample_size:.3g}, of {weights.rows:,} rows, "
             "so the estimates are unreliable."
         )
-    untaken = [share for share in shares if not share["logger"] and share["policy"]]
+    untaken = [share for share in shares if not share["logger"] and share["policy"] and log.catalogue is None]
     if (mass := sum(share["policy"] for share in untaken)) > 0.01:
         names = [repr(share["action"]) for share in untaken]
         listed = ", ".join(names if len(names) <= 5 else [*names[:5], "…"])
@@ -60,7 +65,7 @@ def coverage_warnings(weights: Weights, shares: list[dict[str, Any]]) -> list[st
 
 def notes(log: Log, findings: Findings, baseline: str, estimate: float, shares: list[dict[str, Any]]) -> list[str]:
     found = [_uncounted_rows(findings), _worth_of_known_support(log, findings)]
-    if baseline == LOGGER and all(share["policy"] != 1 for share in shares):
+    if baseline == LOGGER and log.records.lists is None and all(share["policy"] != 1 for share in shares):
         found.append(_single_action(log, findings, estimate))
     return [note for note in found if note]
 

@@ -9,8 +9,11 @@ from banditcert.certification.checks.scan import Scan
 from banditcert.core.seeds import stream
 from banditcert.estimators import effective_sample_size
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.encoding import Encoding
+from banditcert.features.offers import ItemEncoding, PairEncoding
 from banditcert.features.survey import fit_encoding
 from banditcert.logs.ids import ActionId
+from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 from banditcert.logs.tables import column_key
 
@@ -30,7 +33,7 @@ def log_warnings(log: Log) -> list[str]:
 def spelling_warnings(log: Log) -> list[str]:
     """A warning about the first two actions whose ids differ only in case or spacing, if there are any."""
     first: dict[str, ActionId] = {}
-    for action in log.action_ids:
+    for action in log.action_ids[:MAX_ACTIONS]:
         other = first.setdefault(column_key(str(action)).rstrip("."), action)
         if other != action:
             return [f"The actions {other!r} and {action!r} count as two. If they are one, spell them alike."]
@@ -53,18 +56,26 @@ def describe(log: Log) -> dict[str, Any]:
         "largest_propensity": float(log.propensities.max()),
         "has_distribution": log.support.has_distribution,
         "uniform_effective_sample_size": effective_sample_size(1 / log.propensities),
+        "action_count": count,
+        "most_candidates": log.records.places,
         "actions": [
             {
-                "action": action,
-                "rows": int(rows),
-                "mean_reward": float(reward / rows) if rows else None,
-                "mean_propensity": float(propensity / rows) if rows else None,
+                "action": log.action_ids[number],
+                "rows": int(taken[number]),
+                "mean_reward": float(rewards[number] / taken[number]) if taken[number] else None,
+                "mean_propensity": float(propensities[number] / taken[number]) if taken[number] else None,
             }
-            for action, rows, reward, propensity in zip(log.action_ids, taken, rewards, propensities, strict=True)
+            for number in np.sort(np.argsort(-taken, kind="stable")[:MAX_ACTIONS])
         ],
+        "item_features": [] if log.catalogue is None else _names(ItemEncoding.fit(log.catalogue)[0].encoding),
+        "pair_features": _names(PairEncoding.fit(log, np.arange(len(log))).encoding),
         "features": [{"name": each.name, "kind": each.kind, "size": each.size} for each in encoding.features],
-        "notes": notes,
+        "notes": [*notes, *log.notes],
         "support": log.support.source,
         "fault": fault,
         "warnings": [*filter(None, [fault]), *log_warnings(log), *spelling_warnings(log)],
     }
+
+
+def _names(encoding: Encoding) -> list[str]:
+    return [feature.name for feature in encoding.features]

@@ -86,4 +86,6 @@ def depths_for_constant(guess: float, smallest_share: float) -> dict[str, float]
 def least_odds(batch: Played, minimum: float) -> Floats | float:
     """q/(1 - q), where q is what is known to be a lower limit on the logger's probability of each action."""
     least = minimum if batch.decisions.distribution is None else batch.decisions.distribution
+    if batch.decisions.candidates is not None:
+        least = least * (batch.decisions.candidates >= 0)
     return least / (1 + 1e-9 - least)

@@ -62,6 +62,9 @@ class RidgeGuess:
         features = decisions.features[:, columns].astype(np.float64)
         totals = np.bincount(decisions.actions, weights, decisions.action_count)
         actions = np.argsort(-totals, kind="stable")[:_MOST_ACTIONS]
+        if decisions.candidates is not None:
+            # A list may have been reordered after the choice, with the chosen action first. So places must not count.
+            actions = actions[:0]
         tables = np.column_stack([decisions.at_logged_action(table) for table in _tables(earlier)])
         chosen = earlier.policy.logged[:, None]
         design = np.hstack([tables, features, features * chosen, decisions.actions[:, None] == actions])

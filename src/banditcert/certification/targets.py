@@ -3,15 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.batching import in_step
 from banditcert.core.decisions import Decisions
 from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.log import Log
+from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer
-from banditcert.policies.choice import ChoiceRule, with_floor
+from banditcert.policies.choice import RULED_OUT, ChoiceRule, with_floor
+from banditcert.serving.offers import Stock
 
 
 @dataclass(frozen=True)
@@ -20,8 +24,8 @@ class Play:
 
     Attributes:
         logged: (n,) of the action that was taken.
-        every: (n, K) of each of the log's actions, if known. A row sums to less than 1 if the policy has others.
-        own: (n, its own actions), if known.
+        every: (n, K) of each of the row's candidates, if known. A row sums to less than 1 if it plays anything else.
+        own: (n, its own actions), where those are not just the candidates.
         before_floor: `every` as it would be with a floor of 0, for a policy that has a floor.
         scores: (n, K) what its model thinks of each of the log's actions, if it has one.
     """
@@ -84,42 +88,57 @@ class ScoredTarget(Target):
         return Play(decisions.at_logged_action(every), every, own, self._match(before_floor), self._match(scores))
 
 
-class StreamedTarget(Target):
-    """A policy that reads the log for itself. `probabilities(rows)` yields its own, in batches of any size."""
+class RestrictedTarget(Target):
+    """A model and a choice rule that choose among each row's candidates.
 
-    def __init__(
-        self,
-        probabilities: Callable[[Ints], Iterator[Floats]],
-        action_ids: Sequence[ActionId],
-        log_ids: Sequence[ActionId],
-    ) -> None:
-        self._probabilities, self.action_ids, self.widest = probabilities, action_ids, len(action_ids)
-        self._match = ActionMatch(action_ids, log_ids)
+    `numbers` has the number in the stock of each of the log's actions, or -1 for one that the model cannot score.
+    """
+
+    def __init__(self, stock: Stock, rule: ChoiceRule, numbers: Ints, log: Log) -> None:
+        self._stock, self._rule, self._numbers, self._log, self.action_ids = stock, rule, numbers, log, log.action_ids
+        model = stock.model
+        self._pairs = model.pair_encoding if isinstance(model, ItemModel) and model.pair_encoding.width else None
+        self.widest = model.widest * log.records.places if isinstance(model, ItemModel) else model.widest
 
     def begin(self, rows: Ints) -> None:
-        self._batches = self._probabilities(rows)
-        self._spare: Floats = np.empty((0, len(self.action_ids)))
+        self._next_pairs = in_step(self._pairs.batches(self._log, rows)) if self._pairs else None
 
     def play(self, decisions: Decisions) -> Play:
-        pieces = [self._spare]
-        while sum(map(len, pieces)) < len(decisions):
-            pieces.append(next(self._batches))
-        own, self._spare = np.split(np.concatenate(pieces) if len(pieces) > 1 else self._spare, [len(decisions)])
-        every = self._match(own)
-        return Play(decisions.at_logged_action(every), every, own)
+        candidates = decisions.candidates
+        if candidates is None:
+            candidates = self._log.records.candidates(decisions.rows)
+        is_candidate = candidates >= 0
+        in_stock = np.where(is_candidate, self._numbers[candidates], -1)
+        pairs = self._next_pairs(len(decisions)) if self._next_pairs else None
+        scores = self._stock.scores(decisions.features, in_stock, pairs)
+        every = self._rule.probabilities(np.where(in_stock >= 0, scores, RULED_OUT / 2), is_candidate)
+        return Play(decisions.at_logged_action(every), every, scores=scores * (in_stock >= 0))
 
 
-class TabulatedTarget(Target):
-    """A policy given as its probability of each of its actions in every row of the log."""
+class AnsweringTarget(Target):
+    """A policy that reads the log for itself.
 
-    def __init__(self, probabilities: Floats, action_ids: Sequence[ActionId], log_ids: Sequence[ActionId]) -> None:
-        self._probabilities, self.action_ids, self.widest = probabilities, action_ids, len(action_ids)
-        self._match = ActionMatch(action_ids, log_ids)
+    `answers(rows)` yields its answers in batches of any size. Those are the numbers of the actions that it plays, or
+    probabilities: of each of `action_ids` if they are given, and otherwise of each row's candidates.
+    """
+
+    def __init__(
+        self, answers: Callable[[Ints], Iterator[Any]], log_ids: Sequence[ActionId], action_ids: Sequence[ActionId] = ()
+    ) -> None:
+        self._answers, self.action_ids, self.widest = answers, action_ids or log_ids, len(action_ids)
+        self._match = ActionMatch(action_ids, log_ids) if action_ids else None
+
+    def begin(self, rows: Ints) -> None:
+        self._take = in_step(self._answers(rows))
 
     def play(self, decisions: Decisions) -> Play:
-        own = self._probabilities[decisions.rows]
-        every = self._match(own)
-        return Play(decisions.at_logged_action(every), every, own)
+        answers = self._take(len(decisions))
+        if answers.ndim == 1:
+            return _playing(answers, decisions)
+        if self._match is None:
+            return Play(decisions.at_logged_action(answers), answers)
+        every = decisions.by_place(self._match(answers))
+        return Play(decisions.at_logged_action(every), every, answers)
 
 
 class SingleActionTarget(Target):
@@ -129,9 +148,13 @@ class SingleActionTarget(Target):
         self._action, self.action_ids = action, log_ids
 
     def play(self, decisions: Decisions) -> Play:
-        every = np.zeros((len(decisions), decisions.action_count))
-        every[:, self._action] = 1
-        return Play(decisions.at_logged_action(every), every, every)
+        return _playing(np.full(len(decisions), self._action), decisions)
+
+
+def _playing(actions: Ints, decisions: Decisions) -> Play:
+    candidates = np.arange(decisions.action_count) if decisions.candidates is None else decisions.candidates
+    every = (candidates == actions[:, None]).astype(float)
+    return Play(decisions.at_logged_action(every), every)
 
 
 class LoggedActionTarget(Target):

@@ -1,8 +1,12 @@
 """From limits and diagnostics to a certificate in the user's units."""
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Literal
+
+import numpy as np
 
 from banditcert.certification import caveats
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
@@ -11,6 +15,7 @@ from banditcert.certification.limits import Limits
 from banditcert.certification.weights import Weights
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 
 _TINY_SAMPLE, _FEW_REWARDS = 5, 100
@@ -26,6 +31,7 @@ class Subject:
         action_ids: its actions, if they are known.
         features: the columns that it uses, if they are known.
         baseline: the name of what it is compared with.
+        is_restricted: whether it was judged as choosing among each row's candidates alone.
         notes: whatever else the user should know.
     """
 
@@ -34,6 +40,7 @@ class Subject:
     features: Sequence[str] = ()
     baseline: str = LOGGER
     notes: Sequence[str] = ()
+    is_restricted: bool = False
 
 
 def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certificate:
@@ -53,8 +60,17 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         if reason is None:
             reason, more_rows = _imprecision(findings), _more_rows(len(log), estimate - baseline, limits)
     shares = _shares(log, weights, subject.action_ids)
-    warnings = [*filter(None, [fault]), *problems, *caveats.coverage_warnings(weights, shares), *spelling_warnings(log)]
-    notes = [*subject.notes, *([] if fault else caveats.notes(log, findings, subject.baseline, estimate, shares))]
+    warnings = [
+        *filter(None, [fault]),
+        *problems,
+        *caveats.coverage_warnings(log, weights, shares),
+        *spelling_warnings(log),
+    ]
+    notes = [
+        *subject.notes,
+        *log.notes,
+        *([] if fault else caveats.notes(log, findings, subject.baseline, estimate, shares)),
+    ]
     by_estimator = weights.estimates
     if estimates.policy.doubly_robust is not None:
         by_estimator["doubly-robust"] = estimates.policy.doubly_robust
@@ -91,7 +107,7 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         estimates={name: log.in_own_units(value) for name, value in by_estimator.items()},
         actions=shares,
         features=list(subject.features),
-        assumptions=caveats.assumptions(log, findings),
+        assumptions=caveats.assumptions(log, findings, subject.is_restricted),
         warnings=warnings,
         notes=notes,
     )
@@ -110,6 +126,12 @@ def _verdict(limits: Limits) -> Literal["better", "worse", "inconclusive"]:
 
 def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[dict[str, Any]]:
     """Each action's share of the rows under the logger and, if it is known, under the policy."""
+    if action_ids is log.action_ids and weights.played is not None:
+        # Of a large catalogue, only the most played.
+        shown = np.sort(np.argsort(-np.maximum(weights.played, weights.logged), kind="stable")[:MAX_ACTIONS])
+        logged, played = (counts[shown] / weights.rows for counts in (weights.logged, weights.played))
+        listed = zip(shown.tolist(), logged.tolist(), played.tolist(), strict=True)
+        return [{"action": action_ids[number], "logger": share, "policy": mass} for number, share, mass in listed]
     unplayed = None if weights.played is None else 0.0
     shares = {
         id_text(action): {"action": action, "logger": rows / weights.rows, "policy": unplayed}
@@ -118,7 +140,11 @@ def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[
     if weights.played is not None:
         for action, mass in zip(action_ids, weights.played.tolist(), strict=True):
             shares.setdefault(id_text(action), {"action": action, "logger": 0.0})["policy"] = mass / weights.rows
-    return list(shares.values())
+    return (
+        heapq.nlargest(MAX_ACTIONS, shares.values(), key=itemgetter("logger"))
+        if log.catalogue
+        else list(shares.values())
+    )
 
 
 def _obstacle(weights: Weights, problems: list[str], is_too_thin: bool) -> str | None:

@@ -8,6 +8,7 @@ import numpy as np
 from banditcert import estimators
 from banditcert.certification.batches import Played
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Decisions
 
 _LISTED_WEIGHTS, _LOWEST_POWER = 5, -10
 
@@ -32,9 +33,11 @@ class Weights:
         self._sum += float(weights.sum())
         self._square_sum += float(weights @ weights)
         self.rewarded += int(np.count_nonzero(decisions.rewards))
-        self.logged += np.bincount(decisions.actions, minlength=len(self.logged))
+        self.logged += np.bincount(decisions.action_numbers, minlength=len(self.logged))
         if play.own is not None:
             self.played = play.own.sum(0) + (0 if self.played is None else self.played)
+        elif play.every is not None:
+            self.played = self._by_action(decisions, play.every) + (0 if self.played is None else self.played)
         self._note_sizes(weights, decisions.rows)
 
     @property
@@ -54,6 +57,11 @@ class Weights:
     def standard_error(self) -> float:
         """Of the mean weight."""
         return math.sqrt(max(self._square_sum / self.rows - self.mean**2, 0) / self.rows)
+
+    def _by_action(self, decisions: Decisions, every: Floats) -> Floats:
+        if decisions.candidates is None:
+            return every.sum(0)
+        return np.bincount(decisions.candidates.ravel() + 1, every.ravel(), len(self.logged) + 1)[1:].astype(float)
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
         top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]

@@ -112,6 +112,8 @@ def _parser() -> argparse.ArgumentParser:
         baseline.add_argument("--baseline-action", metavar="ID", help="always playing this action")
         baseline.add_argument("--baseline-policy", type=Path, metavar="DIR", help="a folder written by learn")
     for each in (learn, evaluate, predict, inspect):
+        each.add_argument("--items", type=Path, metavar="FILE", help="a table of the actions' ids and features")
+        each.add_argument("--candidates", metavar="COL", help="a column of lists: the ids that could be chosen")
         each.add_argument("--format", metavar="F", help="parquet, feather, csv, tsv or jsonl (default: by the suffix)")
     for each in (learn, evaluate, inspect):
         each.add_argument("--json", action="store_true", help="print JSON instead of plain lines")

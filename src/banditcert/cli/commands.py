@@ -43,7 +43,9 @@ def learn(arguments: Namespace) -> str:
 def evaluate(arguments: Namespace) -> str:
     folders = arguments.policy or []
     if arguments.report:
-        _check_report(arguments.report, [arguments.log, *folders, *filter(None, [arguments.baseline_policy])])
+        _check_report(
+            arguments.report, [arguments.log, *folders, *filter(None, [arguments.baseline_policy, arguments.items])]
+        )
     policies: dict[str, Any] = {str(folder): bc.load_policy(folder) for folder in folders}
     policies |= {f"always {action}": bc.Always(action) for action in arguments.always or ()}
     policies |= {column: column for column in arguments.target_propensity or ()}
@@ -67,8 +69,18 @@ def evaluate(arguments: Namespace) -> str:
 def predict(arguments: Namespace) -> str:
     from banditcert.serving.predictions import write_predictions
 
+    if arguments.items and lies_in(arguments.out, arguments.items):
+        raise InputError(f"Writing {arguments.out} would change the items themselves. Choose another --out.")
     policy = bc.load_policy(arguments.policy)
-    rows = write_predictions(policy, arguments.contexts, arguments.out, arguments.seed, arguments.format)
+    rows = write_predictions(
+        policy,
+        arguments.contexts,
+        arguments.out,
+        arguments.seed,
+        arguments.format,
+        arguments.candidates,
+        arguments.items,
+    )
     return f"Wrote {rows:,} rows to {arguments.out}."
 
 
@@ -115,6 +127,8 @@ def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.L
         time=arguments.time,
         shares=_shares(arguments.shares) if arguments.shares else None,
         min_propensity=arguments.min_propensity,
+        items=arguments.items,
+        candidates=arguments.candidates,
         format=arguments.format,
     )
 

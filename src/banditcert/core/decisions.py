@@ -16,12 +16,14 @@ class Decisions:
     Attributes:
         rows: (n,) their positions in the log.
         features: (n, d) the encoded contexts.
-        action_count: K, the number of actions that each row could choose among.
-        actions: (n,) the one that was taken, from 0 to K - 1.
+        action_count: K, the number of actions that each row could choose among, or the most that any could.
+        actions: (n,) the place of the one that was taken, from 0 to K - 1.
         propensities: (n,) the probability with which the logging policy took it.
         rewards: (n,) scaled to [0, 1], where higher is better.
         distribution: (n, K) the logging policy's probability of every action, where that is known and was asked for.
         users: (n,) a number for the user behind each row, where users repeat.
+        candidates: (n, K) the number of the action in each place, or -1 where the place is empty. If it is None,
+            every row has the same K actions, and their places are their numbers.
     """
 
     rows: Ints
@@ -32,6 +34,7 @@ class Decisions:
     rewards: Floats
     distribution: Floats | None = None
     users: Ints | None = None
+    candidates: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -46,6 +49,17 @@ class Decisions:
         arrays = [name for name, value in vars(batches[0]).items() if np.ndim(value)]
         joined: dict[str, Any] = {name: np.concatenate([vars(each)[name] for each in batches]) for name in arrays}
         return replace(batches[0], **joined)
+
+    @property
+    def action_numbers(self) -> Ints:
+        """(n,) the number of each action that was taken, among all of the log's."""
+        return self.actions if self.candidates is None else self.candidates[np.arange(len(self)), self.actions]
+
+    def by_place(self, table: Floats) -> Floats:
+        """From a table with a column for each of the log's actions, the (n, K) entries of each row's candidates."""
+        if self.candidates is None:
+            return table
+        return np.take_along_axis(table, self.candidates, 1) * (self.candidates >= 0)
 
     def at_logged_action(self, table: Floats) -> Floats:
         """From an (n, K) table, each row's entry for the action that was taken."""

@@ -172,6 +172,8 @@ class OwnLog(Section):
     time: str | None = None
     shares: Literal["equal"] | dict[ActionName, PositiveFloat] | None = None
     min_propensity: PositiveFloat | None = None
+    items: ExistingPath | None = None
+    candidates: str | None = None
     format: str | None = None
     methods: Choices[Method] = list(LEARNERS)
     effort: Literal["fast", "default"] = "default"

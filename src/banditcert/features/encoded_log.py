@@ -1,12 +1,15 @@
 """A log read through an encoding, which turns its rows into decisions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
 from banditcert.features.encoding import Encoding
 from banditcert.logs.log import Log
+from banditcert.logs.offers import NO_CANDIDATE
 
 
 @dataclass(frozen=True)
@@ -17,15 +20,23 @@ class EncodedLog:
     encoding: Encoding
 
     def batches(self, rows: Ints, widest: int = 1, with_distribution: bool = False) -> Iterator[Decisions]:
-        """The sorted `rows`, in batches small enough to leave room for `widest` numbers a row."""
-        next_distributions = self.log.records.distributions(rows)
-        widest = max(widest, len(self.log.action_ids))
-        for positions, features in self.encoding.batches(self.log.context_columns.table, rows, widest):
-            distribution = next_distributions(len(positions)) if with_distribution else None
-            yield self._decisions(positions, features, distribution)
+        """The sorted `rows`, in batches small enough to leave room for `widest` numbers a row.
+
+        With the logger's distribution, an action to which it gives no chance is no candidate.
+        """
+        records = self.log.records
+        next_distributions = records.distributions(rows)
+        table = self.log.context_columns.table
+        for positions, features in self.encoding.batches(table, rows, max(widest, records.places)):
+            decisions = self._decisions(
+                positions, features, next_distributions(len(positions)) if with_distribution else None
+            )
+            if records.catalogue is not None or records.has_zeros:
+                decisions = _among(decisions, records.candidates(positions))
+            yield decisions
 
     def load(self, rows: Ints, with_distribution: bool = False) -> Decisions:
-        """The sorted `rows`, all at once."""
+        """The sorted `rows`, all at once, and without their lists of candidates."""
         distribution = self.log.records.distributions(rows)(len(rows)) if with_distribution else None
         return self._decisions(rows, self.encoding.matrix(self.log.context_columns.table, rows), distribution)
 
@@ -41,3 +52,10 @@ class EncodedLog:
             distribution=distribution,
             users=None if records.groups is None else records.groups[rows],
         )
+
+
+def _among(decisions: Decisions, candidates: Ints) -> Decisions:
+    places = (candidates == decisions.actions[:, None]).argmax(1)
+    if decisions.distribution is not None:
+        candidates = np.where(decisions.distribution > 0, candidates, NO_CANDIDATE)
+    return replace(decisions, actions=places, action_count=candidates.shape[1], candidates=candidates)

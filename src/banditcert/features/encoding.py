@@ -117,11 +117,22 @@ class Encoding:
         """Positions of rows, with their float32 features. Batches leave room for `widest` numbers a row."""
         columns, rename = self._columns_in(table)
         for batch in table.batches(columns, rows, batch_rows(max(self.width, widest))):
-            cells = rename(batch)
-            for feature in self.features:
-                if feature.is_format_1 and is_pandas_own(cells[feature.name]):
-                    cells[feature.name] = cells[feature.name].storage
-            yield batch.positions, self._encode(replace(batch, columns=cells, lenient=self.lenient))
+            yield batch.positions, self._renamed_and_encoded(batch, rename)
+
+    def columns(self, table: Table) -> list[str]:
+        """The columns that must be read from this table."""
+        return self._columns_in(table)[0]
+
+    def encode(self, table: Table, batch: Batch) -> Floats:
+        """The features of a batch of the table that has `columns`, and perhaps others."""
+        return self._renamed_and_encoded(batch, self._columns_in(table)[1])
+
+    def _renamed_and_encoded(self, batch: Batch, rename: Callable[[Batch], dict[str, Column]]) -> Floats:
+        cells = rename(batch)
+        for feature in self.features:
+            if feature.is_format_1 and is_pandas_own(cells[feature.name]):
+                cells[feature.name] = cells[feature.name].storage
+        return self._encode(replace(batch, columns=cells, lenient=self.lenient))
 
     def matrix(self, table: Table, rows: Ints) -> Floats:
         matrix, filled = np.empty((len(rows), self.width), np.float32), 0
@@ -165,10 +176,12 @@ class Encoding:
         if None not in found:
             columns = [column for column in found if column is not None]
             return columns, lambda batch: {name: batch.columns[at] for name, at in zip(names, columns, strict=True)}
-        if table.columns == (MATRIX,) and all(feature.kind != "vector" for feature in self.features):
+        if set(table.columns) - set(table.added) == {MATRIX} and all(
+            feature.kind != "vector" for feature in self.features
+        ):
             return [MATRIX], lambda batch: dict(zip(names, batch.vectors(MATRIX, len(names)).T, strict=True))
-        if names == [MATRIX] and len(table.columns) == self.features[0].size:
-            every = list(table.columns)
+        if names == [MATRIX] and len(table.columns) - len(table.added) == self.features[0].size:
+            every = [column for column in table.columns if column not in table.added]
             return every, lambda batch: {MATRIX: np.column_stack([batch.numbers(column) for column in every])}
         if names == [MATRIX]:
             raise InputError(f"{table.name} must have just the {self.features[0].size} columns that the policy knows.")

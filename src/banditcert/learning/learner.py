@@ -8,6 +8,7 @@ from banditcert.certification.pac_bayes import Posterior
 from banditcert.core.errors import InputError
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
+from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer
 from banditcert.policies.choice import ChoiceRule
 
@@ -19,11 +20,11 @@ class Fitted:
     Attributes:
         scorer: the fitted model.
         rule: how its scores become probabilities. `learn` adds the floor.
-        trials: the candidates that were compared, for the report. Each has a `score` in [0, 1].
+        trials: the candidates that were compared, for the report. Each has a `score` in [0, 1], or None.
         posterior: only from a learner that its own bound certifies.
     """
 
-    scorer: Scorer
+    scorer: Scorer | ItemModel
     rule: ChoiceRule = field(default_factory=ChoiceRule)
     trials: list[dict[str, Any]] = field(default_factory=list)
     posterior: Posterior | None = None

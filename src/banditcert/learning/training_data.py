@@ -20,6 +20,8 @@ class TrainingData:
     """Loads the training part of a log on request. That part alone decides the encoding and the actions.
 
     Attributes:
+        log: the whole log. A learner must look at nothing in it but `rows`, and the items.
+        rows: the positions of the training rows.
         encoding: how the contexts were turned into features.
         action_ids: the actions that the policy may play. Decisions number them in this order.
         notes: what the user should know about those two.
@@ -31,11 +33,13 @@ class TrainingData:
     ) -> None:
         self.encoding, self.notes = fit_encoding(log.context_columns, rows, raw_contexts)
         self.bound_rows = bound_rows
-        self._log, self._rows, self._rng = log, rows, rng
+        self.log, self.rows, self._rng = log, rows, rng
         self._is_playable = np.bincount(log.records.actions[rows], minlength=len(log.action_ids)) > 0
         if log.records.actions_declared or raw_contexts:
             self._is_playable[:] = True
-        self.action_ids = tuple(log.action_ids[index] for index in np.flatnonzero(self._is_playable))
+        self.action_ids = log.action_ids
+        if not self._is_playable.all():
+            self.action_ids = tuple(log.action_ids[index] for index in np.flatnonzero(self._is_playable))
         if len(self.action_ids) < 2:
             name = log.records.table.name
             raise InputError(f"{name} has one action in its training rows, so there is nothing to choose.")
@@ -43,11 +47,17 @@ class TrainingData:
             self.notes.append(f"The policy leaves out {left_out} rare actions that no training row took.")
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self.rows)
 
-    def decisions(self, with_distribution: bool = False) -> Decisions:
-        """The training rows, or a random sample of them if they are very many."""
-        return self._load(self._rows, with_distribution)
+    @property
+    def has_item_features(self) -> bool:
+        """Whether the actions have features, of their own or together with a row."""
+        items = self.log.catalogue and self.log.catalogue.features
+        return bool((items and items.names) or self.log.pair_columns)
+
+    def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS) -> Decisions:
+        """The training rows, or a random sample of them if they are very many, or more than `most`."""
+        return self._load(thinned(self.rows, most, self._rng) if most < MOST_ROWS else self.rows, with_distribution)
 
     def bound_decisions(self, with_distribution: bool = False) -> Decisions:
         """The same for `bound_rows`."""
@@ -55,9 +65,9 @@ class TrainingData:
         return self._load(self.bound_rows, with_distribution)
 
     def _load(self, rows: Ints, with_distribution: bool) -> Decisions:
-        rows = rows[self._is_playable[self._log.records.actions[rows]]]
+        rows = rows[self._is_playable[self.log.records.actions[rows]]]
         cells_a_row = self.encoding.width + (8 * len(self.action_ids) if with_distribution else 0)
         rows = thinned(rows, min(MOST_ROWS, MOST_CELLS // cells_a_row), self._rng)
-        logged = EncodedLog(self._log, self.encoding).load(rows, with_distribution)
+        logged = EncodedLog(self.log, self.encoding).load(rows, with_distribution)
         own_numbers = self._is_playable.cumsum() - 1
         return replace(logged, actions=own_numbers[logged.actions], action_count=len(self.action_ids))

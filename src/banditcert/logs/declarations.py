@@ -26,12 +26,15 @@ def with_support(records: Records, shares: Shares | None, minimum: float | None)
         minimum: the declared least propensity, or None.
     """
     count = len(records.action_ids)
-    if shares is not None:
+    if records.catalogue and not records.roles.distribution and _is_even(records, shares):
+        support = Support("even")
+        records = replace(records, propensities=np.ones(len(records.actions)) / records.sizes)
+    elif shares is not None:
         support = Support("shares", _checked_shares(records, shares))
         records = replace(records, actions_declared=True)
     elif records.roles.distribution:
         support = Support("distribution")
-    elif (written := constant_propensities(records.actions, records.propensities, count)) is not None:
+    elif (written := _constants(records)) is not None:
         support = Support("constant", written / written.sum(), as_written=written)
     else:
         support = Support("minimum" if minimum else "unknown")
@@ -42,6 +45,30 @@ def with_support(records: Records, shares: Shares | None, minimum: float | None)
         _check_minimum(records, minimum)
     never_explored = count == 1 or records.propensities.min() == 1
     return replace(records, support=Support() if never_explored else replace(support, minimum=float(minimum or 0)))
+
+
+def _constants(records: Records) -> Floats | None:
+    if records.lists is not None:
+        return None
+    return constant_propensities(records.actions, records.propensities, len(records.action_ids))
+
+
+def _is_even(records: Records, shares: Shares | None) -> bool:
+    """Whether each row's propensity is one over its number of candidates, as declared or but for rounding."""
+    if shares is not None and records.lists is None:
+        return False
+    require(shares is None or isinstance(shares, str), "With candidates, shares", shares, "'equal'")
+    if not len(records.propensities):
+        return True
+    even = 1 / np.broadcast_to(records.sizes, records.propensities.shape)
+    differs = np.abs(records.propensities - even) > np.minimum(_TWO_DECIMALS, 0.05 * even)
+    if shares is not None:
+        _refuse(records, differs, "is not one over its number of candidates. Leave out --shares.")
+    # Rounding gives lists of one length one value. A logger that is only nearly even gives them several.
+    lengths = np.broadcast_to(records.sizes, even.shape)
+    by_length = np.zeros(records.places + 1)
+    by_length[lengths] = records.propensities
+    return not differs.any() and np.allclose(records.propensities, by_length[lengths], rtol=FLOAT32_ERROR, atol=0)
 
 
 def _checked_shares(records: Records, declared: Shares) -> Floats:
@@ -69,20 +96,21 @@ def _checked_shares(records: Records, declared: Shares) -> Floats:
 
 
 def _check_minimum(records: Records, minimum: float) -> None:
-    count, support = len(records.action_ids), records.support
+    count, support = records.places, records.support
     is_possible = isinstance(minimum, Real) and 0 <= minimum * count <= 1 + FLOAT32_ERROR
-    require(is_possible, "min_propensity", minimum, f"from 0 to 1/{count}, since the log has {count:,} actions")
+    require(is_possible, "min_propensity", minimum, f"from 0 to 1/{count}, since a row has {count:,} actions")
     least, cure = minimum * (1 - FLOAT32_ERROR), "Lower --min-propensity, or leave it out."
     lowest = records.propensities
     if support.as_written is not None:  # a declared 0.17 holds for a sixth that was written so
         lowest = np.maximum(lowest, support.as_written[records.actions])
     _refuse(records, lowest < least, f"is below the declared least propensity, {minimum:g}. {cure}")
-    too_high = records.propensities > 1 - (count - 1) * minimum + _TWO_DECIMALS
+    too_high = records.propensities > 1 - (records.sizes - 1) * minimum + _TWO_DECIMALS
     _refuse(records, too_high, f"leaves less than {minimum:g} for each of the other actions. {cure}")
     if support.source == "distribution":
         rows, size = np.arange(len(records.actions)), batch_rows(count)
         take = records.distributions(rows)
-        below = [take(len(rows[start : start + size])).min(1) < least for start in range(0, len(rows), size)]
+        batches = (rows[start : start + size] for start in range(0, len(rows), size))
+        below = [((take(len(some)) < least) & (records.candidates(some) >= 0)).any(1) for some in batches]
         _refuse(records, np.concatenate(below), f"stands beside a probability below {minimum:g}. {cure}")
 
 

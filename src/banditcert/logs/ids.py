@@ -32,7 +32,7 @@ def spelling(action: Any) -> str:
 
 def id_text(action: Any) -> str:
     """An id in the form by which logs, headers and policies are matched: TRUE is true, and 0.50 is 0.5."""
-    if isinstance(action, _Verbatim):
+    if type(action) is int or isinstance(action, _Verbatim):
         return str(action)
     text = spelling(action)
     if _NUMBER.fullmatch(text):

@@ -1,6 +1,11 @@
 """The sizes past which a log is refused, and those that bound the memory of work on it."""
 
-MAX_ACTIONS = 1_000
+MAX_ACTIONS = 1_000  # without items or candidates
+MAX_ITEMS = 5_000_000
+MAX_ITEM_CELLS = 250_000_000  # items × their encoded features
+MAX_CANDIDATES = 100_000  # in one row
+MAX_LISTED = 500_000_000  # in all the rows' lists together
+MAX_PLACES = 5_000_000_000  # rows × the longest list
 MAX_CATEGORIES = 1_000  # in one column
 MAX_FEATURES = 10_000  # after encoding
 MAX_COLUMNS = MAX_FEATURES + MAX_ACTIONS

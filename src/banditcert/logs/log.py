@@ -1,21 +1,29 @@
 """The log of a bandit policy, checked and ready to learn from."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
-from banditcert.logs.cells import as_column
+from banditcert.logs.catalogue import Catalogue, read_items
+from banditcert.logs.cells import as_column, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.ids import ActionId
-from banditcert.logs.readers.objects import as_table, check_same_order
-from banditcert.logs.records import Records, Roles, read_records
+from banditcert.logs.limits import batch_rows
+from banditcert.logs.offers import as_list_column, cell_lists
+from banditcert.logs.pairs import PAIR_FEATURES, PairColumns
+from banditcert.logs.readers.objects import as_table, check_same_order, is_sequence
+from banditcert.logs.records import Records, read_records
+from banditcert.logs.roles import Roles
 from banditcert.logs.support import Support
-from banditcert.logs.tables import in_memory
+from banditcert.logs.tables import Table, in_memory, with_column
 
 
 class Log:
@@ -37,6 +45,15 @@ class Log:
         groups: (rows,) the user behind each row, where users repeat.
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
         min_propensity: the logger gave every action at least this probability, in every row.
+        items: the actions' features, as an array whose row numbers are their ids, a DataFrame whose index is, or any
+            table that `read_log` takes for them. See docs/items.md.
+        candidates: for each row, a list of the ids that could be chosen. `propensities` may then be a list for each
+            row too, in the same order.
+        pair_features: (rows, candidates) or (rows, candidates, features), or such lists: numbers about a row and one
+            of its candidates together.
+
+    Attributes:
+        notes: what the reader has to say of this log, such as lines that it skipped.
 
     Raises:
         InputError: the arrays differ in length, pandas indexes show them to be in different orders, or a value is
@@ -49,6 +66,10 @@ class Log:
         >>> log.action_ids, log.support.source
         (('mail', 'none'), 'constant')
     """
+
+    records: Records
+    context_columns: ContextColumns
+    pair_columns: PairColumns
 
     def __init__(
         self,
@@ -63,10 +84,17 @@ class Log:
         groups: Any = None,
         times: Any = None,
         min_propensity: float | None = None,
+        items: Any = None,
+        candidates: Any = None,
+        pair_features: Any = None,
     ) -> None:
         given = {"actions": actions, "rewards": rewards, "propensities": propensities, "groups": groups, "times": times}
-        check_same_order({"contexts": contexts} | given)
+        lists = {"candidates": candidates, PAIR_FEATURES: pair_features}
+        check_same_order({"contexts": contexts} | given | lists)
+        if candidates is not None and is_sequence(propensities) and not np.isscalar(_first(propensities)):
+            lists["propensities"] = given.pop("propensities")
         arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
+        arrays |= {name: as_list_column(values, name) for name, values in lists.items() if values is not None}
         if absent := {"actions", "rewards", "propensities"} - arrays.keys():
             raise InputError(f"A log needs its {min(absent)}.")
         rows = len(arrays["actions"])
@@ -76,8 +104,8 @@ class Log:
         if len(set(lengths.values())) > 1:
             raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
 
-        whole = arrays["propensities"].ndim == 2
-        if whole and action_ids is None:
+        whole = "propensities" in lists or arrays["propensities"].ndim == 2
+        if whole and action_ids is None and items is None and candidates is None:
             action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
         roles = Roles(
             action="actions",
@@ -86,17 +114,30 @@ class Log:
             distribution=("propensities",) if whole else (),
             group=None if groups is None else "groups",
             time=None if times is None else "times",
+            candidates=None if candidates is None else "candidates",
         )
-        feedback = in_memory("the log", rows, {name: as_column(values) for name, values in arrays.items()})
-        self.records = with_support(read_records(feedback, roles, reward_range, action_ids), None, min_propensity)
-        self.context_columns = ContextColumns(table, table.columns, table.labels)
-        self.lower_is_better = lower_is_better
+        cells = {name: values if name in lists else as_column(values) for name, values in arrays.items()}
+        feedback = in_memory("the log", rows, cells)
+        catalogue = catalogue_for(feedback, roles, None if items is None else read_items(items), action_ids)
+        records = with_support(read_records(feedback, roles, reward_range, action_ids, catalogue), None, min_propensity)
+        self._assemble(records, ContextColumns(table, table.columns, table.labels), lower_is_better)
+        if pair_features is not None:
+            require(candidates is not None, "With pair_features, candidates", candidates, "given")
+            table = with_column(table, PAIR_FEATURES, cells[PAIR_FEATURES])
+            self.context_columns = replace(self.context_columns, table=table)
+            self.pair_columns = replace(self.pair_columns, lists=(*self.pair_columns.lists, PAIR_FEATURES))
+
+    def _assemble(self, records: Records, contexts: ContextColumns, lower_is_better: bool) -> None:
+        self.records, self.context_columns, self.lower_is_better = records, contexts, lower_is_better
+        self.pair_columns, self.notes = PairColumns(), list[str]()
+        if records.catalogue is not None:
+            self.pair_columns, self.context_columns = PairColumns.find(contexts, records.action_ids, records.lists)
 
     @classmethod
     def assembled(cls, records: Records, context_columns: ContextColumns, lower_is_better: bool) -> Self:
         """Return a log of checked `records`, `context_columns` and `lower_is_better`. `read_log` builds one so."""
         log = cls.__new__(cls)
-        log.records, log.context_columns, log.lower_is_better = records, context_columns, lower_is_better
+        log._assemble(records, context_columns, lower_is_better)
         return log
 
     def __len__(self) -> int:
@@ -135,6 +176,11 @@ class Log:
         """What is known of the logger's probabilities of the actions that it did not take."""
         return self.records.support
 
+    @property
+    def catalogue(self) -> Catalogue | None:
+        """The items with their features, if the log has items or candidates."""
+        return self.records.catalogue
+
     def unit_rewards(self, rows: Ints | slice = slice(None)) -> Floats:
         """Return the rewards at the positions `rows`, by default all, scaled to [0, 1] so that higher is better."""
         low, high = self.reward_range
@@ -154,6 +200,34 @@ class Log:
         """
         actions = self.records.actions[rows].astype(np.int64)
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
+
+
+def catalogue_for(
+    table: Table, roles: Roles, items: Catalogue | None, action_ids: Sequence[ActionId] | None
+) -> Catalogue | None:
+    """The items, or with only lists of candidates, whatever those hold. Declared actions choose and order the items."""
+    if items is None and roles.candidates is None:
+        return None
+    if action_ids is not None:
+        cells = as_column(list(action_ids))
+        items = items or Catalogue.of_cells([cells], _holds_numbers(table, roles.action), table.name)
+        if ((numbers := items.numbers(cells)) < 0).any():
+            raise InputError(f"The items have no row for the action {action_ids[int(numbers.argmin())]!r}. Add one.")
+        return items.only(numbers)
+    if items is None and (name := roles.candidates) is not None:
+        listed = (cell_lists(batch, name).values for batch in table.batches([name], size=batch_rows(64)))
+        return Catalogue.of_cells(listed, _holds_numbers(table, roles.action), table.name)
+    return items
+
+
+def _holds_numbers(table: Table, name: str) -> bool:
+    """Or may do, as any column of a text file may."""
+    return table.is_text or any(holds_numbers(batch.columns[name]) for batch in islice(table.batches([name]), 1))
+
+
+def _first(values: Any) -> Any:
+    first = next(iter(values), 0)
+    return first.as_py() if hasattr(first, "as_py") else first
 
 
 def _as_array(name: str, values: Any) -> Any:

@@ -7,14 +7,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from banditcert.core.errors import InputError
+from banditcert.logs.catalogue import read_items
 from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.ids import id_order, id_text, spelling
 from banditcert.logs.limits import MAX_ACTIONS
-from banditcert.logs.log import Log
+from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.readers.objects import as_table, holds_columns
-from banditcert.logs.records import Roles, distinct_actions, read_records
+from banditcert.logs.records import distinct_actions, read_records
+from banditcert.logs.roles import Roles
 from banditcert.logs.support import Shares, declared_shares
 from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
 
@@ -45,6 +47,8 @@ def read_log(
     time: Name | None = None,
     shares: Shares | None = None,
     min_propensity: float | None = None,
+    items: Any = None,
+    candidates: Name | None = None,
     format: str | None = None,
 ) -> Log:
     """Read and check a log, which has a row for each decision. docs/logs.md is the full reference.
@@ -70,6 +74,9 @@ def read_log(
         shares: for a randomised test, "equal" or a mapping from each arm to its share. They are checked against the
             arms' counts, and against the propensity column if there is one.
         min_propensity: the logger gave every action at least this probability, in every row.
+        items: a file or table with a row for each action: its id, in a column named like `action`, and its features.
+        candidates: a column of lists, with the ids that could be chosen in each row. A column `propensities` may then
+            hold the logger's probabilities in the same order. See docs/items.md.
         format: parquet, feather, csv, tsv or jsonl. By default a file's suffix says which, and a folder holds Parquet.
 
     Returns:
@@ -89,6 +96,8 @@ def read_log(
         shares = declared_shares(shares)
     table = _pipeline_table(source) if _is_pipeline_feedback(source) else as_table(source, format=format)
     propensity = str(propensity)
+    if items is None and _is_pipeline_feedback(source):
+        items = source.get("action_context")
 
     def columns(names: Sequence[Name], flag: str) -> list[str]:
         found = [require_column(table, name, flag) for name in ([names] if isinstance(names, str | int) else names)]
@@ -97,12 +106,21 @@ def read_log(
     action, reward = require_column(table, action, "action"), require_column(table, reward, "reward")
     group = None if group is None else require_column(table, group, "group")
     time = None if time is None else require_column(table, time, "time")
+    candidates = None if candidates is None else require_column(table, candidates, "candidates")
+    catalogue = None if items is None else read_items(items, action, tuple(map(str, categorical)))
+    if catalogue and catalogue.features:
+        categorical = [
+            name for name in categorical if table.find(str(name)) or not catalogue.features.table.find(str(name))
+        ]
     chosen = None if features is None else columns(features, "features")
-    left_out = {action, reward, table.find(propensity), group, time, *columns(ignore, "ignore")}
+    left_out = {action, reward, table.find(propensity), group, time, candidates, *columns(ignore, "ignore")}
     listed = _distribution_columns(table, action, left_out | set(chosen or ()))
-    optional = (listed or shares) and propensity == "propensity" and table.find(propensity) is None
+    distribution = tuple(listed.values())
+    if candidates and not distribution and (name := table.find("propensities")):
+        distribution, propensity = (name,), "propensity" if table.find(propensity) == name else propensity
+    optional = (distribution or shares) and propensity == "propensity" and table.find(propensity) is None
     taken = None if optional else require_column(table, propensity, "propensity")
-    roles = Roles(action, reward, taken, tuple(listed.values()), group, time)
+    roles = Roles(action, reward, taken, distribution, group, time, candidates)
     if len({action, reward, taken}) < 3:
         raise InputError(f"{table.name}: the action, the reward and the propensity must be three different columns.")
     if leaked := {action, reward, taken} & set(chosen or ()):
@@ -112,7 +130,8 @@ def read_log(
     names = [name for name in table.columns if name not in left_out] if chosen is None else chosen
     contexts = ContextColumns(table, tuple(names), (*labels, *table.labels), were_chosen=chosen is not None)
     action_ids = list(listed or (shares if isinstance(shares, dict) else ()))
-    records = read_records(table, roles, reward_range, action_ids or None)
+    catalogue = catalogue_for(table, roles, catalogue, action_ids or None)
+    records = read_records(table, roles, reward_range, action_ids or None, catalogue)
     return Log.assembled(with_support(records, shares, min_propensity), contexts, lower_is_better)
 
 

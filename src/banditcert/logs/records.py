@@ -1,7 +1,8 @@
 """Everything in a log but its contexts, checked row by row. It is small enough to stay in memory."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,38 +10,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.batching import in_step
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
+from banditcert.logs.catalogue import UNKNOWN, Catalogue
 from banditcert.logs.cells import NUMBER, Batch, as_text, holds_numbers, matches
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
-from banditcert.logs.limits import MAX_ACTIONS, batch_rows
+from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
+from banditcert.logs.offers import NO_CANDIDATE, Lists
+from banditcert.logs.probabilities import Offered, read_distribution, read_propensities
+from banditcert.logs.roles import Roles
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
 
-__all__ = ["ActionId", "Records", "Roles", "distinct_actions", "id_text", "read_probabilities", "read_records"]
-
-# Probabilities that were rounded when they were written still count as equal.
-_ROUNDING = 2e-3
-_SMALLEST_PROPENSITY = 1e-100
 # Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
 _ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
-
-
-@dataclass(frozen=True)
-class Roles:
-    """Which column holds what."""
-
-    action: str
-    reward: str
-    propensity: str | None
-    distribution: tuple[str, ...] = ()  # one column for each action, or one list-valued column
-    group: str | None = None
-    time: str | None = None
-
-    @property
-    def columns(self) -> list[str]:
-        named = (self.action, self.reward, self.propensity, self.group, self.time, *self.distribution)
-        return [name for name in named if name is not None]
 
 
 @dataclass(frozen=True)
@@ -56,46 +40,78 @@ class Records:
     groups: Ints | None  # 0, 1, … in order of first appearance
     times: Floats | None
     support: Support = field(default_factory=Support)
+    catalogue: Catalogue | None = None  # where the log has items or candidates
+    lists: Lists | None = None  # each row's candidates, as positions in action_ids
+    listed_probabilities: Lists | None = None  # the logger's, in the order of those
+    has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
+
+    @cached_property
+    def places(self) -> int:
+        """The most candidates that a row has."""
+        return len(self.action_ids) if self.lists is None else int(self.lists.sizes.max())
+
+    @property
+    def sizes(self) -> Ints | int:
+        """Each row's number of candidates."""
+        return self.places if self.lists is None else self.lists.sizes
+
+    def candidates(self, rows: Ints) -> Ints:
+        """(rows, places): the actions that each of these rows lists, or all of them if there are no lists."""
+        if self.lists is None:
+            return np.broadcast_to(np.arange(self.places, dtype=np.int32), (len(rows), self.places))
+        return self.lists.padded(rows, self.places, NO_CANDIDATE)
 
     def distributions(self, rows: Ints) -> Callable[[int], Floats]:
-        """A reader of `rows`: each call gives the logger's probabilities, (count, K), in the next `count` of them."""
+        """A reader of `rows`: each call gives the logger's probabilities, (count, places), in the next `count`."""
         if (shares := self.support.shares) is not None:
             return lambda count: np.tile(shares, (count, 1))
-        actions = len(self.action_ids)
-        batches = self.table.batches(self.roles.distribution, rows, batch_rows(actions))
-        spare: Floats = np.empty((0, actions))
+        return in_step(self._distribution_batches(rows))
 
-        def take(count: int) -> Floats:
-            nonlocal spare
-            pieces = [spare]
-            while sum(map(len, pieces)) < count:
-                pieces.append(_distribution(next(batches), self.roles, actions))
-            taken, spare = np.split(np.concatenate(pieces) if len(pieces) > 1 else spare, [count])
-            return taken
-
-        return take
+    def _distribution_batches(self, rows: Ints) -> Iterator[Floats]:
+        if self.roles.distribution and self.listed_probabilities is None:
+            count = len(self.action_ids)
+            for batch in self.table.batches(self.roles.distribution, rows, batch_rows(count)):
+                yield read_distribution(batch, self.roles, count)
+            return
+        for start in range(0, len(rows), step := batch_rows(self.places)):
+            some = rows[start : start + step]
+            if self.listed_probabilities is not None:
+                yield self.listed_probabilities.padded(some, self.places, 0)
+            else:
+                yield (self.candidates(some) != NO_CANDIDATE) * self.propensities[some, None]
 
 
 def read_records(
-    table: Table, roles: Roles, reward_range: tuple[float, float], action_ids: Sequence[ActionId] | None
+    table: Table,
+    roles: Roles,
+    reward_range: tuple[float, float],
+    action_ids: Sequence[ActionId] | None,
+    catalogue: Catalogue | None = None,
 ) -> Records:
+    """The actions are those of the `catalogue` if there is one, else `action_ids`, else those that occur."""
     low, high = map(float, reward_range)
     if not (np.isfinite(high - low) and low < high):
         raise InputError(f"The reward range must be two finite numbers, the lower one first, not {low:g} {high:g}.")
-    declared = [] if action_ids is None else list(action_ids)
+    declared = [] if action_ids is None or catalogue else list(action_ids)
     index = {spelling(action): position for position, action in enumerate(declared)}
     if len(index) < len(declared) or len(index) > MAX_ACTIONS:
         raise InputError(f"{table.name}: actions must be distinct and within the limit of {MAX_ACTIONS:,}.")
 
     parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities", "groups", "times")}
-    numeric_ids = True
-    for batch in progress(table.batches(roles.columns, size=batch_rows(len(declared))), "reading"):
+    numeric_ids, offered = True, Offered(roles, len(catalogue or declared))
+    size = batch_rows(offered.count if roles.candidates is None and roles.distribution else 64 * bool(roles.candidates))
+    for batch in progress(table.batches(roles.columns, size=size), "reading"):
         numeric_ids &= table.is_text or roles.action in table.untyped or holds_numbers(batch.columns[roles.action])
-        actions = _actions(batch, roles.action, index, closed=action_ids is not None)
+        if catalogue is None:
+            actions = _actions(batch, roles.action, index, closed=action_ids is not None)
+        else:
+            actions = catalogue.numbers(batch.columns[roles.action])
+            batch.refuse(roles.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")
+        listed = offered.add(batch, actions, catalogue)
         parts["actions"].append(actions)
         parts["rewards"].append(_rewards(batch, roles.reward, low, high))
         if roles.propensity is not None or roles.distribution:
-            parts["propensities"].append(_propensities(batch, roles, actions, len(index)))
+            parts["propensities"].append(read_propensities(batch, roles, actions, listed))
         if roles.group is not None:
             parts["groups"].append(_groups(batch, roles.group))
         if roles.time is not None:
@@ -106,18 +122,28 @@ def read_records(
     def joined(name: str) -> Any:
         return np.concatenate(parts.pop(name)) if parts[name] else None
 
-    texts = list(index)
-    if action_ids is None:
-        texts.sort(key=id_order)
-    ids = typed(kept_apart(texts)) if numeric_ids else kept_apart(texts)
-    actions = np.argsort([index[text] for text in texts]).astype(np.int32)[joined("actions")]
+    if catalogue is None:
+        texts = list(index) if action_ids is not None else sorted(index, key=id_order)
+        ids = typed(kept_apart(texts)) if numeric_ids else kept_apart(texts)
+        actions = np.argsort([index[text] for text in texts]).astype(np.int32)[joined("actions")]
+    else:
+        ids, actions = catalogue.ids, joined("actions")
     groups = None if roles.group is None else _first_seen_order(joined("groups"))
     rewards, propensities, times = joined("rewards"), joined("propensities"), joined("times")
     if propensities is None:  # declared shares will fill them in
         propensities = np.empty(0)
-    return Records(
-        table, roles, ids, action_ids is not None, (low, high), actions, rewards, propensities, groups, times
+    is_declared = action_ids is not None or catalogue is not None
+    records = Records(table, roles, ids, is_declared, (low, high), actions, rewards, propensities, groups, times)
+    lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
+    records = replace(
+        records, catalogue=catalogue, lists=lists, listed_probabilities=probabilities, has_zeros=offered.has_zeros
     )
+    if catalogue and (records.places > MAX_CANDIDATES or len(actions) * records.places > MAX_PLACES):
+        raise InputError(
+            f"{table.name} has {len(actions):,} rows of up to {records.places:,} candidates; the limits are "
+            f"{MAX_CANDIDATES:,} in a row, and {MAX_PLACES:,} for their product. List each row's with --candidates."
+        )
+    return records
 
 
 def distinct_actions(batch: Batch, name: str) -> tuple[list[str], Ints]:
@@ -161,54 +187,6 @@ def _rewards(batch: Batch, name: str, low: float, high: float) -> Floats:
         f"is outside the reward range [{low:g}, {high:g}]. Declare every possible reward with --reward-range LO HI.",
     )
     return rewards
-
-
-def read_probabilities(batch: Batch, name: str) -> Floats:
-    values = batch.numbers(name)
-    _check_probabilities(batch, name, values)
-    return np.minimum(values, 1)
-
-
-def _check_probabilities(batch: Batch, name: str, values: Floats) -> None:
-    bad = ~((values >= 0) & (values <= 1 + 1e-6))
-    if bad.any():
-        cause = "Record it as a number from 0 to 1."
-        if 1 < values[bad.argmax()] <= 100:
-            cause = "The column is probably in percent: divide it by 100."
-        batch.refuse(name, bad, f"is not a probability. {cause}")
-
-
-def _distribution(batch: Batch, roles: Roles, count: int) -> Floats:
-    if len(roles.distribution) == count:
-        matrix = np.column_stack([read_probabilities(batch, name) for name in roles.distribution])
-    else:
-        matrix = batch.vectors(roles.distribution[0], count).astype(np.float64, copy=False)
-    totals = matrix.sum(axis=1)
-    bad = ~((np.abs(totals - 1) <= _ROUNDING + 5e-5 * count) & (matrix.min(axis=1) >= 0))
-    if bad.any():
-        total = totals[bad.argmax()]
-        advice = "They are probably in percent." if abs(total - 100) < 1 else "Give every action one, and nothing else."
-        problem = f"the probabilities of all actions must be at least 0 and sum to 1, but sum to {total:.6g}. {advice}"
-        batch.fail(" … ".join(dict.fromkeys([roles.distribution[0], roles.distribution[-1]])), bad.argmax(), problem)
-    return matrix
-
-
-def _propensities(batch: Batch, roles: Roles, actions: Ints, count: int) -> Floats:
-    impossible = "cannot be the probability of an action that was taken. Record the logger's own, unrounded."
-    if roles.distribution:
-        listed = np.minimum(_distribution(batch, roles, count)[np.arange(len(batch)), actions], 1)
-        if (zero := listed < _SMALLEST_PROPENSITY).any():
-            row = int(zero.argmax())
-            batch.fail(roles.distribution[actions[row] % len(roles.distribution)], row, f"0 {impossible}")
-    if roles.propensity is None:
-        return listed
-    propensities = read_probabilities(batch, roles.propensity)
-    batch.refuse(roles.propensity, propensities < _SMALLEST_PROPENSITY, impossible)
-    if not roles.distribution:
-        return propensities
-    differs = np.abs(listed - propensities) > np.minimum(_ROUNDING, 0.05 * propensities + 5e-5)
-    batch.refuse(roles.propensity, differs, "disagrees with the taken action's own p_ column. Correct one of them.")
-    return listed
 
 
 def _groups(batch: Batch, name: str) -> Ints:

@@ -28,6 +28,7 @@ class Support:
             distribution, the log has every action's probability in every row;
             shares, the user declared each arm's share;
             constant, each action has one propensity throughout the log, and these sum to 1;
+            even, every candidate of a row has the same propensity;
             minimum, the user declared a least propensity;
             unknown, none of these, or the logger never explored.
         shares: (K,) each action's probability, in the order of `Log.action_ids`, for `shares` and `constant`.
@@ -35,7 +36,7 @@ class Support:
         as_written: (K,) for `constant`, the propensities before they were rescaled to sum to 1.
     """
 
-    source: Literal["distribution", "shares", "constant", "minimum", "unknown"] = "unknown"
+    source: Literal["distribution", "shares", "constant", "even", "minimum", "unknown"] = "unknown"
     shares: Floats | None = None
     minimum: float = 0.0
     as_written: Floats | None = None
@@ -43,7 +44,7 @@ class Support:
     @property
     def has_distribution(self) -> bool:
         """Whether every action's probability is known in every row."""
-        return self.source in ("distribution", "shares", "constant")
+        return self.source in ("distribution", "shares", "constant", "even")
 
 
 def declared_shares(shares: Any) -> dict[str, float]:

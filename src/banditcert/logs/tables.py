@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -36,6 +36,7 @@ class Table:
     labels: tuple[str, ...] = ()  # columns whose type says that they are categories
     untyped: tuple[str, ...] = ()  # columns that are text only because they come from the names of folders
     nested: tuple[str, ...] = ()  # records whose fields are among the columns. They can still be read whole
+    added: tuple[str, ...] = ()  # columns that were passed beside the table, and are no part of its contexts
 
     def __post_init__(self) -> None:
         if len(self.columns) > MAX_COLUMNS:
@@ -81,3 +82,15 @@ class Table:
 
 def in_memory(name: str, length: int, cells: dict[str, Column]) -> Table:
     return Table(name, tuple(cells), lambda columns, _: [(name, length, {key: cells[key] for key in columns})])
+
+
+def with_column(table: Table, name: str, cells: Column) -> Table:
+    """The table with one more column, which is held in memory. It replaces any other of that name."""
+
+    def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
+        start = 0
+        for source, length, others in table.read([column for column in columns if column != name], size):
+            yield source, length, others | ({name: cells[start : start + length]} if name in columns else {})
+            start += length
+
+    return replace(table, columns=tuple(dict.fromkeys([*table.columns, name])), read=read, added=(*table.added, name))

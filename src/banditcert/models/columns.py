@@ -41,6 +41,21 @@ class Columns:
             start = stop
         return cls(*(np.array(each, np.int64) for each in (numbers, flags, starts, sizes)))
 
+    @classmethod
+    def of_numbers(cls, count: int) -> Self:
+        """For features that are all plain numbers."""
+        return cls(np.arange(count), np.full(count, -1), np.empty(0, np.int64), np.empty(0, np.int64))
+
+    @classmethod
+    def side_by_side(cls, parts: list[tuple[Self, int]]) -> Self:
+        """For several sets of features in one matrix. Each part comes with the place where it starts."""
+        return cls(
+            np.concatenate([part.numbers + start for part, start in parts]),
+            np.concatenate([np.where(part.flags < 0, -1, part.flags + start) for part, start in parts]),
+            np.concatenate([part.category_starts + start for part, start in parts]),
+            np.concatenate([part.category_sizes for part, _ in parts]),
+        )
+
     def __len__(self) -> int:
         return len(self.numbers) + len(self.category_sizes)
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
 
 # Policies that average over parameters drawn from N(mean, σ²I), to which the PAC-Bayes bounds apply.
 NOISY_FAMILIES = ("gaussian", "mixed-logit")
 TRAINABLE_FAMILIES = (*NOISY_FAMILIES, "softmax")
 FAMILIES = (*TRAINABLE_FAMILIES, "greedy")
+RULED_OUT = -1e9  # a score so low that it is never played
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,12 @@ class ChoiceRule:
         if not (0 < self.sigma < math.inf and 0 <= self.floor <= 1):
             raise InputError("A policy needs a positive sigma, and a floor from 0 to 1.")
 
-    def probabilities(self, scores: Floats) -> Floats:
-        """(rows, K) probabilities for (rows, K) float64 scores."""
-        return with_floor(self.before_floor(scores), self.floor)
+    def probabilities(self, scores: Floats, is_candidate: Mask | None = None) -> Floats:
+        """(rows, K) probabilities for (rows, K) float64 `scores`. Only what `is_candidate` marks is played."""
+        if is_candidate is None or is_candidate.all():
+            return with_floor(self.before_floor(scores), self.floor)
+        chosen = self.before_floor(np.where(is_candidate, scores, RULED_OUT))
+        return is_candidate * ((1 - self.floor) * chosen + self.floor / is_candidate.sum(1, keepdims=True))
 
     def before_floor(self, scores: Floats) -> Floats:
         """The probabilities that the rule would give with a floor of 0."""

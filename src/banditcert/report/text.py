@@ -23,14 +23,16 @@ def inspection(facts: dict[str, Any]) -> str:
     features = [
         "{name!r} ({kind} of {size})".format(**each).replace("number of 1", "number") for each in facts["features"]
     ]
+    of_candidates = {"Item features": facts["item_features"], "Pair features": facts["pair_features"]}
     extent = f"{number(facts['smallest_propensity'])} to {number(facts['largest_propensity'])}"
     lines = [
         ("Rows", f"{facts['rows']:,}, of which {facts['rewarded_rows']:,} rewarded"),
-        ("Actions", f"{len(facts['actions']):,}"),
+        ("Actions", f"{facts['action_count']:,}, of which a row offers up to {facts['most_candidates']:,}"),
         ("Logger's value", number(facts["logging_value"])),
         ("Propensities", f"{extent}, of {'every action' if facts['has_distribution'] else 'the taken action'}"),
         ("Exploration", f"uniform play has the effective sample size {facts['uniform_effective_sample_size']:,.0f}"),
         ("Features", listed(features)),
+        *((label, listed(names)) for label, names in of_candidates.items() if names),
         ("Checks", "failed, so a certificate would be withheld" if facts["fault"] else "passed"),
         *(("Warning", warning) for warning in facts["warnings"]),
         *(("Note", note) for note in facts["notes"]),

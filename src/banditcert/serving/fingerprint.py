@@ -13,7 +13,6 @@ class Fingerprint:
 
     Attributes:
         log_rows: the number of its rows.
-        action_ids: its actions, as text.
         keys: sorted hashes of each row's context, action and reward, or of a sample of the rows where it is large.
         runs: hashes of some long runs of consecutive actions and rewards.
         total: the sum of the hashes of every row's action and reward, which does not depend on their order.
@@ -21,7 +20,6 @@ class Fingerprint:
     """
 
     log_rows: int
-    action_ids: list[str]
     keys: Ints
     runs: list[int]
     total: int

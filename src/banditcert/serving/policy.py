@@ -1,7 +1,8 @@
 """The policy that `learn` returns and that serving loads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,19 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
+from banditcert.logs.catalogue import Catalogue, read_items
 from banditcert.logs.ids import ActionId, id_text, kept_apart
-from banditcert.logs.limits import MAX_ACTIONS
+from banditcert.logs.limits import MAX_ACTIONS, MAX_ITEMS, batch_rows
+from banditcert.logs.offers import as_list_column
+from banditcert.logs.pairs import PAIR_FEATURES
+from banditcert.logs.tables import with_column
+from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw
 from banditcert.serving import store
 from banditcert.serving.contexts import context_table
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
+from banditcert.serving.offers import Offer, OfferColumns, Stock, offers, with_candidates, zero_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +43,7 @@ class Policy:
         rule: how it turns scores into probabilities.
         fingerprint: hashes by which `evaluate` recognises the log that it was learned from.
         certificate: what that log guarantees of it.
+        offer_columns: how that log said what could be chosen.
 
     Example:
         >>> import banditcert as bc
@@ -48,10 +56,11 @@ class Policy:
 
     actions: tuple[ActionId, ...]
     encoding: Encoding
-    scorer: Scorer
+    scorer: Scorer | ItemModel
     rule: ChoiceRule
     fingerprint: Fingerprint | FirstFingerprint
     certificate: Certificate
+    offer_columns: OfferColumns = field(default_factory=OfferColumns)
 
     def __repr__(self) -> str:
         return f"<Policy over {len(self.actions):,} actions, by {self.certificate.method}>"
@@ -61,23 +70,84 @@ class Policy:
         """The share of its play that it spreads evenly over its actions."""
         return self.rule.floor
 
-    def probabilities(self, contexts: Any) -> Floats:
-        """Return each action's probability in the `contexts`: (rows, K), with columns in the order of `actions`."""
-        return np.concatenate([np.empty((0, len(self.actions))), *(found for _, _, found in self.batches(contexts))])
+    def probabilities(
+        self, contexts: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
+    ) -> Floats:
+        """Return the probability of each action, or of each candidate.
 
-    def act(self, contexts: Any, seed: int | np.random.Generator | None = None) -> tuple[Any, Floats]:
+        Args:
+            contexts: one or more, in any of the forms above.
+            candidates: the ids that may be played: a list for each context, one list for all, or a column's name. By
+                default, the column that the policy's log had, if the contexts have it too.
+            items: a table of items that are new or have changed, as `Log` takes it. If no candidates are listed, these
+                are the candidates.
+            pair_features: as `Log` takes them, if the policy's log had any.
+
+        Returns:
+            (rows, K) in the order of `actions`, or (rows, candidates) in the order given. A short list ends in zeros.
+        """
+        stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
+        found = [offer.probabilities for offer in batches] or [np.empty((0, len(stock.everything)))]
+        places = max(part.shape[1] for part in found)
+        return np.concatenate(
+            [part if part.shape[1] == places else np.pad(part, ((0, 0), (0, places - part.shape[1]))) for part in found]
+        )
+
+    def act(
+        self,
+        contexts: Any,
+        seed: int | np.random.Generator | None = None,
+        *,
+        candidates: Any = None,
+        items: Any = None,
+        pair_features: Any = None,
+    ) -> tuple[Any, Floats]:
         """Draw an action for each context.
 
         Args:
             contexts: one or more, in any of the forms above.
             seed: for repeatable draws in a test. The same integer gives the same draws, so leave it out in production.
+            candidates: as in `probabilities`.
+            items: as in `probabilities`.
+            pair_features: as in `probabilities`.
 
         Returns:
             The actions' ids, and their propensities. Log both, to learn again.
         """
-        probabilities = self.probabilities(contexts)
-        drawn = draw(probabilities, np.random.default_rng(seed))
-        return np.array(self.actions)[drawn], probabilities[np.arange(len(drawn)), drawn]
+        stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
+        rng, numbers = np.random.default_rng(seed), [np.empty(0, int)]
+        propensities: list[Floats] = [np.empty(0)]
+        for offer in batches:
+            drawn = np.arange(len(offer.positions)), draw(offer.probabilities, rng)
+            numbers.append(offer.candidates[drawn])
+            propensities.append(offer.probabilities[drawn])
+        return stock.ids_of(np.concatenate(numbers)), np.concatenate(propensities)
+
+    def offers(
+        self, contexts: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
+    ) -> tuple[Stock, Iterator[Offer]]:
+        """Go through any number of `contexts` in constant memory, each with its own candidates.
+
+        `candidates`, `items` and `pair_features` are as in `probabilities`.
+
+        Returns:
+            What numbers the actions, and the batches.
+        """
+        table, listed = context_table(contexts, self.encoding.features), None
+        columns = self.offer_columns
+        if candidates is None and columns.candidates is not None:
+            candidates = table.find(columns.candidates)
+        if candidates is not None:
+            table, listed = with_candidates(table, candidates)
+        if pair_features is not None:
+            table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES))
+        stock = Stock(self.scorer, self._catalogue, None if items is None else read_items(items, columns.item_id))
+        zeros = zero_columns(table, self.actions) if columns.zeros_rule_out and items is None else []
+        return stock, offers(table, self.encoding, stock, self.rule, listed, zeros)
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self.actions)
 
     def batches(self, contexts: Any, widest: int = 1) -> Iterator[tuple[Ints, Floats, Floats]]:
         """Go through any number of contexts in constant memory.
@@ -89,9 +159,10 @@ class Policy:
         Yields:
             For each batch, its rows' positions, their encoded features and their probabilities.
         """
-        table = context_table(contexts, self.encoding.features)
-        for positions, features in self.encoding.batches(table, widest=max(widest, self.scorer.widest)):
-            yield positions, features, self.rule.probabilities(self.scorer.scores(features))
+        for offer in self.offers(contexts)[1]:
+            for start in range(0, len(offer.positions), step := batch_rows(widest)):
+                rows = slice(start, start + step)
+                yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]
 
     def save(self, folder: StrPath, also: Mapping[str, str] | None = None) -> None:
         """Write the policy and certificate.json, for `load_policy`. A failure leaves the folder as it was.
@@ -105,7 +176,8 @@ class Policy:
             OSError: the folder cannot be written.
         """
         settings = {"actions": self.actions, "rule": asdict(self.rule), "certificate": asdict(self.certificate)}
-        state = State(settings, {}).with_part("scorer", scorer_state(self.scorer))
+        model = self.scorer.state() if isinstance(self.scorer, ItemModel) else scorer_state(self.scorer)
+        state = State(settings | {"offer_columns": asdict(self.offer_columns)}, {}).with_part("scorer", model)
         state = state.with_part("encoding", self.encoding.state()).with_part("fingerprint", self.fingerprint.state())
         store.write(folder, state, {**(also or {}), "certificate.json": self.certificate.to_json()})
 
@@ -124,13 +196,15 @@ def load_policy(folder: StrPath) -> Policy:
     """
     try:
         state = store.read(folder)
+        model = state.part("scorer")
         policy = Policy(
             kept_apart(state.settings["actions"]),
             Encoding.from_state(state.part("encoding")),
-            restore_scorer(state.part("scorer")),
+            ItemModel.from_state(model) if model.settings["kind"] == ItemModel.kind else restore_scorer(model),
             ChoiceRule(**state.settings["rule"]),
             Fingerprint.from_state(state.part("fingerprint")),
             Certificate(**state.settings["certificate"]),
+            OfferColumns(**state.settings.get("offer_columns", {})),
         )
         _check_sizes(policy)
     except InputError:
@@ -140,10 +214,26 @@ def load_policy(folder: StrPath) -> Policy:
     return policy
 
 
+def feature_names(encoding: Encoding, scorer: Scorer | ItemModel) -> list[str]:
+    """The columns that a policy uses: of the contexts, then of the items, then of their pairs."""
+    names = [feature.name for feature in encoding.features]
+    if isinstance(scorer, ItemModel):
+        names += [f"{feature.name} of the item" for feature in scorer.item_encoding.encoding.features]
+        names += [feature.name for feature in scorer.pair_encoding.encoding.features]
+    return names
+
+
 def _check_sizes(policy: Policy) -> None:
-    count = len(policy.actions)
-    if not 1 <= len(set(map(id_text, policy.actions))) == count <= MAX_ACTIONS:
-        raise ValueError(f"its {count:,} actions must be distinct, and at most {MAX_ACTIONS:,}")
-    scores = policy.scorer.scores(np.zeros((1, policy.encoding.width), np.float32))
-    if scores.shape != (1, count):
-        raise ValueError(f"it has {count:,} actions, but its model gives scores of the shape {scores.shape}")
+    model, count = policy.scorer, len(policy.actions)
+    most = MAX_ITEMS if isinstance(model, ItemModel) else MAX_ACTIONS
+    if not 1 <= len(set(map(id_text, policy.actions))) == count <= most:
+        raise ValueError(f"its {count:,} actions must be distinct, and at most {most:,}")
+    context = np.zeros((1, policy.encoding.width), np.float32)
+    if isinstance(model, ItemModel):
+        pairs = np.zeros((1, 1, model.pair_encoding.width), np.float32)
+        model.scores(context, np.zeros((1, 1), int), model.items, pairs)
+        shape = 1, len(model.items.keys)
+    else:
+        shape = model.scores(context).shape
+    if shape != (1, count):
+        raise ValueError(f"it has {count:,} actions, but its model gives scores of the shape {shape}")

@@ -79,9 +79,9 @@ class WeightCheck:
 
 
 def _implausible_propensity(log: Log) -> str | None:
-    """A clean log takes an action whose probability is under t with a chance of at most t × rows × actions."""
+    """A clean log takes an action whose probability is under t with a chance of at most t × rows × candidates."""
     row = int(log.propensities.argmin())
-    if log.propensities[row] * len(log) * len(log.action_ids) * ODDS >= 1:
+    if log.propensities[row] * len(log) * log.records.places * ODDS >= 1:
         return None
     return (
         f"Row {row + 1} has the propensity {log.propensities[row]:.3g}, too small to be believed in {len(log):,} rows. "

@@ -13,6 +13,7 @@ from banditcert.certification.checks.alarms import evidence_above_one, is_alarmi
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import Decisions
 from banditcert.core.sampling import thinned
+from banditcert.logs.limits import MAX_ACTIONS
 
 _FEWEST_ROWS, _TREE_ROWS, _LEAVES, _LEAF_ROWS = 20, 3000, 24, 5
 _MOST_ACTIONS, _COLUMNS_A_SCREEN = 12, 3
@@ -28,7 +29,7 @@ def probe(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> 
     columns = _suspects(sample[np.flatnonzero(is_early)])
     if not len(columns):
         return None
-    sample = replace(sample, features=sample.features[:, columns])
+    sample = _with_few_actions(replace(sample, features=sample.features[:, columns]), is_early)
     guesser, later = _Guesser.fit(sample[np.flatnonzero(is_early)], rng), sample[np.flatnonzero(~is_early)]
     evidence = guesser.evidence(later)
     if not is_alarming(evidence):
@@ -40,6 +41,18 @@ def probe(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> 
         return max(guesser.evidence(replace(later, features=features)))
 
     return int(columns[min(range(len(columns)), key=evidence_without)])
+
+
+def _with_few_actions(sample: Decisions, is_early: Mask) -> Decisions:
+    """Of a large catalogue, keep the commonest items. A row with any other gets no weight."""
+    if sample.action_count <= MAX_ACTIONS:
+        return sample
+    numbers = np.full(sample.action_count, MAX_ACTIONS)
+    counts = np.bincount(sample.actions[is_early], minlength=sample.action_count)
+    numbers[np.argsort(-counts, kind="stable")[:MAX_ACTIONS]] = np.arange(MAX_ACTIONS)
+    actions = numbers[sample.actions]
+    propensities = np.where(actions < MAX_ACTIONS, sample.propensities, np.inf)
+    return replace(sample, actions=actions % MAX_ACTIONS, action_count=MAX_ACTIONS, propensities=propensities)
 
 
 def _halves(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> Mask:

@@ -40,7 +40,10 @@ class Scan:
         hashes, samples = [], []
         for decisions in progress(source.batches(rows), "checking"):
             hashes.append(context_hashes(decisions.features))
-            samples.append(decisions[np.flatnonzero(is_sampled[decisions.rows])])
+            by_number = replace(
+                decisions, actions=decisions.action_numbers, action_count=len(source.log.action_ids), candidates=None
+            )
+            samples.append(by_number[np.flatnonzero(is_sampled[decisions.rows])])
         return cls(source, rows, np.concatenate(hashes), Decisions.joined(samples))
 
     @property

@@ -1,17 +1,17 @@
 """Hashing a log. No hash depends on the reward range, the propensities, or which other actions the log has."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.arrays import Ints
 from banditcert.core.hashing import mix, reward_hashes
-from banditcert.logs.ids import id_text
+from banditcert.features.offers import id_hashes
 from banditcert.logs.log import Log
 from banditcert.serving.fingerprint import Fingerprint
 
-# A row's key is its context's hash, then its action's number, then its reward's hash. So keys sort by context.
+# A row's key is its context's hash, then its action's hash, then its reward's hash. So keys sort by context.
 ACTION_BITS, REWARD_BITS = 20, 12
 RUN_ROWS, _KEPT_RUNS, _CHUNK = 256, 256, 1 << 18
 # Two logs that are sorted by action share runs without sharing rows, so a run must change action this often.
@@ -20,8 +20,7 @@ _FEWEST_CHANGES = 48
 
 def fingerprint_of(scan: Scan) -> Fingerprint:
     log = scan.source.log
-    ids = [id_text(action) for action in log.action_ids]
-    outcomes = outcome_hashes(log, ids)
+    outcomes = outcome_hashes(log)
     runs = [np.empty(0, np.uint64)]
     for start, hashes in run_hashes(outcomes):
         actions = log.records.actions[start : start + len(hashes) + RUN_ROWS - 1]
@@ -30,23 +29,23 @@ def fingerprint_of(scan: Scan) -> Fingerprint:
     distinct, counts = np.unique(np.concatenate(runs), return_counts=True)
     last_time = None if log.records.times is None else float(log.records.times.max())
     kept = distinct[counts == 1][:_KEPT_RUNS].tolist()
-    return Fingerprint(len(log), ids, np.sort(row_keys(scan, ids)), kept, int(outcomes.sum()), last_time)
+    return Fingerprint(len(log), np.sort(row_keys(scan)), kept, int(outcomes.sum()), last_time)
 
 
-def row_keys(scan: Scan, known_ids: Sequence[str]) -> Ints:
+def row_keys(scan: Scan) -> Ints:
     """The key of each scanned row."""
     log = scan.source.log
     contexts = scan.hashes >> (ACTION_BITS + REWARD_BITS) << (ACTION_BITS + REWARD_BITS)
-    actions = _action_numbers(log, known_ids)[log.records.actions[scan.rows]]
+    actions = _action_hashes(log)[log.records.actions[scan.rows]]
     return contexts | (actions << REWARD_BITS) | (reward_hashes(log.rewards[scan.rows]) >> (64 - REWARD_BITS))
 
 
-def outcome_hashes(log: Log, known_ids: Sequence[str]) -> Ints:
+def outcome_hashes(log: Log) -> Ints:
     """A hash of each row's action and reward."""
-    numbers, hashes = _action_numbers(log, known_ids), np.empty(len(log), np.uint64)
+    by_action, hashes = _action_hashes(log), np.empty(len(log), np.uint64)
     for start in range(0, len(log), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        hashes[rows] = mix(reward_hashes(log.rewards[rows]) + numbers[log.records.actions[rows]])
+        hashes[rows] = mix(reward_hashes(log.rewards[rows]) + by_action[log.records.actions[rows]])
     return hashes
 
 
@@ -60,7 +59,8 @@ def run_hashes(outcomes: Ints) -> Iterator[tuple[int, Ints]]:
         yield start, hashes
 
 
-def _action_numbers(log: Log, known_ids: Sequence[str]) -> Ints:
-    """Each of the log's actions by its place among the known ones. Those that are new share the last number."""
-    known = {text: number for number, text in enumerate(known_ids)}
-    return np.array([known.get(id_text(action), 2**ACTION_BITS - 1) for action in log.action_ids], np.uint64)
+def _action_hashes(log: Log) -> Ints:
+    """A short hash of the id of each action that was taken, by its number."""
+    hashes, taken = np.zeros(len(log.action_ids), np.uint64), np.flatnonzero(np.bincount(log.records.actions))
+    hashes[taken] = id_hashes([log.action_ids[number] for number in taken.tolist()]) >> (64 - ACTION_BITS)
+    return hashes

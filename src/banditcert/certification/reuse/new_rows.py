@@ -35,7 +35,7 @@ def new_rows(known: Fingerprint | FirstFingerprint, scan: Scan, rng: np.random.G
     log = scan.source.log
     if isinstance(known, FirstFingerprint):
         return np.full(len(log), not first_format.overlaps(known, scan.source))
-    outcomes = outcome_hashes(log, known.action_ids)
+    outcomes = outcome_hashes(log)
     is_reused = (
         _repeats_actions(known, scan)
         or _holds_the_same_counts(known, scan)
@@ -59,7 +59,7 @@ def _counts_in(sorted_keys: Ints, keys: Ints) -> Ints:
 
 def _repeats_actions(known: Fingerprint, scan: Scan) -> bool:
     """Bet that a context gets the actions that it had in the policy's log. Fresh draws leave such a bet fair."""
-    log, keys = scan.source.log, row_keys(scan, known.action_ids)
+    log, keys = scan.source.log, row_keys(scan)
     with_context = _counts_in(known.keys >> _CONTEXT_SHIFT, keys >> _CONTEXT_SHIFT)
     seen = np.flatnonzero(with_context)
     shares = _counts_in(known.keys >> REWARD_BITS, keys[seen] >> REWARD_BITS) / with_context[seen]
@@ -71,7 +71,7 @@ def _holds_the_same_counts(known: Fingerprint, scan: Scan) -> bool:
     """Among a few contexts: is the log far likelier as the policy's log plus some rows, than as a fresh one?"""
     if not scan.is_whole or len(known.keys) < known.log_rows:
         return False
-    keys = np.sort(row_keys(scan, known.action_ids))
+    keys = np.sort(row_keys(scan))
     kinds, old = np.unique(known.keys, return_counts=True)
     new = _counts_in(keys, kinds)
     if (new < old).any():
@@ -87,7 +87,7 @@ def _is_whole_copy(known: Fingerprint, scan: Scan, outcomes: Ints) -> bool:
     """Whether the log has the very actions and rewards of the policy's log, in any order, and its contexts."""
     if int(outcomes.sum()) != known.total:
         return False
-    return bool(np.mean(_counts_in(known.keys, row_keys(scan, known.action_ids)) > 0) > 0.99)
+    return bool(np.mean(_counts_in(known.keys, row_keys(scan)) > 0) > 0.99)
 
 
 def _shares_a_run(known: Fingerprint, log: Log, outcomes: Ints) -> bool:
@@ -113,7 +113,7 @@ def _explanations(known: Fingerprint, scan: Scan, outcomes: Ints, rng: np.random
         yield positions < len(log) - known.log_rows
     if len(known.keys) < known.log_rows:
         return
-    keys = row_keys(scan if scan.is_whole else Scan.of(scan.source, rng, every_row=True), known.action_ids)
+    keys = row_keys(scan if scan.is_whole else Scan.of(scan.source, rng, every_row=True))
     old_counts, order = _counts_in(known.keys, keys), np.argsort(keys, kind="stable")
 
     # Every old row is there, in some order. Common kinds of row would be there by chance, so many must be just there.

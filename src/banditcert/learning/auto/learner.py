@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from banditcert.core.checks import require
+from banditcert.core.errors import InputError
 from banditcert.learning.auto.choice import choose
 from banditcert.learning.auto.lineup import default_candidates, fast_candidates
 from banditcert.learning.auto.search import Trial
 from banditcert.learning.auto.validation import Validation
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.training_data import TrainingData
+from banditcert.logs.limits import MAX_ACTIONS
 
 EFFORTS = {"fast": fast_candidates, "default": default_candidates}
 
@@ -36,6 +38,14 @@ class AutoLearner(Learner):
             self._model = OwnModel(model)
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
+        if training.has_item_features or len(training.action_ids) > MAX_ACTIONS:
+            if self._model is not None:
+                raise InputError(
+                    "model= fits one model for each action, so it cannot use items. Leave one of them out."
+                )
+            from banditcert.learning.items.search import fit_items  # most logs do without it
+
+            return fit_items(training, seed, with_trees=self._effort == "default")
         if self._model is not None:
             return self._model.fit(training, seed)
         validation = Validation(training.decisions(), np.random.default_rng(seed))

@@ -17,6 +17,7 @@ from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.methods import objective_class
 from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 from banditcert.learning.training_data import TrainingData
+from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 from banditcert.models.linear import LinearScorer
 from banditcert.policies.choice import NOISY_FAMILIES, TRAINABLE_FAMILIES, ChoiceRule
@@ -52,6 +53,8 @@ class ObjectiveLearner(Learner):
         self._objective(rows=1000)  # checks the options' values before any work is done
 
     def unmet_need(self, log: Log) -> str | None:
+        if log.records.lists is not None or len(log.action_ids) > MAX_ACTIONS:
+            return f"the same actions in every row, and at most {MAX_ACTIONS:,} of them"
         if self._kind.needs_distribution and not log.support.has_distribution:
             return "the logger's whole distribution"
         return None
@@ -64,6 +67,8 @@ class ObjectiveLearner(Learner):
         return 1 - PRIOR_SHARE if self._given_prior is None else 1
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
+        if training.has_item_features:
+            training.notes.append(f"{self.method} needs fixed actions, so it does not use the items' features.")
         prior = self._prior(training, seed)
         if training.bound_rows is None:
             objective, decisions = self._objective(len(training)), training.decisions(self._kind.needs_distribution)

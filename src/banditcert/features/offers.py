@@ -1,0 +1,140 @@
+"""Turning the features of items, and of pairs of a row and a candidate, into numbers."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.core.hashing import context_hashes, mix
+from banditcert.core.storage import State
+from banditcert.features.encoding import Encoding
+from banditcert.features.survey import fit_encoding
+from banditcert.logs.catalogue import Catalogue
+from banditcert.logs.cells import Batch
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.limits import MAX_ITEM_CELLS, batch_rows
+from banditcert.logs.log import Log
+from banditcert.logs.offers import NO_CANDIDATE
+from banditcert.logs.pairs import PairColumns
+from banditcert.logs.tables import Table, in_memory
+
+KnownBy: TypeAlias = Literal["id", "features", "both"]
+_SURVEY_PAIRS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedItems:
+    """A catalogue as a model sees it.
+
+    Attributes:
+        features: (items, e), with an intercept last.
+        keys: a hash of each item, under which the model keeps what it has learned of that very item.
+    """
+
+    features: Floats
+    keys: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class ItemEncoding:
+    """Encodes items. `known_by` says what makes an item the same as one that the model was trained on."""
+
+    encoding: Encoding
+    known_by: KnownBy
+
+    @classmethod
+    def fit(cls, catalogue: Catalogue) -> tuple[Self, list[str]]:
+        """The encoding, and notes on it. It may look at every item, since their features hold no logged outcome."""
+        encoding, notes = fit_encoding(_columns(catalogue), np.arange(len(catalogue)))
+        known_by: KnownBy = "id"
+        if catalogue.ids_are_local:
+            known_by = "features"
+        elif catalogue.features and catalogue.id_column is None and catalogue.ids == tuple(range(len(catalogue))):
+            known_by = "both"  # row 3 of another array may well be another item
+        return cls(encoding, known_by), [f"Among the items: {note}" for note in notes]
+
+    def encode(self, catalogue: Catalogue) -> EncodedItems:
+        columns = _columns(catalogue)
+        if len(catalogue) * self.encoding.width > MAX_ITEM_CELLS:
+            raise InputError(
+                f"{columns.table.name} has {len(catalogue):,} items of {self.encoding.width:,} features once encoded; "
+                f"the limit is {MAX_ITEM_CELLS:,} numbers. Leave out some features, or merge rare categories."
+            )
+        features = self.encoding.matrix(columns.table, np.arange(len(catalogue)))
+        keys = np.zeros(len(catalogue), np.uint64)
+        if self.known_by != "features":
+            keys += id_hashes(catalogue.ids)
+        if self.known_by != "id":
+            step = batch_rows(features.shape[1])
+            keys += np.concatenate([context_hashes(features[at : at + step]) for at in range(0, len(keys), step)])
+        return EncodedItems(features, keys)
+
+    def state(self) -> State:
+        return State({"known_by": self.known_by}, {}).with_part("encoding", self.encoding.state())
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        return cls(Encoding.from_state(state.part("encoding")), state.settings["known_by"])
+
+
+@dataclass(frozen=True, eq=False)
+class PairEncoding:
+    """Encodes the features of pairs. With no such `columns`, it gives none."""
+
+    columns: PairColumns
+    encoding: Encoding
+
+    @classmethod
+    def fit(cls, log: Log, rows: Ints) -> Self:
+        """Fit to the pairs of the first few of the sorted `rows`."""
+        if not log.pair_columns:
+            return cls(PairColumns(), Encoding((), np.empty((4, 0)), intercept=False))
+        table, records = log.context_columns.table, log.records
+        some = rows[: max(_SURVEY_PAIRS // records.places, 20)]
+        batch = max(table.batches(log.pair_columns.columns(table), some, len(some)), key=len)
+        candidates = records.candidates(batch.positions)
+        flat = log.pair_columns.flat(table, batch, candidates, log.action_ids)
+        pairs = np.arange(np.count_nonzero(candidates != NO_CANDIDATE))
+        found = fit_encoding(ContextColumns(flat, flat.columns, were_chosen=True), pairs)[0]
+        return cls(log.pair_columns, Encoding(found.features, found.scaling, intercept=False))
+
+    @property
+    def width(self) -> int:
+        return self.encoding.width
+
+    def encode(self, table: Table, batch: Batch, candidates: Ints, ids: Sequence[ActionId]) -> Floats:
+        """(rows, places, width), for a batch that has `columns.columns(table)`. Padding gets zeros."""
+        encoded = np.zeros((*candidates.shape, self.width), np.float32)
+        if self.width:
+            is_real, flat = candidates != NO_CANDIDATE, self.columns.flat(table, batch, candidates, ids)
+            encoded[is_real] = self.encoding.matrix(flat, np.arange(is_real.sum()))
+        return encoded
+
+    def batches(self, log: Log, rows: Ints) -> Iterator[Floats]:
+        """The same for the sorted `rows` of a log, a batch at a time."""
+        table, size = log.context_columns.table, batch_rows(log.records.places * self.width)
+        for batch in table.batches(self.columns.columns(table), rows, size):
+            yield self.encode(table, batch, log.records.candidates(batch.positions), log.action_ids)
+
+    def state(self) -> State:
+        return State(dict(vars(self.columns)), {}).with_part("encoding", self.encoding.state())
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        columns = PairColumns(tuple(state.settings["lists"]), tuple(state.settings["prefixes"]))
+        return cls(columns, Encoding.from_state(state.part("encoding")))
+
+
+def id_hashes(ids: Sequence[ActionId]) -> Ints:
+    """A 64-bit hash of each id, which is the same however a file spells it."""
+    texts = (id_text(item).encode(errors="replace") for item in ids)
+    return mix(np.array([zlib.crc32(text) << 32 | zlib.crc32(text[::-1]) for text in texts], np.uint64))
+
+
+def _columns(catalogue: Catalogue) -> ContextColumns:
+    return catalogue.features or ContextColumns(in_memory("the items", len(catalogue), {}), ())

@@ -1,0 +1,108 @@
+"""Trying each model of pairs, choosing one on validation rows, and refitting it on all the training rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.batching import in_step
+from banditcert.features.offers import ItemEncoding, PairEncoding
+from banditcert.learning.auto.sample import folds
+from banditcert.learning.items.chosen import Chosen
+from banditcert.learning.items.interaction import Problem, logits_of, tune
+from banditcert.learning.learner import Fitted
+from banditcert.learning.training_data import TrainingData
+from banditcert.logs.limits import batch_rows
+from banditcert.logs.log import Log
+from banditcert.models.columns import Columns
+from banditcert.models.items import ItemModel, effect_rows
+from banditcert.models.pairs import Interaction, PairScorer
+
+_FEWEST_OWN_ROWS = 10  # an item with fewer is scored from its features alone
+_MOST_CELLS, _MOST_PRODUCTS = 100_000_000, 3_000_000_000
+_FEWEST_TREE_ROWS, _MOST_TREE_ROWS = 500, 300_000
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    name: str
+    losses: Floats  # on each validation row
+    refit: Callable[[Interaction], PairScorer]
+
+
+def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
+    """Fit a reward model to the pairs that were chosen. The policy plays the candidate that it scores highest."""
+    log, rng = training.log, np.random.default_rng(seed)
+    assert log.catalogue is not None
+    item_encoding, notes = ItemEncoding.fit(log.catalogue)
+    training.notes += notes
+    items, pair_encoding = item_encoding.encode(log.catalogue), PairEncoding.fit(log, training.rows)
+    widths = training.encoding.width, items.features.shape[1] + pair_encoding.width
+    decisions = training.decisions(most=min(_MOST_CELLS // sum(widths), _MOST_PRODUCTS // (widths[0] * widths[1])))
+    sides = items.features[decisions.actions]
+    if pair_encoding.width:
+        sides = np.hstack([sides, _chosen_pairs(log, pair_encoding, decisions.rows)])
+    keys, counts = np.unique(items.keys[decisions.actions], return_counts=True)
+    effect_keys = keys[counts >= _FEWEST_OWN_ROWS]
+    owners = effect_rows(effect_keys, items.keys[decisions.actions])
+    chosen = Chosen(np.ascontiguousarray(decisions.features), sides, owners, decisions.rewards)
+
+    fitting, held = (chosen[rows] for rows in next(iter(folds(len(chosen), decisions.users, rng))))
+    problem = Problem(fitting, items.features.shape[1] - 1, len(effect_keys))
+    spreads, interaction = tune(problem, held)
+    candidates = [_Candidate("interaction", held.losses(logits_of(interaction, held)), PairScorer)]
+    if with_trees and len(chosen) >= _FEWEST_TREE_ROWS:
+        parts = [training.encoding, item_encoding.encoding, pair_encoding.encoding]
+        starts = [0, widths[0], widths[0] + items.features.shape[1]]
+        columns = Columns.side_by_side(list(zip(map(Columns.of, parts), starts, strict=True)))
+        candidates += _tree_candidates(training, columns, interaction, chosen, fitting, held)
+
+    winner = _simplest_of_the_best(candidates)
+    scorer = winner.refit(replace(problem, chosen=chosen).solve(spreads, interaction))
+    effect_keys = effect_keys[: len(scorer.interaction.effects)]
+    trials = [
+        {"learner": each.name, "features": "context and item", "penalty": None, "score": None, "chosen": each is winner}
+        | {"loss": float(each.losses.mean())}
+        for each in candidates
+    ]
+    return Fitted(ItemModel(item_encoding, pair_encoding, items, effect_keys, scorer), trials=trials)
+
+
+def _chosen_pairs(log: Log, encoding: PairEncoding, rows: Ints) -> Floats:
+    """The features of each row's pair with the item that was chosen."""
+    take, step, found = in_step(encoding.batches(log, rows)), batch_rows(log.records.places * encoding.width), []
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
+        found.append(take(len(some))[log.records.candidates(some) == log.records.actions[some, None]])
+    return np.concatenate(found)
+
+
+def _tree_candidates(
+    training: TrainingData, columns: Columns, interaction: Interaction, chosen: Chosen, fitting: Chosen, held: Chosen
+) -> list[_Candidate]:
+    try:
+        from banditcert.learning.items.trees import PairTrees, crossed_features
+    except (ImportError, OSError) as error:  # OSError: its compiled library, or the OpenMP that it needs, is missing
+        training.notes.append(f"Boosted trees were not tried, because LightGBM could not be loaded ({error}).")
+        return []
+    chosen, fitting = (each[np.arange(0, len(each), -(-len(chosen) // _MOST_TREE_ROWS))] for each in (chosen, fitting))
+    crossed = crossed_features(fitting)
+
+    def candidate(name: str, interaction_share: float) -> _Candidate:
+        trees = PairTrees(columns, crossed, interaction_share)
+        scorer, rounds = trees.fit_while_better(interaction, fitting, held)
+        is_real = np.ones((len(held), 1), bool)
+        chances = scorer.rewards(held.contexts, held.sides[:, None], held.effect_rows[:, None], is_real)[:, 0]
+        chances = chances.clip(1e-12, 1 - 1e-12)
+        losses = held.losses(np.log(chances / (1 - chances)))
+        return _Candidate(name, losses, lambda refitted: trees.fit(refitted, chosen, round(1.15 * rounds)))
+
+    return [candidate("trees", 0), candidate("interaction+trees", 1)]
+
+
+def _simplest_of_the_best(candidates: list[_Candidate]) -> _Candidate:
+    """The interaction model, unless trees predict better by more than two standard errors."""
+    simplest, best = candidates[0], min(candidates, key=lambda each: each.losses.mean())
+    lead = simplest.losses - best.losses
+    return best if lead.mean() > 2 * lead.std() / np.sqrt(len(lead)) else simplest

@@ -1,0 +1,144 @@
+"""The items that a log's decisions choose among, with their features if they have any."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from banditcert.core.arrays import Ints
+from banditcert.core.errors import InputError
+from banditcert.logs.cells import Column, as_column, as_text, holds_numbers
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
+from banditcert.logs.limits import MAX_ITEMS
+from banditcert.logs.readers.objects import as_table
+from banditcert.logs.tables import Table
+
+UNKNOWN = -1
+_USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Distinct ids, numbered in their order.
+
+    Attributes:
+        ids: the items' ids.
+        features: a table with a row for each of them, if they have features.
+        id_column: the column that the ids came from. None if they are a frame's index or an array's row numbers.
+        ids_are_local: the ids mean nothing outside this log, so an item is known only by its features.
+    """
+
+    ids: tuple[ActionId, ...]
+    features: ContextColumns | None = None
+    id_column: str | None = None
+    ids_are_local: bool = False
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @classmethod
+    def of_cells(cls, columns: Iterable[Column], is_text: bool, source: str) -> Self:
+        """The ids that occur in these cells, sorted. With `is_text`, those that spell numbers become numbers."""
+        texts: set[str] = set()
+        are_numbers = True
+        for column in columns:
+            are_numbers &= is_text or holds_numbers(column)
+            texts.update(_spellings(as_text(pa.array(column).unique()), holds_numbers(column)))
+            _check_count(len(texts), source)
+        ids = kept_apart(sorted(texts - {""}, key=id_order))
+        return cls(typed(ids) if are_numbers else ids)
+
+    def numbers(self, cells: Column) -> Ints:
+        """Each cell's number in the catalogue, or UNKNOWN."""
+        cells = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
+        if pa.types.is_integer(cells.type) and not cells.null_count and len(self._by_small_integer):
+            values, table = cells.to_numpy().astype(np.int64, copy=False), self._by_small_integer
+            return table[np.where((values >= 0) & (values < len(table)), values, -1)]
+        encoded = cells.dictionary_encode(null_encoding="encode")
+        texts, known = as_text(encoded.dictionary).to_pylist(), self._by_text
+        found = [known[text] if text in known else known.get(id_text(text), UNKNOWN) for text in texts]
+        return np.array(found, np.int32)[encoded.indices.to_numpy()]
+
+    def only(self, numbers: Ints) -> Self:
+        """The catalogue of just these items, in this order."""
+        features = self.features
+        if features is not None:
+            (whole,) = features.table.batches(features.names, size=len(self))
+            table = replace(
+                features.table, read=lambda names, _: [(whole.source, len(numbers), whole[numbers].columns)]
+            )
+            features = replace(features, table=table)
+        return replace(self, ids=tuple(self.ids[number] for number in numbers), features=features)
+
+    @cached_property
+    def id_array(self) -> Any:
+        return np.array(self.ids)
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {id_text(item): number for number, item in enumerate(self.ids)}
+
+    @cached_property
+    def _by_small_integer(self) -> Ints:
+        """A table to look ids up in, whose last entry is UNKNOWN. It is empty unless the ids are small integers."""
+        if set(map(type, self.ids)) != {int} or not 0 <= min(self.ids) <= max(self.ids) < 10 * len(self) + 1000:  # type: ignore[operator]
+            return np.empty(0, np.int32)
+        ids = np.array(self.ids)
+        table = np.full(ids.max() + 2, UNKNOWN, np.int32)
+        table[ids] = np.arange(len(ids))
+        return table
+
+
+def read_items(source: Any, id_column: str | None = None, categorical: tuple[str, ...] = ()) -> Catalogue:
+    """Read a table of items. Their ids are in `id_column` if it has one, or else are its index or row numbers."""
+    if isinstance(source, Catalogue):
+        return source
+    _check_count(getattr(source, "shape", [0])[0], "the items")
+    table = as_table(source)
+    has_index = hasattr(source, "iloc") or (not hasattr(source, "columns") and hasattr(source, "shape"))
+    wanted = [*filter(None, [id_column]), *(() if has_index else _USUAL_ID_COLUMNS)]
+    column = next(filter(None, map(table.find, wanted)), None)
+    if column is not None:
+        cells = [batch.columns[column] for batch in table.batches([column])]
+    elif hasattr(source, "iloc"):
+        cells = [as_column(source.index.to_series())]
+    elif hasattr(source, "shape") or (isinstance(source, list | tuple) and table.columns[1:] == ()):
+        cells = [np.arange(sum(map(len, table.batches([]))))]
+    else:
+        raise InputError(f"{table.name} needs the items' ids in a column {wanted[0]!r}. {table.describe_columns()}")
+    names = tuple(name for name in table.columns if name != column)
+    labels = (*filter(None, map(table.find, categorical)), *table.labels)
+    return Catalogue(_distinct_ids(cells, table, column or "the index"), ContextColumns(table, names, labels), column)
+
+
+def _distinct_ids(cells: list[Column], table: Table, column: str) -> tuple[ActionId, ...]:
+    _check_count(sum(map(len, cells)), table.name)
+    ids: tuple[ActionId, ...]
+    arrays = [pa.array(part, from_pandas=True) if isinstance(part, np.ndarray) else part for part in cells]
+    if all(pa.types.is_integer(part.type) and not part.null_count for part in arrays):
+        ids = tuple(item for part in arrays for item in part.to_pylist())
+    else:
+        texts = kept_apart([text for part in arrays for text in _spellings(as_text(part), holds_numbers(part))])
+        ids = typed(texts) if table.is_text or all(map(holds_numbers, arrays)) else texts
+    if not ids:
+        raise InputError(f"{table.name} has no items.")
+    seen: set[ActionId] = {""}
+    for row, item in enumerate(ids):
+        if item in seen:
+            problem = f"the item {item!r} is listed twice" if item != "" else "an empty cell is no id"
+            raise InputError(f"{table.name}, {column}, row {row + 1}: {problem}. Give each item one row.")
+        seen.add(item)
+    return ids
+
+
+def _spellings(texts: Column, were_numbers: bool) -> list[str]:
+    return list(map(id_text if were_numbers else spelling, texts.to_pylist()))
+
+
+def _check_count(count: int, source: str) -> None:
+    if count > MAX_ITEMS:
+        raise InputError(f"{source}: more than the limit of {MAX_ITEMS:,} items.")

@@ -1,0 +1,111 @@
+"""What was on offer in each row: lists of candidates, and lists of numbers that go with them."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from banditcert.core.arrays import Array, Ints
+from banditcert.core.errors import InputError
+from banditcert.logs.cells import Batch, Column, as_column, as_text, holds_lists, matches, plain
+from banditcert.logs.limits import MAX_CANDIDATES
+
+NO_CANDIDATE = -1  # pads a short list
+_SEPARATORS = "|;, "
+
+
+class Numbering(Protocol):
+    def numbers(self, cells: Column) -> Ints:
+        """Each id's number, or -1."""
+
+
+@dataclass(frozen=True)
+class Lists:
+    """A list for each row. That of row i is `values[ends[i] - sizes[i] : ends[i]]`."""
+
+    sizes: Ints
+    ends: Ints
+    values: Array
+
+    @classmethod
+    def of(cls, sizes: Ints, values: Array) -> Self:
+        return cls(sizes, np.cumsum(sizes, dtype=np.int64), values)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls.of(np.concatenate([part.sizes for part in parts]), np.concatenate([part.values for part in parts]))
+
+    def padded(self, rows: Ints | slice, width: int, fill: float) -> Array:
+        """(rows, width): these rows' lists, each followed by `fill`."""
+        sizes, places = self.sizes[rows, None], np.arange(width)
+        found = self.values.take(self.ends[rows, None] - sizes + places, mode="clip")
+        return np.where(places < sizes, found, fill).astype(self.values.dtype, copy=False)
+
+    def row_of(self, place: int) -> int:
+        """The row whose list holds `values[place]`."""
+        return int(np.searchsorted(self.ends, place, "right"))
+
+
+def as_list_column(lists: Any, name: str) -> Column:
+    """A column from a user's lists, which may be the rows of an array, or of different lengths."""
+    if isinstance(lists, np.ndarray) and lists.dtype.kind in "biuf":
+        return lists
+    column = as_column(lists.tolist() if isinstance(lists, np.ndarray) else lists)
+    if not (holds_lists(column) or pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        raise InputError(f"The {name} must hold a list for each row.")
+    return column
+
+
+def cell_lists(batch: Batch, name: str) -> Lists:
+    """A column of lists, whose values stay an Arrow or NumPy column. An empty cell is an empty list."""
+    column = batch.columns[name]
+    if isinstance(column, np.ndarray) and column.ndim > 1:
+        return Lists.of(np.full(len(column), column.shape[1]), column.reshape(-1, *column.shape[2:]))
+    if not holds_lists(column):
+        column = _parsed(batch, name)
+    return Lists.of(pc.list_value_length(column).fill_null(0).to_numpy(), plain(pc.list_flatten(column)))
+
+
+def candidate_lists(batch: Batch, name: str, numbering: Numbering) -> Lists:
+    """Each row's candidates by their numbers. An empty list, a repeated item or an unknown one is refused."""
+    cells = cell_lists(batch, name)
+    if not cells.sizes.all():
+        batch.fail(name, int(cells.sizes.argmin()), "the list of candidates is empty. List what could be chosen.")
+    if cells.sizes.max(initial=0) > MAX_CANDIDATES:
+        batch.fail(name, int(cells.sizes.argmax()), f"more than the limit of {MAX_CANDIDATES:,} candidates.")
+
+    def refuse(place: int, problem: str) -> None:
+        item = as_text(cells.values[place : place + 1])[0].as_py()
+        batch.fail(name, cells.row_of(place), f"the candidate {item[:60]!r} {problem}")
+
+    numbers = numbering.numbers(cells.values)
+    if (numbers < 0).any():
+        refuse(int(numbers.argmin()), "is an unknown item. Give its features with --items, or take it off the list.")
+    keys = np.arange(len(batch), dtype=np.int64).repeat(cells.sizes) << 32 | numbers
+    ordered = np.sort(keys)
+    if (is_repeat := ordered[1:] == ordered[:-1]).any():
+        refuse(int((keys == ordered[is_repeat.argmax()]).argmax()), "is repeated. List each candidate once.")
+    return Lists(cells.sizes, cells.ends, numbers)
+
+
+def _parsed(batch: Batch, name: str) -> Column:
+    """Lists as text files spell them: `[1, 2]`, `['a', 'b']`, `[1 2]`, `{1,2}`, `a|b`, `a;b`, `a,b` or `a b`."""
+    text = batch.text(name)
+    if not matches(text, r"""^[\[({]\s*['"\[]""").any():
+        text = pc.utf8_trim_whitespace(pc.utf8_trim(text, "[](){}"))
+        text = pc.if_else(pc.equal(text, ""), None, text)
+        separator = next((mark for mark in _SEPARATORS if pc.any(pc.match_substring(text, mark)).as_py()), " ")
+        return pc.utf8_split_whitespace(text) if separator == " " else pc.split_pattern(text, separator)
+    lists = []
+    for row, cell in enumerate(text.to_pylist()):
+        try:
+            # NumPy prints an array of text with no commas, which Python would read as one long word.
+            spaced = cell.replace("' '", "', '").replace("'\n '", "', '")
+            lists.append([each if isinstance(each, list) else str(each) for each in ast.literal_eval(spaced or "[]")])
+        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+            batch.fail(name, row, f"{cell[:60]!r} is not a list like ['a', 'b'].")
+    return as_column(lists)

@@ -1,0 +1,96 @@
+"""Models of the reward of a pair of a context and an item. They score any candidates, new items included.
+
+Each takes the contexts x, (n, d), and for each row and place the item's *side*: its features and then the pair's,
+(n, places, e). Nothing is ever as large as rows × catalogue.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.storage import State
+from banditcert.models.links import sigmoid
+from banditcert.models.saved_arrays import saved_indices, saved_numbers
+from banditcert.models.trees import TreeScorer
+
+NO_EFFECT = -1
+_TREE_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Interaction:
+    """The logit x·W·side, plus an effect of its own for an item that was logged often.
+
+    Both x and the item's features hold an intercept, so W has the main effects too.
+    """
+
+    weights: Floats  # W, (d, e)
+    effects: Floats  # (items with an effect, 1 or d): a constant, or a slope for each feature of the context
+
+    def logits(self, contexts: Floats, sides: Floats, effect_rows: Ints) -> Floats:
+        """(n, places). `effect_rows` has each item's row of `effects`, or NO_EFFECT."""
+        contexts = contexts.astype(np.float64)
+        logits = np.einsum("ie,ipe->ip", contexts @ self.weights, sides)
+        if len(self.effects):
+            own = contexts[:, -self.effects.shape[1] :]
+            logits += np.einsum("id,ipd->ip", own, self.effects[effect_rows]) * (effect_rows != NO_EFFECT)
+        return logits
+
+
+@dataclass(frozen=True, eq=False)
+class PairScorer:
+    """An interaction model, trees, or trees that correct an interaction model.
+
+    Attributes:
+        interaction: it also gives the trees one of their features.
+        trees: with one output, over `tree_features`.
+        crossed: (some, 2) pairs of a context's feature and a side's, whose product and difference the trees see.
+        interaction_share: 1 if the trees start from the interaction's logit, and 0 if they stand alone.
+    """
+
+    interaction: Interaction
+    trees: TreeScorer | None = None
+    crossed: Ints | None = None
+    interaction_share: float = 1.0
+
+    def rewards(self, contexts: Floats, sides: Floats, effect_rows: Ints, is_real: Mask) -> Floats:
+        """(n, places) expected rewards. Only the places that `is_real` marks are meaningful."""
+        logits = self.interaction.logits(contexts, sides, effect_rows)
+        if self.trees is None or self.crossed is None:
+            return sigmoid(logits)
+        rows, places = np.nonzero(is_real)
+        step = max(1, _TREE_CELLS // self.trees.width)
+        for start in range(0, len(rows), step):
+            pairs = rows[start : start + step], places[start : start + step]
+            chances = self.trees.scores(tree_features(contexts[pairs[0]], sides[pairs], logits[pairs], self.crossed))
+            chances = chances[:, 0].clip(1e-300, 1 - 1e-16)
+            logits[pairs] = self.interaction_share * logits[pairs] + np.log(chances / (1 - chances))
+        return sigmoid(logits)
+
+    def state(self) -> State:
+        state = State({"interaction_share": self.interaction_share}, dict(vars(self.interaction)))
+        if self.trees is None:
+            return state
+        return State(state.settings, state.arrays | {"crossed": self.crossed}).with_part("trees", self.trees.state())
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        weights = saved_numbers(state, "weights", (None, None))
+        interaction = Interaction(weights, saved_numbers(state, "effects", (None, None)))
+        if "trees" not in state.settings:
+            return cls(interaction)
+        crossed = saved_indices(state, "crossed", (None, 2), max(weights.shape))
+        return cls(
+            interaction, TreeScorer.from_state(state.part("trees")), crossed, state.settings["interaction_share"]
+        )
+
+
+def tree_features(contexts: Floats, sides: Floats, logits: Floats, crossed: Ints) -> Floats:
+    """For one pair a row: both sets of features, some of their products and differences, and the interaction's logit.
+
+    No single split shows that two features agree or are close, so trees are slow to find that by themselves.
+    """
+    left, right = contexts[:, crossed[:, 0]], sides[:, crossed[:, 1]]
+    return np.hstack([contexts, sides, left * right, left - right, logits[:, None]], dtype=np.float32)
