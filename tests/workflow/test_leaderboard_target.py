@@ -31,7 +31,8 @@ def test_without_the_peers_it_ranks_the_rest_and_says_who_is_missing(built):
     ran = table.drop(PEERS)
     assert {"auto", "auto, fast", "paper, best certificate", "paper, best test reward"} == set(ran.index)
     assert (ran["test reward"] > ran["logger's reward"]).all()
-    assert ran["certified reward"].between(0.3, ran["test reward"]).all()
+    # A limit is for the training images that the rounds repeat, so the test reward is no ceiling on it.
+    assert ran["certified reward"].between(0.3, 1, inclusive="neither").all()
     for kind in ("md", "tex"):
         assert "benchmarks extra: Vowpal Wabbit, EconML" in built.result(f"tables/leaderboard.{kind}").read_text()
     assert np.asarray(Image.open(built.result("figures/leaderboard.png"))).std() > 10
