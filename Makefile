@@ -26,6 +26,7 @@ format: .venv/installed
 benchmark: .venv/installed
 	.venv/bin/python benchmarks/training.py
 	.venv/bin/python benchmarks/large_logs.py
+	.venv/bin/python benchmarks/items.py
 	.venv/bin/python benchmarks/online.py
 
 .venv/installed: pyproject.toml envs/constraints.txt

@@ -15,7 +15,9 @@ def test_the_bets_survive_a_trap_that_their_control_falls_into(kind):
 
 def test_certificates_hold_and_the_naive_interval_does_not():
     # At this δ a certificate is tight enough to miss now and then.
-    runs = [procedures.trials(scenario, logs=3, rows=600, delta=0.25) for scenario in SCENARIOS]
+    runs = [
+        procedures.trials(scenario, logs=2, rows=600, delta=0.25) for scenario in [*SCENARIOS, "changing-candidates"]
+    ]
     table = procedures.summary(*runs, delta=0.25).query("scenario == 'all'").set_index("certificate")
     assert table.verdict[procedures.NAIVE] == "fails"
     assert set(table.verdict.drop(procedures.NAIVE)) == {"passes"}

@@ -1,6 +1,14 @@
 from importlib.util import find_spec
 
-SCENARIOS = ["uniform", "sharp", "heavy-tailed", "support-deficient", "pure-noise", "already-best"]
+SCENARIOS = [
+    "uniform",
+    "sharp",
+    "heavy-tailed",
+    "support-deficient",
+    "pure-noise",
+    "already-best",
+    "changing-candidates",
+]
 BET_PARTS = 4
 
 

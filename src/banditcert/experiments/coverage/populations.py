@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, softmax
 
-from banditcert.core.arrays import Array, Floats
+from banditcert.core.arrays import Array, Floats, Ints
 from banditcert.core.seeds import derive_seed
 from banditcert.logs.log import Log
 from banditcert.policies.choice import draw, with_floor
+from banditcert.serving.policy import Policy
 
 CONTEXTS, FEATURES, ACTIONS, VISITS = 500, 12, 4, 5
+ITEMS, ITEM_FEATURES = 60, 3
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,23 @@ class Population:
     contexts: Floats  # (CONTEXTS, FEATURES), equally likely
     means: Floats  # (CONTEXTS, ACTIONS): the chance of a reward
     logger: Floats  # (CONTEXTS, ACTIONS)
+    items: Floats | None = None  # (ITEMS, ITEM_FEATURES), if those are the actions
+
+    @property
+    def candidates(self) -> list[Ints]:
+        """For each context, the actions that the logger may take."""
+        return [np.flatnonzero(row) for row in self.logger]
+
+    def played_by(self, policy: Policy, candidates: list[Ints] | None = None) -> Floats:
+        """The policy's probability of each action in each context."""
+        if candidates is None:
+            return policy.probabilities(self.contexts)
+        played = np.zeros_like(self.logger)
+        for row, listed, found in zip(
+            played, candidates, policy.probabilities(self.contexts, candidates=candidates), strict=True
+        ):
+            row[listed] = found[: len(listed)]
+        return played
 
     def value(self, probabilities: Floats) -> float:
         return float((probabilities * self.means).sum(1).mean())
@@ -43,6 +62,14 @@ class Population:
         taken = logger[np.arange(count), actions]
         return Log(self.contexts[who], actions, rewards, taken, action_ids=range(ACTIONS), min_propensity=least or None)
 
+    def log_with_candidates(self, count: int, rng: np.random.Generator, items: Floats | None) -> Log:
+        who, actions, rewards, logger = self.rounds(count, rng)
+        candidates, propensities = [np.flatnonzero(row) for row in logger], [row[row > 0] for row in logger]
+        ids = range(ITEMS)
+        return Log(
+            self.contexts[who], actions, rewards, propensities, action_ids=ids, items=items, candidates=candidates
+        )
+
     def log_of_users_who_leave(self, count: int, rng: np.random.Generator) -> Log:
         """Each visit has a context of its own. A user leaves at the first reward, or after VISITS visits."""
         who, *feedback = self.rounds(count - count % VISITS, rng)
@@ -66,6 +93,8 @@ class Population:
 def population(scenario: str) -> Population:
     rng = np.random.default_rng(derive_seed("population"))
     contexts = rng.standard_normal((CONTEXTS, FEATURES))
+    if scenario == "changing-candidates":
+        return _with_items(contexts, rng)
     merit, whim = contexts @ rng.standard_normal((2, FEATURES, ACTIONS)) / np.sqrt(FEATURES)
     means, uniform = expit(1.5 * merit), np.full((CONTEXTS, ACTIONS), 1 / ACTIONS)
     # The logger never plays the best action in half of the contexts.
@@ -80,3 +109,12 @@ def population(scenario: str) -> Population:
         "already-best": (means, with_floor(np.eye(ACTIONS)[means.argmax(1)], 0.01)),
     }[scenario]
     return Population(contexts, means, logger)
+
+
+def _with_items(contexts: Floats, rng: np.random.Generator) -> Population:
+    """Each context offers about a tenth of the items, and the logger has favourites among them."""
+    items, taste = rng.standard_normal((ITEMS, ITEM_FEATURES)), rng.standard_normal((FEATURES, ITEM_FEATURES))
+    is_offered = rng.random((CONTEXTS, ITEMS)) < 0.1
+    is_offered[np.arange(CONTEXTS), rng.integers(ITEMS, size=CONTEXTS)] = True
+    odds = is_offered * np.exp(0.5 * items[:, 0])
+    return Population(contexts, expit(contexts @ taste @ items.T / 4), odds / odds.sum(1, keepdims=True), items)

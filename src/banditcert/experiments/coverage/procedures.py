@@ -32,9 +32,10 @@ ERRORS = ["lower_missed", "upper_missed", "improvement_missed", "false_better", 
 def trials(scenario: str, logs: int, rows: int, delta: float) -> pd.DataFrame:
     """A row for each log and kind of certificate, with the true values beside what was claimed."""
     world, found = population(scenario), []
+    claims = _claims if world.items is None else _claims_among_items
     for index in range(logs):
         rng = np.random.default_rng(derive_seed("coverage", scenario, index))
-        found += [{"scenario": scenario, "log": index} | each for each in _claims(world, rows, delta, rng)]
+        found += [{"scenario": scenario, "log": index} | each for each in claims(world, rows, delta, rng)]
     return pd.DataFrame(found)
 
 
@@ -43,18 +44,23 @@ def _claims(world: Population, rows: int, delta: float, rng: np.random.Generator
         return learn(log, delta=delta, seed=int(rng.integers(2**31)), held_out=HELD_OUT, device="cpu", **settings)
 
     def truth(kind: str, result: Result, baseline: Floats = world.logger) -> dict[str, Any]:
-        value = world.value(result.policy.probabilities(world.contexts))
+        # A certificate from a log with the logger's zeros covers the policy as restricted by them, unless by a bound.
+        is_restricted = any("ruled out" in assumption for assumption in result.certificate.assumptions)
+        candidates = world.candidates if is_restricted else None
+        value = world.value(world.played_by(result.policy, candidates))
         return {"certificate": kind, "value": value, "improvement": value - world.value(baseline)}
 
     def judged(kind: str, log: Log, **settings: Any) -> dict[str, Any]:
-        return truth(kind, results["auto"]) | _claimed(evaluate(log, results["auto"].policy, delta=delta, **settings))
+        policy = results["auto"].policy
+        result = Result(policy, evaluate(log, policy, delta=delta, seed=int(rng.integers(2**31)), **settings))
+        return truth(kind, result) | _claimed(result.certificate)
 
     log = world.log(rows, rng)
     results = {kind: learned(log, **settings) for kind, settings in LEARNERS.items()}
-    results["auto, repeat users"] = learned(world.log_of_repeat_users(rows, rng))
-    results["auto, propensities of the taken actions only"] = learned(world.log(rows, rng, known="taken"))
+    results["auto, repeat users"] = learned(world.log_of_repeat_users(rows, rng), effort="fast")
+    results["auto, the taken actions' propensities only"] = learned(world.log(rows, rng, known="taken"), effort="fast")
     yield from (truth(kind, result) | _claimed(result.certificate) for kind, result in results.items())
-    result = learned(log, baseline="best-action")
+    result = learned(log, baseline="best-action", effort="fast")
     best = next(action for action in log.action_ids if f"(always {action})" in result.certificate.baseline)
     yield truth("auto, against the best action", result, world.always(int(best))) | _claimed(result.certificate)
 
@@ -65,13 +71,27 @@ def _claims(world: Population, rows: int, delta: float, rng: np.random.Generator
     yield judged("evaluate, users who leave on a reward", world.log_of_users_who_leave(rows, rng))
     policies = {"auto": results["auto"].policy, "catoni": results["catoni"].policy}
     name, winner = next(iter(compare(fresh, policies, baseline=Always(0), delta=delta).items()))
-    yield truth("compare, its winner against one action", results[name], world.always(0)) | _claimed(winner)
+    yield truth("compare, its winner against one action", Result(policies[name], winner), world.always(0)) | _claimed(
+        winner
+    )
 
     early = round(rows * (1 - HELD_OUT))
     log, adapted = world.log_that_adapts(early, rows - early, rng)
     result = learned(log, method="metelli")
     yield truth("metelli, adaptive logger split by time", result, adapted.logger) | _claimed(result.certificate)
     yield truth(NAIVE, result) | _naive(log, result, early, delta)
+
+
+def _claims_among_items(
+    world: Population, rows: int, delta: float, rng: np.random.Generator
+) -> Iterator[dict[str, Any]]:
+    for kind, items in (("auto, items with features", world.items), ("auto, candidates with no features", None)):
+        policy = learn(world.log_with_candidates(rows, rng, items), delta=delta, seed=int(rng.integers(2**31))).policy
+        value = world.value(world.played_by(policy, world.candidates))
+        truth = {"value": value, "improvement": value - world.value(world.logger)}
+        yield {"certificate": kind} | truth | _claimed(policy.certificate)
+        fresh = evaluate(world.log_with_candidates(rows, rng, items), policy, delta=delta)
+        yield {"certificate": f"evaluate of {kind}"} | truth | _claimed(fresh)
 
 
 def _claimed(certificate: Certificate) -> dict[str, Any]:
