@@ -1,4 +1,6 @@
+import os
 from functools import cache
+from glob import escape, glob
 
 from snakemake.exceptions import WorkflowError
 
@@ -92,7 +94,8 @@ def files_under(path):
         return []
     if path.is_file():
         return [str(path)]
-    return sorted(str(file) for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
+    found = glob(f"{escape(str(path))}/**", recursive=True)  # it follows links, and skips hidden files
+    return sorted(file for file in found if os.path.isfile(file))
 
 
 def memory(base, per_input_mb=0):

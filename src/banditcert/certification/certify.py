@@ -21,6 +21,7 @@ from banditcert.logs.support import Support
 
 # The reward model is refitted until it has seen this many rows, or this many numbers.
 _MOST_FITTED_ROWS, _MOST_FITTED_CELLS = 16_384, 8_000_000
+_CACHED_CELLS = 100_000  # tables of rows × actions are several times quicker while they fit the processor's cache
 _ANYTIME_UNITS = 10_000  # the size of log that limits for repeated looks are tuned to
 
 
@@ -49,7 +50,9 @@ class Comparison:
             target.begin(rows)
         batches = self.source.batches(rows, max(target.widest for target in targets), self.support.has_distribution)
         for decisions in progress(batches, "certifying"):
-            yield Played(decisions, *(target.play(decisions) for target in targets))
+            for start in range(0, len(decisions), step := max(_CACHED_CELLS // decisions.action_count, 16)):
+                some = decisions[start : start + step]
+                yield Played(some, *(target.play(some) for target in targets))
 
     def gather(self, rows: Ints, tallies: Sequence[Tally]) -> None:
         """Show each batch of the sorted `rows` to every tally."""

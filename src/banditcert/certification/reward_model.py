@@ -96,7 +96,7 @@ def _tables(batch: Played) -> list[Floats]:
     if policy is None:
         policy = np.zeros((len(batch), batch.decisions.action_count))
     # Scores are often log-odds, so this logistic function makes them proportional to the reward.
-    scores = None if batch.policy.scores is None else np.tanh(batch.policy.scores / 2)
+    scores = None if batch.policy.scores is None else np.tanh(batch.policy.scores.astype(np.float32) / 2)
     return [table for table in (policy, theirs, scores) if table is not None]
 
 

@@ -33,11 +33,11 @@ class Weights:
         self._sum += float(weights.sum())
         self._square_sum += float(weights @ weights)
         self.rewarded += int(np.count_nonzero(decisions.rewards))
-        self.logged += np.bincount(decisions.action_numbers, minlength=len(self.logged))
+        np.add.at(self.logged, decisions.action_numbers, 1)
         if play.own is not None:
             self.played = play.own.sum(0) + (0 if self.played is None else self.played)
         elif play.every is not None:
-            self.played = self._by_action(decisions, play.every) + (0 if self.played is None else self.played)
+            self._add_by_action(decisions, play.every)
         self._note_sizes(weights, decisions.rows)
 
     @property
@@ -58,10 +58,13 @@ class Weights:
         """Of the mean weight."""
         return math.sqrt(max(self._square_sum / self.rows - self.mean**2, 0) / self.rows)
 
-    def _by_action(self, decisions: Decisions, every: Floats) -> Floats:
+    def _add_by_action(self, decisions: Decisions, every: Floats) -> None:
+        if self.played is None:
+            self.played = np.zeros(len(self.logged))
         if decisions.candidates is None:
-            return every.sum(0)
-        return np.bincount(decisions.candidates.ravel() + 1, every.ravel(), len(self.logged) + 1)[1:].astype(float)
+            self.played += every.sum(0)
+        else:  # an empty place adds 0
+            np.add.at(self.played, decisions.candidates.ravel(), every.ravel())
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
         top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]
