@@ -62,6 +62,9 @@ class RidgeGuess:
         features = decisions.features[:, columns].astype(np.float64)
         totals = np.bincount(decisions.actions, weights, decisions.action_count)
         actions = np.argsort(-totals, kind="stable")[:_MOST_ACTIONS]
+        if decisions.candidates is not None:
+            # A list may have been reordered after the choice, with the chosen action first. So places must not count.
+            actions = actions[:0]
         tables = np.column_stack([decisions.at_logged_action(table) for table in _tables(earlier)])
         chosen = earlier.policy.logged[:, None]
         design = np.hstack([tables, features, features * chosen, decisions.actions[:, None] == actions])
@@ -93,7 +96,7 @@ def _tables(batch: Played) -> list[Floats]:
     if policy is None:
         policy = np.zeros((len(batch), batch.decisions.action_count))
     # Scores are often log-odds, so this logistic function makes them proportional to the reward.
-    scores = None if batch.policy.scores is None else np.tanh(batch.policy.scores / 2)
+    scores = None if batch.policy.scores is None else np.tanh(batch.policy.scores.astype(np.float32) / 2)
     return [table for table in (policy, theirs, scores) if table is not None]
 
 
