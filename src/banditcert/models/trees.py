@@ -21,7 +21,7 @@ from banditcert.models.scorer import Scorer
 
 MOST_LEAVES = 32  # the bits of a uint32
 # Rows and trees are taken in blocks that stay in the processor's cache.
-_BLOCK_ROWS, _BLOCK_CELLS = 256, 1 << 17
+_BLOCK_ROWS, _BLOCK_CELLS = 128, 1 << 17
 
 
 @dataclass(frozen=True, eq=False)

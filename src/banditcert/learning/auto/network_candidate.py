@@ -142,8 +142,8 @@ class NetworkSearch:
 
         def refit() -> NetworkScorer:
             sample = self._validation.everything(min(self._most_rows, 2 * self._validation.useful_rows))
-            if trains_on:  # with the work that the folds shared
-                network, visits = first, attempt.visits * min(len(self._folds), 3)
+            if trains_on:  # the folds shared the work, so this one fit can have more
+                network, visits = first, attempt.visits * min(len(self._folds), 2)
             else:
                 network = Network(self._inputs.width, first.recipe, sample, self._validation.rng)
                 visits = attempt.visits * len(sample) / self._rows

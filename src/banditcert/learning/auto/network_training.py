@@ -127,9 +127,10 @@ def backpropagate(
     layers: tuple[Layer, ...], activations: list[Floats], slopes: Floats, gradients: tuple[Layer, ...]
 ) -> None:
     """Fill `gradients`, given `forward`'s activations and the loss's gradient in the last of them."""
+    ones = np.ones(len(slopes), slopes.dtype)  # a product with these is much quicker than a sum over rows
     for index in reversed(range(len(layers))):
         np.matmul(activations[index].T, slopes, out=gradients[index][0])
-        slopes.sum(0, out=gradients[index][1])
+        np.matmul(ones, slopes, out=gradients[index][1])
         if index:
             slopes = slopes @ layers[index][0].T
             slopes *= activations[index] > 0
