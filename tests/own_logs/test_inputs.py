@@ -295,7 +295,6 @@ def test_ids_stay_text_in_the_report_and_in_a_spreadsheet(shell, shop):
 def test_sizes_past_the_limits_are_refused(shell, shop):
     log = shop(6000)
     assert "limit of 1,000 actions" in shell.refusal(log.assign(action=log.index))
-    assert "limit of 1,000 categories" in shell.refusal(log.assign(city=[f"c{row % 2000}" for row in log.index]))
     with pytest.raises(bc.InputError, match="limit is 10,000"):
         bc.learn(bc.Log(np.broadcast_to(0.0, (6000, 10**6)), log.action, log.reward, log.propensity))
 

@@ -349,7 +349,6 @@ def test_arrow_keeps_no_python_callback_once_a_csv_is_read(shop, monkeypatch):
 @pytest.mark.parametrize(
     "column",
     [
-        [f"town {row % 1500}" for row in range(3000)],
         [[0.5] * 10_001, *[None] * 2999],
         [*[None] * 2999, [0.5] * 10_001],
     ],

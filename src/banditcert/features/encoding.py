@@ -1,9 +1,7 @@
 """Turning a table's context columns into a matrix of numbers, the same way at training and at prediction."""
 
-import re
-import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
 
@@ -12,148 +10,158 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require, whole_number
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import Entries, Matrix, Sparse, from_entries, stack_rows
 from banditcert.core.progress import progress
 from banditcert.core.storage import State
-from banditcert.logs.cells import MISSING, Batch, Column, is_pandas_own
-from banditcert.logs.ids import id_text
-from banditcert.logs.limits import MAX_FEATURES, batch_rows
+from banditcert.features.feature import Feature
+from banditcert.logs.cells import Batch, Column, is_pandas_own
+from banditcert.logs.limits import MAX_FEATURES, MAX_SPARSE_FEATURES, batch_rows
 from banditcert.logs.tables import MATRIX, Table
-
-LARGEST = 1e30  # leaves float32 room to subtract and add
-
-
-@dataclass(frozen=True)
-class Feature:
-    name: str
-    kind: Literal["number", "vector", "category"]
-    size: int = 1  # its columns in the matrix, the flag aside
-    categories: tuple[str, ...] = ()
-    flags_missing: bool = False  # one more column says whether the cell was empty
-    is_format_1: bool = False  # from a policy of that format, which goes on reading its cells as it always did
-
-    def numbers(self, batch: Batch) -> Floats:
-        """(rows, size), with NaN for an empty cell."""
-        if self.kind == "vector":
-            values = batch.vectors(self.name, self.size)
-        else:
-            values = batch.numbers(self.name, "Correct it, or use --categorical or --ignore.")[:, None]
-        values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
-        if np.fmax.reduce(values, None) > LARGEST or np.fmin.reduce(values, None) < -LARGEST:
-            if batch.lenient:
-                return np.where(np.abs(values) > LARGEST, np.nan, values)
-            row = int((np.abs(values) > LARGEST).any(1).argmax())
-            batch.fail(self.name, row, "a feature is infinite or above 1e30. Leave the cell empty if it is unknown.")
-        return values
-
-    def slot(self, label: str) -> int:
-        """The label's place among the categories, or -1. Its own spelling counts first, and then any other of it."""
-        if label in self._slots or self.is_format_1:
-            return self._slots.get(label, -1)
-        return self._slots_by_meaning.get(_meaning(label), -1)
-
-    @cached_property
-    def _slots(self) -> dict[str, int]:
-        return {category: slot for slot, category in enumerate(self.categories)}
-
-    @cached_property
-    def _slots_by_meaning(self) -> dict[str, int]:
-        return {_meaning(category): slot for category, slot in reversed(self._slots.items())}
-
-
-def _meaning(label: str) -> str:
-    """What is left of a label without the differences between file formats: 0.50 for 0.5, NA for an empty cell."""
-    if re.fullmatch(MISSING, label):
-        return ""
-    without_zeros = re.sub(r"(?<=\d)\.0+\b", "", id_text(label))  # in the ends of a bin, or the seconds of a time
-    return re.sub(r"[ T]00:00:00$", "", without_zeros)
-
-
-def categories_of(batch: Batch, name: str) -> tuple[list[str], Ints]:
-    """The labels in a batch, and which of them each row has. Those that tools spell in several ways have one form."""
-    encoded = batch.text(name).dictionary_encode()
-    labels = [unicodedata.normalize("NFC", label) for label in encoded.dictionary.to_pylist()]
-    labels = [label.lower() if label.lower() in ("true", "false") else label for label in labels]
-    return [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in labels], encoded.indices.to_numpy()
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """Numbers are clipped, centred and scaled; an empty one is 0. Categories are one-hot; an unknown one is all 0."""
+    """Numbers are clipped, centred and scaled; an empty one is 0. Categories are one-hot; an unknown one is all 0.
+
+    An indexed feature has a clipped and scaled column for each index that was kept. Other indices are dropped.
+    """
 
     features: tuple[Feature, ...]
-    scaling: Floats  # (4, the numbers in a row): low, high, centre and scale
+    scaling: Floats  # (4, the columns of all features but the categories): low, high, centre and scale
     intercept: bool = True
     lenient: bool = False  # a cell that cannot be read counts as empty. Policies never are, so it is not saved
+    indices: dict[str, Ints] = field(default_factory=dict)  # the sorted ones that each indexed feature keeps
+    sparse_cells: int | None = None  # the stored entries of a typical row, if the matrices are sparse
 
     @property
     def width(self) -> int:
         return sum(feature.size + feature.flags_missing for feature in self.features) + self.intercept
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether `batches` and `matrix` give a SciPy `csr_array`, and not a NumPy array."""
+        return self.sparse_cells is not None
+
+    @property
+    def cells_a_row(self) -> int:
+        """About how many numbers an encoded row takes in memory."""
+        return self.width if self.sparse_cells is None else self.sparse_cells
+
+    def densified(self) -> Self:
+        """The encoding that gives the same features as NumPy arrays."""
+        return replace(self, sparse_cells=None)
+
     def state(self) -> State:
         """All that `from_state` needs."""
-        settings = {"features": [asdict(feature) for feature in self.features], "intercept": self.intercept}
-        return State(settings, {"scaling": self.scaling})
+        features = [asdict(feature) for feature in self.features]
+        settings = {"features": features, "intercept": self.intercept, "sparse_cells": self.sparse_cells}
+        indexed = ((place, each.name) for place, each in enumerate(self.features) if each.is_indexed)
+        indices = {f"indices{place}": self.indices[name] for place, name in indexed}
+        return State(settings, {"scaling": self.scaling, **indices})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The encoding that gave this state. It raises InputError if the sizes are too large or do not agree."""
         saved = ({"is_format_1": True} | each for each in state.settings["features"])
         features = tuple(Feature(**each | {"categories": tuple(each["categories"])}) for each in saved)
-        for feature in features:
-            size = whole_number(feature.size, f"The size of {feature.name!r}", 0, MAX_FEATURES)
+        indices, most = {}, MAX_FEATURES
+        if (cells := state.settings.get("sparse_cells")) is not None:
+            most += MAX_SPARSE_FEATURES
+            whole_number(cells, "The number of entries in a row", 1, most + 1)
+        for place, feature in enumerate(features):
+            size = whole_number(feature.size, f"The size of {feature.name!r}", 0, most)
+            if feature.is_indexed:
+                indices[feature.name] = _saved_indices(state.arrays[f"indices{place}"], feature)
+                continue
             expected = {"number": 1, "vector": max(size, 1), "category": len(feature.categories)}[feature.kind]
             require(size == expected, f"The size of {feature.name!r}", size, str(expected))
             require(type(feature.flags_missing) is bool, "flags_missing", feature.flags_missing, "true or false")
-        encoding = cls(features, state.arrays["scaling"], bool(state.settings["intercept"]))
-        whole_number(encoding.width - encoding.intercept, "The number of features", 0, MAX_FEATURES)
+        encoding = cls(features, state.arrays["scaling"], bool(state.settings["intercept"]), False, indices, cells)
+        whole_number(encoding.width - encoding.intercept, "The number of features", 0, most)
         shape = (4, sum(feature.size for feature in features if feature.kind != "category"))
         require(encoding.scaling.shape == shape, "The shape of the scaling", encoding.scaling.shape, str(shape))
         return encoding
 
-    def batches(self, table: Table, rows: Ints | None = None, widest: int = 1) -> Iterator[tuple[Ints, Floats]]:
+    def batches(self, table: Table, rows: Ints | None = None, widest: int = 1) -> Iterator[tuple[Ints, Matrix]]:
         """Positions of rows, with their float32 features. Batches leave room for `widest` numbers a row."""
         columns, rename = self._columns_in(table)
-        for batch in table.batches(columns, rows, batch_rows(max(self.width, widest))):
+        for batch in table.batches(columns, rows, batch_rows(max(self.cells_a_row, widest))):
             cells = rename(batch)
             for feature in self.features:
                 if feature.is_format_1 and is_pandas_own(cells[feature.name]):
                     cells[feature.name] = cells[feature.name].storage
-            yield batch.positions, self._encode(replace(batch, columns=cells, lenient=self.lenient))
+            encode = self._encode_sparse if self.is_sparse else self._encode_dense
+            yield batch.positions, encode(replace(batch, columns=cells, lenient=self.lenient))
 
-    def matrix(self, table: Table, rows: Ints) -> Floats:
-        matrix, filled = np.empty((len(rows), self.width), np.float32), 0
-        for _, features in progress(self.batches(table, rows), "encoding"):
-            matrix[filled : filled + len(features)] = features
-            filled += len(features)
+    def matrix(self, table: Table, rows: Ints) -> Matrix:
+        """The float32 features of the sorted `rows`, all at once."""
+        batches = (features for _, features in progress(self.batches(table, rows), "encoding"))
+        if self.is_sparse:
+            matrix = stack_rows([self.zeros(0), *batches])
+            filled = matrix.shape[0]
+        else:
+            matrix, filled = np.empty((len(rows), self.width), np.float32), 0
+            for features in batches:
+                matrix[filled : filled + len(features)] = features
+                filled += len(features)
         if filled < len(rows):
             raise InputError(f"{table.name} has lost rows since it was read. Read it again.")
         return matrix
 
-    def _encode(self, batch: Batch) -> Floats:
+    def zeros(self, rows: int) -> Matrix:
+        """Rows whose features are all 0, of the kind that `batches` gives."""
+        if self.is_sparse:
+            return from_entries([Entries.of(np.zeros((0, 0)))], (rows, self.width))
+        return np.zeros((rows, self.width), np.float32)
+
+    @cached_property
+    def _layout(self) -> list[tuple[Feature, int, Floats]]:
+        """Each feature, its first column in the matrix, and its part of the scaling."""
+        layout, start, scaled = [], 0, 0
+        for feature in self.features:
+            size = 0 if feature.kind == "category" else feature.size
+            layout.append((feature, start, self.scaling[:, scaled : scaled + size]))
+            start, scaled = start + feature.size + feature.flags_missing, scaled + size
+        return layout
+
+    def _encode_dense(self, batch: Batch) -> Floats:
         # Columns lie together in memory where they are written one by one.
         order: Literal["C", "F"] = "F" if len(self.features) > 4 else "C"
-        matrix, start, scaled = np.zeros((len(batch), self.width), np.float32, order), 0, 0
-        for feature in self.features:
-            block = matrix[:, start : start + feature.size]
-            start += feature.size + feature.flags_missing
-            if feature.kind == "category":
-                labels, codes = categories_of(batch, feature.name)
-                slots = np.array([feature.slot(label) for label in labels])[codes]
-                block[slots >= 0, slots[slots >= 0]] = 1
-                continue
-            values = feature.numbers(batch)
-            low, high, centre, scale = self.scaling[:, scaled : scaled + feature.size].astype(values.dtype)
-            scaled += feature.size
-            values = np.minimum(np.maximum(values, low), high)
-            values -= centre
-            np.divide(values, scale, out=block, casting="same_kind")
-            if (missing := np.isnan(block)).any():
-                block[missing] = 0
-                if feature.flags_missing:
-                    matrix[:, start - 1] = missing.any(1)
+        matrix = np.zeros((len(batch), self.width), np.float32, order)
+        for feature, start, scaling in self._layout:
+            block = matrix[:, start : start + feature.size + feature.flags_missing]
+            if feature.kind in ("number", "vector"):
+                _write_numbers(block, feature, batch, scaling)
+            else:
+                rows, columns, values = self._entries(feature, batch, scaling)
+                block[rows, columns] = values
         if self.intercept:
             matrix[:, -1] = 1
         return matrix
+
+    def _encode_sparse(self, batch: Batch) -> Sparse:
+        parts = []
+        for feature, start, scaling in self._layout:
+            entries = self._entries(feature, batch, scaling)
+            parts.append(entries._replace(columns=entries.columns + start))
+        if self.intercept:
+            parts.append(Entries(np.arange(len(batch)), np.full(len(batch), self.width - 1), np.ones(len(batch))))
+        return from_entries(parts, (len(batch), self.width))
+
+    def _entries(self, feature: Feature, batch: Batch, scaling: Floats) -> Entries:
+        """One feature's encoded entries, with its columns counted from 0."""
+        if feature.kind == "category":
+            slots = feature.slots(batch)
+            return Entries(np.arange(len(batch)), slots, np.ones(len(batch), np.float32)).where(slots >= 0)
+        if not feature.is_indexed:
+            block = np.zeros((len(batch), feature.size + feature.flags_missing), np.float32)
+            _write_numbers(block, feature, batch, scaling)
+            return Entries.of(block)
+        given, kept = feature.entries(batch), self.indices[feature.name]
+        places = np.minimum(np.searchsorted(kept, given.columns), len(kept) - 1)
+        rows, places, values = given._replace(columns=places).where(kept[places] == given.columns)
+        low, high, _, scale = scaling
+        return Entries(rows, places, np.clip(values, low[places], high[places]) / scale[places])
 
     def _columns_in(self, table: Table) -> tuple[list[str], Callable[[Batch], dict[str, Column]]]:
         """The columns to read, and what gives them the features' names. An array has none, so it goes by position."""
@@ -162,14 +170,38 @@ class Encoding:
         if None not in found:
             columns = [column for column in found if column is not None]
             return columns, lambda batch: {name: batch.columns[at] for name, at in zip(names, columns, strict=True)}
-        if table.columns == (MATRIX,) and all(feature.kind != "vector" for feature in self.features):
+        kinds = [feature.kind for feature in self.features]
+        if table.columns == (MATRIX,) and kinds == ["sparse"]:
+            return [MATRIX], lambda batch: {names[0]: batch.columns[MATRIX]}
+        if table.columns == (MATRIX,) and {"vector", "sparse"}.isdisjoint(kinds):
             return [MATRIX], lambda batch: dict(zip(names, batch.vectors(MATRIX, len(names)).T, strict=True))
-        if names == [MATRIX] and len(table.columns) == self.features[0].size:
+        if names == [MATRIX] and len(table.columns) == self.features[0].given_width:
             every = list(table.columns)
             return every, lambda batch: {MATRIX: np.column_stack([batch.numbers(column) for column in every])}
         if names == [MATRIX]:
-            raise InputError(f"{table.name} must have just the {self.features[0].size} columns that the policy knows.")
+            count = self.features[0].given_width
+            raise InputError(f"{table.name} must have just the {count} columns that the policy knows.")
         raise InputError(
             f"{table.name} has no column {names[found.index(None)]!r}, which the policy needs. "
             f"{table.describe_columns()}"
         )
+
+
+def _write_numbers(block: Floats, feature: Feature, batch: Batch, scaling: Floats) -> None:
+    """Encode a number or a vector into `block`, which is all 0 and has a last column for its flag if it has one."""
+    values, numbers = feature.numbers(batch), block[:, : feature.size]
+    low, high, centre, scale = scaling.astype(values.dtype)
+    values = np.minimum(np.maximum(values, low), high)
+    values -= centre
+    np.divide(values, scale, out=numbers, casting="same_kind")
+    if (missing := np.isnan(numbers)).any():
+        numbers[missing] = 0
+        if feature.flags_missing:
+            block[:, -1] = missing.any(1)
+
+
+def _saved_indices(indices: Ints, feature: Feature) -> Ints:
+    is_whole = indices.dtype == np.int64 and indices.shape == (feature.size,) and feature.flags_missing is False
+    if not (is_whole and len(indices) and (np.diff(indices) > 0).all()):
+        raise InputError(f"The saved encoding is damaged: {feature.name!r} must have {feature.size} sorted indices.")
+    return indices

@@ -1,15 +1,32 @@
 """Deciding, from training rows alone, what each context column is and how to encode it."""
 
+import math
 import re
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
-from banditcert.features.encoding import LARGEST, Encoding, Feature, categories_of
-from banditcert.logs.cells import MISSING, NUMBER, Batch, holds_numbers, holds_vectors, matches
+from banditcert.core.matrices import is_sparse
+from banditcert.features.encoding import Encoding
+from banditcert.features.feature import LARGEST, Feature
+from banditcert.features.hashed import WRITTEN_TOKENS
+from banditcert.features.labels import categories_of
+from banditcert.features.vocabulary import fit_vocabularies
+from banditcert.logs.cells import (
+    MISSING,
+    NUMBER,
+    Batch,
+    as_text,
+    holds_numbers,
+    holds_string_lists,
+    holds_vectors,
+    matches,
+    plain,
+)
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.tables import Table, column_key
@@ -17,6 +34,8 @@ from banditcert.logs.tables import Table, column_key
 _SURVEY_ROWS, _SURVEY_CELLS = 50_000, 1 << 21
 # Below this many rows, distinct values prove nothing. A mixed column with more values than this is not a category.
 _FEW = 20
+# Indexed features are encoded densely if they have no more columns than this, or if rows fill this share of them.
+_NARROW, _WELL_FILLED = 256, 0.25
 _INDEX_NAME = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|level_0|")
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
 _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?")
@@ -41,29 +60,75 @@ def fit_encoding(
         The encoding, and notes for the user on what it did.
     """
     left_out: dict[str, str] = {}
-    names, batches = _sample(contexts, rows, lenient, left_out)
-    features = []
-    for name in names:
-        found = _numeric(batches, name) if as_given else _classify(contexts, batches, name, lenient)
-        if isinstance(found, str):
-            left_out[name] = found
-        else:
-            features.append(found)
+    sparse = {} if as_given else _sparse_columns(contexts)
+    others = replace(contexts, names=tuple(name for name in contexts.names if name not in sparse))
+    names, batches = _sample(others, rows, lenient, left_out)
+    found = {
+        name: _numeric(batches, name) if as_given else _classify(contexts, batches, name, lenient) for name in names
+    }
+    found |= sparse
+    left_out |= {name: why for name, why in found.items() if isinstance(why, str)}
+    features = [each for each in map(found.get, contexts.names) if isinstance(each, Feature)]
 
     scalings: dict[str, Floats] = {}
     for place, feature in enumerate(features):
-        if feature.kind != "category":
+        if feature.kind in ("number", "vector"):
             values = np.concatenate([feature.numbers(batch) for batch in batches])
             unchanged = np.tile([[-LARGEST], [LARGEST], [0], [1]], feature.size)
             scalings[feature.name] = unchanged if as_given else _scaling(values)
             features[place] = replace(feature, flags_missing=not as_given and bool(np.isnan(values).any()))
     features = _within_width(contexts.table, features, lenient, left_out)
 
-    notes = [f"The column {name!r} is not used as a feature: it is {why}." for name, why in left_out.items()]
-    for name in (feature.name for feature in features if column_key(feature.name) == "position"):
-        notes.append(f"The column {name!r} is used as context, so propensities must be those within a position.")
+    # Indexed features have had the size 0 until now, since they do not count towards that limit.
+    indexed = [feature for feature in features if feature.is_indexed]
+    vocabularies, entries_a_row, notes = fit_vocabularies(contexts.table, indexed, rows, lenient)
+    left_out |= {name: "empty" for name, vocabulary in vocabularies.items() if not len(vocabulary)}
+    indices = {name: vocabulary.indices for name, vocabulary in vocabularies.items() if name not in left_out}
+    scalings |= {name: vocabularies[name].scaling() for name in indices}
+    features = [replace(each, size=len(indices[each.name])) if each.name in indices else each for each in features]
+    features = [feature for feature in features if feature.name not in left_out]
+
     kept = [scalings[feature.name] for feature in features if feature.name in scalings]
-    return Encoding(tuple(features), np.concatenate([np.empty((4, 0)), *kept], 1), not as_given, lenient), notes
+    scaling = np.concatenate([np.empty((4, 0)), *kept], 1)
+    encoding = Encoding(
+        tuple(features), scaling, not as_given, lenient, indices, _sparse_cells(features, entries_a_row)
+    )
+    return encoding, _notes(features, left_out) + notes
+
+
+def _notes(features: list[Feature], left_out: dict[str, str]) -> list[str]:
+    notes = [f"The column {name!r} is not used as a feature: it is {why}." for name, why in left_out.items()]
+    for feature in features:
+        column = f"The column {feature.name!r}"
+        if column_key(feature.name) == "position":
+            notes.append(f"{column} is used as context, so propensities must be those within a position.")
+        if feature.kind == "words":
+            notes.append(f"{column} is read as words. If its cells are labels, name it with --categorical.")
+        if feature.kind == "hashed category":
+            notes.append(
+                f"{column} has more than {MAX_CATEGORIES:,} categories, so they are hashed. If it names users who "
+                "come back, pass it to --group."
+            )
+    return notes
+
+
+def _sparse_columns(contexts: ContextColumns) -> dict[str, Feature]:
+    """The features of the columns that are sparse matrices."""
+    if not contexts.names:
+        return {}
+    columns = next(contexts.table.batches(contexts.names, size=16)).columns
+    widths = {name: int(column.shape[1]) for name, column in columns.items() if is_sparse(column)}
+    return {name: Feature(name, "sparse", 0, sparse_width=width) for name, width in widths.items()}
+
+
+def _sparse_cells(features: list[Feature], indexed_entries: float) -> int | None:
+    """The stored entries of a typical row, or None if the features are better held in a dense matrix."""
+    indexed_width = sum(feature.size for feature in features if feature.is_indexed)
+    fits = sum(feature.size + feature.flags_missing for feature in features) <= MAX_FEATURES
+    if fits and (indexed_width <= _NARROW or indexed_entries >= _WELL_FILLED * indexed_width):
+        return None
+    others = sum(1 if each.kind == "category" else each.size for each in features if not each.is_indexed)
+    return math.ceil(indexed_entries) + others + 1
 
 
 def _within_width(table: Table, features: list[Feature], lenient: bool, left_out: dict[str, str]) -> list[Feature]:
@@ -104,6 +169,8 @@ def _numeric(batches: list[Batch], name: str) -> Feature:
         column = batch.columns[name]
         if holds_numbers(column):
             break
+        if is_sparse(column):
+            return Feature(name, "vector", int(column.shape[1]))
         has_lists = holds_vectors(column) or matches(batch.text(name), _LIST).any()
         if has_lists and (sizes := [_size(cell) for cell in batch.lists(name) if cell is not None]):
             return Feature(name, "vector", max(1, sizes[0]))
@@ -116,16 +183,19 @@ def _size(cell: object) -> int:
 
 def _classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient: bool) -> Feature | str:
     """The feature that a column gives, or why it gives none."""
+    columns = [batch.columns[name] for batch in batches]
+    if _are_tokens([column for column in columns if holds_string_lists(column)]):
+        return Feature(name, "tokens", 0)
     key, numeric = column_key(name), _numeric(batches, name)
     if numeric.kind == "vector":
         return f"past the limit of {MAX_FEATURES:,} features" if lenient and numeric.size > MAX_FEATURES else numeric
-    columns = [batch.columns[name] for batch in batches]
     if any(map(holds_vectors, columns)):
         return "empty"
     may_skip = not contexts.were_chosen and name not in contexts.categorical
     if may_skip and _INDEX_NAME.fullmatch(key):
         return "a row index"
     is_label = name in contexts.categorical or key == "position" or bool(_ID_NAME.fullmatch(key))
+    text = None
     if all(map(holds_numbers, columns)):
         is_numeric = True
     else:
@@ -140,18 +210,31 @@ def _classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient
 
     labels = sorted({label for batch in batches for label in categories_of(batch, name)[0]})
     rows = sum(map(len, batches))
-    if may_skip and rows >= _FEW and len(labels) >= 0.99 * rows:
-        return "an id that is unique to each row"
-    if len(labels) <= MAX_CATEGORIES:
+    is_unique = may_skip and rows >= _FEW and len(labels) >= 0.99 * rows
+    if len(labels) <= MAX_CATEGORIES and not is_unique:
         return Feature(name, "category", len(labels), tuple(labels))
+    if text is not None and not is_label and matches(text, WRITTEN_TOKENS).all():
+        return Feature(name, "tokens", 0)
+    if text is not None and not is_label and _is_prose(text):
+        return Feature(name, "words", 0)
+    if is_unique:
+        return "an id that is unique to each row"
     if may_skip and _ID_NAME.fullmatch(key):
         return "an id. If it names users who come back, pass it to --group"
-    if lenient:
-        return f"past the limit of {MAX_CATEGORIES:,} categories"
-    raise InputError(
-        f"{contexts.table.name}, column {name!r}: more than the limit of {MAX_CATEGORIES:,} categories. "
-        "Merge the rare ones, leave it out with --ignore, or pass it to --group if it names users."
-    )
+    return Feature(name, "hashed category", 0)
+
+
+def _are_tokens(string_lists: list[pa.Array]) -> bool:
+    """They are, unless they are vectors whose numbers were saved as text."""
+    lengths = {length for column in string_lists for length in pc.list_value_length(column).drop_null().to_pylist()}
+    strings = (as_text(plain(column.flatten())) for column in string_lists)
+    return len(lengths) > 1 or not all((matches(each, NUMBER) | matches(each, MISSING)).all() for each in strings)
+
+
+def _is_prose(text: pa.Array) -> bool:
+    """Whether cells average more than two words, and most words start with a letter, as those of a date do not."""
+    words = pc.utf8_split_whitespace(text).flatten()
+    return len(words) > 2 * len(text) and bool(matches(words, r"^\pP*\pL").mean() > 0.5)
 
 
 def _spells_numbers(text: pa.Array) -> bool:

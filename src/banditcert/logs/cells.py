@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import Entries, Sparse, as_dense, canonical, is_sparse
 from banditcert.logs.limits import MAX_FEATURES
 
-# An Arrow array, or a NumPy array of numbers with one or two axes.
+# An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`.
 Column: TypeAlias = Any
 
 NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|true|false)$"
@@ -35,7 +36,7 @@ class Batch:
 
     def __getitem__(self, rows: slice | Ints) -> "Batch":
         columns = {
-            name: column[rows] if isinstance(rows, slice) or isinstance(column, np.ndarray) else column.take(rows)
+            name: column[rows] if isinstance(rows, slice) or _is_matrix(column) else column.take(rows)
             for name, column in self.columns.items()
         }
         return replace(self, positions=self.positions[rows], columns=columns)
@@ -78,10 +79,9 @@ class Batch:
     def vectors(self, name: str, width: int) -> Floats:
         """The cells as (rows, width), with NaN for an empty one."""
         column = self.columns[name]
-        if isinstance(column, np.ndarray):
-            if column.shape[1:] != (width,):
-                self.fail(name, 0, f"each row must hold {width} numbers, but the shape is {column.shape}.")
-            return column
+        if _is_matrix(column):
+            self._check_width(name, width)
+            return as_dense(column)
         vectors = np.full((len(self), width), np.nan)
         for row, cell in enumerate(self.lists(name)):
             try:
@@ -91,9 +91,30 @@ class Batch:
                 self._unreadable(name, row, f"each row must hold a list of {width} numbers.")
         return vectors
 
+    def entries(self, name: str, width: int) -> Entries:
+        """The same cells as `vectors`, without their zeros. They may be of any width."""
+        if _is_matrix(self.columns[name]):
+            self._check_width(name, width)
+            return Entries.of(self.columns[name])
+        parts = [Entries.of(np.zeros((0, 0)))]
+        for row, cell in enumerate(self.lists(name)):
+            try:
+                if cell is not None:
+                    entries = Entries.of(np.asarray(cell, np.float64).reshape(1, width))
+                    parts.append(entries._replace(rows=entries.rows + row))
+            except (ValueError, TypeError, OverflowError):
+                self._unreadable(name, row, f"each row must hold a list of {width} numbers.")
+        return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _check_width(self, name: str, width: int) -> None:
+        if (shape := self.columns[name].shape)[1:] != (width,):
+            self.fail(name, 0, f"each row must hold {width} numbers, but the shape is {shape}.")
+
     def lists(self, name: str) -> list[Any]:
         """The cells of a list-valued column, which a text file spells `[1, 2]`; None for an empty one."""
         column = self.columns[name]
+        if is_sparse(column):
+            self.fail(name, 0, "this column is a sparse matrix, where a list in each row is needed.")
         if holds_lists(column):
             return list(column if isinstance(column, np.ndarray) else column.to_numpy(zero_copy_only=False))
         is_spark = holds_vectors(column)
@@ -112,13 +133,32 @@ class Batch:
 
 
 def as_column(values: Any) -> Column:
-    """A column from a sequence, an array or a Series."""
+    """A column from a sequence, an array, a Series or a sparse matrix."""
+    if is_sparse(values):
+        return _sparse_column(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
     try:
         return plain(values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True))
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         return _mixed_column(list(values))
+
+
+def _sparse_column(matrix: Sparse) -> Column:
+    from scipy.sparse import csr_array
+
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(f"A sparse matrix must hold (rows, features) real numbers, not {matrix.shape} {matrix.dtype}.")
+    try:
+        column = csr_array(matrix)
+        column.check_format()  # SciPy does not check indices against the shape until it is asked to
+    except ValueError as error:
+        raise InputError(f"The sparse matrix is malformed: {error}") from error
+    return canonical(column)
+
+
+def _is_matrix(column: Column) -> bool:
+    return isinstance(column, np.ndarray) or is_sparse(column)
 
 
 def _mixed_column(cells: list[Any]) -> Column:
@@ -147,16 +187,24 @@ def plain(column: Column) -> Column:
 
 
 def holds_numbers(column: Column) -> bool:
-    if isinstance(column, np.ndarray):
+    if _is_matrix(column):
         return column.ndim == 1
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
     return any(is_kind(column.type) for is_kind in kinds)
 
 
 def holds_lists(column: Column) -> bool:
-    if isinstance(column, np.ndarray):
+    if _is_matrix(column):
         return column.ndim > 1
     return isinstance(column.type, _LIST_TYPES)
+
+
+def holds_string_lists(column: Column) -> bool:
+    if _is_matrix(column) or not holds_lists(column):
+        return False
+    kind = column.type.value_type
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def holds_vectors(column: Column) -> bool:

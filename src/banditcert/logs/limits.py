@@ -1,8 +1,9 @@
 """The sizes past which a log is refused, and those that bound the memory of work on it."""
 
 MAX_ACTIONS = 1_000
-MAX_CATEGORIES = 1_000  # in one column
-MAX_FEATURES = 10_000  # after encoding
+MAX_CATEGORIES = 1_000  # in one column. More are hashed
+MAX_FEATURES = 10_000  # after encoding, sparse and hashed columns aside
+MAX_SPARSE_FEATURES = 1 << 20  # the indices that are kept of all sparse and hashed columns
 MAX_COLUMNS = MAX_FEATURES + MAX_ACTIONS
 MAX_LINE = 1 << 21  # characters in a line of a text file
 MAX_NESTING = 32  # levels of records and lists

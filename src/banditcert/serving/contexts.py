@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.features.encoding import Feature
+from banditcert.core.matrices import is_sparse
+from banditcert.features.feature import Feature
 from banditcert.logs.readers.objects import as_table, holds_columns, is_sequence
 from banditcert.logs.tables import MATRIX, Table, column_key
 
@@ -13,9 +14,13 @@ from banditcert.logs.tables import MATRIX, Table, column_key
 def context_table(contexts: Any, features: Sequence[Feature]) -> Table:
     """A table of any number of contexts, or of one: a dict, a row of a DataFrame, or a flat array."""
     names = [feature.name for feature in features]
-    inputs = features[0].size if names == [MATRIX] else len(features)
-    if hasattr(contexts, "_asdict") and names != [MATRIX]:  # from DataFrame.itertuples
+    inputs = features[0].given_width if names == [MATRIX] else len(features)
+    if is_sparse(contexts):
+        contexts = _as_rows(contexts)
+    elif hasattr(contexts, "_asdict") and names != [MATRIX]:  # from DataFrame.itertuples
         contexts = [contexts._asdict()]
+    elif isinstance(contexts, Mapping) and any(map(is_sparse, contexts.values())):
+        contexts = _with_sparse_columns(contexts, features)
     elif isinstance(contexts, Mapping):
         contexts = [contexts] if _is_one_record(contexts, features) else contexts
     elif hasattr(contexts, "iloc") and contexts.ndim == 1 and _is_named_row(contexts, names):
@@ -25,11 +30,30 @@ def context_table(contexts: Any, features: Sequence[Feature]) -> Table:
     return as_table(contexts, keep_empty_rows=True)
 
 
+def _as_rows(matrix: Any) -> Any:
+    """One row of a sparse array has just one axis."""
+    return matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
+
+
+def _with_sparse_columns(given: Mapping[Any, Any], features: Sequence[Feature]) -> dict[Any, Any]:
+    """A dict of columns, from such a dict or from one record."""
+    sparse = {name: _as_rows(value) for name, value in given.items() if is_sparse(value)}
+    others = {name: value for name, value in given.items() if name not in sparse}
+    if _is_one_record(others, features):
+        others = {name: [value] for name, value in others.items()}
+    return sparse | others
+
+
 def _is_one_record(record: Mapping[Any, Any], features: Sequence[Feature]) -> bool:
-    """A list of numbers is a column, unless the policy knows that feature as a vector."""
-    vectors = {column_key(feature.name) for feature in features if feature.kind == "vector"}
-    has_one_vector = any(column_key(str(name)) in vectors and _is_flat(value) for name, value in record.items())
-    return has_one_vector or not holds_columns(record)
+    """A flat list is a column, unless the policy knows that feature to have a list in each row."""
+    kinds = {column_key(feature.name): feature.kind for feature in features}
+    for name, value in record.items():
+        kind = kinds.get(column_key(str(name)))
+        if kind in ("vector", "sparse", "tokens") and _is_flat(value):
+            return True
+        if kind == "tokens" and isinstance(value, list) and not value:
+            return True
+    return not holds_columns(record)
 
 
 def _is_named_row(series: Any, names: list[str]) -> bool:

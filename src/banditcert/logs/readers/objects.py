@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import is_sparse
 from banditcert.logs.cells import Column, as_column, plain
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
@@ -18,11 +19,14 @@ from banditcert.logs.tables import MATRIX, Table, in_memory
 
 
 def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None) -> Table:
-    """A table from a path, a DataFrame, an Arrow stream, a dict of columns, records, or a (rows, features) array."""
+    """A table from a path, a DataFrame, an Arrow stream, a dict of columns, records, or a dense or sparse matrix."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
         return open_table(Path(data), keep_empty_rows, format)
+    if is_sparse(data):  # before dicts, because one of SciPy's formats is a dict
+        column = as_column(data)
+        return in_memory("the sparse matrix", column.shape[0], {MATRIX: column} if column.shape[1] else {})
     if hasattr(data, "iloc"):
         return _from_pandas(data) if data.ndim == 2 else _from_matrix(data)
     if hasattr(data, "__arrow_c_stream__") and pa.types.is_struct((rows := pa.chunked_array(data)).type):
@@ -43,6 +47,8 @@ def holds_columns(data: Mapping[Any, Any]) -> bool:
 
 
 def is_sequence(value: Any) -> bool:
+    if is_sparse(value):
+        return True
     return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0 and not isinstance(value, str | bytes | Mapping)
 
 
@@ -69,7 +75,7 @@ def _from_pandas(frame: Any) -> Table:
 
 
 def _from_dict(data: Mapping[Any, Any]) -> Table:
-    lengths = {name: len(values) for name, values in data.items()}
+    lengths = {name: values.shape[0] if is_sparse(values) else len(values) for name, values in data.items()}
     if len(set(lengths.values())) > 1:
         raise InputError(f"The columns of a dict must have the same number of rows, but they have {lengths}.")
     check_same_order(data)
