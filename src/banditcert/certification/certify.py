@@ -16,6 +16,7 @@ from banditcert.certification.schedule import UNCOUNTED, Schedule
 from banditcert.certification.targets import Target
 from banditcert.core.arrays import Ints
 from banditcert.core.decisions import DecisionSource
+from banditcert.core.matrices import cells_a_row
 from banditcert.core.progress import progress
 from banditcert.logs.support import Support
 
@@ -116,9 +117,9 @@ class Bets:
     def _learn_as_it_goes(self, rows: Ints) -> Ints:
         """Bet on the first rows, refitting the reward model. Return the rest."""
         schedule = self._schedule
-        first = next(self._comparison.played(rows[:1])).decisions
-        cells_a_row = first.features.shape[1] + 8 * first.action_count
-        most_rows = max(min(_MOST_FITTED_ROWS, _MOST_FITTED_CELLS // cells_a_row), 1)
+        first = next(self._comparison.played(rows[:16])).decisions
+        cells = cells_a_row(first.features) + 8 * first.action_count
+        most_rows = max(min(_MOST_FITTED_ROWS, _MOST_FITTED_CELLS // cells), 1)
         in_memory, is_counted = schedule.units_within(most_rows), schedule.unit_of != UNCOUNTED
         early_rows = np.flatnonzero(is_counted & (schedule.unit_of < max(in_memory, schedule.pilot)))
         # Only a pilot can be too large. The rest of it is then read with the later rows.

@@ -83,6 +83,21 @@ def dense_columns(matrix: Matrix, columns: Ints) -> Floats:
     return as_dense(matrix[:, columns])
 
 
+def cells_a_row(matrix: Matrix) -> int:
+    """How many numbers it stores for a row, on average."""
+    return -(-matrix.nnz // max(matrix.shape[0], 1)) if is_sparse(matrix) else matrix.shape[1]
+
+
+def column_spreads(matrix: Matrix) -> Floats:
+    """Each column's standard deviation."""
+    if not is_sparse(matrix):
+        return matrix.std(0)
+    rows, width = matrix.shape
+    values = matrix.data.astype(np.float64)
+    means, squares = (np.bincount(matrix.indices, each, width) / rows for each in (values, values**2))
+    return np.sqrt(np.maximum(squares - means**2, 0))
+
+
 def column_counts(matrix: Matrix) -> Ints:
     """For each column, the number of rows in which it is not zero."""
     if is_sparse(matrix):

@@ -86,12 +86,23 @@ class Encoding:
         """Positions of rows, with their float32 features. Batches leave room for `widest` numbers a row."""
         columns, rename = self._columns_in(table)
         for batch in table.batches(columns, rows, batch_rows(max(self.cells_a_row, widest))):
-            cells = rename(batch)
-            for feature in self.features:
-                if feature.is_format_1 and is_pandas_own(cells[feature.name]):
-                    cells[feature.name] = cells[feature.name].storage
-            encode = self._encode_sparse if self.is_sparse else self._encode_dense
-            yield batch.positions, encode(replace(batch, columns=cells, lenient=self.lenient))
+            yield batch.positions, self._renamed_and_encoded(batch, rename)
+
+    def columns(self, table: Table) -> list[str]:
+        """The columns that must be read from this table."""
+        return self._columns_in(table)[0]
+
+    def encode(self, table: Table, batch: Batch) -> Matrix:
+        """The features of a batch of the table that has `columns`, and perhaps others."""
+        return self._renamed_and_encoded(batch, self._columns_in(table)[1])
+
+    def _renamed_and_encoded(self, batch: Batch, rename: Callable[[Batch], dict[str, Column]]) -> Matrix:
+        cells = rename(batch)
+        for feature in self.features:
+            if feature.is_format_1 and is_pandas_own(cells[feature.name]):
+                cells[feature.name] = cells[feature.name].storage
+        encode = self._encode_sparse if self.is_sparse else self._encode_dense
+        return encode(replace(batch, columns=cells, lenient=self.lenient))
 
     def matrix(self, table: Table, rows: Ints) -> Matrix:
         """The float32 features of the sorted `rows`, all at once."""
@@ -171,12 +182,12 @@ class Encoding:
             columns = [column for column in found if column is not None]
             return columns, lambda batch: {name: batch.columns[at] for name, at in zip(names, columns, strict=True)}
         kinds = [feature.kind for feature in self.features]
-        if table.columns == (MATRIX,) and kinds == ["sparse"]:
+        every = [column for column in table.columns if column not in table.added]
+        if every == [MATRIX] and kinds == ["sparse"]:
             return [MATRIX], lambda batch: {names[0]: batch.columns[MATRIX]}
-        if table.columns == (MATRIX,) and {"vector", "sparse"}.isdisjoint(kinds):
+        if every == [MATRIX] and {"vector", "sparse"}.isdisjoint(kinds):
             return [MATRIX], lambda batch: dict(zip(names, batch.vectors(MATRIX, len(names)).T, strict=True))
-        if names == [MATRIX] and len(table.columns) == self.features[0].given_width:
-            every = list(table.columns)
+        if names == [MATRIX] and len(every) == self.features[0].given_width:
             return every, lambda batch: {MATRIX: np.column_stack([batch.numbers(column) for column in every])}
         if names == [MATRIX]:
             count = self.features[0].given_width

@@ -39,7 +39,9 @@ _NARROW, _WELL_FILLED = 256, 0.25
 _INDEX_NAME = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|level_0|")
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
 _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?")
-_DATE = r"^(\d{4}-\d\d-\d\d|\d{1,4}[/.]\d\d?[/.]\d{2,4})([ T,].*)?$"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_NAMED_MONTH = rf"\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+_DATE = rf"(?i)^(\d{{4}}-\d\d-\d\d|\d{{1,4}}[/.]\d\d?[/.]\d{{2,4}}|{_NAMED_MONTH})([ T,].*)?$"
 _LIST = r"^\[\s*[-+.\d][^\]]*\]$"
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
 
@@ -109,7 +111,7 @@ def _notes(features: list[Feature], left_out: dict[str, str]) -> list[str]:
                 f"{column} has more than {MAX_CATEGORIES:,} categories, so they are hashed. If it names users who "
                 "come back, pass it to --group."
             )
-    return notes
+    return [*notes, *filter(None, map(_spelling_note, features))]
 
 
 def _sparse_columns(contexts: ContextColumns) -> dict[str, Feature]:
@@ -129,6 +131,15 @@ def _sparse_cells(features: list[Feature], indexed_entries: float) -> int | None
         return None
     others = sum(1 if each.kind == "category" else each.size for each in features if not each.is_indexed)
     return math.ceil(indexed_entries) + others + 1
+
+
+def _spelling_note(feature: Feature) -> str | None:
+    """Point out the first two categories that differ only in case, spacing, Unicode form or a full stop."""
+    first: dict[str, str] = {}
+    for label in feature.categories:
+        if (other := first.setdefault(column_key(label).rstrip("."), label)) != label:
+            return f"In {feature.name!r}, {other!r} and {label!r} count as two. If they are one, spell them alike."
+    return None
 
 
 def _within_width(table: Table, features: list[Feature], lenient: bool, left_out: dict[str, str]) -> list[Feature]:

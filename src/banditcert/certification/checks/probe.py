@@ -12,7 +12,9 @@ import numpy as np
 from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import Decisions
+from banditcert.core.matrices import Matrix, column_spreads, dense_columns, is_sparse
 from banditcert.core.sampling import thinned
+from banditcert.logs.limits import MAX_ACTIONS
 
 _FEWEST_ROWS, _TREE_ROWS, _LEAVES, _LEAF_ROWS = 20, 3000, 24, 5
 _MOST_ACTIONS, _COLUMNS_A_SCREEN = 12, 3
@@ -28,7 +30,7 @@ def probe(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> 
     columns = _suspects(sample[np.flatnonzero(is_early)])
     if not len(columns):
         return None
-    sample = replace(sample, features=sample.features[:, columns])
+    sample = _with_few_actions(replace(sample, features=dense_columns(sample.features, columns)), is_early)
     guesser, later = _Guesser.fit(sample[np.flatnonzero(is_early)], rng), sample[np.flatnonzero(~is_early)]
     evidence = guesser.evidence(later)
     if not is_alarming(evidence):
@@ -40,6 +42,18 @@ def probe(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> 
         return max(guesser.evidence(replace(later, features=features)))
 
     return int(columns[min(range(len(columns)), key=evidence_without)])
+
+
+def _with_few_actions(sample: Decisions, is_early: Mask) -> Decisions:
+    """Of a large catalogue, keep the commonest items. A row with any other gets no weight."""
+    if sample.action_count <= MAX_ACTIONS:
+        return sample
+    numbers = np.full(sample.action_count, MAX_ACTIONS)
+    counts = np.bincount(sample.actions[is_early], minlength=sample.action_count)
+    numbers[np.argsort(-counts, kind="stable")[:MAX_ACTIONS]] = np.arange(MAX_ACTIONS)
+    actions = numbers[sample.actions]
+    propensities = np.where(actions < MAX_ACTIONS, sample.propensities, np.inf)
+    return replace(sample, actions=actions % MAX_ACTIONS, action_count=MAX_ACTIONS, propensities=propensities)
 
 
 def _halves(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> Mask:
@@ -63,27 +77,28 @@ def _commonest_actions(decisions: Decisions) -> Ints:
 
 def _suspects(early: Decisions) -> Ints:
     """The few columns that go most with the action, with the action where there was a reward, or with the reward."""
-    varying = np.flatnonzero(early.features.min(0) < early.features.max(0))
+    features = early.features
+    varying = np.flatnonzero(column_spreads(features) > 1e-6 if is_sparse(features) else np.ptp(features, 0) > 0)
     if len(varying) <= 3 * _COLUMNS_A_SCREEN:
         return varying
-    features = early.features - early.features.mean(0)
+    if not is_sparse(features):  # whose usual value is 0 already
+        features = features - features.mean(0)
     ratios, rewards = _ratios(early, _commonest_actions(early)), early.rewards.astype(np.float32)
     is_rewarded = rewards > rewards.mean()
     screens = [
-        np.maximum(_correlations(features, ratios), _correlations(np.abs(features), ratios)),
+        np.maximum(_correlations(features, ratios), _correlations(abs(features), ratios)),
         _correlations(features[is_rewarded], ratios[is_rewarded]),
         _correlations(features, rewards[:, None]),
     ]
     return np.unique([varying[np.argsort(-each[varying], kind="stable")[:_COLUMNS_A_SCREEN]] for each in screens])
 
 
-def _correlations(features: Floats, targets: Floats) -> Floats:
+def _correlations(features: Matrix, targets: Floats) -> Floats:
     """For each column of the features, the size of its largest correlation with a target, up to a common factor."""
-    if not len(features):
+    if not len(targets):
         return np.zeros(features.shape[1])
     targets = (targets - targets.mean(0)) / (targets.std(0) + 1e-9)
-    variances = np.einsum("ij,ij->j", features, features) / len(features) - features.mean(0) ** 2
-    return np.abs(targets.T @ features).max(0) / np.sqrt(np.maximum(variances, 1e-6))
+    return np.abs(targets.T @ features).max(0) / np.maximum(column_spreads(features), 1e-3)
 
 
 @dataclass(frozen=True)

@@ -36,11 +36,14 @@ class Scan:
     def of(cls, source: EncodedLog, rng: np.random.Generator, every_row: bool = False) -> Self:
         rows = thinned(np.arange(len(source.log)), len(source.log) if every_row else MOST_ROWS, rng)
         is_sampled = np.zeros(len(source.log), bool)
-        is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.width), rng)] = True
+        is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.cells_a_row), rng)] = True
         hashes, samples = [], []
         for decisions in progress(source.batches(rows), "checking"):
             hashes.append(context_hashes(decisions.features))
-            samples.append(decisions[np.flatnonzero(is_sampled[decisions.rows])])
+            by_number = replace(
+                decisions, actions=decisions.action_numbers, action_count=len(source.log.action_ids), candidates=None
+            )
+            samples.append(by_number[np.flatnonzero(is_sampled[decisions.rows])])
         return cls(source, rows, np.concatenate(hashes), Decisions.joined(samples))
 
     @property

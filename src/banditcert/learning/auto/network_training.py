@@ -49,7 +49,8 @@ class Network:
         # Logits are base + unit × outputs. So decay pulls towards the mean reward, and a narrow range is magnified.
         mean = min(max(sample.mean(sample.rewards), 1e-6), 1 - 1e-6)
         self.base = math.log(mean / (1 - mean))
-        self._unit = min(1.0, math.sqrt(sample.mean((sample.rewards - mean) ** 2)) / (mean * (1 - mean)))
+        deviation = math.sqrt(sample.mean((sample.rewards - mean) ** 2))
+        self._unit = min(1.0, deviation / (mean * (1 - mean))) if recipe.link == "sigmoid" else 1.0
 
     def copy(self) -> Self:
         twin = copy(self)
@@ -100,8 +101,10 @@ class Network:
             return slopes
         # No reward means that another action was right. The network's own guess at which one is the target. That guess
         # is made without the noise and is sharpened as training goes on, so unrewarded rows teach more.
-        guesses, missed = np.zeros_like(outputs), rewards < 1
-        guesses[missed] = forward(self._layers, clean[missed])[-1] * (self._unit * (1 + done))
+        guesses, missed = outputs.copy(), rewards < 1
+        if self.recipe.noise:
+            guesses[missed] = forward(self._layers, clean[missed])[-1]
+        guesses *= self._unit * (1 + done)
         guesses[logged] = _RULED_OUT
         targets = softmax(guesses) * (1 - rewards[:, None])
         targets[logged] = rewards
