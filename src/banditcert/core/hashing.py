@@ -3,6 +3,7 @@
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.matrices import Matrix, is_sparse
 
 _FEATURE_STEP = 2.0**-10
 
@@ -15,11 +16,16 @@ def mix(values: Ints) -> Ints:
     return values
 
 
-def context_hashes(features: Floats) -> Ints:
+def context_hashes(features: Matrix) -> Ints:
     """One hash for each row of features. They are rounded first, so that most survive a change of file format."""
-    steps = np.rint(np.clip(features, -1e6, 1e6) / np.float32(_FEATURE_STEP)).astype(np.int64)
-    multipliers = mix(np.arange(features.shape[1], dtype=np.uint64))
-    return mix(np.einsum("ij,j->i", steps.view(np.uint64), multipliers))
+    if is_sparse(features):  # a zero adds nothing, so the hashes are those of the dense rows
+        terms = _steps(features.data) * mix(features.indices.astype(np.uint64))
+        return mix(np.diff(np.append(np.uint64(0), terms.cumsum())[features.indptr]))
+    return mix(np.einsum("ij,j->i", _steps(features), mix(np.arange(features.shape[1], dtype=np.uint64))))
+
+
+def _steps(values: Floats) -> Ints:
+    return np.rint(np.clip(values, -1e6, 1e6) / np.float32(_FEATURE_STEP)).astype(np.int64).view(np.uint64)
 
 
 def reward_hashes(rewards: Floats) -> Ints:

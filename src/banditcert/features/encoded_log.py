@@ -7,6 +7,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
+from banditcert.core.matrices import Matrix
 from banditcert.features.encoding import Encoding
 from banditcert.logs.log import Log
 from banditcert.logs.offers import NO_CANDIDATE
@@ -40,7 +41,7 @@ class EncodedLog:
         distribution = self.log.records.distributions(rows)(len(rows)) if with_distribution else None
         return self._decisions(rows, self.encoding.matrix(self.log.context_columns.table, rows), distribution)
 
-    def _decisions(self, rows: Ints, features: Floats, distribution: Floats | None) -> Decisions:
+    def _decisions(self, rows: Ints, features: Matrix, distribution: Floats | None) -> Decisions:
         records = self.log.records
         return Decisions(
             rows=rows,

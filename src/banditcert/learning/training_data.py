@@ -9,7 +9,9 @@ from banditcert.core.decisions import Decisions
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import thinned
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.encoding import Encoding
 from banditcert.features.survey import fit_encoding
+from banditcert.logs.limits import MAX_FEATURES
 from banditcert.logs.log import Log
 
 # A fit sees a random sample of a log that is larger than this. Certificates use every row of their part.
@@ -29,9 +31,17 @@ class TrainingData:
     """
 
     def __init__(
-        self, log: Log, rows: Ints, rng: np.random.Generator, raw_contexts: bool = False, bound_rows: Ints | None = None
+        self,
+        log: Log,
+        rows: Ints,
+        rng: np.random.Generator,
+        raw_contexts: bool = False,
+        bound_rows: Ints | None = None,
+        takes_sparse: bool = False,
     ) -> None:
         self.encoding, self.notes = fit_encoding(log.context_columns, rows, raw_contexts)
+        if self.encoding.is_sparse and not takes_sparse:
+            self.encoding = _densified(self.encoding, log)
         self.bound_rows = bound_rows
         self.log, self.rows, self._rng = log, rows, rng
         self._is_playable = np.bincount(log.records.actions[rows], minlength=len(log.action_ids)) > 0
@@ -66,8 +76,20 @@ class TrainingData:
 
     def _load(self, rows: Ints, with_distribution: bool) -> Decisions:
         rows = rows[self._is_playable[self.log.records.actions[rows]]]
-        cells_a_row = self.encoding.width + (8 * len(self.action_ids) if with_distribution else 0)
+        cells_a_row = (
+            2 if self.encoding.is_sparse else 1
+        ) * self.encoding.cells_a_row  # a sparse cell has an index too
+        cells_a_row += 8 * len(self.action_ids) if with_distribution else 0
         rows = thinned(rows, min(MOST_ROWS, MOST_CELLS // cells_a_row), self._rng)
         logged = EncodedLog(self.log, self.encoding).load(rows, with_distribution)
         own_numbers = self._is_playable.cumsum() - 1
         return replace(logged, actions=own_numbers[logged.actions], action_count=len(self.action_ids))
+
+
+def _densified(encoding: Encoding, log: Log) -> Encoding:
+    if (width := encoding.width - encoding.intercept) > MAX_FEATURES:
+        raise InputError(
+            f"{log.context_columns.table.name} has {width:,} sparse features. This method needs them in a dense "
+            f"matrix, whose limit is {MAX_FEATURES:,}. Use the method auto, or choose fewer features."
+        )
+    return encoding.densified()

@@ -152,7 +152,9 @@ def offers(
     ids = stock.ids if pairs and pairs.columns.prefixes else ()
 
     def batches_with_candidates() -> Iterator[tuple[Batch, Ints]]:
-        for batch in table.batches(names, size=batch_rows(max(_TYPICAL_CANDIDATES, encoding.width, model.widest))):
+        for batch in table.batches(
+            names, size=batch_rows(max(_TYPICAL_CANDIDATES, encoding.cells_a_row, model.widest))
+        ):
             lists = candidate_lists(batch, listed, stock) if listed else None
             places = len(everything) if lists is None else int(lists.sizes.max())
             for start in range(0, len(batch), step := batch_rows(places * widest)):

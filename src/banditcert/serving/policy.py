@@ -228,7 +228,7 @@ def _check_sizes(policy: Policy) -> None:
     most = MAX_ITEMS if isinstance(model, ItemModel) else MAX_ACTIONS
     if not 1 <= len(set(map(id_text, policy.actions))) == count <= most:
         raise ValueError(f"its {count:,} actions must be distinct, and at most {most:,}")
-    context = np.zeros((1, policy.encoding.width), np.float32)
+    context = policy.encoding.zeros(1)
     if isinstance(model, ItemModel):
         pairs = np.zeros((1, 1, model.pair_encoding.width), np.float32)
         model.scores(context, np.zeros((1, 1), int), model.items, pairs)

@@ -34,9 +34,9 @@ def find_fault(scan: Scan, rng: np.random.Generator) -> str | None:
         )
     times = None if log.records.times is None else log.records.times[scan.sample.rows]
     if (column := probe(scan.sample, times, rng)) is not None:
-        name = _feature_at(scan.source.encoding, column)
+        where = _source_of(scan.source.encoding, column)
         return _treatment_chance_fault(scan, rng) or (
-            f"The column {name!r} predicts the logged action better than the propensities allow. If it was recorded "
+            f"{where} predicts the logged action better than the propensities allow. If it was recorded "
             "after the action, or describes the chosen action, leave it out with --ignore. Otherwise the column "
             f"{_propensity_column(log)!r} is wrong, or rows were filtered on their outcome: use the logger's own "
             "propensities, and every row."
@@ -138,6 +138,11 @@ def _propensity_column(log: Log) -> str:
     return log.records.roles.propensity or "p_<action>"
 
 
-def _feature_at(encoding: Encoding, column: int) -> str:
+def _source_of(encoding: Encoding, column: int) -> str:
     ends = np.cumsum([feature.size + feature.flags_missing for feature in encoding.features])
-    return encoding.features[int(np.searchsorted(ends, column, "right"))].name
+    place = int(np.searchsorted(ends, column, "right"))
+    feature = encoding.features[place]
+    if feature.kind != "sparse":
+        return f"The column {feature.name!r}"
+    index = encoding.indices[feature.name][column - (ends[place] - feature.size)]
+    return f"The index {index} of the column {feature.name!r}"

@@ -36,7 +36,7 @@ class Scan:
     def of(cls, source: EncodedLog, rng: np.random.Generator, every_row: bool = False) -> Self:
         rows = thinned(np.arange(len(source.log)), len(source.log) if every_row else MOST_ROWS, rng)
         is_sampled = np.zeros(len(source.log), bool)
-        is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.width), rng)] = True
+        is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.cells_a_row), rng)] = True
         hashes, samples = [], []
         for decisions in progress(source.batches(rows), "checking"):
             hashes.append(context_hashes(decisions.features))
