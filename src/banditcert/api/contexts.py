@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import as_dense, is_sparse
 from banditcert.logs.cells import MISSING, NUMBER, Batch, matches
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
@@ -17,7 +18,7 @@ from banditcert.logs.tables import MATRIX
 def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -> Callable[[Ints], Iterator[Any]]:
     """Return a function that yields the contexts of some sorted rows, a batch at a time.
 
-    A batch is an array if the log was made from one, or if `as_array`. Otherwise it is a DataFrame of the `columns`, by
+    A batch is an array or a sparse matrix if the log was made from one, or if `as_array`. Otherwise it is a DataFrame of the `columns`, by
     default all the context columns, whose index holds the rows' positions.
     """
     import pandas as pd
@@ -33,6 +34,8 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
 
     def cells(batch: Batch, name: str) -> Any:
         column = batch.numbers(name) if name in numeric else batch.columns[name]
+        if is_sparse(column):
+            return [column[row : row + 1] for row in range(len(batch))]
         if isinstance(column, np.ndarray):
             return column if column.ndim == 1 else list(column)
         values = column.to_pandas()
@@ -40,7 +43,7 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
 
     def contexts(rows: Ints) -> Iterator[Any]:
         for batch in table.batches(names, rows, batch_rows(len(names) + len(log.action_ids))):
-            if names == [MATRIX] and isinstance(batch.columns[MATRIX], np.ndarray):
+            if names == [MATRIX] and not isinstance(batch.columns[MATRIX], pa.Array):
                 yield batch.columns[MATRIX]
                 continue
             frame = pd.DataFrame(
@@ -54,7 +57,7 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
 def _named_matrix(arrays: Callable[[Ints], Iterator[Any]], columns: Sequence[str]) -> Callable[[Ints], Iterator[Any]]:
     import pandas as pd
 
-    return lambda rows: (pd.DataFrame(array, columns=columns) for array in arrays(rows))
+    return lambda rows: (pd.DataFrame(as_dense(array), columns=columns) for array in arrays(rows))
 
 
 def _numeric_columns(log: Log, names: Sequence[str]) -> set[str]:

@@ -125,7 +125,9 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
     # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
     own_share = learner.share_for_own_bound(log) if is_named(baseline, LOGGER) else None
     early, certified = split(log.records, own_share or held_out, rng)
-    training = TrainingData(log, early, rng, learner.takes_raw_contexts, certified if own_share else None)
+    training = TrainingData(
+        log, early, rng, learner.takes_raw_contexts, certified if own_share else None, learner.takes_sparse
+    )
     source = EncodedLog(log, training.encoding)
     against, baseline_name = resolve_baseline(baseline, log, source.encoding, early)
     scan = Scan.of(source, stream(seed, "scan"))

@@ -7,6 +7,7 @@ import numpy as np
 
 from banditcert.certification.batches import Played
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.matrices import Matrix, column_spreads, dense_columns
 
 _MOST_FEATURES, _MOST_ACTIONS = 16, 32
 _FEWEST_ROWS = 8
@@ -59,7 +60,7 @@ class RidgeGuess:
         decisions = earlier.decisions
 
         columns = _most_correlated(decisions.features, decisions.rewards, weights)
-        features = decisions.features[:, columns].astype(np.float64)
+        features = dense_columns(decisions.features, columns).astype(np.float64)
         totals = np.bincount(decisions.actions, weights, decisions.action_count)
         actions = np.argsort(-totals, kind="stable")[:_MOST_ACTIONS]
         if decisions.candidates is not None:
@@ -81,7 +82,8 @@ class RidgeGuess:
         return cls(columns, limits, by_action, by_table, by_feature.reshape(2, -1).T)
 
     def guesses(self, batch: Played) -> Floats:
-        alone, if_chosen = (np.clip(batch.decisions.features[:, self.columns], *self.limits) @ self.by_feature).T
+        features = dense_columns(batch.decisions.features, self.columns)
+        alone, if_chosen = (np.clip(features, *self.limits) @ self.by_feature).T
         policy, *others = _tables(batch)
         guesses = policy * (self.by_table[0] + if_chosen)[:, None] + alone[:, None] + self.by_action
         for table, slope in zip(others, self.by_table[1:], strict=True):
@@ -100,8 +102,8 @@ def _tables(batch: Played) -> list[Floats]:
     return [table for table in (policy, theirs, scores) if table is not None]
 
 
-def _most_correlated(features: Floats, rewards: Floats, weights: Floats) -> Ints:
-    spreads = features.std(0)
+def _most_correlated(features: Matrix, rewards: Floats, weights: Floats) -> Ints:
+    spreads = column_spreads(features)
     surprises = (weights * (rewards - np.average(rewards, weights=weights))).astype(features.dtype)
     varying = np.flatnonzero(spreads > 1e-6)
     strengths = np.abs(surprises @ features)[varying] / spreads[varying]

@@ -14,6 +14,8 @@ import pyarrow.compute as pc
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
+from banditcert.core.hashing import context_hashes
+from banditcert.core.matrices import Matrix, is_sparse
 from banditcert.core.progress import progress
 from banditcert.logs.readers.formats import open_table
 from banditcert.models.items import ItemModel
@@ -58,13 +60,17 @@ def write_predictions(
         rng = None
         for offer in progress(offers, "predicting"):
             # The contexts join the seed, so that each day's file does not explore on the same rows.
-            rng = rng or np.random.default_rng([entropy, zlib.crc32(offer.features[:64].tobytes())])
+            rng = rng or np.random.default_rng([entropy, _checksum(offer.features[:64])])
             rows += len(offer.positions)
             yield columns(stock, offer, draw(offer.probabilities, rng), is_sheet)
 
     with atomic(out) as scratch, pa.output_stream(scratch) as stream:
         _write(stream, suffix, schema, batches())
     return rows
+
+
+def _checksum(features: Matrix) -> int:
+    return zlib.crc32((context_hashes(features) if is_sparse(features) else features).tobytes())
 
 
 def _as_columns(stock: Stock, offer: Offer, drawn: Ints, is_sheet: bool) -> pa.RecordBatch:
