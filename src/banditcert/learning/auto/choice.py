@@ -1,5 +1,6 @@
 """Choosing among the candidates, which are listed from the simplest to the most complex."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,10 +13,11 @@ from banditcert.models.links import sigmoid
 
 # A lead of fewer standard errors than this is a tie, which the simpler candidate wins.
 _TIE = 1.0
-_CLEAR = 2.0
+# The lead that a flexible model needs on the actions' means, and the most that a linear one needs on its flat copy.
+_CLEAR, _MOST_NEEDED = 2.0, 1.5
 # The standard errors by which a policy's value must beat the favourite's: in general, and where contexts seem not to
 # matter. Many candidates get the chance, so one would often be lucky by less.
-_UPSET, _UPSET_OF_SINGLE_ACTION = 1.5, 2.5
+_UPSET, _UPSET_OF_SINGLE_ACTION = 1.5, 3.5
 
 
 def most_accurate(validation: Validation, candidates: Sequence[Candidate]) -> ModelCandidate:
@@ -32,11 +34,14 @@ def choose(validation: Validation, candidates: Sequence[Candidate]) -> tuple[Can
     """
     models = [each for each in candidates if isinstance(each, ModelCandidate)]
     best = most_accurate(validation, models).predictions
-    single_action, model = models[0], next(each for each in models if validation.lead(best, each.predictions) < _TIE)
-    if validation.lead(best, single_action.predictions) < _CLEAR:
-        # Among many models one is ahead by luck. With so little to go on, only the linear one gets a hearing.
-        model = models[min(1, len(models) - 1)]
-    if _contexts_matter(validation, model.predictions, single_action.predictions):
+    single_action, linear = models[0], models[min(1, len(models) - 1)]
+    model = next(each for each in models if validation.lead(best, each.predictions) < _TIE)
+    # Among many flexible models one is ahead by luck. So they need more evidence, or the linear one stands in.
+    is_clear = validation.lead(best, single_action.predictions) >= _CLEAR
+    if not (is_clear and _evidence_for_contexts(validation, model, single_action) > _TIE):
+        model = linear
+    favourite: Candidate
+    if _evidence_for_contexts(validation, model, single_action) > 0:
         favourite, caution = model, _UPSET
     else:
         favourite, caution = single_action, _UPSET_OF_SINGLE_ACTION
@@ -47,17 +52,20 @@ def choose(validation: Validation, candidates: Sequence[Candidate]) -> tuple[Can
     return winner, [judge.score(each.choices) for each in candidates]
 
 
-def _contexts_matter(validation: Validation, predictions: Floats, action_means: Floats) -> bool:
-    """Whether there is reason to think that the best action depends on the context.
+def _evidence_for_contexts(validation: Validation, model: ModelCandidate, single_action: ModelCandidate) -> float:
+    """Above 0 if there is reason to think that the best action depends on the context. It is in standard errors.
 
-    A model may predict well only because some contexts earn more whatever is played, so it must also beat a copy of
-    itself in which one action is always best. Following noise costs more, the more the actions' means differ, so the
-    lead that it needs grows with the evidence that they do.
+    A model may predict well only because some contexts earn more whatever is played, so it must beat a copy of itself
+    in which one action is always best. Following noise costs more, the more the actions' means differ, so the lead
+    that it needs grows with the evidence that they do.
     """
+    predictions, action_means = model.predictions, single_action.predictions
+    if validation.lead(predictions, action_means) <= 0:
+        return -math.inf
     flat = np.concatenate([_without_interactions(fold) for fold in validation.by_fold(predictions)])
     alike = np.broadcast_to(action_means.mean(1, keepdims=True), action_means.shape)
-    needed = np.clip(validation.lead(action_means, alike) / 2, 0, _TIE)
-    return bool(validation.lead(predictions, action_means) > 0 and validation.lead(predictions, flat) > needed)
+    needed = min(max(validation.lead(action_means, alike) / 2, 0), _MOST_NEEDED)
+    return validation.lead(predictions, flat) - needed
 
 
 def _without_interactions(predictions: Floats) -> Floats:
