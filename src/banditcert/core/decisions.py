@@ -7,6 +7,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.matrices import Matrix, stack_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +16,7 @@ class Decisions:
 
     Attributes:
         rows: (n,) their positions in the log.
-        features: (n, d) the encoded contexts.
+        features: (n, d) the encoded contexts, as a NumPy array or a SciPy `csr_array`.
         action_count: K, the number of actions that each row could choose among, or the most that any could.
         actions: (n,) the place of the one that was taken, from 0 to K - 1.
         propensities: (n,) the probability with which the logging policy took it.
@@ -27,7 +28,7 @@ class Decisions:
     """
 
     rows: Ints
-    features: Floats
+    features: Matrix
     action_count: int
     actions: Ints
     propensities: Floats
@@ -47,7 +48,7 @@ class Decisions:
     def joined(cls, batches: Sequence[Self]) -> Self:
         """One or more batches of the same log, one after another."""
         arrays = [name for name, value in vars(batches[0]).items() if np.ndim(value)]
-        joined: dict[str, Any] = {name: np.concatenate([vars(each)[name] for each in batches]) for name in arrays}
+        joined: dict[str, Any] = {name: stack_rows([vars(each)[name] for each in batches]) for name in arrays}
         return replace(batches[0], **joined)
 
     @property

@@ -45,6 +45,8 @@ class Learner(ABC):
 
     # Whether the contexts must reach `fit` as the user gave them, with no scaling and no intercept.
     takes_raw_contexts = False
+    # Whether `fit` can take features as a SciPy `csr_array`. If not, they are made dense.
+    takes_sparse = False
 
     def __init__(self, method: str, delta: float, device: str, **options: Any) -> None:
         self.method, self.delta, self.device = method, delta, device

@@ -12,6 +12,7 @@ import numpy as np
 from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import Decisions
+from banditcert.core.matrices import Matrix, column_spreads, dense_columns, is_sparse
 from banditcert.core.sampling import thinned
 from banditcert.logs.limits import MAX_ACTIONS
 
@@ -29,7 +30,7 @@ def probe(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> 
     columns = _suspects(sample[np.flatnonzero(is_early)])
     if not len(columns):
         return None
-    sample = _with_few_actions(replace(sample, features=sample.features[:, columns]), is_early)
+    sample = _with_few_actions(replace(sample, features=dense_columns(sample.features, columns)), is_early)
     guesser, later = _Guesser.fit(sample[np.flatnonzero(is_early)], rng), sample[np.flatnonzero(~is_early)]
     evidence = guesser.evidence(later)
     if not is_alarming(evidence):
@@ -76,27 +77,28 @@ def _commonest_actions(decisions: Decisions) -> Ints:
 
 def _suspects(early: Decisions) -> Ints:
     """The few columns that go most with the action, with the action where there was a reward, or with the reward."""
-    varying = np.flatnonzero(early.features.min(0) < early.features.max(0))
+    features = early.features
+    varying = np.flatnonzero(column_spreads(features) > 1e-6 if is_sparse(features) else np.ptp(features, 0) > 0)
     if len(varying) <= 3 * _COLUMNS_A_SCREEN:
         return varying
-    features = early.features - early.features.mean(0)
+    if not is_sparse(features):  # whose usual value is 0 already
+        features = features - features.mean(0)
     ratios, rewards = _ratios(early, _commonest_actions(early)), early.rewards.astype(np.float32)
     is_rewarded = rewards > rewards.mean()
     screens = [
-        np.maximum(_correlations(features, ratios), _correlations(np.abs(features), ratios)),
+        np.maximum(_correlations(features, ratios), _correlations(abs(features), ratios)),
         _correlations(features[is_rewarded], ratios[is_rewarded]),
         _correlations(features, rewards[:, None]),
     ]
     return np.unique([varying[np.argsort(-each[varying], kind="stable")[:_COLUMNS_A_SCREEN]] for each in screens])
 
 
-def _correlations(features: Floats, targets: Floats) -> Floats:
+def _correlations(features: Matrix, targets: Floats) -> Floats:
     """For each column of the features, the size of its largest correlation with a target, up to a common factor."""
-    if not len(features):
+    if not len(targets):
         return np.zeros(features.shape[1])
     targets = (targets - targets.mean(0)) / (targets.std(0) + 1e-9)
-    variances = np.einsum("ij,ij->j", features, features) / len(features) - features.mean(0) ** 2
-    return np.abs(targets.T @ features).max(0) / np.sqrt(np.maximum(variances, 1e-6))
+    return np.abs(targets.T @ features).max(0) / np.maximum(column_spreads(features), 1e-3)
 
 
 @dataclass(frozen=True)
