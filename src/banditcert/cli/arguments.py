@@ -19,6 +19,7 @@ EXAMPLES = {
     "run": "banditcert run figure2 --cores 8",
     "version": "banditcert --version",
 }
+_FORMATS = "parquet, feather, csv, tsv or jsonl; or Vowpal Wabbit's vw, vw-json or dsjson"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -114,7 +115,7 @@ def _parser() -> argparse.ArgumentParser:
     for each in (learn, evaluate, predict, inspect):
         each.add_argument("--items", type=Path, metavar="FILE", help="a table of the actions' ids and features")
         each.add_argument("--candidates", metavar="COL", help="a column of lists: the ids that could be chosen")
-        each.add_argument("--format", metavar="F", help="parquet, feather, csv, tsv or jsonl (default: by the suffix)")
+        each.add_argument("--format", metavar="F", help=f"{_FORMATS} (default: by the suffix)")
     for each in (learn, evaluate, inspect):
         each.add_argument("--json", action="store_true", help="print JSON instead of plain lines")
         _add_log_arguments(each)

@@ -1,7 +1,9 @@
 """Finding a log's columns in a file, a DataFrame or a feedback dict of Open Bandit Pipeline."""
 
 import difflib
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +17,7 @@ from banditcert.logs.ids import id_order, id_text, spelling
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.readers.objects import as_table, holds_columns
+from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
 from banditcert.logs.records import distinct_actions, read_records
 from banditcert.logs.roles import Roles
 from banditcert.logs.support import Shares, declared_shares
@@ -77,7 +80,8 @@ def read_log(
         items: a file or table with a row for each action: its id, in a column named like `action`, and its features.
         candidates: a column of lists, with the ids that could be chosen in each row. A column `propensities` may then
             hold the logger's probabilities in the same order. See docs/items.md.
-        format: parquet, feather, csv, tsv or jsonl. By default a file's suffix says which, and a folder holds Parquet.
+        format: parquet, feather, csv, tsv or jsonl; or for Vowpal Wabbit's logs vw, vw-json or dsjson, as in
+            docs/vw.md. By default a file's suffix says which, and a folder holds Parquet.
 
     Returns:
         The log, for `learn` or `evaluate`.
@@ -94,6 +98,14 @@ def read_log(
     """
     if shares is not None and not (isinstance(shares, str) and shares == "equal"):
         shares = declared_shares(shares)
+    if isinstance(source, str | os.PathLike) and (vw := vw_format(path := Path(source), format)):
+        from banditcert.logs.readers.vw.log import read_vw_log  # it loads numba
+
+        roles_named = {"action": action, "reward": reward, "propensity": propensity}
+        given = {"features": features, "group": group, "items": items, "candidates": candidates}
+        given |= {"ignore": ignore or None, "categorical": categorical or None}
+        refuse_columns(path, given | {role: name for role, name in roles_named.items() if name != role})
+        return read_vw_log(path, vw, reward_range, lower_is_better, time, shares, min_propensity)
     table = _pipeline_table(source) if _is_pipeline_feedback(source) else as_table(source, format=format)
     propensity = str(propensity)
     if items is None and _is_pipeline_feedback(source):

@@ -17,7 +17,9 @@ from banditcert.core.files import atomic, lies_in
 from banditcert.core.hashing import context_hashes
 from banditcert.core.matrices import Matrix, is_sparse
 from banditcert.core.progress import progress
+from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.readers.formats import open_table
+from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
 from banditcert.models.items import ItemModel
 from banditcert.policies.choice import draw
 from banditcert.serving.offers import Offer, Stock
@@ -38,6 +40,7 @@ def write_predictions(
     """Write a drawn `action` and every `p_<action>` for each row, and return the number of rows.
 
     A policy with item features writes `action`, its `propensity`, and the lists `candidates` and `propensities`.
+    For a file of VW's, each row also has its event's `line`, and a candidate is known by its place in the event.
 
     Without a `seed` each call draws afresh, as it must if the probabilities are to be the next log's propensities.
     """
@@ -48,10 +51,14 @@ def write_predictions(
         raise InputError(f"seed must be at least 0, not {seed}.")
     if lies_in(out, contexts):
         raise InputError(f"Writing {out} would change the contexts themselves. Choose another --out.")
-    table, rows = open_table(contexts, keep_empty_rows=True, format=format), 0
-    stock, offers = policy.offers(table, candidates=candidates, items=items)
-    entropy, is_sheet = secrets.randbits(128) if seed is None else seed, suffix in (".csv", ".tsv")
-    columns = _as_lists if isinstance(policy.scorer, ItemModel) else _as_columns
+    if vw := vw_format(contexts, format):
+        refuse_columns(contexts, {"candidates": candidates, "items": items})
+        stock, offers = Stock(policy.scorer, Catalogue(policy.actions), None), _vw_offers(policy, contexts, vw)
+    else:
+        table = open_table(contexts, keep_empty_rows=True, format=format)
+        stock, offers = policy.offers(table, candidates=candidates, items=items)
+    entropy, is_sheet, rows = secrets.randbits(128) if seed is None else seed, suffix in (".csv", ".tsv"), 0
+    columns = _as_vw_events if vw else _as_lists if isinstance(policy.scorer, ItemModel) else _as_columns
     nothing = Offer(np.empty(0, int), np.empty((0, 0)), np.empty((0, 1), int), np.empty((0, 1)))
     schema = columns(stock, nothing, np.empty(0, int), is_sheet).schema
 
@@ -69,6 +76,25 @@ def write_predictions(
     return rows
 
 
+def _vw_offers(policy: Policy, path: Path, format: str) -> Iterator[Offer]:
+    """Their positions are the events' lines."""
+    from banditcert.logs.readers.vw.tables import CANDIDATES, requests  # it loads numba
+
+    for lines, contexts, items in requests(path, format, needs_candidates=isinstance(policy.scorer, ItemModel)):
+        for offer in policy.offers(contexts, candidates=CANDIDATES if items else None, items=items)[1]:
+            yield offer._replace(positions=lines[offer.positions])
+
+
+def _as_vw_events(stock: Stock, offer: Offer, drawn: Ints, is_sheet: bool) -> pa.RecordBatch:
+    if isinstance(stock.model, ItemModel):
+        columns = {"action": drawn, "propensity": offer.probabilities[np.arange(len(drawn)), drawn]}
+        propensities = _list_column(offer, offer.probabilities[offer.candidates >= 0], is_sheet)
+        batch = pa.record_batch(columns | {"propensities": propensities})
+    else:
+        batch = _as_columns(stock, offer, drawn, is_sheet)
+    return batch.append_column("line", pa.array(offer.positions))
+
+
 def _checksum(features: Matrix) -> int:
     return zlib.crc32((context_hashes(features) if is_sparse(features) else features).tobytes())
 
@@ -84,16 +110,20 @@ def _as_columns(stock: Stock, offer: Offer, drawn: Ints, is_sheet: bool) -> pa.R
 
 def _as_lists(stock: Stock, offer: Offer, drawn: Ints, is_sheet: bool) -> pa.RecordBatch:
     is_real = offer.candidates >= 0
-    offsets = pa.array(np.append(0, is_real.sum(1).cumsum()), pa.int32())
     lists = {
         "candidates": _id_column(stock.ids_of(offer.candidates[is_real])),
         "propensities": offer.probabilities[is_real],
     }
-    lists = {name: pa.ListArray.from_arrays(offsets, values) for name, values in lists.items()}
-    if is_sheet:
-        lists = {name: pa.array(map(json.dumps, column.to_pylist()), pa.string()) for name, column in lists.items()}
+    lists = {name: _list_column(offer, values, is_sheet) for name, values in lists.items()}
     propensities = offer.probabilities[np.arange(len(drawn)), drawn]
     return pa.record_batch({"action": _drawn_ids(stock, offer, drawn, is_sheet), "propensity": propensities, **lists})
+
+
+def _list_column(offer: Offer, values: Any, is_sheet: bool) -> pa.Array:
+    """A list for each row, from one value for each of the rows' candidates."""
+    offsets = pa.array(np.append(0, (offer.candidates >= 0).sum(1).cumsum()), pa.int32())
+    lists = pa.ListArray.from_arrays(offsets, values)
+    return pa.array(map(json.dumps, lists.to_pylist()), pa.string()) if is_sheet else lists
 
 
 def _drawn_ids(stock: Stock, offer: Offer, drawn: Ints, is_sheet: bool) -> pa.Array:

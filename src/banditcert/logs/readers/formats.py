@@ -10,6 +10,7 @@ from banditcert.logs.readers.folders import files_in, open_folder
 from banditcert.logs.readers.json_lines import open_json_lines
 from banditcert.logs.readers.parquet import open_parquet
 from banditcert.logs.readers.parsing import COMPRESSIONS, parsing
+from banditcert.logs.readers.vw.formats import VW_FORMATS, vw_format
 from banditcert.logs.tables import Table
 
 # By suffix, or by the name given as `format`. Each takes a path and `keep_empty_rows`, and returns a Table.
@@ -52,7 +53,10 @@ def open_table(path: Path, keep_empty_rows: bool = False, format: str | None = N
             well be contexts.
         format: a key of `READERS`, which overrides the suffix.
     """
-    require(format is None or format in READERS, "format", format, f"one of {', '.join(READERS)}")
+    formats = (*READERS, *VW_FORMATS)
+    require(format is None or format in formats, "format", format, f"one of {', '.join(formats)}")
+    if vw_format(path, format):
+        raise InputError(f"{path} is in VW's format, which is no table. It can be a log, or the input of predict.")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from banditcert.core.errors import InputError
 from banditcert.logs.readers.parsing import COMPRESSIONS, open_bytes, parsing
@@ -40,6 +40,15 @@ def vw_format(path: Path, format: str | None) -> str | None:
         return "dsjson" if _DSJSON_KEY.search(head) else "vw-json"
     first_line_has_bar = b"|" in head.partition(b"\n")[0]
     return "vw" if suffix in _TEXT_SUFFIXES and first_line_has_bar and _TEXT_LINE.search(head) else None
+
+
+def refuse_columns(path: Path, options: dict[str, Any]) -> None:
+    """Refuse the first of these options that is not None. They are for tables."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(
+                f"{path} is in VW's format, which has no columns and lists its own candidates. Leave out --{name}."
+            )
 
 
 def read_events(path: Path, format: str, labelled: bool = True) -> Iterator["Events"]:

@@ -15,6 +15,9 @@ class Items:
         self._ids: dict[int, int] = {}
         self._features: list[Sparse] = []
 
+    def __len__(self) -> int:
+        return len(self._ids)
+
     def ids_of(self, candidates: Sparse, sizes: Ints) -> Ints:
         """The id of each candidate of some events, which have `sizes` candidates each."""
         keys = _row_hashes(candidates)

@@ -1,0 +1,79 @@
+"""A checked log from a file of VW's."""
+
+import math
+from pathlib import Path
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.declarations import with_support
+from banditcert.logs.log import Log
+from banditcert.logs.readers.vw.events import fail, refuse
+from banditcert.logs.readers.vw.tables import CANDIDATES, DISTRIBUTION, TIME, labelled_events
+from banditcert.logs.records import read_records
+from banditcert.logs.roles import Roles
+from banditcert.logs.support import Shares
+from banditcert.logs.tables import column_key, in_memory
+
+
+def read_vw_log(
+    path: Path,
+    format: str,
+    reward_range: tuple[float, float],
+    lower_is_better: bool,
+    time: str | int | None,
+    shares: Shares | None,
+    min_propensity: float | None,
+) -> Log:
+    """Read the labelled events. The log's rewards are minus their costs or, if `lower_is_better`, the costs."""
+    if time is not None and (format != "dsjson" or column_key(str(time)) != column_key(TIME)):
+        raise InputError(f"{path} has no times in {time!r}. Of VW's logs only DSJSON has any: --time {TIME}.")
+    lines, contexts, labels, catalogue, notes = labelled_events(path, format, with_times=time is not None)
+    costs = labels.pop("cost")
+    _check_range(path, lines, costs, reward_range, lower_is_better)
+    labels["reward"] = costs + 0.0 if lower_is_better else 0.0 - costs  # written so that none is -0
+    if time is not None:
+        is_absent = labels[TIME].is_null().to_numpy(zero_copy_only=False)
+        refuse(path, lines, is_absent, f"this event has no {TIME}. Fill it in, or leave out --time.")
+    roles = Roles(
+        action="action",
+        reward="reward",
+        propensity="probability",
+        distribution=(DISTRIBUTION,) if DISTRIBUTION in labels else (),
+        time=None if time is None else TIME,
+        candidates=None if catalogue is None else CANDIDATES,
+    )
+    action_ids = None
+    if catalogue is None:
+        action_ids = list(shares if isinstance(shares, dict) else range(1, labels["action"].max() + 1))
+    records = read_records(in_memory(str(path), len(lines), labels), roles, reward_range, action_ids, catalogue)
+    records = with_support(records, shares, min_propensity)
+    log = Log.assembled(records, ContextColumns(contexts, contexts.columns), lower_is_better)
+    log.notes += notes
+    return log
+
+
+def _check_range(
+    path: Path, lines: Ints, costs: Floats, reward_range: tuple[float, float], lower_is_better: bool
+) -> None:
+    low, high = map(float, reward_range)
+    rewards = costs if lower_is_better else -costs
+    is_outside = (rewards < low) | (rewards > high)
+    if not (low < high and is_outside.any()):  # a range that is none is refused with the records
+        return
+    first, least, most = is_outside.argmax(), costs.min(), costs.max()
+    allowed = (low, high) if lower_is_better else (0.0 - high, 0.0 - low)
+    problem = f"the cost {costs[first] + 0.0:g} is outside [{allowed[0]:g}, {allowed[1]:g}]. "
+    if not lower_is_better:
+        problem += f"Rewards are minus VW's costs, and the reward range is [{low:g}, {high:g}]. "
+    problem += f"This log's costs run from {least + 0.0:g} to {most + 0.0:g}. "
+    # A suggestion only: the range must hold whatever could have happened, which the log cannot show.
+    least, most = min(math.floor(least), 0), max(math.ceil(most), 0)
+    as_costs = "--lower-is-better" + (
+        "" if (least, most, low, high) == (0, 1, 0, 1) else f" --reward-range {least} {most}"
+    )
+    problem += (
+        f"If every possible cost is in [{least}, {most}], pass {as_costs} to see results as costs, "
+        f"or just --reward-range {-most} {-least} to see them as rewards."
+    )
+    fail(path, lines[first], problem)
