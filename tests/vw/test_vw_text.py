@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -38,7 +40,7 @@ def summary(path, format="vw"):
 
 
 def counts(path):
-    return sum((block.counts for block in read_events(path, "vw")), start=events.Counter())
+    return sum((block.counts for block in read_events(path, "vw")), start=Counter())
 
 
 @pytest.mark.parametrize(
@@ -84,6 +86,7 @@ def test_the_labels_position_chooses_the_candidate(save):
 
 def test_a_line_of_one_space_is_a_candidate(save):
     assert summary(save("| 1\n \n0:1:0.5 | 2\n")) == [({}, [{1: 1}, {}, {2: 1}], 2, 1, 0.5)]
+    assert counts(save("| 1\n \n0:1:0.5 | 2\n")) == {events.BLANK_CANDIDATES: 1}
 
 
 def test_unlabelled_reading_keeps_every_event(save):

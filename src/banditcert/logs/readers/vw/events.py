@@ -22,6 +22,7 @@ NEVER_SHOWN = "Events left out because _skipLearn says that they were never show
 CHECKPOINTS = "Checkpoint lines left out"
 LATE_REWARDS = "Late rewards left out, which are never joined to their events"
 LOST_LABELS = "Lines whose label or 'shared' is not followed by a space, and so is a mere tag, as it is in VW"
+BLANK_CANDIDATES = "Lines of spaces alone, each of which is a candidate with no features, as it is in VW"
 LISTED_ACTIONS = "Events whose label lists several actions, which is not taken to rule out the others"
 NO_DISTRIBUTION = "Events whose a and p lack some candidate's probability, so that no event's are used"
 

@@ -87,6 +87,7 @@ def _with_candidates(lines: Lines, labelled: bool) -> Events:
     check_labels(path, numbers, costs, probabilities)
     chosen = labels - firsts[kept] - has_shared[kept]
     counts = _counts(lines, unlabelled=len(firsts) - len(kept))
+    counts[events.BLANK_CANDIDATES] = int(np.count_nonzero(kinds == SPACES))
     return Events(numbers, shared, candidates, sizes[kept], chosen, costs, probabilities, counts)
 
 
