@@ -18,8 +18,8 @@ from banditcert.logs.tables import MATRIX
 def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -> Callable[[Ints], Iterator[Any]]:
     """Return a function that yields the contexts of some sorted rows, a batch at a time.
 
-    A batch is an array or a sparse matrix if the log was made from one, or if `as_array`. Otherwise it is a DataFrame of the `columns`, by
-    default all the context columns, whose index holds the rows' positions.
+    A batch is an array or a sparse matrix if the log was made from one, or an array if `as_array`. Otherwise it is a
+    DataFrame of the `columns`, by default all the context columns, whose index holds the rows' positions.
     """
     import pandas as pd
 

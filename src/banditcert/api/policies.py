@@ -97,18 +97,18 @@ def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_
         for batch in contexts(rows):
             answer = function(batch)
             if np.ndim(answer) == 2 and np.shape(answer)[1] > 1:
-                own, action_ids = _probability_table(answer, len(batch), log)
+                own, action_ids = _probability_table(answer, batch.shape[0], log)
                 if action_ids:
                     own = ActionMatch(action_ids, log.action_ids)(own)
-                    candidates = log.records.candidates(rows[done : done + len(batch)])
+                    candidates = log.records.candidates(rows[done : done + batch.shape[0]])
                     own = np.take_along_axis(own, candidates, 1) * (candidates >= 0)
-                done += len(batch)
+                done += batch.shape[0]
                 yield own
                 continue
             actions = np.asarray(answer).reshape(-1).tolist()
-            if len(actions) != len(batch):
+            if len(actions) != batch.shape[0]:
                 raise InputError(
-                    f"The policy must return an action, or probabilities, for each of {len(batch):,} rows."
+                    f"The policy must return an action, or probabilities, for each of {batch.shape[0]:,} rows."
                 )
             found = {action: numbers.get(id_text(action), -1) for action in set(actions)}
             if unknown := [action for action, number in found.items() if number < 0]:

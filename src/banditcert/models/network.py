@@ -25,7 +25,7 @@ class NetworkScorer(Scorer):
     kind = "network"
 
     def scores(self, features: Floats) -> Floats:
-        return LINKS[self.link](forward(self.layers, np.asarray(features, np.float64))[-1])
+        return LINKS[self.link](forward(self.layers, features.astype(np.float64, copy=False))[-1])
 
     @property
     def widest(self) -> int:

@@ -15,6 +15,8 @@ SCORERS = {
     "network": "banditcert.models.network:NetworkScorer",
     "mean": "banditcert.models.mean:MeanScorer",
     "covered": "banditcert.models.covered:CoveredScorer",
+    "sparse-linear": "banditcert.models.sparse:SparseLinearScorer",
+    "subset": "banditcert.models.sparse:SubsetScorer",
 }
 
 

@@ -12,6 +12,7 @@ from banditcert.learning.auto.lineup import default_candidates, fast_candidates
 from banditcert.learning.auto.search import Trial
 from banditcert.learning.auto.validation import Validation
 from banditcert.learning.learner import Fitted, Learner
+from banditcert.learning.sparse.lineup import most_sparse_rows, sparse_candidates
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
 
@@ -25,6 +26,8 @@ class AutoLearner(Learner):
         effort: "default", or "fast", which tries fewer and smaller models.
         model: a scikit-learn regressor or classifier, to use as the reward model in place of them all.
     """
+
+    takes_sparse = True
 
     def __init__(
         self, method: str, delta: float, device: str, effort: str = "default", model: Any = None, **options: Any
@@ -48,8 +51,13 @@ class AutoLearner(Learner):
             return fit_items(training, seed, with_trees=self._effort == "default")
         if self._model is not None:
             return self._model.fit(training, seed)
-        validation = Validation(training.decisions(), np.random.default_rng(seed))
-        candidates = EFFORTS[self._effort](validation, training)
+        if training.encoding.is_sparse:
+            decisions = training.decisions(most=most_sparse_rows(training.encoding))
+            validation = Validation(decisions, np.random.default_rng(seed))
+            candidates = sparse_candidates(validation, training, self._effort, EFFORTS[self._effort])
+        else:
+            validation = Validation(training.decisions(), np.random.default_rng(seed))
+            candidates = EFFORTS[self._effort](validation, training)
         winner, values = choose(validation, candidates)
         trials = [
             asdict(Trial(each.learner, each.features, each.penalty, value, each is winner))

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import eye_array
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import Matrix, is_sparse
 from banditcert.core.storage import State
 from banditcert.learning.auto.sample import draw
 from banditcert.learning.auto.single_action import cautious_values
@@ -18,9 +20,11 @@ from banditcert.learning.training_data import TrainingData
 from banditcert.models.links import sigmoid
 from banditcert.models.network import NetworkScorer
 from banditcert.models.scorer import Scorer
+from banditcert.models.sparse import SparseLinearScorer
 
 _FEWEST_ROWS = 10  # an action with fewer gets a constant
 _PROBE_ROWS = 512
+_MOST_WEIGHTS = 25_000_000  # features × actions
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +34,12 @@ class EstimatorScorer(Scorer):
     name: str
     estimators: dict[int, Any]  # by action
     constants: Floats  # (K,): the prediction for an action that has no estimator
-    width: int
+    width: int  # the numbers that a row of features holds
 
     kind = "scikit-learn"
 
     def scores(self, features: Floats) -> Floats:
-        inputs, scores = _inputs(features), np.tile(self.constants, (len(features), 1))
+        inputs, scores = _inputs(features), np.tile(self.constants, (features.shape[0], 1))
         for action, estimator in self.estimators.items():
             scores[:, action] = _expected_rewards(estimator, inputs)
         if not np.isfinite(scores).all():
@@ -71,6 +75,11 @@ class OwnModel:
         self._estimator, self._name = estimator, type(estimator).__name__
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
+        if (weights := training.encoding.width * len(training.action_ids)) > _MOST_WEIGHTS:
+            raise InputError(
+                f"model= fits one model for each action, and features × actions is {weights:,} here; the limit is "
+                f"{_MOST_WEIGHTS:,}. Leave out `model`, or choose fewer features."
+            )
         decisions, rng = training.decisions(), np.random.default_rng(seed)
         sample = draw(decisions, np.arange(len(decisions)), len(decisions), rng)
         targets = decisions.rewards[sample.rows]
@@ -86,9 +95,14 @@ class OwnModel:
             if len(targets[rows]) >= _FEWEST_ROWS and np.ptp(targets[rows]) > 0:
                 inputs = _inputs(decisions.features[sample.rows[rows]])
                 estimators[action] = self._fitted(inputs, targets[rows], training.action_ids[action], rng)
-        in_memory = EstimatorScorer(self._name, estimators, cautious_values(sample).clip(0, 1), training.encoding.width)
+        in_memory = EstimatorScorer(
+            self._name, estimators, cautious_values(sample).clip(0, 1), training.encoding.cells_a_row
+        )
         probes = decisions.features[rng.permutation(len(decisions))[:_PROBE_ROWS]]
-        return Fitted(_as_arrays(in_memory, probes) or in_memory)
+        linear = _as_arrays(in_memory, probes)
+        if linear is not None and training.encoding.is_sparse:
+            return Fitted(SparseLinearScorer.of_layer(*linear.layers[0]))
+        return Fitted(linear or in_memory)
 
     def _fitted(self, inputs: Floats, targets: Floats, action: object, rng: np.random.Generator) -> Any:
         estimator = clone(self._estimator)
@@ -98,17 +112,17 @@ class OwnModel:
         try:
             estimator.fit(inputs, targets)
             _expected_rewards(estimator, inputs[:1])
-        except ValueError as error:
+        except (ValueError, TypeError) as error:  # TypeError: it takes no sparse matrix
             raise InputError(
-                f"The model {self._name} could not be fitted to the {len(inputs):,} rows of the action {action!r}. "
-                f"It gets an array of encoded features, and rewards from 0 to 1. It said: {error}"
+                f"The model {self._name} could not be fitted to the {len(targets):,} rows of the action {action!r}. "
+                f"It gets a matrix of encoded features, and rewards from 0 to 1. It said: {error}"
             ) from error
         return estimator
 
 
-def _inputs(features: Floats) -> Floats:
+def _inputs(features: Matrix) -> Matrix:
     """The features without the last, which is always 1, unless there is no other."""
-    return np.asarray(features[:, : max(1, features.shape[1] - 1)], np.float64)
+    return features[:, : max(1, features.shape[1] - 1)].astype(np.float64)
 
 
 def _expected_rewards(estimator: Any, inputs: Floats) -> Floats:
@@ -119,9 +133,9 @@ def _expected_rewards(estimator: Any, inputs: Floats) -> Floats:
     return np.ravel(estimator.predict(inputs))
 
 
-def _as_arrays(scorer: EstimatorScorer, probes: Floats) -> NetworkScorer | None:
+def _as_arrays(scorer: EstimatorScorer, probes: Matrix) -> NetworkScorer | None:
     """The same model as one layer, if it is linear. It must predict for the `probes` just what the estimators do."""
-    weights, biases, link = np.zeros((scorer.width, len(scorer.constants))), scorer.constants.copy(), "identity"
+    weights, biases, link = np.zeros((probes.shape[1], len(scorer.constants))), scorer.constants.copy(), "identity"
     if any(map(is_classifier, scorer.estimators.values())):
         chances = biases.clip(1e-9, 1 - 1e-9)
         biases, link = np.log(chances / (1 - chances)), "sigmoid"
@@ -133,9 +147,10 @@ def _as_arrays(scorer: EstimatorScorer, probes: Floats) -> NetworkScorer | None:
         # Reading the slopes off unit vectors also covers a pipeline that scales its inputs first.
         width = _inputs(probes).shape[1]
         units = (np.eye(min(_PROBE_ROWS, width - start), width, start) for start in range(0, width, _PROBE_ROWS))
+        blocks = [eye_array(width, format="csr")] if is_sparse(probes) else units
         try:
             biases[action] = linear(np.zeros((1, width))).item()
-            weights[:width, action] = np.concatenate([np.ravel(linear(block)) for block in units]) - biases[action]
+            weights[:width, action] = np.concatenate([np.ravel(linear(block)) for block in blocks]) - biases[action]
         except ValueError:  # a step that refuses some inputs is not linear
             return None
     converted = NetworkScorer(((weights, biases),), link)

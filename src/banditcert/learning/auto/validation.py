@@ -7,6 +7,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.core.decisions import Decisions
+from banditcert.core.matrices import cells_a_row
 from banditcert.learning.auto.sample import FOLDS, SMALL_LOG, Sample, draw, folds, joined
 
 # Where rewards are rare, unrewarded rows beyond this many for each rewarded one tell little more.
@@ -31,7 +32,7 @@ class Validation:
         fold_count = most_folds if self.useful_rows <= SMALL_LOG else 1
         splits = list(islice(folds(len(decisions), decisions.users, rng), fold_count))
         most = min(_MOST_HELD_ROWS, _MOST_HELD_CELLS // decisions.action_count) // len(splits)
-        most = min(most, 5 * _MOST_HELD_CELLS // decisions.features.shape[1], self.useful_rows)
+        most = min(most, 5 * _MOST_HELD_CELLS // cells_a_row(decisions.features), self.useful_rows)
         self._fitting = [rows for rows, _ in splits]
         self.held = [draw(decisions, rows, most, rng) for _, rows in splits]
         self.rows = joined(self.held)
