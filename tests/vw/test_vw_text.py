@@ -140,6 +140,8 @@ def test_telling_cb_from_cb_adf(save, text, sizes):
         ("a.txt", "action|reward|propensity\n1|0|0.5\n", None),
         ("a.txt", "| action | reward |\n| a | 1 |\n", None),
         ("a.dat", "time|action\n10:30:00|a\n", None),
+        ("a.dat", "time|action\n10:30:00 AM|a\n", None),
+        ("a.txt", "|first name|action\n0|Ann|a\n", None),
         ("a.csv", "1:0:0.5 | a\n", None),
         ("a.json", '{"_label_Cost": 1, "c": 2}\n', "vw-json"),
         ("a.json", '{"c": {"_multi": [{}]}}\n', "dsjson"),

@@ -56,7 +56,10 @@ def open_table(path: Path, keep_empty_rows: bool = False, format: str | None = N
     formats = (*READERS, *VW_FORMATS)
     require(format is None or format in formats, "format", format, f"one of {', '.join(formats)}")
     if vw_format(path, format):
-        raise InputError(f"{path} is in VW's format, which is no table. It can be a log, or the input of predict.")
+        raise InputError(
+            f"{path} is in VW's format, which only read_log and the commands take, as a log or to predict on. "
+            "If it is a table, name its format with --format."
+        )
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if path.is_dir():

@@ -16,8 +16,8 @@ VW_FORMATS = ("vw", "vw-cb", "vw-adf", "vw-json", "dsjson")
 _HEAD = 1 << 16  # bytes that are looked at where the suffix does not settle it
 _TEXT_SUFFIXES = ("dat", "data", "ldf", "txt", "train", "test", "")
 _JSON_SUFFIXES = ("json", "jsonl", "ndjson")
-# A line that begins with a label, with the name of a kind of line, or with a bar that no table's header would have.
-_TEXT_LINE = re.compile(rb"^ *((\w+:[-+.\deE]+:[-+.\deE]+|shared|ccb|slates) [^|\n]*\||\|\S* .*[^|\s] *\r?$)", re.M)
+_LABELLED_LINE = re.compile(rb" *(\w+:[-+.\deE]+:[-+.\deE]+|shared|ccb|slates) [^|]*\|")
+_UNLABELLED_LINE = re.compile(rb" *\|\S* .*[^|\s]\s*$")  # a row of a Markdown table ends in a bar too
 _JSON_KEY = re.compile(rb'"(_multi|_labelIndex|_label_(?i:cost|probability|ca)|_slots)"\s*:')
 _DSJSON_KEY = re.compile(rb'"c"\s*:\s*\{')
 
@@ -38,8 +38,15 @@ def vw_format(path: Path, format: str | None) -> str | None:
         head = file.read(_HEAD).removeprefix(b"\xef\xbb\xbf").lstrip()
     if head.startswith((b"{", b"[")) and _JSON_KEY.search(head):
         return "dsjson" if _DSJSON_KEY.search(head) else "vw-json"
-    first_line_has_bar = b"|" in head.partition(b"\n")[0]
-    return "vw" if suffix in _TEXT_SUFFIXES and first_line_has_bar and _TEXT_LINE.search(head) else None
+    return "vw" if suffix in _TEXT_SUFFIXES and _is_plainly_text(head) else None
+
+
+def _is_plainly_text(head: bytes) -> bool:
+    """Whether these first bytes are VW's text, and not a table whose delimiter is a bar."""
+    lines = [line for line in head.splitlines() if line.strip()] or [b""]
+    if _UNLABELLED_LINE.match(lines[0]):
+        return any(map(_LABELLED_LINE.match, lines)) or all(line.lstrip().startswith(b"|") for line in lines)
+    return bool(_LABELLED_LINE.match(lines[0]))
 
 
 def refuse_columns(path: Path, options: dict[str, Any]) -> None:
@@ -47,7 +54,8 @@ def refuse_columns(path: Path, options: dict[str, Any]) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(
-                f"{path} is in VW's format, which has no columns and lists its own candidates. Leave out --{name}."
+                f"{path} is in VW's format, which has no columns and lists its own candidates. Leave out --{name}, "
+                "or name a table's format with --format."
             )
 
 
