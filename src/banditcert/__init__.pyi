@@ -7,6 +7,8 @@ from .api.evaluate import compare as compare
 from .api.evaluate import evaluate as evaluate
 from .api.learn import Result as Result
 from .api.learn import learn as learn
+from .api.plan import Plan as Plan
+from .api.plan import plan as plan
 from .api.policies import Always as Always
 from .core.certificate import Certificate as Certificate
 from .core.errors import DivergenceError as DivergenceError

@@ -66,10 +66,13 @@ def test_the_rows_asked_for_are_about_enough(shop):
         log = shop(rows, seed).assign(target=lambda log: 0.1 * best(log) + 0.9 * log.propensity)
         return bc.evaluate(bc.read_log(log), "target")
 
-    small = [judged(40, seed) for seed in range(30)]
+    small = [judged(60, seed) for seed in range(30)]
     asked = np.median([each.more_rows_needed for each in small if each.more_rows_needed])
-    assert np.mean([each.verdict == "better" for each in small]) < 0.1
-    assert np.mean([judged(int(3 * asked), seed).verdict == "better" for seed in range(30)]) > 0.5
+    assert np.mean([each.verdict == "better" for each in small]) < 0.4
+    assert np.mean([judged(int(60 + asked), seed).verdict == "better" for seed in range(30)]) > 0.5
+    for each in small:
+        gain, slack = each.estimate - each.logging_value, each.estimate - each.logging_value - each.improvement_lower
+        assert ("points to a better policy" in str(each)) == (each.verdict == "inconclusive" and gain > slack / 1.645)
 
 
 def test_a_random_part_of_the_training_rows_is_noticed_in_another_precision(shop, policy):

@@ -24,8 +24,8 @@ def test_policies_and_logs_of_format_1_still_load(name):
     expected = pd.read_csv(SAVED / f"{name}.csv")
     assert policy.probabilities(contexts) == pytest.approx(expected.filter(like="p_").to_numpy(), abs=1e-6)
     stored = json.loads((SAVED / name / "certificate.json").read_text())
-    added = {"anytime": False, "baseline": "logger", "baseline_value": stored["logging_value"], "features": []}
-    assert json.loads(policy.certificate.to_json()) == stored | added
+    assert json.loads(policy.certificate.to_json()).items() >= stored.items()
+    assert (policy.certificate.baseline, policy.certificate.baseline_value) == ("logger", stored["logging_value"])
     assert bc.evaluate(bc.read_log(contexts), policy).certified_by == "nothing"
 
 
@@ -139,7 +139,7 @@ def test_the_version_is_the_one_to_cite():
 
 def test_the_manuals_examples_run(shell):
     names, printed = {}, ""
-    for page in ("README.md", "docs/own-logs.md"):
+    for page in ("README.md", "docs/own-logs.md", "docs/ab-tests.md"):
         for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), flags=re.DOTALL):
             if language == "python":
                 exec(code, names)

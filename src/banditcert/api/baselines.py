@@ -3,6 +3,7 @@
 from typing import Any
 
 from banditcert.api.policies import BEST_ACTION, Always, as_target, name_of
+from banditcert.certification.costs import Costs
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import Target
 from banditcert.core.arrays import Ints
@@ -14,6 +15,13 @@ from banditcert.logs.log import Log
 
 def is_named(baseline: Any, name: str) -> bool:
     return isinstance(baseline, str) and baseline == name
+
+
+def default_baseline(baseline: Any, costs: Costs) -> Any:
+    """The one that was given, or else the control, or else the logger."""
+    if baseline is not None:
+        return baseline
+    return LOGGER if costs.control is None else Always(costs.control)
 
 
 def resolve_baseline(

@@ -8,11 +8,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from banditcert.api.arguments import check_common
-from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.baselines import default_baseline, is_named, resolve_baseline
 from banditcert.api.policies import BEST_ACTION, Always, as_target
 from banditcert.api.vetting import encoding_for, vet
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
+from banditcert.certification.costs import Costs
 from banditcert.certification.findings import Findings
 from banditcert.certification.splits import split
 from banditcert.certification.targets import LoggedActionTarget, RestrictedTarget, Target
@@ -30,7 +31,15 @@ _BEST_ACTION_SHARE = 0.3  # of the log, to choose the best single action
 
 
 def evaluate(
-    log: Log, policy: Any, *, baseline: Any = LOGGER, delta: float = 0.05, seed: int = 0, anytime: bool = False
+    log: Log,
+    policy: Any,
+    *,
+    baseline: Any = None,
+    action_costs: Mapping[Any, float] | None = None,
+    control: Any = None,
+    delta: float = 0.05,
+    seed: int = 0,
+    anytime: bool = False,
 ) -> Certificate:
     """Estimate and certify a policy that was chosen without these rows.
 
@@ -44,7 +53,11 @@ def evaluate(
             the order of `log.action_ids`, or of each row's candidates if the log lists them;
             its probability of each logged action, as a column's name or a (rows,) array.
         baseline: what the improvement and the verdict are against: "logger", any kind of policy, or "best-action",
-            the single action that does best on a part of the log that is then not certified on.
+            the single action that does best on a part of the log that is then not certified on. By default it is the
+            `control` if that is given, and otherwise the logger.
+        action_costs: by action, in the reward's units. Every figure is then net of them. By default they are those
+            that a saved policy was learned with.
+        control: the action that counts as no treatment.
         delta: the chance that any one limit is wrong.
         seed: decides the order in which rows are bet on. Choose it before you see the result.
         anytime: give wider limits that stay true however often you look again as the log grows.
@@ -65,15 +78,17 @@ def evaluate(
         >>> certificate.verdict, 0.05 < certificate.improvement_lower < 0.1
         ('better', True)
     """
-    check_common(log, delta, seed)
-    return _evaluate(log, {"": policy}, baseline, delta, int(seed), bool(anytime))[""]
+    settings: dict[str, Any] = {"baseline": baseline, "action_costs": action_costs, "control": control}
+    return compare(log, {"": policy}, **settings, delta=delta, seed=seed, anytime=anytime)[""]
 
 
 def compare(
     log: Log,
     policies: Mapping[str, Any],
     *,
-    baseline: Any = LOGGER,
+    baseline: Any = None,
+    action_costs: Mapping[Any, float] | None = None,
+    control: Any = None,
     delta: float = 0.05,
     seed: int = 0,
     anytime: bool = False,
@@ -84,6 +99,8 @@ def compare(
         log: from `read_log` or `Log`.
         policies: by name, each in any form that `evaluate` takes.
         baseline: as in `evaluate`.
+        action_costs: as in `evaluate`. They are the same for all the policies.
+        control: as in `evaluate`.
         delta: the chance that any of the policies' lower limits is wrong. Each gets an equal share of it.
         seed: as in `evaluate`.
         anytime: as in `evaluate`.
@@ -104,13 +121,18 @@ def compare(
     """
     check_common(log, delta, seed)
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
-    found = _evaluate(log, policies, baseline, delta / len(policies), int(seed), bool(anytime))
+    costs = Costs.checked(log, action_costs, control)
+    baseline = default_baseline(baseline, costs)
+    if action_costs is None:
+        costs = _with_saved_costs(costs, [*policies.values(), baseline])
+    found = _evaluate(log, policies, baseline, costs, delta / len(policies), int(seed), bool(anytime))
     return dict(sorted(found.items(), key=lambda item: -item[1].improvement_lower))
 
 
 def _evaluate(
-    log: Log, policies: Mapping[str, Any], baseline: Any, delta: float, seed: int, anytime: bool
+    log: Log, policies: Mapping[str, Any], baseline: Any, costs: Costs, delta: float, seed: int, anytime: bool
 ) -> dict[str, Certificate]:
+    gross, log = log, costs.net(log)
     choosing_rows, rows = _divide(log, baseline, seed, anytime)
     given_baseline = [] if is_named(baseline, LOGGER) or is_named(baseline, BEST_ACTION) else [baseline]
     columns = [each for each in policies.values() if isinstance(each, str)]
@@ -121,15 +143,45 @@ def _evaluate(
             source = EncodedLog(log, encoding_for(log, [policy, *given_baseline, *others]))
             target = as_target(policy, log, source.encoding)
             against, baseline_name = resolve_baseline(baseline, log, source.encoding, choosing_rows)
-            vetted = vet(Scan.of(source, stream(seed, "scan")), rows, {"policy": policy, "baseline": baseline}, seed)
+            scan = Scan.of(EncodedLog(gross, source.encoding), stream(seed, "scan"))
+            vetted = vet(scan, rows, {"policy": policy, "baseline": baseline}, seed)
+            del scan  # before the pass takes its memory
             comparison = Comparison(source, log.support, target, against)
             findings = Findings.by_betting(
-                log, comparison, vetted.rows, delta=delta, seed=seed, fault=vetted.fault, anytime=anytime
+                log,
+                comparison,
+                vetted.rows,
+                delta=delta,
+                seed=seed,
+                fault=vetted.fault,
+                anytime=anytime,
+                costs=costs,
+                are_scores_gross=isinstance(policy, Policy) and bool(policy.rule.prices),
             )
             subject = _subject(policy, target)
             subject = replace(subject, baseline=baseline_name, notes=[*vetted.notes, *subject.notes])
-            certificates[name] = issue_certificate(log, subject, findings)
+            certificates[name] = replace(
+                issue_certificate(log, subject, findings), **costs.facts(gross), **_description(policy)
+            )
     return certificates
+
+
+def _with_saved_costs(costs: Costs, policies: list[Any]) -> Costs:
+    """The costs and the control that the saved policies were learned with."""
+    saved = [each.certificate for each in policies if isinstance(each, Policy)]
+    saved = [each for each in saved if each.action_costs or each.treated_share is not None]
+    if any(each.action_costs != saved[0].action_costs for each in saved):
+        raise InputError("The policies were learned with different costs. Give those to judge by with --action-costs.")
+    if not saved:
+        return costs
+    control = saved[0].control if costs.control is None and saved[0].treated_share is not None else costs.control
+    return Costs(saved[0].action_costs, control)
+
+
+def _description(policy: Any) -> dict[str, Any]:
+    """What `learn` said of the policy itself, which no log changes."""
+    names = ("rules", "rules_sql", "rules_agreement", "importances", "treat_at_most", "budget")
+    return {name: getattr(policy.certificate, name) for name in names} if isinstance(policy, Policy) else {}
 
 
 def _divide(log: Log, baseline: Any, seed: int, anytime: bool) -> tuple[Ints | None, Ints]:

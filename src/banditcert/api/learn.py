@@ -1,5 +1,6 @@
 """Learning a policy from a log, and certifying it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,11 +8,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from banditcert.api.arguments import check_common
-from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.baselines import default_baseline, is_named, resolve_baseline
 from banditcert.api.saved import learned_target
 from banditcert.api.vetting import vet
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
+from banditcert.certification.costs import Costs
 from banditcert.certification.findings import Findings
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.splits import split
@@ -23,8 +25,10 @@ from banditcert.core.devices import resolve_device
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.learning.explanation import explain
 from banditcert.learning.learner import Learner
 from banditcert.learning.methods import LEARNERS, learner_class
+from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.models.scorer import Scorer
@@ -51,7 +55,12 @@ def learn(
     log: Log,
     method: str = "auto",
     *,
-    baseline: Any = LOGGER,
+    baseline: Any = None,
+    action_costs: Mapping[Any, float] | None = None,
+    control: Any = None,
+    treat_at_most: float | None = None,
+    budget: float | None = None,
+    depth: int | None = None,
     effort: str | None = None,
     model: Any = None,
     policy: str | None = None,
@@ -67,9 +76,15 @@ def learn(
 
     Args:
         log: from `read_log` or `Log`.
-        method: `auto`, or any of docs/methods.md.
+        method: `auto`; `rules`, a small decision tree; or any of docs/methods.md.
         baseline: what the improvement and the verdict are against: "logger"; "best-action", the single action that
-            does best on the training rows; or a policy in any form that `evaluate` takes.
+            does best on the training rows; or a policy in any form that `evaluate` takes. By default it is the
+            `control` if there is one, and otherwise the logger.
+        action_costs: by action, in the reward's units. Every figure is then net of them.
+        control: the action that counts as no treatment.
+        treat_at_most: a cap on the share of decisions that get any other, the floor included.
+        budget: a cap on the mean cost of a decision, the floor included.
+        depth: for `rules`, the most questions asked of a context: 2 by default, and at most 4.
         effort: "default" or "fast", for `auto`.
         model: for `auto`, a scikit-learn regressor or classifier to use as the reward model.
         policy: gaussian, mixed-logit or softmax, for a method other than `auto`.
@@ -106,7 +121,7 @@ def learn(
     if len(log) < FEWEST_ROWS:
         raise InputError(f"{log.records.table.name} has {len(log)} rows; learning needs at least {FEWEST_ROWS}.")
     resolve_device("cpu" if device == "auto" else device)
-    named = {"effort": effort, "model": model, "policy": policy, "prior": prior}
+    named = {"depth": depth, "effort": effort, "model": model, "policy": policy, "prior": prior}
     options |= {name: value for name, value in named.items() if value is not None}
     learner = learner_class(method)(method, delta, device, **options)
     if need := learner.unmet_need(log):
@@ -115,12 +130,17 @@ def learn(
             f"{method} needs {need}, which {log.records.table.name} lacks. A distribution comes from columns "
             f"p_<action> or from --shares. These methods work on this log: {', '.join(usable)}."
         )
+    costs = Costs.checked(log, action_costs, control, treat_at_most, budget)
+    if (costs.action_costs or costs.has_cap) and not learner.handles_spending:
+        raise InputError(f"{method} cannot heed costs or caps. The methods auto and rules can.")
+    if costs.has_cap and (log.records.lists is not None or log.records.has_zeros):
+        raise InputError("A cap needs every action to be possible in every row, and this log rules some out.")
     # One thread gives the same result on any machine, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
-        return _learn(log, learner, baseline, int(seed), float(floor), held_out)
+        return _learn(log, learner, default_baseline(baseline, costs), costs, int(seed), float(floor), held_out)
 
 
-def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, held_out: float) -> Result:
+def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, floor: float, held_out: float) -> Result:
     rng = np.random.default_rng(seed)
     # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
     own_share = learner.share_for_own_bound(log) if is_named(baseline, LOGGER) else None
@@ -128,9 +148,13 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
     training = TrainingData(
         log, early, rng, learner.takes_raw_contexts, certified if own_share else None, learner.takes_sparse
     )
+    if costs.action_costs or costs.has_cap:
+        training.spending = Spending.of(costs, training.action_ids, log.reward_range[1] - log.reward_range[0], floor)
+    scan = Scan.of(EncodedLog(log, training.encoding), stream(seed, "scan"))
+    # The checks and the learner see the rewards as they were logged. The certificate is net of costs.
+    facts, log = costs.facts(log), costs.net(log)
     source = EncodedLog(log, training.encoding)
     against, baseline_name = resolve_baseline(baseline, log, source.encoding, early)
-    scan = Scan.of(source, stream(seed, "scan"))
     vetted, fingerprint = vet(scan, certified, {"baseline": baseline}, seed), fingerprint_of(scan)
     del scan  # before the fit takes its memory
 
@@ -142,7 +166,15 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
     comparison = Comparison(source, log.support, target, against)
     if fitted.posterior is None:
         findings = Findings.by_betting(
-            log, comparison, vetted.rows, delta=learner.delta, seed=seed, fault=vetted.fault, training_rows=early
+            log,
+            comparison,
+            vetted.rows,
+            delta=learner.delta,
+            seed=seed,
+            fault=vetted.fault,
+            training_rows=early,
+            costs=costs,
+            are_scores_gross=bool(rule.prices),
         )
     else:
         findings = Findings.by_bound(log, comparison, certified, fitted.posterior, floor, vetted.fault)
@@ -151,7 +183,8 @@ def _learn(log: Log, learner: Learner, baseline: Any, seed: int, floor: float, h
     features = feature_names(source.encoding, fitted.scorer)
     subject = Subject(learner.method, target.action_ids, features, baseline_name, notes, is_restricted)
     trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
-    certificate = replace(issue_certificate(log, subject, findings), trials=trials)
+    facts |= fitted.facts | (explain(fitted, training, stream(seed, "explanation")) if learner.is_explained else {})
+    certificate = replace(issue_certificate(log, subject, findings), trials=trials, **facts)
     columns = OfferColumns(
         candidates=log.records.roles.candidates,
         item_id=None if log.catalogue is None else log.catalogue.id_column,

@@ -21,6 +21,9 @@ def learned_target(model: Scorer | ItemModel, rule: ChoiceRule, action_ids: Sequ
     """Where the log says what could be chosen in each row, the policy chooses among just that."""
     if not isinstance(model, ItemModel) and log.catalogue is None and not log.records.has_zeros:
         return ScoredTarget(model, rule, action_ids, log.action_ids)
+    is_local = log.catalogue is not None and log.catalogue.ids_are_local
+    if is_local and action_ids is not log.action_ids and not isinstance(model, ItemModel):
+        raise InputError(f"The policy knows its actions by their ids, and those of {log.records.table.name} have none.")
     own = Catalogue(tuple(action_ids))
     numbers: Ints
     if action_ids is log.action_ids:  # it has just been learned from this log

@@ -9,6 +9,7 @@ import numpy as np
 from banditcert.certification.batches import Played, Tally
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.evidence import Evidence, choose_depths, depths_for_constant, least_odds
+from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.limits import Limits
 from banditcert.certification.questions import QUESTIONS, Questions
 from banditcert.certification.reward_model import ConstantGuess, RewardModel, RidgeGuess
@@ -93,6 +94,10 @@ class Bets:
     def lower_limit(self, question: str, delta: float) -> float:
         """A number that is above the mean of one of the `QUESTIONS` with probability at most δ."""
         return max(evidence.lower_limit(question, delta / len(self._evidence)) for evidence in self._evidence)
+
+    def outcomes(self, question: str) -> Outcomes:
+        """What is bet on for one of the `QUESTIONS`."""
+        return self._evidence[0].outcomes(question)[self._schedule.pilot :]
 
     def limits(self, delta: float) -> Limits:
         """Every limit of a certificate, each at the level δ."""

@@ -43,11 +43,14 @@ class Evidence:
             outcomes = questions.outcomes(question, depth).clip(-depth, self._cap)
             np.add.at(self._totals[question], units, outcomes.astype(self._precision))
 
+    def outcomes(self, question: str) -> Outcomes:
+        """Those of every unit, the pilot's first."""
+        floor = -self._depths[question] * (1 + 1e-3)  # with room for the rounding of the totals
+        return Outcomes(self._totals[question], floor, self._schedule.sizes, self._schedule.most_rows)
+
     def lower_limit(self, question: str, delta: float) -> float:
         """A number that is above the question's mean with probability at most δ."""
-        schedule = self._schedule
-        floor = -self._depths[question] * (1 + 1e-3)  # with room for the rounding of the totals
-        everything = Outcomes(self._totals[question], floor, schedule.sizes, schedule.most_rows)
+        schedule, everything = self._schedule, self.outcomes(question)
         pilot, outcomes = everything[: schedule.pilot], everything[schedule.pilot :]
         if schedule.is_shuffled:
             return aimed.lower_limit(outcomes, pilot, delta)

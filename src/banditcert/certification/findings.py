@@ -1,17 +1,19 @@
 """Everything that one pass over a user's log finds out about a policy."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.faults import WeightCheck
+from banditcert.certification.costs import Costs
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.limits import Limits
 from banditcert.certification.pac_bayes import BoundEvidence, Posterior
 from banditcert.certification.schedule import Schedule
 from banditcert.certification.single_actions import SingleActions
+from banditcert.certification.spent import Spent
 from banditcert.certification.weights import Weights
 from banditcert.core.arrays import Ints
 from banditcert.logs.log import Log
@@ -31,6 +33,7 @@ class Findings:
     anytime: bool = False
     users: int | None = None
     most_rows: int = 1  # of one user that count
+    facts: dict[str, Any] = field(default_factory=dict)  # further fields of the certificate, in the user's units
 
     @classmethod
     def by_betting(
@@ -44,15 +47,21 @@ class Findings:
         fault: str | None,
         training_rows: Ints | None = None,
         anytime: bool = False,
+        costs: Costs,
+        are_scores_gross: bool = False,
     ) -> Self:
-        """Judge a policy that was fixed before the sorted `rows` were seen. `training_rows` may tune the bets."""
+        """Judge a policy that was fixed before the sorted `rows` were seen. `training_rows` may tune the bets.
+
+        The log is net of the `costs`. `are_scores_gross` says that the policy's scores are rewards before them.
+        """
         users, times = log.records.groups, log.records.times
         schedule = Schedule.of(
             len(log), rows, seed, training_rows=training_rows, users=users, times=times, anytime=anytime
         )
         single_actions = SingleActions.of(log, rows)
         weights, check = Weights(len(rows), len(log.action_ids)), WeightCheck(log)
-        bets = Bets(comparison, rows, schedule, [weights, check], anytime)
+        spending = Spent(log, costs, schedule, are_scores_gross)
+        bets = Bets(comparison, rows, schedule, [weights, check, spending], anytime)
         fault = fault or check.fault()
         return cls(
             certified_by="betting",
@@ -65,6 +74,7 @@ class Findings:
             anytime=anytime,
             users=None if users is None else int(np.count_nonzero(np.bincount(users[rows]))),
             most_rows=schedule.most_rows,
+            facts={} if fault else spending.facts(delta, seed),
         )
 
     @classmethod

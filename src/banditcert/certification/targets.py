@@ -14,7 +14,7 @@ from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.log import Log
 from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer
-from banditcert.policies.choice import RULED_OUT, ChoiceRule, with_floor
+from banditcert.policies.choice import ChoiceRule, with_floor
 from banditcert.serving.offers import Stock
 
 
@@ -111,7 +111,7 @@ class RestrictedTarget(Target):
         in_stock = np.where(is_candidate, self._numbers[candidates], -1)
         pairs = self._next_pairs(len(decisions)) if self._next_pairs else None
         scores = self._stock.scores(decisions.features, in_stock, pairs)
-        every = self._rule.probabilities(np.where(in_stock >= 0, scores, RULED_OUT / 2), is_candidate)
+        every = self._rule.probabilities(scores, np.where(is_candidate, in_stock.clip(min=0), -1), in_stock >= 0)
         return Play(decisions.at_logged_action(every), every, scores=scores * (in_stock >= 0))
 
 

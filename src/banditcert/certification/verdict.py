@@ -7,11 +7,14 @@ from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import ndtri
 
 from banditcert.certification import caveats
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
 from banditcert.certification.findings import Findings
 from banditcert.certification.limits import Limits
+from banditcert.certification.sample_size import POWER, rounded_up
+from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.weights import Weights
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.logs.ids import ActionId, id_text
@@ -19,7 +22,7 @@ from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 
 _TINY_SAMPLE, _FEW_REWARDS = 5, 100
-_MOST_ROWS = 1e12
+_MOST_VALUE_ROWS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,11 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
     if verdict == "inconclusive":
         reason = fault or _obstacle(weights, problems, is_too_thin)
         if reason is None:
-            reason, more_rows = _imprecision(findings), _more_rows(len(log), estimate - baseline, limits)
-    shares = _shares(log, weights, subject.action_ids)
+            reason, more_rows = (
+                _imprecision(findings),
+                _more_rows(len(log), estimate - baseline, limits, findings.delta),
+            )
+    shares = _with_values(_shares(log, weights, subject.action_ids), log)
     warnings = [
         *filter(None, [fault]),
         *problems,
@@ -110,6 +116,8 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         assumptions=caveats.assumptions(log, findings, subject.is_restricted),
         warnings=warnings,
         notes=notes,
+        reward_name="reward" if log.records.roles.reward == "rewards" else log.records.roles.reward,
+        **findings.facts,
     )
 
 
@@ -147,6 +155,22 @@ def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[
     )
 
 
+def _with_values(shares: list[dict[str, Any]], log: Log) -> list[dict[str, Any]]:
+    """Add what always playing each action would earn, with its standard error, where the whole log can tell."""
+    if log.records.lists is not None or len(log.action_ids) > MAX_ACTIONS:
+        return shares
+    singles, span = (
+        SingleActions.of(log, np.arange(0, len(log), len(log) // _MOST_VALUE_ROWS + 1)),
+        np.ptp(log.reward_range),
+    )
+    found = {
+        id_text(action): {"value": log.in_own_units(value), "error": float(span * error)}
+        for action, value, error in zip(log.action_ids, singles.values.tolist(), singles.errors, strict=True)
+        if np.isfinite(error)
+    }
+    return [share | found.get(id_text(share["action"]), {}) for share in shares]
+
+
 def _obstacle(weights: Weights, problems: list[str], is_too_thin: bool) -> str | None:
     """Return the reason why more data would not help, or None."""
     if problems:
@@ -166,9 +190,12 @@ def _imprecision(findings: Findings) -> str:
     return reason
 
 
-def _more_rows(rows: int, gain: float, limits: Limits) -> int | None:
-    """The distance from the estimate to the limit shrinks as 1/√rows, and must fall below the gain."""
-    slack = gain - limits.gain_lower if gain > 0 else limits.gain_upper - gain
-    if rows * slack**2 >= _MOST_ROWS * gain**2:
+def _more_rows(rows: int, gain: float, limits: Limits, delta: float) -> int | None:
+    """The rows that would settle it with the chance POWER if the estimate is right, or None if that may well be noise.
+
+    The distance from the estimate to its limit shrinks as 1/√rows.
+    """
+    slack, deviations = gain - limits.gain_lower if gain > 0 else limits.gain_upper - gain, max(-ndtri(delta), 1)
+    if abs(gain) <= slack / deviations:  # within about a standard error of no gain
         return None
-    return int(float(f"{rows * max((slack / gain) ** 2 - 1, 0.1) + 1:.2g}"))
+    return rounded_up(rows * max((slack * (1 + ndtri(POWER) / deviations) / gain) ** 2 - 1, 0.1) + 1)

@@ -15,6 +15,7 @@ EXAMPLES = {
     "learn": "banditcert learn log.csv --out policy --action item --reward click",
     "evaluate": "banditcert evaluate next-week.parquet --policy policy",
     "predict": "banditcert predict policy contexts.csv --out actions.csv",
+    "plan": "banditcert plan pilot.csv --lift 0.01 --baseline-action control",
     "inspect": "banditcert inspect log.csv",
     "run": "banditcert run figure2 --cores 8",
     "version": "banditcert --version",
@@ -70,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, **described(summary, EXAMPLES[name]))
+        return commands.add_parser(name, help=summary.replace("%", "%%"), **described(summary, EXAMPLES[name]))
 
     learn = command("learn", "Learn a policy from a log, certify it, and save it with a report.")
     learn.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the policy and report")
@@ -78,7 +79,10 @@ def _parser() -> argparse.ArgumentParser:
     learn.add_argument("--floor", type=float, default=0.01, help="the share of play that explores (default 0.01)")
     learn.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="rows that certify (default 0.3)")
     learn.add_argument("--effort", choices=["fast", "default"], help="how hard auto searches")
-    training = learn.add_argument_group("for a method other than auto")
+    learn.add_argument("--depth", type=int, metavar="N", help="for --method rules: from 1 to 4 (default 2)")
+    learn.add_argument("--treat-at-most", type=float, metavar="SHARE", help="cap the share that gets any but --control")
+    learn.add_argument("--budget", type=float, metavar="COST", help="cap the mean cost of a decision")
+    training = learn.add_argument_group("for one of the paper's methods")
     training.add_argument("--policy", choices=["gaussian", "mixed-logit", "softmax"])
     training.add_argument("--epochs", type=int, metavar="N", help="default 20")
     training.add_argument("--batch-size", type=int, metavar="N", help="default 128")
@@ -102,21 +106,33 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .jsonl or .parquet")
     predict.add_argument("--seed", type=int, metavar="N", help="repeat the same draws, in a test (default: fresh ones)")
 
+    plan = command("plan", "Say how many rows like this log's would certify a gain 80% of the time.")
+    plan.add_argument("--lift", type=float, required=True, metavar="X", help="the true gain, in the reward's units")
+    planned = plan.add_mutually_exclusive_group()
+    planned.add_argument("--policy", type=Path, metavar="DIR", help="a folder written by learn")
+    planned.add_argument("--always", metavar="ID", help="one action (default: the best other than the baseline)")
+    plan.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="as learn would (default 0.3)")
+
     inspect = command("inspect", "Check a log, and show its actions, propensities and features.")
     command("run", "Run the paper's workflow in this folder. It takes any of Snakemake's arguments.")
 
     for each in (learn, evaluate):
-        each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
+        each.add_argument("--action-costs", nargs="+", action="extend", metavar="ID=COST", help="in the reward's units")
+    for each in (learn, evaluate, plan):
+        each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
+        each.add_argument("--control", metavar="ID", help="the action that is no treatment, and the default baseline")
         baseline = each.add_argument_group("what the verdict is against").add_mutually_exclusive_group()
-        baseline.add_argument("--baseline", choices=["logger", "best-action"], help="default: logger")
+        baseline.add_argument(
+            "--baseline", choices=["logger", "best-action"], help="default: --control, or else logger"
+        )
         baseline.add_argument("--baseline-action", metavar="ID", help="always playing this action")
         baseline.add_argument("--baseline-policy", type=Path, metavar="DIR", help="a folder written by learn")
-    for each in (learn, evaluate, predict, inspect):
+    for each in (learn, evaluate, predict, plan, inspect):
         each.add_argument("--items", type=Path, metavar="FILE", help="a table of the actions' ids and features")
         each.add_argument("--candidates", metavar="COL", help="a column of lists: the ids that could be chosen")
         each.add_argument("--format", metavar="F", help=f"{_FORMATS} (default: by the suffix)")
-    for each in (learn, evaluate, inspect):
+    for each in (learn, evaluate, plan, inspect):
         each.add_argument("--json", action="store_true", help="print JSON instead of plain lines")
         _add_log_arguments(each)
     return parser

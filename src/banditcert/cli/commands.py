@@ -22,6 +22,9 @@ def learn(arguments: Namespace) -> str:
     names = (
         "method",
         "effort",
+        "depth",
+        "treat_at_most",
+        "budget",
         "policy",
         "delta",
         "seed",
@@ -33,7 +36,7 @@ def learn(arguments: Namespace) -> str:
         "learning_rate",
     )
     settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    result = bc.learn(_read_log(arguments), baseline=_baseline(arguments), **settings)
+    result = bc.learn(_read_log(arguments), baseline=_baseline(arguments), **_costs(arguments), **settings)
     result.policy.save(arguments.out, also={"report.html": bc.report_page(result.certificate)})
     if arguments.json:
         return result.certificate.to_json().rstrip()
@@ -53,7 +56,13 @@ def evaluate(arguments: Namespace) -> str:
     saved = [each.certificate for each in (*policies.values(), baseline) if isinstance(each, bc.Policy)]
     log = _read_log(arguments, saved[0] if saved else None)
     ranked = bc.compare(
-        log, policies, baseline=baseline, delta=arguments.delta, seed=arguments.seed, anytime=arguments.anytime
+        log,
+        policies,
+        baseline=baseline,
+        **_costs(arguments),
+        delta=arguments.delta,
+        seed=arguments.seed,
+        anytime=arguments.anytime,
     )
     best = next(iter(ranked.values()))
     if arguments.report:
@@ -84,6 +93,16 @@ def predict(arguments: Namespace) -> str:
     return f"Wrote {rows:,} rows to {arguments.out}."
 
 
+def plan(arguments: Namespace) -> str:
+    saved = bc.load_policy(arguments.policy) if arguments.policy else None
+    policy = saved if arguments.always is None else bc.Always(arguments.always)
+    log, baseline = _read_log(arguments, saved.certificate if saved else None), _baseline(arguments)
+    found = bc.plan(
+        log, arguments.lift, policy=policy, baseline=baseline, delta=arguments.delta, held_out=arguments.held_out
+    )
+    return found.to_json().rstrip() if arguments.json else str(found)
+
+
 def inspect(arguments: Namespace) -> str:
     from banditcert.certification.diagnostics import describe
 
@@ -96,7 +115,14 @@ def _baseline(arguments: Namespace) -> Any:
         return bc.load_policy(arguments.baseline_policy)
     if arguments.baseline_action is not None:
         return bc.Always(arguments.baseline_action)
+    if arguments.baseline is None and arguments.control is not None:
+        return bc.Always(arguments.control)
     return arguments.baseline or LOGGER
+
+
+def _costs(arguments: Namespace) -> dict[str, Any]:
+    costs = arguments.action_costs and _by_action(arguments.action_costs, "--action-costs takes")
+    return {"action_costs": costs, "control": arguments.control}
 
 
 def _check_report(report: Path, inputs: list[Path]) -> None:
@@ -110,7 +136,7 @@ def _check_report(report: Path, inputs: list[Path]) -> None:
 
 def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.Log":
     """Rewards mean what they meant when the policy was `learned`, unless the flags say otherwise."""
-    low, high = arguments.reward_range or (learned.reward_range if learned else (0, 1))
+    low, high = arguments.reward_range or (learned.gross_reward_range or learned.reward_range if learned else (0, 1))
     # A target's column must not be taken for part of the logger's distribution.
     targets = [name for name in getattr(arguments, "target_propensity", None) or () if name.lower().startswith("p_")]
     return bc.read_log(
@@ -134,12 +160,14 @@ def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.L
 
 
 def _shares(words: list[str]) -> dict[str, float] | Literal["equal"]:
-    """From `equal`, `a=0.5 b=1/2` or `a=0.5,b=0.5`. An arm's name may itself hold commas and equals signs."""
-    if words == ["equal"]:
-        return "equal"
+    return "equal" if words == ["equal"] else _by_action(words, "--shares takes 'equal', or")
+
+
+def _by_action(words: list[str], takes: str) -> dict[str, float]:
+    """From `a=0.5 b=1/2` or `a=0.5,b=0.5`. An action's name may itself hold commas and equals signs."""
     pair, listed = r"(.+?)=\s*(\d*\.?\d+(?:e-\d+)?)(?:/([1-9]\d*))?\s*,+", ",".join(words) + ","
     found = re.findall(pair, listed)
-    shares = {arm: float(share) / float(parts or 1) for arm, share, parts in found}
-    if re.sub(pair, "", listed) or len(shares) < len(found):
-        raise InputError(f"--shares takes 'equal', or each arm once, as in a=0.5 b=0.5, not {' '.join(words)!r}.")
-    return shares
+    numbers = {action: float(number) / float(parts or 1) for action, number, parts in found}
+    if re.sub(pair, "", listed) or len(numbers) < len(found):
+        raise InputError(f"{takes} each action once, as in a=0.5 b=0.5, not {' '.join(words)!r}.")
+    return numbers

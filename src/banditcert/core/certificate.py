@@ -37,18 +37,35 @@ class Certificate:
         improvement_lower: a lower limit on the policy's gain over the baseline.
         improvement_upper: an upper limit on that gain.
         reason: why the verdict is inconclusive, if it is.
-        more_rows_needed: roughly how many more rows would settle it, if the estimate holds.
+        more_rows_needed: roughly how many more rows would settle it, if the estimate is right. It is None where the
+            estimate is within a standard error of no gain.
         effective_sample_size: how many rows of the policy's own would be as informative.
         mean_weight: the mean importance weight. It is near 1 if the logger can play whatever the policy does.
         largest_weights: the largest few, each with its `row` (counted from 1), `weight` and `reward`.
         weight_counts: for each power of two, the `rows` whose weight is `up_to` it and above half of it.
         estimates: the policy's mean reward by several estimators. None is a guarantee.
-        actions: each `action`, with its share of the rows under the `logger` and under the `policy`.
+        actions: each `action`, with its share of the rows under the `logger` and under the `policy`. Where
+            the log can tell, also the `value` of always playing it, and that estimate's standard `error`.
         features: the columns that a learned policy uses.
         assumptions: what must be true for the limits to hold.
         warnings: signs that the log says little of this policy.
         notes: whatever else the reader should know.
         trials: the candidates that `auto` compared.
+        reward_name: the name of the reward's column.
+        action_costs: by action. Where there are any, every value and the reward range are net of them.
+        control: the action that counts as no treatment.
+        treat_at_most: the cap on the share that gets any other.
+        budget: the cap on the mean cost of a decision.
+        treated_share: an estimate of the share that gets any action but the control.
+        treated_share_upper: an upper limit on that share.
+        spend: an estimate of the mean cost of a decision.
+        spend_upper: an upper limit on that cost.
+        gross_reward_range: the reward range before costs, where there are any.
+        rules: who gets what. Each rule has the conditions `when` it applies, its `action` and its `share` of the rows.
+        rules_sql: the rules as a SQL expression, where they are the policy.
+        rules_agreement: where the rules only approximate the policy, the share of decisions on which they agree.
+        importances: for the features that matter most, the share of decisions that change when it is shuffled.
+        gain_curve: for each `share` treated, best prospects first, an estimate of the `gain` and its standard `error`.
     """
 
     method: str
@@ -85,6 +102,23 @@ class Certificate:
     notes: list[str]
     trials: list[dict[str, Any]] = field(default_factory=list)
 
+    reward_name: str = "reward"
+    action_costs: dict[str, float] = field(default_factory=dict)
+    control: bool | int | float | str | None = None
+    treat_at_most: float | None = None
+    budget: float | None = None
+    treated_share: float | None = None
+    treated_share_upper: float | None = None
+    spend: float | None = None
+    spend_upper: float | None = None
+    gross_reward_range: list[float] | None = None
+
+    rules: list[dict[str, Any]] = field(default_factory=list)
+    rules_sql: str | None = None
+    rules_agreement: float | None = None
+    importances: dict[str, float] = field(default_factory=dict)
+    gain_curve: list[dict[str, float]] = field(default_factory=list)
+
     def __post_init__(self) -> None:
         if math.isnan(self.baseline_value):
             object.__setattr__(self, "baseline_value", self.logging_value)
@@ -100,7 +134,11 @@ class Certificate:
             return f"The policy is {self.verdict} than {baseline}."
         if self.more_rows_needed is None:
             return self.reason
-        return f"{self.reason} If the estimate holds, about {self.more_rows_needed:,} more rows would settle it."
+        way = "better" if (self.estimate > self.baseline_value) != self.lower_is_better else "worse"
+        return (
+            f"{self.reason} The estimate points to a {way} policy. If it is right, about "
+            f"{self.more_rows_needed:,} more rows would probably show that."
+        )
 
     def headline(self) -> list[tuple[str, str]]:
         """Return the main figures in words, each with its label."""
@@ -116,6 +154,22 @@ class Certificate:
             guarantee = f"at most {number(self.upper)}" if self.lower_is_better else f"at least {number(self.lower)}"
             facts.append(("Guaranteed", f"{guarantee}, {confidence}"))
             facts.append(("Improvement", f"at least {number(self.improvement_lower)}, {confidence}"))
+            if self.treated_share_upper is not None:
+                facts.append(
+                    (
+                        "Treated",
+                        f"about {self.treated_share or 0:.1%}; at most {self.treated_share_upper:.1%}, {confidence}",
+                    )
+                )
+            if self.spend_upper is not None:
+                facts.append(
+                    (
+                        "Spend",
+                        f"about {number(self.spend or 0)} a decision; at most {number(self.spend_upper)}, {confidence}",
+                    )
+                )
+        if self.action_costs:
+            facts.append(("Costs", "every figure above includes the actions' costs"))
         users = "" if self.groups is None else f" of {self.groups:,} users"
         sample = f"effective sample size {self.effective_sample_size:,.0f}"
         facts.append(("Judged on", f"{self.rows:,} rows{users}, {_BASES[self.certified_by]}; {sample}"))
@@ -127,7 +181,15 @@ class Certificate:
         lines = [("Verdict", f"{self.verdict}. {self.explanation()}"), *self.headline()]
         lines += [("Warning", warning) for warning in self.warnings if warning != self.reason]
         lines += [("Note", note) for note in self.notes]
-        return aligned(lines + [("Assumes", assumption) for assumption in self.assumptions])
+        text = aligned(lines + [("Assumes", assumption) for assumption in self.assumptions])
+        if self.rules_sql is None:
+            return text
+        rules = [
+            f"  {rule['action']}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the rows)"
+            for rule in self.rules
+        ]
+        sql_heading = "As SQL, which leaves out the floor of random play that the certificate covers:"
+        return "\n".join([text, "", "Rules:", *rules, "", sql_heading, self.rules_sql])
 
 
 def number(value: float) -> str:

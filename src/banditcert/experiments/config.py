@@ -21,7 +21,7 @@ from banditcert.core.devices import Device
 from banditcert.core.errors import InputError
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.online.config import OnlineConfig
-from banditcert.learning.methods import BOUNDS, LEARNERS
+from banditcert.learning.methods import BOUNDS, LEARNERS, METHODS
 
 Item = TypeVar("Item")
 
@@ -142,7 +142,7 @@ class Ablation(Study):
 
 
 class Certificates(Study):
-    methods: Choices[Method] = sorted(LEARNERS, key=lambda method: method == "auto")
+    methods: Choices[Method] = [*METHODS, "auto"]
 
 
 class Leaderboard(Study):
@@ -177,13 +177,18 @@ class OwnLog(Section):
     format: str | None = None
     methods: Choices[Method] = list(LEARNERS)
     effort: Literal["fast", "default"] = "default"
-    baseline: Literal["logger", "best-action"] = "logger"
+    depth: PositiveInt = 2
+    action_costs: dict[ActionName, NonNegativeFloat] | None = None
+    control: ActionName | None = None
+    treat_at_most: NonNegativeFloat | None = None
+    budget: NonNegativeFloat | None = None
+    baseline: Literal["logger", "best-action"] | None = None
     baseline_action: ActionName | None = None
     baseline_policy: ExistingPath | None = None
 
     @model_validator(mode="after")
     def _has_one_baseline(self) -> Self:
-        if (self.baseline != "logger") + (self.baseline_action is not None) + (self.baseline_policy is not None) > 1:
+        if [self.baseline, self.baseline_action, self.baseline_policy].count(None) < 2:
             raise ValueError("set just one of baseline, baseline_action and baseline_policy")
         return self
 

@@ -25,19 +25,26 @@ COLUMNS = (
 def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int, folder: Path) -> dict[str, Any]:
     """Save the policy with its report, and return its row of the comparison. `source` holds the log's config keys."""
     settings = dict(source)
-    path, effort = settings.pop("path"), settings.pop("effort")
+    path, own = (
+        settings.pop("path"),
+        {"auto": {"effort": settings.pop("effort")}, "rules": {"depth": settings.pop("depth")}},
+    )
+    costs = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget")}
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
     log = read_log(path, **settings)
-    if need := learner_class(method)(method, delta, "cpu").unmet_need(log):
+    learner = learner_class(method)(method, delta, "cpu")
+    need = learner.unmet_need(log)
+    if not learner.handles_spending and any(value is not None for key, value in costs.items() if key != "control"):
+        need = "a log without costs or caps"
+    if need:
         folder.mkdir(parents=True, exist_ok=True)
         return {"method": method, "verdict": f"not run: needs {need}"}
-    effort = effort if method == "auto" else None
-    result = learn(log, method, baseline=baseline, effort=effort, delta=delta, seed=seed, device="cpu")
+    result = learn(log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **costs, **own.get(method, {}))
     result.policy.save(folder, also={"report.html": report_page(result.certificate)})
     return {"method": method} | {name: getattr(result.certificate, name) for name in COLUMNS}
 
 
-def _baseline(name: str, action: str | None, policy: str | None) -> Any:
+def _baseline(name: str | None, action: str | None, policy: str | None) -> Any:
     if policy is not None:
         return load_policy(policy)
     return name if action is None else Always(action)

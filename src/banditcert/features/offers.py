@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.core.hashing import context_hashes, mix
+from banditcert.core.matrices import as_dense, commonest_columns, dense_columns
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
 from banditcert.features.survey import fit_encoding
@@ -24,7 +25,7 @@ from banditcert.logs.pairs import PairColumns
 from banditcert.logs.tables import Table, in_memory
 
 KnownBy: TypeAlias = Literal["id", "features", "both"]
-_SURVEY_PAIRS = 50_000
+_SURVEY_PAIRS, _MOST_SPARSE_COLUMNS = 50_000, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,17 @@ class EncodedItems:
 
 @dataclass(frozen=True, eq=False)
 class ItemEncoding:
-    """Encodes items. `known_by` says what makes an item the same as one that the model was trained on."""
+    """Encodes items. `known_by` says what makes an item the same as one that the model was trained on.
+
+    Sparse features are made dense, and only the commonest `columns` are kept.
+    """
 
     encoding: Encoding
     known_by: KnownBy
+    columns: Ints | None = None
 
     @classmethod
-    def fit(cls, catalogue: Catalogue) -> tuple[Self, list[str]]:
+    def fit(cls, catalogue: Catalogue, most_columns: int = _MOST_SPARSE_COLUMNS) -> tuple[Self, list[str]]:
         """The encoding, and notes on it. It may look at every item, since their features hold no logged outcome."""
         encoding, notes = fit_encoding(_columns(catalogue), np.arange(len(catalogue)))
         known_by: KnownBy = "id"
@@ -56,13 +61,24 @@ class ItemEncoding:
             known_by = "features"
         elif catalogue.features and catalogue.id_column is None and catalogue.ids == tuple(range(len(catalogue))):
             known_by = "both"  # row 3 of another array may well be another item
-        return cls(encoding, known_by), [f"Among the items: {note}" for note in notes]
+        columns = None
+        if encoding.is_sparse:
+            some = np.arange(0, len(catalogue), -(-len(catalogue) // _SURVEY_PAIRS))
+            most = min(most_columns, _MOST_SPARSE_COLUMNS, MAX_ITEM_CELLS // (2 * len(catalogue)))
+            columns = commonest_columns(encoding.matrix(_columns(catalogue).table, some), most)
+            if len(columns) < encoding.width - 1 and len(columns) == most:
+                notes.append(f"Only the {most} commonest of {encoding.width:,} sparse features are used.")
+        return cls(encoding, known_by, columns), [f"Among the items: {note}" for note in notes]
+
+    @property
+    def width(self) -> int:
+        return self.encoding.width if self.columns is None else len(self.columns)
 
     def encode(self, catalogue: Catalogue) -> EncodedItems:
         columns = _columns(catalogue)
-        if len(catalogue) * self.encoding.width > MAX_ITEM_CELLS:
+        if len(catalogue) * self.width > MAX_ITEM_CELLS:
             raise InputError(
-                f"{columns.table.name} has {len(catalogue):,} items of {self.encoding.width:,} features once encoded; "
+                f"{columns.table.name} has {len(catalogue):,} items of {self.width:,} features once encoded; "
                 f"the limit is {MAX_ITEM_CELLS:,} numbers. Leave out some features, or merge rare categories."
             )
         features = self.encoding.matrix(columns.table, np.arange(len(catalogue)))
@@ -70,16 +86,17 @@ class ItemEncoding:
         if self.known_by != "features":
             keys += id_hashes(catalogue.ids)
         if self.known_by != "id":
-            step = batch_rows(features.shape[1])
+            step = batch_rows(self.encoding.cells_a_row)
             keys += np.concatenate([context_hashes(features[at : at + step]) for at in range(0, len(keys), step)])
-        return EncodedItems(features, keys)
+        return EncodedItems(features if self.columns is None else dense_columns(features, self.columns), keys)
 
     def state(self) -> State:
-        return State({"known_by": self.known_by}, {}).with_part("encoding", self.encoding.state())
+        arrays = {} if self.columns is None else {"columns": self.columns}
+        return State({"known_by": self.known_by}, arrays).with_part("encoding", self.encoding.state())
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(Encoding.from_state(state.part("encoding")), state.settings["known_by"])
+        return cls(Encoding.from_state(state.part("encoding")), state.settings["known_by"], state.arrays.get("columns"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +118,7 @@ class PairEncoding:
         flat = log.pair_columns.flat(table, batch, candidates, log.action_ids)
         pairs = np.arange(np.count_nonzero(candidates != NO_CANDIDATE))
         found = fit_encoding(ContextColumns(flat, flat.columns, were_chosen=True), pairs)[0]
-        return cls(log.pair_columns, Encoding(found.features, found.scaling, intercept=False))
+        return cls(log.pair_columns, replace(found, intercept=False))
 
     @property
     def width(self) -> int:
@@ -112,7 +129,7 @@ class PairEncoding:
         encoded = np.zeros((*candidates.shape, self.width), np.float32)
         if self.width:
             is_real, flat = candidates != NO_CANDIDATE, self.columns.flat(table, batch, candidates, ids)
-            encoded[is_real] = self.encoding.matrix(flat, np.arange(is_real.sum()))
+            encoded[is_real] = as_dense(self.encoding.matrix(flat, np.arange(is_real.sum())))
         return encoded
 
     def batches(self, log: Log, rows: Ints) -> Iterator[Floats]:

@@ -21,12 +21,14 @@ class Fitted:
         scorer: the fitted model.
         rule: how its scores become probabilities. `learn` adds the floor.
         trials: the candidates that were compared, for the report. Each has a `score` in [0, 1], or None.
+        facts: further fields of the certificate, such as the policy's rules.
         posterior: only from a learner that its own bound certifies.
     """
 
     scorer: Scorer | ItemModel
     rule: ChoiceRule = field(default_factory=ChoiceRule)
     trials: list[dict[str, Any]] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)
     posterior: Posterior | None = None
 
 
@@ -45,6 +47,10 @@ class Learner(ABC):
 
     # Whether the contexts must reach `fit` as the user gave them, with no scaling and no intercept.
     takes_raw_contexts = False
+    # Whether `fit` heeds `training.spending`, the actions' costs and the caps.
+    handles_spending = False
+    # Whether `learn` spends a little time on describing the policy for its report.
+    is_explained = True
     # Whether `fit` can take features as a SciPy `csr_array`. If not, they are made dense.
     takes_sparse = False
 

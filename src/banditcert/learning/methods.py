@@ -28,6 +28,7 @@ METHODS = BOUNDS | HEURISTICS
 # Every method of `learn`.
 LEARNERS = {
     "auto": "banditcert.learning.auto.learner:AutoLearner",
+    "rules": "banditcert.learning.rules.learner:RulesLearner",
     **dict.fromkeys(METHODS, "banditcert.learning.pac_bayes.learner:ObjectiveLearner"),
 }
 

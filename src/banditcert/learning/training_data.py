@@ -11,6 +11,7 @@ from banditcert.core.sampling import thinned
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.features.survey import fit_encoding
+from banditcert.learning.spending import Spending
 from banditcert.logs.limits import MAX_FEATURES
 from banditcert.logs.log import Log
 
@@ -28,6 +29,7 @@ class TrainingData:
         action_ids: the actions that the policy may play. Decisions number them in this order.
         notes: what the user should know about those two.
         bound_rows: rows that the learner may also train on, because its own bound certifies them. Usually None.
+        spending: the actions' costs and the caps on them, if there are any.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class TrainingData:
         if self.encoding.is_sparse and not takes_sparse:
             self.encoding = _densified(self.encoding, log)
         self.bound_rows = bound_rows
+        self.spending: Spending | None = None
         self.log, self.rows, self._rng = log, rows, rng
         self._is_playable = np.bincount(log.records.actions[rows], minlength=len(log.action_ids)) > 0
         if log.records.actions_declared or raw_contexts:

@@ -1,7 +1,7 @@
 """Models of the reward of a pair of a context and an item. They score any candidates, new items included.
 
 Each takes the contexts x, (n, d), and for each row and place the item's *side*: its features and then the pair's,
-(n, places, e). Nothing is ever as large as rows × catalogue.
+(n, places, e). Only the interaction model takes sparse contexts. Nothing is ever as large as rows × catalogue.
 """
 
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.matrices import as_dense
 from banditcert.core.storage import State
 from banditcert.models.links import sigmoid
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
@@ -34,7 +35,7 @@ class Interaction:
         contexts = contexts.astype(np.float64)
         logits = np.einsum("ie,ipe->ip", contexts @ self.weights, sides)
         if len(self.effects):
-            own = contexts[:, -self.effects.shape[1] :]
+            own = as_dense(contexts[:, -self.effects.shape[1] :])
             logits += np.einsum("id,ipd->ip", own, self.effects[effect_rows]) * (effect_rows != NO_EFFECT)
         return logits
 

@@ -13,6 +13,7 @@ SCORERS = {
     "kernel": "banditcert.models.kernel:KernelScorer",
     "trees": "banditcert.models.trees:TreeScorer",
     "network": "banditcert.models.network:NetworkScorer",
+    "rules": "banditcert.models.rules:RuleScorer",
     "mean": "banditcert.models.mean:MeanScorer",
     "covered": "banditcert.models.covered:CoveredScorer",
     "sparse-linear": "banditcert.models.sparse:SparseLinearScorer",

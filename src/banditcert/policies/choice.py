@@ -1,6 +1,7 @@
 """Choice rules: how scores become the probabilities with which actions are played."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,27 +28,52 @@ class ChoiceRule:
             greedy, which plays the largest of s, and shares ties evenly.
         sigma: σ, for the first two.
         floor: the share of the play that is instead spread evenly over the actions.
+        prices: any number of lists with a price for each action, which is taken off its score.
+        shares: the share of the play that goes by each of those lists.
     """
 
     family: str = "greedy"
     sigma: float = 1.0
     floor: float = 0.0
+    prices: Sequence[Sequence[float]] = ()
+    shares: Sequence[float] = ()
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:
             raise InputError(f"Unknown policy {self.family!r}; choose from {', '.join(FAMILIES)}.")
         if not (0 < self.sigma < math.inf and 0 <= self.floor <= 1):
             raise InputError("A policy needs a positive sigma, and a floor from 0 to 1.")
+        is_mixture = min(self.shares, default=0) >= 0 and math.isclose(sum(self.shares), bool(self.prices))
+        if len(self.prices) != len(self.shares) or not is_mixture:
+            raise InputError("A policy needs a share for each of its lists of prices, and these must sum to 1.")
 
-    def probabilities(self, scores: Floats, is_candidate: Mask | None = None) -> Floats:
-        """(rows, K) probabilities for (rows, K) float64 `scores`. Only what `is_candidate` marks is played."""
-        if is_candidate is None or is_candidate.all():
+    def probabilities(self, scores: Floats, candidates: Ints | None = None, is_scored: Mask | None = None) -> Floats:
+        """(rows, K) probabilities for (rows, K) float64 `scores`.
+
+        Args:
+            scores: for each action, or for each of the `candidates`.
+            candidates: (rows, K) the number of the action in each place, or -1 where there is none.
+            is_scored: (rows, K) False for a candidate that the model does not know, which gets only its floor.
+        """
+        if candidates is None:
             return with_floor(self.before_floor(scores), self.floor)
-        chosen = self.before_floor(np.where(is_candidate, scores, RULED_OUT))
+        is_candidate = candidates >= 0
+        scores = scores if is_scored is None else np.where(is_scored, scores, RULED_OUT / 2)
+        chosen = self.before_floor(np.where(is_candidate, scores, RULED_OUT), candidates)
         return is_candidate * ((1 - self.floor) * chosen + self.floor / is_candidate.sum(1, keepdims=True))
 
-    def before_floor(self, scores: Floats) -> Floats:
-        """The probabilities that the rule would give with a floor of 0."""
+    def before_floor(self, scores: Floats, candidates: Ints | None = None) -> Floats:
+        """The probabilities that the rule would give these `scores` of the `candidates` with a floor of 0."""
+        if not self.prices:
+            return self._chosen(scores)
+        places = slice(None) if candidates is None else candidates
+        mixed = [
+            share * self._chosen(scores - np.array(prices)[places])
+            for share, prices in zip(self.shares, self.prices, strict=True)
+        ]
+        return np.sum(mixed, axis=0)
+
+    def _chosen(self, scores: Floats) -> Floats:
         if not np.isfinite(scores).all():
             raise InputError("A policy's features must be finite numbers.")
         if self.family in NOISY_FAMILIES:

@@ -169,7 +169,7 @@ def offers(
     for batch, candidates in batches_with_candidates():
         features = encoding.encode(table, batch)
         scores = stock.scores(features, candidates, pairs.encode(table, batch, candidates, ids) if pairs else None)
-        yield Offer(batch.positions, features, candidates, rule.probabilities(scores, candidates != NO_CANDIDATE))
+        yield Offer(batch.positions, features, candidates, rule.probabilities(scores, candidates))
 
 
 def _not_ruled_out(batch: Batch, zeros: Sequence[str]) -> Ints:

@@ -19,6 +19,7 @@ HELD_OUT = 0.3
 NAIVE = "naive interval on the training rows"
 LEARNERS: dict[str, dict[str, Any]] = {
     "auto": {},
+    "rules": {"method": "rules"},
     **{method: {"method": method} for method in BOUNDS},
     "exp-smoothing, any-lambda": {"method": "exp-smoothing", "certificate": "any-lambda"},
     "exp-smoothing, any-alpha": {"method": "exp-smoothing", "certificate": "any-alpha", "alpha": 0.9},

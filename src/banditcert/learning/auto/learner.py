@@ -1,6 +1,6 @@
 """`auto` as a method of `learn`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.learning.auto.choice import choose
+from banditcert.learning.auto.effects import best_for_effects, effect_models
 from banditcert.learning.auto.lineup import default_candidates, fast_candidates
 from banditcert.learning.auto.search import Trial
 from banditcert.learning.auto.validation import Validation
@@ -15,7 +16,9 @@ from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.sparse.lineup import most_sparse_rows, sparse_candidates
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
+from banditcert.models.scorer import Scorer
 
+_MOST_PRICED_CELLS = 20_000_000
 EFFORTS = {"fast": fast_candidates, "default": default_candidates}
 
 
@@ -29,18 +32,49 @@ class AutoLearner(Learner):
 
     takes_sparse = True
 
+    handles_spending = True
+
     def __init__(
         self, method: str, delta: float, device: str, effort: str = "default", model: Any = None, **options: Any
     ) -> None:
         super().__init__(method, delta, device, **options)
         require(isinstance(effort, str) and effort in EFFORTS, "effort", effort, " or ".join(map(repr, EFFORTS)))
-        self._effort, self._model = effort, None
+        self._effort, self._model, self.is_explained = effort, None, effort != "fast"
         if model is not None:
             from banditcert.learning.auto.own_model import OwnModel  # it imports scikit-learn, which is slow
 
             self._model = OwnModel(model)
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
+        if training.spending is None:
+            return self._fit(training, seed)
+        if training.has_item_features or len(training.action_ids) > MAX_ACTIONS or training.encoding.is_sparse:
+            raise InputError("auto takes costs and caps only with dense features and no items. Try --method rules.")
+        fitted = self._fit_rewards(training, seed) if self._model is None else self._model.fit(training, seed)
+        assert isinstance(fitted.scorer, Scorer)
+        features = training.decisions(most=_MOST_PRICED_CELLS // max(fitted.scorer.widest, 50)).features
+        return replace(fitted, rule=training.spending.choice_rule(fitted.scorer.scores(features)))
+
+    def _fit_rewards(self, training: TrainingData, seed: int) -> Fitted:
+        """A model whose scores are expected rewards, so that they can be weighed against costs."""
+        validation = Validation(training.decisions(), np.random.default_rng(seed))
+        models = effect_models(validation, EFFORTS[self._effort](validation, training))
+        winner = best_for_effects(
+            validation, models, training.spending is not None and training.spending.caps is not None
+        )
+        trials = [
+            {
+                "learner": each.learner,
+                "features": each.features,
+                "penalty": each.penalty,
+                "score": None,
+                "chosen": each is winner,
+            }
+            for each in models
+        ]
+        return Fitted(winner.refit(), trials=trials)
+
+    def _fit(self, training: TrainingData, seed: int) -> Fitted:
         if training.has_item_features or len(training.action_ids) > MAX_ACTIONS:
             if self._model is not None:
                 raise InputError(

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
 from banditcert.core.arrays import Floats
+from banditcert.core.matrices import as_dense, is_sparse
 from banditcert.learning.items.chosen import Chosen
 from banditcert.models.links import sigmoid
 from banditcert.models.pairs import NO_EFFECT, Interaction
@@ -39,7 +40,7 @@ class Problem:
 
     def solve(self, spreads: Spreads, start: Interaction | None) -> Interaction:
         contexts, sides, rewards = self.chosen.contexts, self.chosen.sides, self.chosen.rewards.astype(np.float32)
-        own = contexts if spreads.own_slopes else contexts[:, -1:]
+        own = contexts if spreads.own_slopes else as_dense(contexts[:, -1:])
         rows = np.flatnonzero(self.chosen.effect_rows != NO_EFFECT) if spreads.own else np.empty(0, int)
         own, owners, count = own[rows], self.chosen.effect_rows[rows], self.effect_count if spreads.own else 0
         by_owner = csr_array((np.ones(len(rows), np.float32), (owners, np.arange(len(rows)))), (count, len(rows)))
@@ -95,7 +96,8 @@ def tune(problem: Problem, held: Chosen) -> tuple[Spreads, Interaction]:
     paths: dict[str, tuple[float, ...]] = {"shared": _SHARED[1:]}
     if problem.effect_count:
         paths["own"] = _OWN
-        if 1 < problem.chosen.contexts.shape[1] <= _MOST_SLOPES / problem.effect_count:
+        contexts = problem.chosen.contexts
+        if not is_sparse(contexts) and 1 < contexts.shape[1] <= _MOST_SLOPES / problem.effect_count:
             paths["own_slopes"] = _OWN_SLOPES
     for name, values in paths.items():
         for value in values:

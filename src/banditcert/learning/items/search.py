@@ -7,6 +7,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.batching import in_step
+from banditcert.features.encoding import Encoding
 from banditcert.features.offers import ItemEncoding, PairEncoding
 from banditcert.learning.auto.sample import folds
 from banditcert.learning.items.chosen import Chosen
@@ -21,6 +22,7 @@ from banditcert.models.pairs import Interaction, PairScorer
 
 _FEWEST_OWN_ROWS = 10  # an item with fewer is scored from its features alone
 _MOST_CELLS, _MOST_PRODUCTS = 100_000_000, 3_000_000_000
+_MOST_WEIGHTS = 2_000_000
 _FEWEST_TREE_ROWS, _MOST_TREE_ROWS = 500, 300_000
 
 
@@ -35,10 +37,10 @@ def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
     """Fit a reward model to the pairs that were chosen. The policy plays the candidate that it scores highest."""
     log, rng = training.log, np.random.default_rng(seed)
     assert log.catalogue is not None
-    item_encoding, notes = ItemEncoding.fit(log.catalogue)
+    item_encoding, notes = ItemEncoding.fit(log.catalogue, max(_MOST_WEIGHTS // training.encoding.width, 16))
     training.notes += notes
     items, pair_encoding = item_encoding.encode(log.catalogue), PairEncoding.fit(log, training.rows)
-    widths = training.encoding.width, items.features.shape[1] + pair_encoding.width
+    widths = training.encoding.cells_a_row, items.features.shape[1] + pair_encoding.width
     decisions = training.decisions(most=min(_MOST_CELLS // sum(widths), _MOST_PRODUCTS // (widths[0] * widths[1])))
     sides = items.features[decisions.actions]
     if pair_encoding.width:
@@ -46,16 +48,20 @@ def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
     keys, counts = np.unique(items.keys[decisions.actions], return_counts=True)
     effect_keys = keys[counts >= _FEWEST_OWN_ROWS]
     owners = effect_rows(effect_keys, items.keys[decisions.actions])
-    chosen = Chosen(np.ascontiguousarray(decisions.features), sides, owners, decisions.rewards)
+    chosen = Chosen(decisions.features, sides, owners, decisions.rewards)
 
     fitting, held = (chosen[rows] for rows in next(iter(folds(len(chosen), decisions.users, rng))))
     problem = Problem(fitting, items.features.shape[1] - 1, len(effect_keys))
     spreads, interaction = tune(problem, held)
     candidates = [_Candidate("interaction", held.losses(logits_of(interaction, held)), PairScorer)]
-    if with_trees and len(chosen) >= _FEWEST_TREE_ROWS:
-        parts = [training.encoding, item_encoding.encoding, pair_encoding.encoding]
+    if with_trees and not training.encoding.is_sparse and len(chosen) >= _FEWEST_TREE_ROWS:
+        parts = [
+            Columns.of(training.encoding),
+            _columns_of(item_encoding.encoding, items.features.shape[1]),
+            _columns_of(pair_encoding.encoding, pair_encoding.width),
+        ]
         starts = [0, widths[0], widths[0] + items.features.shape[1]]
-        columns = Columns.side_by_side(list(zip(map(Columns.of, parts), starts, strict=True)))
+        columns = Columns.side_by_side(list(zip(parts, starts, strict=True)))
         candidates += _tree_candidates(training, columns, interaction, chosen, fitting, held)
 
     winner = _simplest_of_the_best(candidates)
@@ -67,6 +73,10 @@ def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
         for each in candidates
     ]
     return Fitted(ItemModel(item_encoding, pair_encoding, items, effect_keys, scorer), trials=trials)
+
+
+def _columns_of(encoding: Encoding, width: int) -> Columns:
+    return Columns.of_numbers(width) if encoding.is_sparse else Columns.of(encoding)
 
 
 def _chosen_pairs(log: Log, encoding: PairEncoding, rows: Ints) -> Floats:

@@ -1,0 +1,131 @@
+"""Planning a test: how many rows would certify a gain."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from banditcert.api.arguments import check_common
+from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.policies import Always, as_target, name_of
+from banditcert.api.vetting import encoding_for
+from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.sample_size import POWER, rounded_up, units_needed
+from banditcert.certification.schedule import Schedule
+from banditcert.certification.single_actions import SingleActions
+from banditcert.core.certificate import LOGGER, number
+from banditcert.core.checks import number_above, require
+from banditcert.core.errors import InputError
+from banditcert.features.encoded_log import EncodedLog
+from banditcert.logs.ids import id_text
+from banditcert.logs.log import Log
+
+_FEWEST_REWARDS = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `plan` returns. `print` gives it in words.
+
+    Attributes:
+        lift: the gain in mean reward that is to be certified.
+        policy: the policy whose noise was measured.
+        baseline: what it is compared with.
+        delta: the chance that the limit is wrong.
+        power: the chance that so many rows give the verdict "better".
+        rows: the rows that `evaluate` needs.
+        rows_to_learn: the rows that `learn` needs, which certifies on only a part of them.
+    """
+
+    lift: float
+    policy: str
+    baseline: str
+    delta: float
+    power: float
+    rows: int
+    rows_to_learn: int
+
+    def to_json(self) -> str:
+        """Return the fields as JSON."""
+        return json.dumps(asdict(self), indent=2) + "\n"
+
+    def __str__(self) -> str:
+        baseline = "the logger" if self.baseline == LOGGER else self.baseline
+        return (
+            f"About {self.rows:,} rows would certify a true gain of {number(self.lift)} over {baseline} "
+            f"{self.power:.0%} of the time, at {100 * (1 - self.delta):g}% confidence.\n"
+            f"That is for evaluate, and a policy as noisy in this log as {self.policy}. learn needs about "
+            f"{self.rows_to_learn:,}, since it certifies on only a part of its rows."
+        )
+
+
+def plan(
+    log: Log, lift: float, *, policy: Any = None, baseline: Any = LOGGER, delta: float = 0.05, held_out: float = 0.3
+) -> Plan:
+    """Say how many rows like these would certify a gain 80% of the time.
+
+    Args:
+        log: a pilot, or an earlier test with the same logger. Only its noise is used, and not the gain that it shows.
+        lift: the true gain over the baseline, in the reward's own units. For a rate, 0.01 is one percentage point.
+        policy: in any form that `evaluate` takes. By default, the best single action other than the baseline.
+        baseline: as in `evaluate`.
+        delta: the chance that the limit is wrong.
+        held_out: the share of its log that `learn` would certify on.
+
+    Returns:
+        The numbers of rows, which are rounded up to two digits.
+
+    Raises:
+        InputError: an argument has a bad value, or the log has too few rewards to measure their noise.
+
+    Example:
+        >>> import banditcert as bc
+        >>> rng = np.random.default_rng(0)
+        >>> log = bc.Log(None, rng.choice(["old", "new"], 4000), rng.random(4000) < 0.5, np.full(4000, 0.5))
+        >>> 15_000 < bc.plan(log, lift=0.02, baseline=bc.Always("old")).rows < 18_000
+        True
+    """
+    check_common(log, delta, 0)
+    span, rows = log.reward_range[1] - log.reward_range[0], np.arange(len(log))
+    require(number_above(lift, "lift") <= span, "lift", lift, f"within the reward range, which spans {span:g}")
+    require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
+    if np.count_nonzero(log.rewards != np.median(log.rewards)) < _FEWEST_REWARDS:
+        raise InputError(f"{log.records.table.name} has too few rewards that differ to measure their noise.")
+    with threadpool_limits(1):
+        given = [each for each in (policy, baseline) if each is not None and not is_named(each, LOGGER)]
+        source = EncodedLog(log, encoding_for(log, [each for each in given if not is_named(each, "best-action")]))
+        against, baseline_name = resolve_baseline(baseline, log, source.encoding, rows)
+        policy = _best_other_action(log, baseline_name) if policy is None else policy
+        comparison = Comparison(source, log.support, as_target(policy, log, source.encoding), against)
+        outcomes = Bets(comparison, rows, Schedule.of(len(log), rows, 0, users=log.records.groups)).outcomes("gain")
+    size = outcomes.rows / len(outcomes)
+    has_times = log.records.times is not None
+    spread = outcomes.spread * _growth_of_noise(log, lift / span - (outcomes.mean - 1))
+    needed = size * units_needed(size * lift / span, spread, float(outcomes.largest_loss(1)), delta, has_times)
+    name = name_of(policy) if isinstance(policy, Always) else "the one given"
+    return Plan(
+        float(lift), name, baseline_name, float(delta), POWER, rounded_up(needed), rounded_up(needed / held_out)
+    )
+
+
+def _best_other_action(log: Log, baseline_name: str) -> Always:
+    if log.records.lists is not None:
+        raise InputError("No one action can always be played where the candidates change. Name a policy to plan for.")
+    singles = SingleActions.of(log, np.arange(len(log)))
+    for action in np.argsort(np.minimum(singles.errors, 1) - singles.values)[:2]:
+        policy = Always(log.action_ids[action])
+        if id_text(policy.action) != id_text(baseline_name.rstrip(")").rpartition("always ")[2]):
+            return policy
+    raise InputError(f"{log.records.table.name} has no action but the baseline's.")
+
+
+def _growth_of_noise(log: Log, further_gain: float) -> float:
+    """Where most rewards are 0, their variance follows their mean. The policy's half grows with its gain."""
+    rewards = log.unit_rewards()
+    if np.median(rewards) > 0:
+        return 1.0
+    mean, typical = rewards.mean(), np.mean(rewards**2) / rewards.mean()
+    later = max(mean + further_gain / 2, mean / 2)
+    return float(np.sqrt(max(later * (typical - later), 1e-12) / (mean * (typical - mean))))

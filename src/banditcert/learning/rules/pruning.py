@@ -1,0 +1,65 @@
+"""Cutting a tree back to the splits that pay on rows that did not choose them."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.learning.rules.gains import Gains
+from banditcert.learning.rules.search import leaf_for
+from banditcert.models.rules import Leaf, Split, leaves
+
+# A branch stays if it beats one action by this many standard errors. Validation picks among these, strictest first.
+_STRICTNESS = (math.inf, 6.0, 4.5, 3.5, 2.5, 1.5)
+# The standard errors by which any rules must beat one action on validation, and larger rules smaller ones.
+_LEAD_ON_ONE_ACTION, _LEAD = 1.3, 0.5
+
+
+def choices(tree: Split | Leaf, table: Floats) -> Ints:
+    """The action that the tree plays in each row."""
+    found = np.zeros(len(table), np.int64)
+    for leaf, reaches in leaves(tree, table):
+        found[reaches] = leaf.action
+    return found
+
+
+def lead(differences: Floats) -> float:
+    """By how many standard errors their mean is above 0."""
+    return float(differences.sum() / (differences.std() * math.sqrt(len(differences)) + 1e-300))
+
+
+def pruned(tree: Split | Leaf, table: Floats, gains: Gains, strictness: float) -> Split | Leaf:
+    """From the leaves up, replace each branch that does not clearly beat one action by that action."""
+    if isinstance(tree, Leaf):
+        return tree
+    holds, leaf = tree.condition.holds(table), leaf_for(gains.means)
+    yes, no = (
+        pruned(branch, table[side], gains[side], strictness) for branch, side in ((tree.yes, holds), (tree.no, ~holds))
+    )
+    split = Split(tree.condition, yes, no)
+    return split if lead(gains.of(choices(split, table)) - gains.of(leaf.action)) > strictness else leaf
+
+
+def validated_strictness(
+    grow: Callable[[Ints], Split | Leaf], table: Floats, gains: Gains, folds: Iterable[tuple[Ints, Ints]]
+) -> float:
+    """Grow a tree on each fold, and return the greatest strictness that does about as well as any on the other rows."""
+    scores = np.zeros((len(_STRICTNESS), len(gains)))
+    for fitting, held in folds:
+        tree, seen, seen_gains = grow(fitting), table[fitting], gains[fitting]
+        for row, strictness in enumerate(_STRICTNESS):
+            scores[row, held] = gains[held].of(choices(pruned(tree, seen, seen_gains, strictness), table[held]))
+    best = scores[scores.sum(1).argmax()]
+    if lead(best - scores[0]) < _LEAD_ON_ONE_ACTION:
+        return math.inf
+    return next(strictness for strictness, own in zip(_STRICTNESS, scores, strict=True) if lead(best - own) < _LEAD)
+
+
+def merged(tree: Split | Leaf) -> Split | Leaf:
+    """The same rules, without the splits whose two sides play one action."""
+    if isinstance(tree, Leaf):
+        return tree
+    yes, no = merged(tree.yes), merged(tree.no)
+    is_idle = isinstance(yes, Leaf) and isinstance(no, Leaf) and yes.action == no.action
+    return yes if is_idle else Split(tree.condition, yes, no)

@@ -1,0 +1,99 @@
+"""The report's charts, each as an image that the page holds within itself."""
+
+import base64
+import io
+import textwrap
+from typing import Any
+from warnings import catch_warnings, filterwarnings
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from banditcert.core.certificate import Certificate
+from banditcert.report import decision
+
+_BLUE, _GREY = "#0072B2", "#777777"
+_WIDTH = 5.2  # inches: narrow enough to read on a phone
+_DEVIATIONS = 1.96
+
+
+def gain(c: Certificate) -> str:
+    """The limits on the gain, on a scale that shows them and 0."""
+    ax, estimate = _axes(1.35), decision.sign(c) * (c.estimate - c.baseline_value)
+    low, high = c.improvement_lower, c.improvement_upper
+    estimate = min(max(estimate, low), high)
+    # An upper limit far from the rest would squeeze them together, so the chart may cut it off.
+    reach = 4 * max(estimate - min(low, 0), abs(estimate), 1e-12)
+    right = min(high, estimate + reach)
+    ax.plot([low, right], [0, 0], color=_BLUE, linewidth=3, solid_capstyle="butt")
+    ax.plot([low], [0], "|", [right], [0], "|" if right == high else ">", color=_BLUE, markersize=12, markeredgewidth=2)
+    ax.plot(estimate, 0, "o", color=_BLUE, markerfacecolor="white", markersize=8, markeredgewidth=2)
+    ax.axvline(0, color="black", linestyle=":")
+    for place, limit, side, shift in ((low, low, "right", -7), (right, high, "left", 7)):
+        ax.annotate(decision.figure(limit), (place, 0), (shift, 8), textcoords="offset points", ha=side, color=_BLUE)
+    ax.margins(x=0.22)
+    ax.set(yticks=[], ylim=(-1, 1.4))
+    ax.spines["left"].set_visible(False)
+    return _picture(ax, f"gain in {decision.measure(c)}, for each decision")
+
+
+def arms(c: Certificate, shown: list[dict[str, Any]]) -> str:
+    shown = [arm for arm in shown if arm.get("value") is not None]
+    ax, places = _axes(0.8 + 0.27 * len(shown)), -np.arange(len(shown))
+    errors = [_DEVIATIONS * arm["error"] for arm in shown]
+    ax.errorbar([arm["value"] for arm in shown], places, xerr=errors, fmt="o", color=_GREY, markerfacecolor="white")
+    ax.set_yticks(places, [_printable(arm["action"], 22) for arm in shown], parse_math=False)
+    ax.set_ylim(places[-1] - 0.6, 0.6)
+    return _picture(ax, f"average {decision.measure(c)}")
+
+
+def curve(c: Certificate) -> str:
+    ax = _axes(2.7)
+    shares, gains, errors = np.array(
+        [[0, 0, 0], *([each["share"], each["gain"], each["error"]] for each in c.gain_curve)]
+    ).T
+    ax.fill_between(
+        shares, gains - _DEVIATIONS * errors, gains + _DEVIATIONS * errors, color=_BLUE, alpha=0.15, linewidth=0
+    )
+    ax.plot(shares, gains, color=_BLUE, label="best prospects first")
+    ax.plot([0, 1], [0, gains[-1]], color=_GREY, linestyle="--", label="in random order")
+    if c.treat_at_most is not None:
+        ax.axvline(c.treat_at_most, color="black", linestyle=":", label="the cap")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.set(xlim=(0, 1), ylabel="gain for each decision")
+    ax.legend(frameon=False, loc="upper left")
+    return _picture(ax, "share treated")
+
+
+def weights(c: Certificate) -> str:
+    ax = _axes(2.1)
+    tops, rows = np.array([[each["up_to"], each["rows"]] for each in c.weight_counts]).T
+    ax.bar(tops / 2, rows, tops / 2, align="edge", color=_BLUE, edgecolor="white")
+    ax.set(xscale="log", yscale="log", ylim=0.7, ylabel="rows")
+    return _picture(ax, "weight: policy's probability ÷ logger's")
+
+
+def _axes(height: float) -> Axes:
+    ax = Figure((_WIDTH, height), layout="constrained").subplots()
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    return ax
+
+
+def _printable(text: object, most: int) -> str:
+    printable = "".join(filter(str.isprintable, str(text)))
+    return printable if len(printable) <= most else f"{printable[: most - 1]}…"
+
+
+def _picture(ax: Axes, label: str) -> str:
+    ax.set_xlabel(textwrap.fill(_printable(label, 100), 55), parse_math=False)
+    figure, svg = ax.get_figure(root=True), io.BytesIO()
+    assert figure is not None
+    # Text stays text, so that the browser's fonts draw action ids in any script.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), catch_warnings():
+        filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
