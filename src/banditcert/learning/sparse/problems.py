@@ -57,7 +57,11 @@ class RewardModel(Problem):
         rows = features[sample.rows]
         self._width, self._action_count = rows.shape[1], sample.action_count
         self._rewards, self._counts = sample.rewards, sample.evidence()
-        self._size = _mean_square_length(rows)
+        # A feature that each action meets less than once can hardly be learned. With a full share of the prior, a
+        # crowd of them would explain away the rewards that commoner features predict.
+        uses = column_counts(rows)
+        self._shares = (uses + 1) / (uses + 1 + sample.action_count)
+        self._size, self._own_size = _mean_square_length(rows), _mean_square_length(rows, self._shares)
         # Pairs are ordered by action, as the rows are, so that the weights in use stay in the cache.
         pairs = sample.actions.astype(np.int64).repeat(np.diff(rows.indptr)) * self._width + rows.indices
         distinct, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
@@ -91,7 +95,9 @@ class RewardModel(Problem):
         wider = max(spread, _LEAST_SPREAD)
         shared = np.full(self._width, wider**2 / self._size)
         shared[-1] = _SHARED_INTERCEPT_SPREAD**2
-        return np.append(shared, np.where(self._features == self._width - 1, wider**2, spread**2 / self._size))
+        own = spread**2 * self._shares / self._own_size
+        own[-1] = wider**2
+        return np.append(shared, own[self._features])
 
     def scorer(self, weights: Floats) -> SparseLinearScorer:
         own = Entries(self._features, self._actions, weights[self._width :])
@@ -121,7 +127,7 @@ class Likelihood(Problem):
         self._masses = (masses * len(masses) / (masses.sum() or 1)).astype(np.float32)
         # As in tf-idf, a rare feature may say more than a common one.
         self._rarities = np.log1p(features.shape[0] / np.maximum(column_counts(features)[self._columns], 1))
-        self._size = _mean_square_length(self._design.multiply(self._rarities))
+        self._size = _mean_square_length(self._design, self._rarities**2)
         self.start = np.zeros(len(self._columns) * sample.action_count, np.float32)
         self.curvatures = (self._masses @ self._design.power(2) / sample.action_count).repeat(sample.action_count)
 
@@ -162,6 +168,7 @@ def _cross_entropy(logits: Floats, rewards: Floats, counts: Floats) -> float:
     return float(counts @ (np.logaddexp(0, logits) - rewards * logits))
 
 
-def _mean_square_length(rows: Sparse) -> float:
-    """Of the rows without their intercept, and at least 1."""
-    return max(float(np.square(rows.data).sum(dtype=np.float64)) / max(rows.shape[0], 1) - 1, 1)
+def _mean_square_length(rows: Sparse, weights: Floats | None = None) -> float:
+    """Of the rows without their intercept, with a weight for each feature's square. It is at least 1."""
+    squares = np.bincount(rows.indices, np.square(rows.data), rows.shape[1]) / max(rows.shape[0], 1)
+    return max(float((squares if weights is None else squares * weights)[:-1].sum()), 1)
