@@ -13,8 +13,11 @@ SCORERS = {
     "kernel": "banditcert.models.kernel:KernelScorer",
     "trees": "banditcert.models.trees:TreeScorer",
     "network": "banditcert.models.network:NetworkScorer",
+    "rules": "banditcert.models.rules:RuleScorer",
     "mean": "banditcert.models.mean:MeanScorer",
     "covered": "banditcert.models.covered:CoveredScorer",
+    "sparse-linear": "banditcert.models.sparse:SparseLinearScorer",
+    "subset": "banditcert.models.sparse:SubsetScorer",
 }
 
 
