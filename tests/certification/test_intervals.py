@@ -74,3 +74,9 @@ def test_a_histogram_keeps_each_sizes_units_and_total_and_stays_in_range():
         assert (weights[sizes == size].sum(), (weights * totals)[sizes == size].sum()) == pytest.approx(
             (len(own), own.sum())
         )
+
+
+def test_a_pilot_without_noise_does_not_make_the_limit_loose():
+    outcomes = Outcomes(4.0 * (np.random.default_rng(0).random(5000) < 0.2))
+    limit = aimed.lower_limit(outcomes, Outcomes(np.full(100_000, 0.8)), 0.05, least_spread=0.2)
+    assert (outcomes.mean - limit) / (1.645 * outcomes.spread / np.sqrt(5000)) < 1.3

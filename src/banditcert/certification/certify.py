@@ -137,7 +137,10 @@ class Bets:
 
         pilot = early[np.flatnonzero(units < schedule.pilot)]
         self._models = [RidgeGuess.fit(pilot)]
-        self._evidence = [Evidence(schedule, self._depths(pilot), self._anytime)]
+        # A policy may have memorised a pilot of its training rows, which then shows no noise at all.
+        is_training = not self._is_certified[pilot.decisions.rows].any()
+        least_spread = float(pilot.decisions.rewards.std()) / 2 if is_training else 0.0
+        self._evidence = [Evidence(schedule, self._depths(pilot), self._anytime, least_spread)]
         self.add(pilot)
         edges = [schedule.pilot]
         while edges[-1] < in_memory:

@@ -26,9 +26,11 @@ class Evidence:
         schedule: the order of the units.
         depths: for each question, how far below 0 its outcomes may go.
         anytime: whether the limits must hold at every number of rows at once.
+        least_spread: a spread that the outcomes are expected to have, even if the pilot's is less.
     """
 
-    def __init__(self, schedule: Schedule, depths: dict[str, float], anytime: bool) -> None:
+    def __init__(self, schedule: Schedule, depths: dict[str, float], anytime: bool, least_spread: float = 0.0) -> None:
+        self._least_spread = least_spread
         self._schedule, self._depths, self._anytime = schedule, depths, anytime
         self._precision: Any = np.float32 if schedule.sizes is None else np.float64  # rows may be very many
         self._totals: dict[str, Floats] = {
@@ -53,7 +55,7 @@ class Evidence:
         schedule, everything = self._schedule, self.outcomes(question)
         pilot, outcomes = everything[: schedule.pilot], everything[schedule.pilot :]
         if schedule.is_shuffled:
-            return aimed.lower_limit(outcomes, pilot, delta)
+            return aimed.lower_limit(outcomes, pilot, delta, self._least_spread)
         mixture = Mixture() if self._anytime else Mixture.suggested_by(pilot, len(outcomes), delta)
         return mixture.lower_limit(outcomes, delta)
 
@@ -70,7 +72,7 @@ def choose_depths(pilot: Questions, units: int, most_rows: int) -> dict[str, flo
         outcomes = pilot.outcomes(question, depth)
         # The first term is the normal interval's. The second is what the limit on the stakes costs.
         noise = 1.645 * outcomes.std() / math.sqrt(units * most_rows)
-        return math.hypot(noise, 4 * (depth + max(outcomes.mean(), 0)) / units)
+        return math.hypot(noise, 6 * (depth + max(outcomes.mean(), 0)) / units)
 
     depths = {}
     for question in QUESTIONS:

@@ -24,7 +24,7 @@ _GRID_STEP = 0.03  # in standard errors
 _POINTS_AT_ONCE, _MOST_POINTS = 128, 16_384
 
 
-def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float) -> float:
+def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float, least_spread: float = 0.0) -> float:
     """A number that is above the true mean with probability at most δ.
 
     Rejecting one mean does not imply rejecting a lower one, so bisection would not be valid. The limit is the last
@@ -34,12 +34,14 @@ def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float) -> float:
         outcomes: in random order.
         pilot: other outcomes like them, perhaps none. They set the grid and the first stakes, and are not bet on.
         delta: δ.
+        least_spread: the grid is made for outcomes of at least this spread, however steady the pilot looks.
     """
     if not len(outcomes):
         return 0.0
     batches = in_batches(outcomes)
     limit = Mixture().lower_limit(outcomes, delta * _CONSTANT_SHARE, joined(batches))
-    grid = _Grid(pilot, len(outcomes))
+    grid = _Grid(pilot, len(outcomes), least_spread)
+    pilot = pilot[: max(len(outcomes) // 10, 20)]  # so that a misleading pilot is soon outweighed
     first = grid.first_index_from(limit)
     for start in range(first, first + _MOST_POINTS, _POINTS_AT_ONCE):
         means = grid.points(np.arange(start, start + _POINTS_AT_ONCE))
@@ -54,11 +56,11 @@ def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float) -> float:
 class _Grid:
     """Means from 0 upwards, about `_GRID_STEP` standard errors apart near the truth. Only the pilot decides them."""
 
-    def __init__(self, pilot: Outcomes, units: int) -> None:
+    def __init__(self, pilot: Outcomes, units: int, least_spread: float) -> None:
         typical_total = max(pilot.mean, 0) * pilot.rows / max(len(pilot), 1)
         # Outcomes may be on any scale, so the steps are relative. A pilot of zeros means that outcomes are rare.
         rarest = math.sqrt(len(pilot) + 1)
-        variation = min(pilot.spread / typical_total, rarest) if typical_total else rarest
+        variation = min(max(pilot.spread, least_spread) / typical_total, rarest) if typical_total else rarest
         self._ratio = min(_GRID_STEP * math.hypot(variation, 0.5 / rarest) / math.sqrt(units), 0.02)
         # Below this mean the steps are even, so that the grid starts at 0.
         self._knee = (max(pilot.mean, 0) or 1 / rarest**2) / 20

@@ -1,4 +1,4 @@
-"""The bets alone, repeated often enough to measure their rate of error. Each trap has a control that falls into it."""
+"""The bets alone, repeated often enough to measure their rate of error, beside controls that fall into each trap."""
 
 from collections.abc import Callable
 from functools import partial
@@ -26,7 +26,7 @@ _RESAMPLES, _MOST_PEER_REPEATS = 500, 400
 
 
 class Method(NamedTuple):
-    """`role` is "ours", "control", "peer", or "not promised" for ours outside its assumptions."""
+    """`role` is "ours", "control", "peer", or "not promised" for ours where its proof does not hold."""
 
     role: str
     lower_limit: Callable[[World, float, Rng], float]
@@ -128,7 +128,7 @@ _UNSHUFFLED = Method("control", _in_file_order)
 TRAPS: dict[str, tuple[Callable[[Rng], World], dict[str, Method]]] = {
     "a reward model": (
         worlds.steady,
-        {"default": _DEFAULT, "any rejected mean": Method("control", _any_rejected_mean)},
+        {"default": _DEFAULT, "any rejected mean": Method("not promised", _any_rejected_mean)},
     ),
     "memorised contexts": (
         worlds.contexts_in_pairs,
