@@ -106,3 +106,9 @@ def test_a_value_that_was_never_missing_in_training_goes_the_same_way_in_sql():
         fresh.to_sql("t", database)
         assert database.execute(f"SELECT {result.certificate.rules_sql} FROM t").fetchall() == [("b",)]
     assert played(result.policy, fresh).tolist() == ["b"]
+
+
+def test_a_column_of_zeros_and_ones_is_put_into_words_as_such():
+    contexts = pd.DataFrame({"member": np.arange(3000) % 2})
+    rules = bc.learn(trial(contexts, np.where(contexts.member, "a", "b")), "rules").certificate.rules
+    assert {rule["action"]: rule["when"] for rule in rules} == {"a": ["member is 1"], "b": ["member is 0"]}

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 
 import banditcert as bc
 from banditcert.cli import main
@@ -261,3 +262,23 @@ def test_real_logs_run_with_their_item_tables():
     found = [bc.learn(log, effort="fast").certificate for log in (letters, shop)]
     assert [each.certified_by for each in found] == ["betting", "betting"]
     assert ("ratio of the item" in found[0].features, "user-item_affinity_<item>" in found[1].features) == (True, True)
+
+
+@pytest.mark.parametrize("sparse_side", ["contexts", "items"])
+def test_sparse_features_work_on_either_side_and_are_saved(sparse_side, tmp_path):
+    rng = np.random.default_rng(0)
+    likes, genres = rng.integers(3, size=4000), rng.integers(3, size=500)
+    contexts, items = np.eye(3)[likes], np.eye(3)[genres]
+    if sparse_side == "contexts":
+        contexts = csr_array((np.ones(4000), (np.arange(4000), 30_000 * likes)), (4000, 100_000))
+    else:
+        items = csr_array((np.ones(500), (np.arange(500), 30_000 * genres)), (500, 100_000))
+    shown = (rng.integers(500, size=(4000, 1)) + np.arange(4)) % 500
+    actions = shown[np.arange(4000), rng.integers(4, size=4000)]
+    rewards = rng.random(4000) < np.where(genres[actions] == likes, 0.6, 0.1)
+
+    result = bc.learn(bc.Log(contexts, actions, rewards, np.full(4000, 0.25), items=items, candidates=shown), floor=0)
+    result.policy.save(tmp_path)
+    played = bc.load_policy(tmp_path).probabilities(contexts, candidates=shown)
+    suits = genres[shown] == likes[:, None]
+    assert (played * suits).sum(1).mean() == pytest.approx(suits.any(1).mean(), abs=0.01)

@@ -50,5 +50,8 @@ class GainCurve:
         ends = np.arange(1, _POINTS + 1) * len(gains) // _POINTS
         means, squares = (np.cumsum(each)[ends - 1] / len(gains) for each in (gains, gains**2))
         errors = np.sqrt(np.maximum(squares - means**2, 0) / len(gains))
-        found = zip((ends / len(gains)).tolist(), means.tolist(), errors.tolist(), strict=True)
+        shares = ends / len(gains)
+        if np.ptp(leads) == 0:  # nobody is ranked above anyone else, so any bend in the curve would be noise
+            means, errors = shares * means[-1], shares * errors[-1]
+        found = zip(shares.tolist(), means.tolist(), errors.tolist(), strict=True)
         return [{"share": share, "gain": gain, "error": error} for share, gain, error in found]

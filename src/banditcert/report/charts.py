@@ -64,7 +64,7 @@ def curve(c: Certificate) -> str:
         ax.axvline(c.treat_at_most, color="black", linestyle=":", label="the cap")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set(xlim=(0, 1), ylabel="gain for each decision")
-    ax.legend(frameon=False, loc="upper left")
+    ax.legend(frameon=False, loc="best", fontsize="small")
     return _picture(ax, "share treated")
 
 

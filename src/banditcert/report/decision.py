@@ -62,7 +62,7 @@ def findings(c: Certificate) -> list[tuple[str, str]]:
         ("certified", f"{limits} Each limit holds with {100 * (1 - c.delta):g}% confidence."),
         ("estimate", f"The likeliest gain is {gain}: {change}."),
     ]
-    if c.treated_share_upper is not None:
+    if c.treated_share_upper is not None and (c.treat_at_most is not None or c.action_costs):
         found.append(("certified", f"At most {c.treated_share_upper:.1%} get anything but “{c.control}”."))
         cap = "" if c.treat_at_most is None else f", under a cap of {c.treat_at_most:.1%}"
         found.append(("estimate", f"The likeliest share is {c.treated_share or 0:.1%}{cap}."))

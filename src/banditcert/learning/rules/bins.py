@@ -58,12 +58,14 @@ class Binned:
         holds: (conditions, bins): whether a condition holds in a bin.
         conditions: those that may be asked.
         thresholds: for each of them, its threshold in the user's own units, or NaN.
+        is_yes_or_no: whether the column's only values are 0 and 1.
     """
 
     bins: Ints
     holds: Mask
     conditions: list[Condition]
     thresholds: list[float]
+    is_yes_or_no: bool = False
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
         return replace(self, bins=self.bins[rows])
@@ -94,7 +96,9 @@ def _numbers(values: Floats, column: int, source: Source) -> Binned:
     edges, shown = np.append(edges, _LARGEST), [*shown, math.inf]
     holds = np.array([[*(np.arange(len(edges)) <= place), missing] for place, missing in choices], bool)
     conditions = [Condition(column, float(edges[place]), missing) for place, missing in choices]
-    return Binned(bins, holds, conditions, [shown[place] for place, _ in choices])
+    raw = seen * source.scale + source.centre
+    is_yes_or_no = bool((np.minimum(np.abs(raw), np.abs(raw - 1)) < 1e-5).all())
+    return Binned(bins, holds, conditions, [shown[place] for place, _ in choices], is_yes_or_no)
 
 
 def _thresholds(ordered: Floats, source: Source) -> Iterator[float]:

@@ -20,6 +20,7 @@ class Wording:
             for column in columns
             for condition, threshold in zip(column.conditions, column.thresholds, strict=True)
         }
+        self._yes_or_no = {column.conditions[0].column for column in columns if column.is_yes_or_no}
 
     def rules(self, tree: Split | Leaf, table: Floats) -> list[dict[str, Any]]:
         """For each leaf: `when` it applies, its `action`, and its `share` of the table's rows."""
@@ -54,6 +55,8 @@ class Wording:
         if threshold == math.inf:
             return f"{source.name} is {'known' if holds else 'missing'}"
         words = f"{source.name} is {'at most' if holds else 'above'} {threshold:,.12g}"
+        if condition.column in self._yes_or_no:
+            words = f"{source.name} is {0 if holds else 1}"
         return f"{words} or missing" if source.feature.flags_missing and condition.holds_if_missing == holds else words
 
     def _in_sql(self, condition: Condition) -> str:
