@@ -77,6 +77,9 @@ def test_a_histogram_keeps_each_sizes_units_and_total_and_stays_in_range():
 
 
 def test_a_pilot_without_noise_does_not_make_the_limit_loose():
-    outcomes = Outcomes(4.0 * (np.random.default_rng(0).random(5000) < 0.2))
-    limit = aimed.lower_limit(outcomes, Outcomes(np.full(100_000, 0.8)), 0.05, least_spread=0.2)
-    assert (outcomes.mean - limit) / (1.645 * outcomes.spread / np.sqrt(5000)) < 1.3
+    slacks = []
+    for seed in range(8):
+        outcomes = Outcomes(4.0 * (np.random.default_rng(seed).random(5000) < 0.2))
+        limit = aimed.lower_limit(outcomes, Outcomes(np.full(1000, 0.8)), 0.05, least_spread=0.2)
+        slacks.append((outcomes.mean - limit) / (1.645 * outcomes.spread / np.sqrt(5000)))
+    assert np.mean(slacks) < 1.15

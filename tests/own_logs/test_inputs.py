@@ -211,7 +211,7 @@ def test_position_is_context_with_a_note(shell, shop):
 
 def test_a_bound_that_needs_the_whole_distribution_names_those_that_do_not(shell, shop):
     varying = shop().assign(propensity=lambda log: log.propensity + 0.01 * np.sign(log.x))
-    assert "auto, london, catoni, log-smoothing" in shell.refusal(varying, "--method", "exp-smoothing")
+    assert "auto, rules, london, catoni, log-smoothing" in shell.refusal(varying, "--method", "exp-smoothing")
     assert shell.learn(shop(), "--method", "exp-smoothing")["certified_by"] == "pac-bayes"
 
 

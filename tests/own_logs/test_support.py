@@ -42,8 +42,8 @@ def test_shares_on_the_command_line(shell, shop, words):
         ("0=0.5 1=0.3", "sum to 0.8"),
         ("0=50 1=30 2=20", "percent"),
         ("0=0.49 1=0.29 2=0.19 3=0.03", "the arm '3' has 0"),
-        ("0=0.5 0=0.5", "each arm once"),
-        ("0.5 0.3 0.2", "each arm once"),
+        ("0=0.5 0=0.5", "each action once"),
+        ("0.5 0.3 0.2", "each action once"),
     ],
 )
 def test_wrong_shares_are_refused(shell, shop, words, cause):

@@ -10,7 +10,9 @@ def test_a_declared_log_compares_methods_and_rebuilds_as_it_grows(new_checkout):
 
     def add_day(day):
         x, item = rng.standard_normal(1000), rng.integers(2, size=1000)
-        rows = pd.DataFrame({"x": x, "item": item, "reward": item == (x > 0), "propensity": 0.5})
+        item = np.where((x > 1) & (rng.random(1000) < 0.2), 1, item)
+        propensity = np.where(x > 1, 0.4 + 0.2 * item, 0.5)  # it varies, so the whole distribution is not known
+        rows = pd.DataFrame({"x": x, "item": item, "reward": item == (x > 0), "propensity": propensity})
         rows.to_parquet(folder / f"{day}.parquet")
 
     target = ["logs", "--config", "logs={shop: {path: clicks, action: item, methods: [auto, catoni, bernstein]}}"]

@@ -34,14 +34,15 @@ def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float, least_spread:
         outcomes: in random order.
         pilot: other outcomes like them, perhaps none. They set the grid and the first stakes, and are not bet on.
         delta: δ.
-        least_spread: the grid is made for outcomes of at least this spread, however steady the pilot looks.
+        least_spread: a pilot with less spread than this is not believed.
     """
     if not len(outcomes):
         return 0.0
     batches = in_batches(outcomes)
     limit = Mixture().lower_limit(outcomes, delta * _CONSTANT_SHARE, joined(batches))
     grid = _Grid(pilot, len(outcomes), least_spread)
-    pilot = pilot[: max(len(outcomes) // 10, 20)]  # so that a misleading pilot is soon outweighed
+    # A pilot that understates the noise makes the first stakes far too large, so it must soon be outweighed.
+    pilot = pilot[: max(len(outcomes) // 10, 20) if pilot.spread >= least_spread else 0]
     first = grid.first_index_from(limit)
     for start in range(first, first + _MOST_POINTS, _POINTS_AT_ONCE):
         means = grid.points(np.arange(start, start + _POINTS_AT_ONCE))
