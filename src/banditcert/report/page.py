@@ -1,6 +1,9 @@
 """A certificate as one HTML page, which needs no network and runs no script."""
 
+import re
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from banditcert.core.certificate import Certificate, number
 from banditcert.report import charts, decision
@@ -23,6 +26,7 @@ def report_page(certificate: Certificate) -> str:
         loader=PackageLoader("banditcert", "report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     environment.filters |= {"number": number, "figure": decision.figure, "percent": decision.percent}
+    environment.filters["flags_as_code"] = _flags_as_code
     c = certificate
     most_played = sorted(c.actions, key=lambda each: -max(each["logger"], each["policy"] or 0))[:_SHOWN_ACTIONS]
     arms = sorted(
@@ -42,3 +46,8 @@ def report_page(certificate: Certificate) -> str:
         curve_chart=charts.curve(c) if c.gain_curve and is_certified else None,
         weights_chart=charts.weights(c),
     )
+
+
+def _flags_as_code(text: str) -> Markup:
+    """So that a flag is not broken at its hyphens."""
+    return Markup(re.sub(r"(?<= )--[a-z-]+", r"<code>\g<0></code>", str(escape(text))))

@@ -14,7 +14,7 @@ from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.rules.bins import Binned, binned_columns, sources_of
 from banditcert.learning.rules.capped import capped_tree, within_caps
 from banditcert.learning.rules.gains import Gains, doubly_robust_gains
-from banditcert.learning.rules.pruning import choices, lead, merged, pruned, validated_strictness
+from banditcert.learning.rules.pruning import choices, lead, merged, pruned, validated_size
 from banditcert.learning.rules.search import best_tree, leaf_for, single_split_values
 from banditcert.learning.rules.wording import Wording
 from banditcert.learning.spending import Caps
@@ -77,10 +77,13 @@ class _Search:
     def pruned(self, decisions: Decisions, rng: np.random.Generator) -> Split | Leaf:
         table, gains = self._table, self._gains
         parts = folds(len(gains), decisions.users, rng)
-        strictness = validated_strictness(lambda rows: self._grow(rows, gains[rows]), table, gains, parts)
+        depths = sorted({1, min(self._depth, 2), self._depth})
+        depth, strictness = validated_size(
+            lambda rows, depth: self._grow(rows, gains[rows], depth), depths, table, gains, parts
+        )
         if strictness == math.inf:
             return leaf_for(gains.means)
-        return merged(pruned(self._grow(np.arange(len(gains)), gains), table, gains, strictness))
+        return merged(pruned(self._grow(np.arange(len(gains)), gains, depth), table, gains, strictness))
 
     def capped(self, decisions: Decisions, caps: Caps, rng: np.random.Generator) -> Split | Leaf:
         """A split may serve just to fill the cap, so the tree is validated whole, against the best single action."""
@@ -92,8 +95,8 @@ class _Search:
             return single
         return capped_tree(lambda priced: self._grow(np.arange(len(gains)), priced), table, gains, caps)
 
-    def _grow(self, rows: Ints, gains: Gains) -> Split | Leaf:
-        return best_tree([column[rows] for column in self._binned], gains, self._depth, self._fewest)
+    def _grow(self, rows: Ints, gains: Gains, depth: int | None = None) -> Split | Leaf:
+        return best_tree([column[rows] for column in self._binned], gains, depth or self._depth, self._fewest)
 
 
 def _affordable(binned: list[Binned], gains: Gains, fewest: int, notes: list[str]) -> list[Binned]:

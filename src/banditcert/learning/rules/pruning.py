@@ -1,7 +1,8 @@
 """Cutting a tree back to the splits that pay on rows that did not choose them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -41,19 +42,28 @@ def pruned(tree: Split | Leaf, table: Floats, gains: Gains, strictness: float) -
     return split if lead(gains.of(choices(split, table)) - gains.of(leaf.action)) > strictness else leaf
 
 
-def validated_strictness(
-    grow: Callable[[Ints], Split | Leaf], table: Floats, gains: Gains, folds: Iterable[tuple[Ints, Ints]]
-) -> float:
-    """Grow a tree on each fold, and return the greatest strictness that does about as well as any on the other rows."""
-    scores = np.zeros((len(_STRICTNESS), len(gains)))
+def validated_size(
+    grow: Callable[[Ints, int], Split | Leaf],
+    depths: Sequence[int],
+    table: Floats,
+    gains: Gains,
+    folds: Iterable[tuple[Ints, Ints]],
+) -> tuple[int, float]:
+    """Grow trees on each fold. Return the least depth and greatest strictness that do about as well as any elsewhere.
+
+    Each depth is grown afresh, since the root of a deep tree need not be the best single question.
+    """
+    sizes = list(product(depths, _STRICTNESS))
+    scores = np.zeros((len(sizes), len(gains)))
     for fitting, held in folds:
-        tree, seen, seen_gains = grow(fitting), table[fitting], gains[fitting]
-        for row, strictness in enumerate(_STRICTNESS):
-            scores[row, held] = gains[held].of(choices(pruned(tree, seen, seen_gains, strictness), table[held]))
+        trees, seen, seen_gains = {depth: grow(fitting, depth) for depth in depths}, table[fitting], gains[fitting]
+        for row, (depth, strictness) in enumerate(sizes):
+            tree = pruned(trees[depth], seen, seen_gains, strictness)
+            scores[row, held] = gains[held].of(choices(tree, table[held]))
     best = scores[scores.sum(1).argmax()]
     if lead(best - scores[0]) < _LEAD_ON_ONE_ACTION:
-        return math.inf
-    return next(strictness for strictness, own in zip(_STRICTNESS, scores, strict=True) if lead(best - own) < _LEAD)
+        return sizes[0]
+    return next(size for size, own in zip(sizes, scores, strict=True) if lead(best - own) < _LEAD)
 
 
 def merged(tree: Split | Leaf) -> Split | Leaf:
