@@ -13,6 +13,7 @@ from banditcert.experiments.simulation import simulate_log
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
 from banditcert.learning.pac_bayes import trainer
 from banditcert.learning.pac_bayes.autograd import TorchEngine
+from banditcert.learning.pac_bayes.cpu import CpuEngine
 from banditcert.learning.pac_bayes.stack import Fit, Stack
 from banditcert.learning.pac_bayes.trainer import Optimiser, descend, train
 from banditcert.policies.choice import TRAINABLE_FAMILIES
@@ -146,3 +147,12 @@ def test_jobs_that_start_together_compile_once(tmp_path, monkeypatch):
     code = "from banditcert.policies.exact import _winning_mass as k; print(len(k.stats.cache_misses))"
     jobs = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(3)]
     assert sorted(int(job.communicate()[0]) for job in jobs) == [0, 0, 1]
+
+
+def test_a_sigma_that_collapses_is_held_at_its_floor_and_is_no_divergence():
+    features, _, fits = problem()
+    objective = ExpSmoothing(rows=300)
+    engine = CpuEngine(features, Stack(fits, objective), objective, "gaussian", 1e-3)
+    engine.log_sigmas.values[:] = -41
+    policies = descend(engine, np.arange(300), "gaussian", ACTIONS, SHORT, seed=0)
+    assert np.log([policy.sigma for policy in policies]) == pytest.approx(-30, abs=0.1)

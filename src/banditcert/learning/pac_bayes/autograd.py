@@ -5,7 +5,7 @@ from torch import Tensor
 
 from banditcert.bounds.base import Objective
 from banditcert.core.arrays import Array, Floats
-from banditcert.learning.pac_bayes.stack import BETAS, EPSILON, Stack
+from banditcert.learning.pac_bayes.stack import BETAS, EPSILON, SMALLEST_LOG_SIGMA, Stack
 from banditcert.policies.reference import training_propensities
 
 
@@ -42,7 +42,7 @@ class TorchEngine:
         self.objective.loss(means, kl, self.lambdas).sum().backward()
         self.adam.step()
         with torch.no_grad():
-            self.log_sigmas.clamp_(max=self.objective.largest_log_sigma)
+            self.log_sigmas.clamp_(min=SMALLEST_LOG_SIGMA, max=self.objective.largest_log_sigma)
 
     def parameters(self) -> tuple[Floats, Floats]:
         return self.means.numpy(force=True), self.log_sigmas.numpy(force=True)

@@ -7,7 +7,7 @@ import numpy as np
 from banditcert.bounds.base import Objective
 from banditcert.core.arrays import Array, Floats, Ints
 from banditcert.core.compiled import kernel
-from banditcert.learning.pac_bayes.stack import BETAS, EPSILON, Stack
+from banditcert.learning.pac_bayes.stack import BETAS, EPSILON, SMALLEST_LOG_SIGMA, Stack
 from banditcert.policies.fused import LAYERS
 
 # Im f(x + ih)/h is f'(x) to rounding, for an h this small: a formula's whole gradient costs one evaluation.
@@ -49,7 +49,7 @@ class CpuEngine:
         self.means.step(self.gradient.reshape(fits, -1), pull=2 * slopes[-2])
         if self.objective.learns_sigma:
             self.log_sigmas.step((sigma_gradient + slopes[-1]).astype(np.float32)[:, None], pull=np.zeros(fits))
-            np.minimum(self.log_sigmas.values, self.objective.largest_log_sigma, out=self.log_sigmas.values)
+            self.log_sigmas.values.clip(SMALLEST_LOG_SIGMA, self.objective.largest_log_sigma, self.log_sigmas.values)
 
     def parameters(self) -> tuple[Floats, Floats]:
         return self.means.values.reshape(self.stack.prior_means.shape), self.log_sigmas.values[:, 0]

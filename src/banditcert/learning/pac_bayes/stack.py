@@ -12,6 +12,8 @@ from banditcert.core.feedback import Feedback
 
 # Adam's constants, as in torch.
 BETAS, EPSILON = (0.9, 0.999), 1e-8
+# A large learning rate can drive σ towards 0. The policy is greedy long before this, and float32 still copes.
+SMALLEST_LOG_SIGMA = -30.0
 # Keeps float32 sums finite. Certificates use the weights as they are.
 LARGEST_WEIGHT = 1e18
 CHUNK_CELLS = 2**16
