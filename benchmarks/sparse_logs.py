@@ -1,6 +1,6 @@
 """Time, peak memory and test reward of `learn` on a multi-label data set as a sparse matrix. Prints a Markdown table.
 
-python benchmarks/sparse.py bibtex-train.parquet bibtex-test.parquet [--effort default fast] [--seeds 3]
+python benchmarks/sparse_logs.py bibtex-train.parquet bibtex-test.parquet [--effort default fast] [--seeds 3]
 
 Each file has the columns `features` and `labels`, which list the indices that are 1. The log plays uniformly on rows
 of the first file, and earns 1 if its action is among the row's labels.
