@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import banditcert as bc
-from banditcert.core.matrices import as_dense, compact, dense_columns, stack_rows
+from banditcert.core.matrices import as_dense, commonest_columns, dense_columns, stack_rows
 from banditcert.features import vocabulary
 from banditcert.features.encoding import Encoding
 from banditcert.features.hashed import text_hashes
@@ -185,8 +185,9 @@ def test_a_saved_encoding_with_damaged_indices_is_refused():
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
-def test_compact_keeps_the_commonest_columns_of_the_given_rows(kind):
+def test_a_matrix_is_reduced_to_the_commonest_columns_of_the_given_rows(kind):
     matrix = kind([[1.0, 0, 2, 0], [0, 0, 3, 4], [5, 0, 6, 0], [0, 7, 0, 8], [0, 7, 0, 8]])
-    reduced, columns = compact(matrix, 2, np.arange(3))
+    columns = commonest_columns(matrix[:3], 2)
+    reduced = dense_columns(matrix, columns)
     assert (columns.tolist(), reduced.tolist()) == ([0, 2], [[1, 2], [0, 3], [5, 6], [0, 0], [0, 0]])
     assert (dense_columns(matrix[[2]], columns) == reduced[[2]]).all()

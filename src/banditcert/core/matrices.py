@@ -110,18 +110,3 @@ def commonest_columns(matrix: Matrix, most_columns: int) -> Ints:
     counts = column_counts(matrix)
     used = np.flatnonzero(counts)
     return np.sort(used[np.argsort(-counts[used], kind="stable")[:most_columns]])
-
-
-def compact(matrix: Matrix, most_columns: int, rows: Ints | None = None) -> tuple[Floats, Ints]:
-    """Reduce a matrix to a dense one of its commonest columns.
-
-    Args:
-        matrix: of either kind.
-        most_columns: how many to keep at most.
-        rows: the rows that decide which columns are commonest. By default, all.
-
-    Returns:
-        Every row of the reduced matrix, and the columns that it kept. `dense_columns` reduces other rows alike.
-    """
-    columns = commonest_columns(matrix if rows is None else matrix[rows], most_columns)
-    return dense_columns(matrix, columns), columns
