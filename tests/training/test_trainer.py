@@ -144,7 +144,7 @@ def test_actions_outside_the_prior_are_refused():
 
 def test_jobs_that_start_together_compile_once(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    code = "from banditcert.policies.exact import _winning_mass as k; print(len(k.stats.cache_misses))"
+    code = "from banditcert.policies.compiled_mass import winning_mass as k; print(len(k.stats.cache_misses))"
     jobs = [subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) for _ in range(3)]
     assert sorted(int(job.communicate()[0]) for job in jobs) == [0, 0, 1]
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import as_dense, is_sparse
-from banditcert.logs.cells import MISSING, NUMBER, Batch, matches
+from banditcert.logs.cells import Batch, matches
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.tables import MATRIX
+from banditcert.logs.values import MISSING, NUMBER
 
 
 def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -> Callable[[Ints], Iterator[Any]]:

@@ -19,7 +19,10 @@ def kernel(signature: str, *inlined_files: str) -> Callable[[Any], Any]:
 
     def compile_once(function: Any) -> Any:
         function.__qualname__ += f"_{stamp}"
-        dispatcher = numba.njit(cache=True, **OPTIONS)(function)
+        try:
+            dispatcher = numba.njit(cache=True, **OPTIONS)(function)
+        except RuntimeError:  # no folder for the cache can be written, so each process compiles for itself
+            return numba.njit(signature, **OPTIONS)(function)
         with FileLock(Path(dispatcher.stats.cache_path, "compile.lock")):
             dispatcher.compile(signature)
         dispatcher.disable_compile()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.matrices import Matrix, is_sparse
+from banditcert.core.matrices import Matrix
 
 _FEATURE_STEP = 2.0**-10
 
@@ -18,7 +18,7 @@ def mix(values: Ints) -> Ints:
 
 def context_hashes(features: Matrix) -> Ints:
     """One hash for each row of features. They are rounded first, so that most survive a change of file format."""
-    if is_sparse(features):  # a zero adds nothing, so the hashes are those of the dense rows
+    if not isinstance(features, np.ndarray):  # a zero adds nothing, so the hashes are those of the dense rows
         terms = _steps(features.data) * mix(features.indices.astype(np.uint64))
         return mix(np.diff(np.append(np.uint64(0), terms.cumsum())[features.indptr]))
     return mix(np.einsum("ij,j->i", _steps(features), mix(np.arange(features.shape[1], dtype=np.uint64))))

@@ -1,6 +1,7 @@
 """Helpers for code that takes features as either a NumPy array or a SciPy `csr_array`.
 
-SciPy is imported only once there is a sparse matrix, so that dense policies are served without it.
+SciPy is imported only once there is such an array. A request to a policy has `SparseRows` in its place, which the
+helpers that scoring uses take too.
 """
 
 import sys
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.sparse_rows import SparseRows
 
 # A `scipy.sparse.csr_array`.
 Sparse: TypeAlias = Any
@@ -26,7 +28,9 @@ class Entries(NamedTuple):
 
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
-        """Those of a matrix of either kind."""
+        """Those of a matrix of any kind."""
+        if isinstance(matrix, SparseRows):
+            return cls(matrix.rows, matrix.indices, matrix.data)
         if not is_sparse(matrix):
             rows, columns = np.nonzero(matrix)
             return cls(rows, columns, matrix[rows, columns])
@@ -66,6 +70,8 @@ def from_entries(parts: Sequence[Entries], shape: tuple[int, int]) -> Sparse:
 
 def stack_rows(matrices: Sequence[Matrix]) -> Matrix:
     """One or more arrays of the same kind, one below another."""
+    if isinstance(matrices[0], SparseRows):
+        return SparseRows.stacked(matrices)
     if not is_sparse(matrices[0]):
         return np.concatenate(matrices)
     from scipy.sparse import vstack
@@ -75,12 +81,12 @@ def stack_rows(matrices: Sequence[Matrix]) -> Matrix:
 
 def as_dense(matrix: Matrix) -> Floats:
     """The whole matrix as a NumPy array."""
-    return matrix.toarray() if is_sparse(matrix) else matrix
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
 
 
 def dense_columns(matrix: Matrix, columns: Ints) -> Floats:
     """Some columns, as a (rows, len(columns)) NumPy array."""
-    return as_dense(matrix[:, columns])
+    return matrix.dense_columns(columns) if isinstance(matrix, SparseRows) else as_dense(matrix[:, columns])
 
 
 def cells_a_row(matrix: Matrix) -> int:

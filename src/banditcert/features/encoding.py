@@ -12,6 +12,7 @@ from banditcert.core.checks import require, whole_number
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import Entries, Matrix, Sparse, from_entries, stack_rows
 from banditcert.core.progress import progress
+from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
 from banditcert.features.feature import Feature
 from banditcert.logs.cells import Batch, Column, is_pandas_own
@@ -108,7 +109,7 @@ class Encoding:
         """The float32 features of the sorted `rows`, all at once."""
         batches = (features for _, features in progress(self.batches(table, rows), "encoding"))
         if self.is_sparse:
-            matrix = stack_rows([self.zeros(0), *batches])
+            matrix = stack_rows(list(batches) or [from_entries([Entries.of(np.zeros((0, 0)))], (0, self.width))])
             filled = matrix.shape[0]
         else:
             matrix, filled = np.empty((len(rows), self.width), np.float32), 0
@@ -120,13 +121,13 @@ class Encoding:
         return matrix
 
     def zeros(self, rows: int) -> Matrix:
-        """Rows whose features are all 0, of the kind that `batches` gives."""
+        """Rows whose features are all 0, which any scorer of this encoding takes."""
         if self.is_sparse:
-            return from_entries([Entries.of(np.zeros((0, 0)))], (rows, self.width))
+            return SparseRows.of(*Entries.of(np.zeros((0, 0))), (rows, self.width))
         return np.zeros((rows, self.width), np.float32)
 
     @cached_property
-    def _layout(self) -> list[tuple[Feature, int, Floats]]:
+    def layout(self) -> list[tuple[Feature, int, Floats]]:
         """Each feature, its first column in the matrix, and its part of the scaling."""
         layout, start, scaled = [], 0, 0
         for feature in self.features:
@@ -139,7 +140,7 @@ class Encoding:
         # Columns lie together in memory where they are written one by one.
         order: Literal["C", "F"] = "F" if len(self.features) > 4 else "C"
         matrix = np.zeros((len(batch), self.width), np.float32, order)
-        for feature, start, scaling in self._layout:
+        for feature, start, scaling in self.layout:
             block = matrix[:, start : start + feature.size + feature.flags_missing]
             if feature.kind in ("number", "vector"):
                 _write_numbers(block, feature, batch, scaling)
@@ -152,11 +153,14 @@ class Encoding:
 
     def _encode_sparse(self, batch: Batch) -> Sparse:
         parts = []
-        for feature, start, scaling in self._layout:
+        for feature, start, scaling in self.layout:
             entries = self._entries(feature, batch, scaling)
             parts.append(entries._replace(columns=entries.columns + start))
         if self.intercept:
             parts.append(Entries(np.arange(len(batch)), np.full(len(batch), self.width - 1), np.ones(len(batch))))
+        if any(isinstance(column, tuple) for column in batch.columns.values()):  # a request, which needs no SciPy
+            rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
+            return SparseRows.of(rows, columns, values.astype(np.float32), (len(batch), self.width))
         return from_entries(parts, (len(batch), self.width))
 
     def _entries(self, feature: Feature, batch: Batch, scaling: Floats) -> Entries:

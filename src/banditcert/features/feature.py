@@ -69,19 +69,20 @@ class Feature:
 
     def slot(self, label: str) -> int:
         """The label's place among the categories, or -1. Its own spelling counts first, and then any other of it."""
-        if label in self._slots:
-            return self._slots[label]
+        if label in self.exact_slots:
+            return self.exact_slots[label]
         if self.is_format_1:  # it learned the values of a partition as the folders' names spell them
-            return self._slots.get(quote(label, safe="") or "__HIVE_DEFAULT_PARTITION__", -1)
+            return self.exact_slots.get(quote(label, safe="") or "__HIVE_DEFAULT_PARTITION__", -1)
         return self._slots_by_meaning.get(meaning(label), -1)
 
     @cached_property
-    def _slots(self) -> dict[str, int]:
+    def exact_slots(self) -> dict[str, int]:
+        """Each category's place, by its own spelling."""
         return {category: slot for slot, category in enumerate(self.categories)}
 
     @cached_property
     def _slots_by_meaning(self) -> dict[str, int]:
-        return {meaning(category): slot for category, slot in reversed(self._slots.items())}
+        return {meaning(category): slot for category, slot in reversed(self.exact_slots.items())}
 
 
 def _as_floats(values: Floats) -> Floats:

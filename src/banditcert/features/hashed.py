@@ -7,22 +7,25 @@ import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from banditcert.core.arrays import Ints
 from banditcert.core.matrices import Entries
 from banditcert.features.labels import categories_of, distinct_labels, meaning
-from banditcert.logs.cells import MISSING, Batch, Column, as_text, holds_lists, matches, plain
+from banditcert.logs.arrow import pa, pc
+from banditcert.logs.cells import Batch, Column, as_text, distinct_texts, holds_lists, matches, plain
+from banditcert.logs.values import LISTS, MISSING, text_of
 
 HASH_WIDTH = 1 << 32
 _BETWEEN_WORDS = r"[^\pL\pM\pN_]+"  # anything but letters, their accents, digits and the underscore
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # A list of strings in a text file, as JSON, Python or NumPy writes it.
 WRITTEN_TOKENS = rf"^\[\s*(?:(?:{_QUOTED})\s*(?:,\s*)?)*\]$"
+_NO_LIST = 'is not a list of strings like ["a", "b"].'
 
 
 def text_hashes(texts: Iterable[str]) -> Ints:
@@ -39,26 +42,59 @@ def label_entries(batch: Batch, name: str) -> Entries:
 def word_entries(batch: Batch, name: str) -> Entries:
     """A 1 for each distinct word of each row, whatever its case."""
     text = batch.text(name)
-    split = pc.split_pattern_regex(pc.if_else(matches(text, MISSING), "", text), _BETWEEN_WORDS)
-    encoded = split.flatten().dictionary_encode()
-    words = [unicodedata.normalize("NFKC", word).casefold() for word in encoded.dictionary.to_pylist()]
-    return _present(_row_of_each(split), words, encoded.indices.to_numpy())
+    if isinstance(text, tuple):
+        rows, words = _flattened(list(map(_words_of, text)))
+    else:
+        split = pc.split_pattern_regex(pc.if_else(matches(text, MISSING), "", text), _BETWEEN_WORDS)
+        rows, words = _row_of_each(split), split.flatten()
+    distinct, codes = distinct_texts(words)
+    return _present(rows, [unicodedata.normalize("NFKC", word).casefold() for word in distinct], codes)
+
+
+def _words_of(text: str) -> list[str]:
+    """What `_BETWEEN_WORDS` splits it into. Python's regular expressions lack those classes."""
+    if re.fullmatch(MISSING, text):
+        return []
+    return "".join(each if each == "_" or unicodedata.category(each)[0] in "LMN" else " " for each in text).split()
+
+
+def _flattened(lists: Sequence[Sequence[Any]]) -> tuple[Ints, Column]:
+    """The row of each element, and the elements."""
+    return np.arange(len(lists)).repeat(list(map(len, lists))), tuple(chain.from_iterable(lists))
 
 
 def token_entries(batch: Batch, name: str) -> Entries:
     """A 1 for each distinct string in each row's list. The strings are taken whole."""
     column = batch.columns[name]
+    if isinstance(column, tuple):
+        rows, tokens = _flattened([_tokens_of(batch, name, row) for row in range(len(batch))])
+        return _present(rows, *distinct_labels(as_text(tokens)))
     lists = column if isinstance(column, pa.Array) and holds_lists(column) else _written_lists(batch, name)
     return _present(_row_of_each(lists), *distinct_labels(as_text(plain(lists.flatten()))))
+
+
+def _tokens_of(batch: Batch, name: str, row: int) -> Sequence[Any]:
+    cell = batch.columns[name][row]
+    if isinstance(cell, LISTS):
+        return list(cell)
+    if re.fullmatch(WRITTEN_TOKENS, text := text_of(cell)):
+        return _written_tokens(text)
+    if not (batch.lenient or re.fullmatch(MISSING, text)):
+        batch.refuse(name, np.arange(len(batch)) == row, _NO_LIST)
+    return []
+
+
+def _written_tokens(text: str) -> list[str]:
+    return list(map(_unquoted, re.findall(_QUOTED, text)))
 
 
 def _written_lists(batch: Batch, name: str) -> Column:
     text = batch.text(name)
     is_list = matches(text, WRITTEN_TOKENS)
     if not batch.lenient:
-        batch.refuse(name, ~is_list & ~matches(text, MISSING), 'is not a list of strings like ["a", "b"].')
+        batch.refuse(name, ~is_list & ~matches(text, MISSING), _NO_LIST)
     cells = pc.if_else(is_list, text, "").to_pylist()
-    return pa.array([list(map(_unquoted, re.findall(_QUOTED, cell))) for cell in cells], pa.list_(pa.string()))
+    return pa.array(list(map(_written_tokens, cells)), pa.list_(pa.string()))
 
 
 def _unquoted(quoted: str) -> str:

@@ -4,8 +4,9 @@ import re
 import unicodedata
 
 from banditcert.core.arrays import Ints
-from banditcert.logs.cells import MISSING, Batch, Column
+from banditcert.logs.cells import Batch, Column, distinct_texts
 from banditcert.logs.ids import id_text
+from banditcert.logs.values import MISSING
 
 
 def categories_of(batch: Batch, name: str) -> tuple[list[str], Ints]:
@@ -14,11 +15,17 @@ def categories_of(batch: Batch, name: str) -> tuple[list[str], Ints]:
 
 
 def distinct_labels(text: Column) -> tuple[list[str], Ints]:
-    """The labels in some text, and which each cell has. Those that tools spell in several ways have one form."""
-    encoded = text.dictionary_encode()
-    labels = [unicodedata.normalize("NFC", label) for label in encoded.dictionary.to_pylist()]
-    labels = [label.lower() if label.lower() in ("true", "false") else label for label in labels]
-    return [re.sub(r"^(-?\d+)\.0+$", r"\1", label) for label in labels], encoded.indices.to_numpy()
+    """The labels in some text, and which each cell has."""
+    texts, codes = distinct_texts(text)
+    return list(map(usual_spelling, texts)), codes
+
+
+def usual_spelling(text: str) -> str:
+    """The one form of a label that tools spell in several ways: TRUE is true, and 3.0 is 3."""
+    label = unicodedata.normalize("NFC", text)
+    if label.lower() in ("true", "false"):
+        return label.lower()
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
 def meaning(label: str) -> str:

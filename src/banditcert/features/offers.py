@@ -85,7 +85,9 @@ class ItemEncoding:
         keys = np.zeros(len(catalogue), np.uint64)
         if self.known_by != "features":
             keys += id_hashes(catalogue.ids)
-        if self.known_by != "id":
+        if self.known_by != "id" and self.encoding.is_sparse:
+            keys += context_hashes(features)
+        elif self.known_by != "id":
             step = batch_rows(self.encoding.cells_a_row)
             keys += np.concatenate([context_hashes(features[at : at + step]) for at in range(0, len(keys), step)])
         return EncodedItems(features if self.columns is None else dense_columns(features, self.columns), keys)

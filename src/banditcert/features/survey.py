@@ -1,12 +1,12 @@
 """Deciding, from training rows alone, what each context column is and how to encode it."""
 
+from __future__ import annotations
+
 import math
 import re
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
@@ -16,9 +16,8 @@ from banditcert.features.feature import LARGEST, Feature
 from banditcert.features.hashed import WRITTEN_TOKENS
 from banditcert.features.labels import categories_of
 from banditcert.features.vocabulary import fit_vocabularies
+from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import (
-    MISSING,
-    NUMBER,
     Batch,
     as_text,
     holds_numbers,
@@ -30,6 +29,7 @@ from banditcert.logs.cells import (
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.tables import Table, column_key
+from banditcert.logs.values import MISSING, NUMBER
 
 _SURVEY_ROWS, _SURVEY_CELLS = 50_000, 1 << 21
 # Below this many rows, distinct values prove nothing. A mixed column with more values than this is not a category.

@@ -6,16 +6,17 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Column, as_column, as_text, holds_numbers
+from banditcert.logs.arrow import pa
+from banditcert.logs.cells import Column, as_column, as_text, distinct_texts, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ITEMS
 from banditcert.logs.readers.objects import as_table
 from banditcert.logs.tables import Table
+from banditcert.logs.values import text_of
 
 UNKNOWN = -1
 _USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
@@ -54,14 +55,20 @@ class Catalogue:
 
     def numbers(self, cells: Column) -> Ints:
         """Each cell's number in the catalogue, or UNKNOWN."""
-        cells = pa.array(cells, from_pandas=True) if isinstance(cells, np.ndarray) else cells
-        if pa.types.is_integer(cells.type) and not cells.null_count and len(self._by_small_integer):
-            values, table = cells.to_numpy().astype(np.int64, copy=False), self._by_small_integer
+        if (values := _as_integers(cells)) is not None and len(table := self._by_small_integer):
+            values = values.astype(np.int64, copy=False)
             return table[np.where((values >= 0) & (values < len(table)), values, -1)]
-        encoded = cells.dictionary_encode(null_encoding="encode")
-        texts, known = as_text(encoded.dictionary).to_pylist(), self._by_text
+        if isinstance(cells, tuple):
+            texts, codes = distinct_texts(as_text(cells))
+        elif isinstance(cells, np.ndarray):
+            distinct, codes = np.unique(cells, return_inverse=True)
+            texts = list(map(text_of, distinct))
+        else:
+            encoded = cells.dictionary_encode(null_encoding="encode")
+            texts, codes = as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
+        known = self._by_text
         found = [known[text] if text in known else known.get(id_text(text), UNKNOWN) for text in texts]
-        return np.array(found, np.int32)[encoded.indices.to_numpy()]
+        return np.array(found, np.int32)[codes]
 
     def only(self, numbers: Ints) -> Self:
         """The catalogue of just these items, in this order."""
@@ -93,12 +100,17 @@ class Catalogue:
         return table
 
 
-def read_items(source: Any, id_column: str | None = None, categorical: tuple[str, ...] = ()) -> Catalogue:
-    """Read a table of items. Their ids are in `id_column` if it has one, or else are its index or row numbers."""
+def read_items(
+    source: Any, id_column: str | None = None, categorical: tuple[str, ...] = (), plain_cells: bool = False
+) -> Catalogue:
+    """Read a table of items. Their ids are in `id_column` if it has one, or else are its index or row numbers.
+
+    `plain_cells` is as in `as_table`.
+    """
     if isinstance(source, Catalogue):
         return source
     _check_count(getattr(source, "shape", [0])[0], "the items")
-    table = as_table(source)
+    table = as_table(source, plain_cells=plain_cells)
     has_index = hasattr(source, "iloc") or (not hasattr(source, "columns") and hasattr(source, "shape"))
     wanted = [*filter(None, [id_column]), *(() if has_index else _USUAL_ID_COLUMNS)]
     column = next(filter(None, map(table.find, wanted)), None)
@@ -118,12 +130,12 @@ def read_items(source: Any, id_column: str | None = None, categorical: tuple[str
 def _distinct_ids(cells: list[Column], table: Table, column: str) -> tuple[ActionId, ...]:
     _check_count(sum(map(len, cells)), table.name)
     ids: tuple[ActionId, ...]
-    arrays = [pa.array(part, from_pandas=True) if isinstance(part, np.ndarray) else part for part in cells]
-    if all(pa.types.is_integer(part.type) and not part.null_count for part in arrays):
-        ids = tuple(item for part in arrays for item in part.to_pylist())
+    integers = [part for part in map(_as_integers, cells) if part is not None]
+    if len(integers) == len(cells):
+        ids = tuple(item for part in integers for item in part.tolist())
     else:
-        texts = kept_apart([text for part in arrays for text in _spellings(as_text(part), holds_numbers(part))])
-        ids = typed(texts) if table.is_text or all(map(holds_numbers, arrays)) else texts
+        texts = kept_apart([text for part in cells for text in _spellings(as_text(part), holds_numbers(part))])
+        ids = typed(texts) if table.is_text or all(map(holds_numbers, cells)) else texts
     if not ids:
         raise InputError(f"{table.name} has no items.")
     seen: set[ActionId] = {""}
@@ -135,8 +147,17 @@ def _distinct_ids(cells: list[Column], table: Table, column: str) -> tuple[Actio
     return ids
 
 
+def _as_integers(cells: Column) -> Ints | None:
+    """The cells, if every one is an integer."""
+    if isinstance(cells, tuple):
+        cells = np.array(cells if all(isinstance(cell, int | np.integer) for cell in cells) else [])
+    if isinstance(cells, np.ndarray):
+        return cells if cells.dtype.kind in "iu" else None
+    return cells.to_numpy() if pa.types.is_integer(cells.type) and not cells.null_count else None
+
+
 def _spellings(texts: Column, were_numbers: bool) -> list[str]:
-    return list(map(id_text if were_numbers else spelling, texts.to_pylist()))
+    return list(map(id_text if were_numbers else spelling, texts if isinstance(texts, tuple) else texts.to_pylist()))
 
 
 def _check_count(count: int, source: str) -> None:

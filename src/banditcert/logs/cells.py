@@ -2,25 +2,22 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import Entries, Sparse, as_dense, canonical, is_sparse
+from banditcert.logs.arrow import pa, pc
 from banditcert.logs.limits import MAX_FEATURES
+from banditcert.logs.values import LISTS, MISSING, NUMBER, NUMBERS, are_plain, number_of, text_of
 
-# An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`.
+# An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`. In a request to a policy it may
+# also be a tuple of Python's plain values, which is read without Arrow.
 Column: TypeAlias = Any
-
-NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|true|false)$"
-MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|nat|null|\(null\)|\\n|none|undefined|--?|\?|\.[a-z]?)$"
-_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 
 
 @dataclass(frozen=True)
@@ -35,10 +32,7 @@ class Batch:
         return len(self.positions)
 
     def __getitem__(self, rows: slice | Ints) -> "Batch":
-        columns = {
-            name: column[rows] if isinstance(rows, slice) or _is_matrix(column) else column.take(rows)
-            for name, column in self.columns.items()
-        }
+        columns = {name: _rows_of(column, rows) for name, column in self.columns.items()}
         return replace(self, positions=self.positions[rows], columns=columns)
 
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
@@ -48,20 +42,22 @@ class Batch:
         """Fail at the first row where `bad` holds, if any, showing its cell."""
         if bad.any():
             row = int(bad.argmax())
-            cell = as_text(self.columns[name][row : row + 1])[0].as_py()
+            cell = cell_text(self.columns[name], row)
             self.fail(name, row, f"{repr(cell[:60]) if cell else 'an empty cell'} {problem}")
 
     def text(self, name: str) -> Column:
-        """The cells as trimmed text, with "" for an empty one."""
+        """The cells as trimmed text, with "" for an empty one. A tuple gives a tuple, and any other column Arrow."""
         if holds_lists(self.columns[name]):
             if self.lenient:
-                return pa.repeat("", len(self))
+                return ("",) * len(self) if isinstance(self.columns[name], tuple) else pa.repeat("", len(self))
             self.fail(name, 0, "this column holds lists, where one value a row is needed.")
         return as_text(self.columns[name])
 
     def numbers(self, name: str, advice: str = "Correct it.") -> Floats:
         """The cells as float64, with NaN for an empty one."""
         column = self.columns[name]
+        if isinstance(column, tuple):
+            return self._plain_numbers(name, advice)
         if holds_numbers(column):
             return (column if isinstance(column, np.ndarray) else _to_floats(column)).astype(np.float64, copy=False)
         text = self.text(name)
@@ -72,9 +68,22 @@ class Batch:
         missing = matches(text, MISSING)
         bad = ~(missing | matches(text, NUMBER))
         if bad.any() and not self.lenient:
-            self.refuse(name, bad, f"is not a number. {_likely_cause(text[int(bad.argmax())].as_py()) or advice}")
+            self._refuse_as_numbers(name, bad, advice)
         text = pc.replace_substring(pc.replace_substring(pc.utf8_lower(text), "true", "1"), "false", "0")
         return _to_floats(pc.if_else(missing | bad, None, text))
+
+    def _plain_numbers(self, name: str, advice: str) -> Floats:
+        cells = self.columns[name]
+        if set(map(type, cells)) <= {float, bool, type(None)}:
+            return np.array(cells, np.float64)
+        numbers = list(map(number_of, self.text(name) if holds_lists(cells) else cells))
+        if None in numbers and not self.lenient:
+            self._refuse_as_numbers(name, np.array([number is None for number in numbers]), advice)
+        return np.array(numbers, np.float64)
+
+    def _refuse_as_numbers(self, name: str, bad: Any, advice: str) -> None:
+        cause = _likely_cause(cell_text(self.columns[name], int(bad.argmax())).replace("−", "-"))
+        self.refuse(name, bad, f"is not a number. {cause or advice}")
 
     def vectors(self, name: str, width: int) -> Floats:
         """The cells as (rows, width), with NaN for an empty one."""
@@ -115,14 +124,19 @@ class Batch:
         column = self.columns[name]
         if is_sparse(column):
             self.fail(name, 0, "this column is a sparse matrix, where a list in each row is needed.")
-        if holds_lists(column):
+        if isinstance(column, tuple):
+            given = [cell if isinstance(cell, LISTS) else text_of(cell) for cell in column]
+        elif holds_lists(column):
             return list(column if isinstance(column, np.ndarray) else column.to_numpy(zero_copy_only=False))
-        is_spark = holds_vectors(column)
+        else:
+            given = (column if holds_vectors(column) else as_text(column)).to_pylist()
         cells: list[Any] = [None] * len(self)
-        for row, cell in enumerate((column if is_spark else as_text(column)).to_pylist()):
+        for row, cell in enumerate(given):
             try:
-                if cell:
-                    cells[row] = _dense(cell) if is_spark else json.loads(cell)
+                if isinstance(cell, LISTS):
+                    cells[row] = cell
+                elif cell:
+                    cells[row] = json.loads(cell) if isinstance(cell, str) else _dense(cell)
             except (ValueError, TypeError, LookupError, RecursionError):
                 self._unreadable(name, row, f"{str(cell)[:60]!r} is not a list like [0.1, 2] within the limits.")
         return cells
@@ -144,6 +158,17 @@ def as_column(values: Any) -> Column:
         from pandas import isna
 
         return pa.array([None if isna(cell) is True else str(cell) for cell in values], pa.string())
+
+
+def as_plain_column(values: Sequence[Any]) -> Column:
+    """The same, but Python's plain values stay as they are."""
+    return tuple(values) if are_plain(values) else as_column(values)
+
+
+def _rows_of(column: Column, rows: slice | Ints) -> Column:
+    if isinstance(rows, slice) or _is_matrix(column):
+        return column[rows]
+    return tuple(column[row] for row in rows) if isinstance(column, tuple) else column.take(rows)
 
 
 def _sparse_column(matrix: Sparse) -> Column:
@@ -177,6 +202,8 @@ def plain(column: Column) -> Column:
 
 
 def holds_numbers(column: Column) -> bool:
+    if isinstance(column, tuple):
+        return all(cell is None or isinstance(cell, NUMBERS) for cell in column)
     if _is_matrix(column):
         return column.ndim == 1
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
@@ -186,7 +213,10 @@ def holds_numbers(column: Column) -> bool:
 def holds_lists(column: Column) -> bool:
     if _is_matrix(column):
         return column.ndim > 1
-    return isinstance(column.type, _LIST_TYPES)
+    if isinstance(column, tuple):
+        return any(issubclass(kind, LISTS) for kind in set(map(type, column)))
+    kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+    return isinstance(column.type, kinds)
 
 
 def holds_string_lists(column: Column) -> bool:
@@ -219,6 +249,8 @@ def _dense(vector: dict[str, Any]) -> Any:
 
 
 def as_text(column: Column) -> Column:
+    if isinstance(column, tuple):
+        return tuple(map(text_of, column))
     column = pa.array(column, from_pandas=True) if isinstance(column, np.ndarray) else column
     if is_pandas_own(column):  # as pandas writes them to a text file
         cells = column.type.to_pandas_dtype().__from_arrow__(column)
@@ -232,8 +264,25 @@ def as_text(column: Column) -> Column:
     return pc.utf8_trim_whitespace(text.fill_null(""))
 
 
+def cell_text(column: Column, row: int) -> str:
+    """One cell, for a message."""
+    is_arrow = not isinstance(column, tuple | np.ndarray)
+    return as_text(column[row : row + 1])[0].as_py() if is_arrow else text_of(column[row])
+
+
+def distinct_texts(text: Column) -> tuple[list[str], Ints]:
+    """The texts that occur in a result of `as_text`, and which of them each cell has."""
+    if isinstance(text, tuple):
+        codes = {each: code for code, each in enumerate(dict.fromkeys(text))}
+        return list(codes), np.array([codes[each] for each in text], np.int32)
+    encoded = text.dictionary_encode()
+    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
 def is_pandas_own(column: Column) -> bool:
     """Whether a column holds intervals or periods, for which Arrow has no type."""
+    if isinstance(column, tuple) or _is_matrix(column):
+        return False
     return isinstance(column, pa.ExtensionArray) and column.type.extension_name.startswith("pandas.")
 
 

@@ -2,17 +2,18 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Protocol, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from banditcert.core.arrays import Array, Ints
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch, Column, as_column, as_text, holds_lists, matches, plain
+from banditcert.logs.arrow import pa, pc
+from banditcert.logs.cells import Batch, Column, as_column, as_plain_column, cell_text, holds_lists, matches, plain
 from banditcert.logs.limits import MAX_CANDIDATES
+from banditcert.logs.values import LISTS
 
 NO_CANDIDATE = -1  # pads a short list
 _SEPARATORS = "|;, "
@@ -50,10 +51,15 @@ class Lists:
         return int(np.searchsorted(self.ends, place, "right"))
 
 
-def as_list_column(lists: Any, name: str) -> Column:
-    """A column from a user's lists, which may be the rows of an array, or of different lengths."""
+def as_list_column(lists: Any, name: str, plain_cells: bool = False) -> Column:
+    """A column from a user's lists, which may be the rows of an array, or of different lengths.
+
+    `plain_cells` is as in `as_table`.
+    """
     if isinstance(lists, np.ndarray) and lists.dtype.kind in "biuf":
         return lists
+    if plain_cells and isinstance(lists, LISTS) and all(isinstance(each, LISTS) for each in lists):
+        return tuple(lists)
     column = as_column(lists.tolist() if isinstance(lists, np.ndarray) else lists)
     if not (holds_lists(column) or pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         raise InputError(f"The {name} must hold a list for each row.")
@@ -61,10 +67,15 @@ def as_list_column(lists: Any, name: str) -> Column:
 
 
 def cell_lists(batch: Batch, name: str) -> Lists:
-    """A column of lists, whose values stay an Arrow or NumPy column. An empty cell is an empty list."""
+    """A column of lists, whose values stay a column. An empty cell is an empty list."""
     column = batch.columns[name]
     if isinstance(column, np.ndarray) and column.ndim > 1:
         return Lists.of(np.full(len(column), column.shape[1]), column.reshape(-1, *column.shape[2:]))
+    if isinstance(column, tuple):
+        if not all(cell is None or isinstance(cell, LISTS) for cell in column):  # lists written as text
+            return cell_lists(replace(batch, columns={name: as_column(column)}), name)
+        lists = [() if cell is None else cell for cell in column]
+        return Lists.of(np.array(list(map(len, lists))), as_plain_column(list(chain.from_iterable(lists))))
     if not holds_lists(column):
         column = _parsed(batch, name)
     return Lists.of(pc.list_value_length(column).fill_null(0).to_numpy(), plain(pc.list_flatten(column)))
@@ -79,7 +90,7 @@ def candidate_lists(batch: Batch, name: str, numbering: Numbering) -> Lists:
         batch.fail(name, int(cells.sizes.argmax()), f"more than the limit of {MAX_CANDIDATES:,} candidates.")
 
     def refuse(place: int, problem: str) -> None:
-        item = as_text(cells.values[place : place + 1])[0].as_py()
+        item = cell_text(cells.values, place)
         batch.fail(name, cells.row_of(place), f"the candidate {item[:60]!r} {problem}")
 
     numbers = numbering.numbers(cells.values)

@@ -6,15 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.batching import in_step
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
+from banditcert.logs.arrow import pa, pc
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import NUMBER, Batch, as_text, holds_numbers, matches
+from banditcert.logs.cells import Batch, as_text, distinct_texts, holds_numbers, matches
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
 from banditcert.logs.offers import NO_CANDIDATE, Lists
@@ -22,6 +21,7 @@ from banditcert.logs.probabilities import Offered, read_distribution, read_prope
 from banditcert.logs.roles import Roles
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
+from banditcert.logs.values import NUMBER
 
 # Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
 _ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
@@ -150,11 +150,10 @@ def distinct_actions(batch: Batch, name: str) -> tuple[list[str], Ints]:
     """The ids that occur in a batch, and which of them each row has."""
     column = batch.columns[name]
     if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
-        distinct, codes = np.unique(column, return_inverse=True)
-        return list(map(str, distinct)), codes
-    encoded = batch.text(name).dictionary_encode()
-    spell = id_text if holds_numbers(column) else spelling
-    return list(map(spell, encoded.dictionary.to_pylist())), encoded.indices.to_numpy()
+        distinct, places = np.unique(column, return_inverse=True)
+        return list(map(str, distinct)), places
+    texts, codes = distinct_texts(batch.text(name))
+    return list(map(id_text if holds_numbers(column) else spelling, texts)), codes
 
 
 def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> Ints:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ Piece: TypeAlias = tuple[str, int, dict[str, Column]]
 Reader: TypeAlias = Callable[[Sequence[str], int], Iterable[Piece]]
 
 
+@lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """What is left of a header without its case, spacing and Unicode form."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())

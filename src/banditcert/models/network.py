@@ -53,7 +53,7 @@ def forward(layers: tuple[Layer, ...], inputs: Floats) -> list[Floats]:
     """The input of each layer, and then the last layer's output."""
     activations = [inputs]
     for index, (weights, biases) in enumerate(layers, 1):
-        outputs = activations[-1] @ weights
+        outputs = activations[-1].dot(weights)  # for one row, quicker than @
         outputs += biases
         if index < len(layers):
             np.maximum(outputs, 0, out=outputs)

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
-from banditcert.core.matrices import as_dense
+from banditcert.core.matrices import dense_columns
 from banditcert.core.storage import State
 from banditcert.models.links import sigmoid
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
@@ -35,7 +35,7 @@ class Interaction:
         contexts = contexts.astype(np.float64)
         logits = np.einsum("ie,ipe->ip", contexts @ self.weights, sides)
         if len(self.effects):
-            own = as_dense(contexts[:, -self.effects.shape[1] :])
+            own = dense_columns(contexts, np.arange(len(self.weights) - self.effects.shape[1], len(self.weights)))
             logits += np.einsum("id,ipd->ip", own, self.effects[effect_rows]) * (effect_rows != NO_EFFECT)
         return logits
 

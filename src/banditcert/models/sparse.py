@@ -8,7 +8,8 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import whole_number
-from banditcert.core.matrices import Entries, Matrix, Sparse, as_dense, dense_columns, from_entries
+from banditcert.core.matrices import Entries, Matrix, as_dense, dense_columns, from_entries
+from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
@@ -23,7 +24,7 @@ class SparseLinearScorer(Scorer):
     """x·shared + x·own[:, action], where an action has weights of its own for only some features."""
 
     shared: Floats  # (d,)
-    own: Sparse  # (d, K)
+    own: Matrix  # (d, K): a `csr_array`, or once loaded, `SparseRows`
 
     kind = "sparse-linear"
 
@@ -36,11 +37,16 @@ class SparseLinearScorer(Scorer):
 
     def scores(self, features: Matrix) -> Floats:
         features = features.astype(np.float64)
-        return as_dense(features @ self._table) + (features @ self.shared)[:, None]
+        own = self._own_rows if isinstance(features, SparseRows) else self._table
+        return as_dense(features @ own) + (features @ self.shared)[:, None]
+
+    @cached_property
+    def _own_rows(self) -> SparseRows:
+        return SparseRows.of(*Entries.of(self.own), self.own.shape)
 
     @cached_property
     def _table(self) -> Matrix:
-        own = self.own.astype(np.float64)
+        own = from_entries([Entries.of(self.own)], self.own.shape).astype(np.float64)
         return own.toarray() if own.shape[0] * own.shape[1] <= _MOST_TABLE_CELLS else own
 
     @property
@@ -58,7 +64,7 @@ class SparseLinearScorer(Scorer):
         shared, weights = saved_numbers(state, "shared", (None,)), saved_numbers(state, "weights", (None,))
         features = saved_indices(state, "features", weights.shape, len(shared))
         actions = saved_indices(state, "actions", weights.shape, count)
-        return cls(shared, from_entries([Entries(features, actions, weights)], (len(shared), count)))
+        return cls(shared, SparseRows.of(features, actions, weights, (len(shared), count)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,19 +1,25 @@
 """Choice rules: how scores become the probabilities with which actions are played."""
 
 import math
+import random
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
+from banditcert.policies import exact
 
 # Policies that average over parameters drawn from N(mean, σ²I), to which the PAC-Bayes bounds apply.
 NOISY_FAMILIES = ("gaussian", "mixed-logit")
 TRAINABLE_FAMILIES = (*NOISY_FAMILIES, "softmax")
 FAMILIES = (*TRAINABLE_FAMILIES, "greedy")
 RULED_OUT = -1e9  # a score so low that it is never played
+_NOT_FINITE = "A policy's features must be finite numbers."
+_SYSTEM_RANDOM = random.SystemRandom()
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,17 @@ class ChoiceRule:
         chosen = self.before_floor(np.where(is_candidate, scores, RULED_OUT), candidates)
         return is_candidate * ((1 - self.floor) * chosen + self.floor / is_candidate.sum(1, keepdims=True))
 
+    def probabilities_of_one(self, scores: Floats) -> list[float]:
+        """The same for (1, K) `scores` of all the actions. Python's lists are then several times quicker than NumPy."""
+        if self.family != "greedy" or self.prices:
+            return self.probabilities(scores)[0].tolist()
+        (row,) = scores.tolist()
+        if not math.isfinite(sum(row)):
+            raise InputError(_NOT_FINITE)
+        best, least = max(row), self.floor / len(row)
+        most = (1 - self.floor) * (1 / row.count(best)) + least
+        return [most if score == best else least for score in row]
+
     def before_floor(self, scores: Floats, candidates: Ints | None = None) -> Floats:
         """The probabilities that the rule would give these `scores` of the `candidates` with a floor of 0."""
         if not self.prices:
@@ -75,10 +92,8 @@ class ChoiceRule:
 
     def _chosen(self, scores: Floats) -> Floats:
         if not np.isfinite(scores).all():
-            raise InputError("A policy's features must be finite numbers.")
+            raise InputError(_NOT_FINITE)
         if self.family in NOISY_FAMILIES:
-            from banditcert.policies import exact  # numba is slow to import, and the other families do without it
-
             return (exact.gaussian if self.family == "gaussian" else exact.mixed_logit)(scores, self.sigma)
         gaps = scores - scores.max(1, keepdims=True)
         odds = np.exp(gaps) if self.family == "softmax" else gaps == 0
@@ -94,3 +109,10 @@ def draw(probabilities: Floats, rng: np.random.Generator) -> Ints:
     """Draw one column's index for each row."""
     totals = probabilities.cumsum(1)
     return (totals <= rng.random((len(totals), 1)) * totals[:, -1:]).sum(1)
+
+
+def draw_one(probabilities: list[float], seed: int | np.random.Generator | None) -> int:
+    """What `draw` gives for one row. With no seed, chance comes from the system, so forked servers do not share it."""
+    level = _SYSTEM_RANDOM.random() if seed is None else np.random.default_rng(seed).random()
+    totals = list(accumulate(probabilities))
+    return bisect_right(totals, level * totals[-1])

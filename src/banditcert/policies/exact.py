@@ -7,16 +7,20 @@ Both noisy policies play the largest of their scores plus independent noise, wit
 import math
 from collections.abc import Callable
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.compiled import kernel
 from banditcert.policies.grids import EXACT_GRID, Grid
 
 # Smaller propensities are rounded up to this, so that no bound's variance term is ever understated.
 SMALLEST = 1e-100
+_FEW_ROWS = 64
+_POWERS = np.arange(4)
+_LAGRANGE = np.linalg.inv(np.vander([-1, 0, 1, 2], increasing=True))  # from 1, u, u², u³ to the weights of these points
 
 
 class NoiseTable(NamedTuple):
@@ -25,13 +29,15 @@ class NoiseTable(NamedTuple):
     grid: Grid
     cdf: Floats
     ratio: Floats  # f/F
+    windows: Floats  # [0, i, j] is cdf[i : i + 4, j : j + grid.nodes], and [1, i, j] the same of ratio
 
 
 def tabulate(grid: Grid, reach: float, subdivisions: int, law: Callable[[Floats], tuple[Floats, Floats]]) -> NoiseTable:
     """Tabulate a noise's (CDF, density) for scores up to `reach` below the largest."""
     columns = np.arange(grid.nodes + math.ceil(reach / grid.step))
     cdf, density = law(grid.low + grid.step * (columns + np.arange(-1, subdivisions + 2)[:, None] / subdivisions))
-    return NoiseTable(grid, cdf, np.divide(density, cdf, out=np.zeros_like(cdf), where=cdf > 0))
+    both = np.stack([cdf, np.divide(density, cdf, out=np.zeros_like(cdf), where=cdf > 0)])
+    return NoiseTable(grid, both[0], both[1], sliding_window_view(both, (4, grid.nodes), axis=(1, 2)))
 
 
 def standard_normal(z: Floats) -> tuple[Floats, Floats]:
@@ -40,13 +46,18 @@ def standard_normal(z: Floats) -> tuple[Floats, Floats]:
 
 def gaussian(scores: Floats, sigma: float) -> Floats:
     gaps = (scores.max(1, keepdims=True) - scores) / sigma
+    if _is_for_numpy(gaps):
+        return _integrate_in_numpy(gaps, _gaussian_table())
     # No action has mass more than 6.5 (nine deviations) below minus half its gap, so most rows need fewer nodes.
     idle_nodes = (-gaps.max(1) / 2 - 6.5 - EXACT_GRID.low) / EXACT_GRID.step
     return _integrate(gaps, _gaussian_table(), idle_nodes.clip(0).astype(np.int64) // 16 * 16)
 
 
 def mixed_logit(scores: Floats, sigma: float) -> Floats:
-    return _integrate(scores.max(1, keepdims=True) - scores, _mixed_logit_table(sigma), np.zeros(len(scores), np.int64))
+    gaps = scores.max(1, keepdims=True) - scores
+    if _is_for_numpy(gaps):
+        return _integrate_in_numpy(gaps, _mixed_logit_table(sigma))
+    return _integrate(gaps, _mixed_logit_table(sigma), np.zeros(len(scores), np.int64))
 
 
 @lru_cache
@@ -74,39 +85,31 @@ def _mixed_logit_table(sigma: float) -> NoiseTable:
 
 
 def _integrate(gaps: Floats, table: NoiseTable, first_nodes: Ints) -> Floats:
+    from banditcert.policies.compiled_mass import winning_mass
+
     steps = np.ascontiguousarray(gaps / table.grid.step, np.float64)
-    mass = _winning_mass(steps, table.cdf, table.ratio, first_nodes, table.grid.nodes)
+    return _normalised(winning_mass(steps, table.cdf, table.ratio, first_nodes, table.grid.nodes))
+
+
+def _is_for_numpy(gaps: Floats) -> bool:
+    """numba takes a second to load, which few rows would not repay, and a server need not install it."""
+    return len(gaps) <= _FEW_ROWS or find_spec("numba") is None
+
+
+def _integrate_in_numpy(gaps: Floats, table: NoiseTable) -> Floats:
+    subdivisions, reach = len(table.cdf) - 3, table.cdf.shape[1] - table.grid.nodes
+    mass = np.zeros(gaps.shape)
+    for row, steps in enumerate(gaps.astype(np.float64) / table.grid.step):
+        is_near = steps < reach
+        fine_steps = steps[is_near] * subdivisions
+        whole = fine_steps.astype(int)
+        columns, first = np.divmod(whole, subdivisions)
+        # Lagrange's cubic through four neighbouring rows of the table.
+        weights = (fine_steps - whole)[:, None, None] ** _POWERS @ _LAGRANGE
+        cdf, ratio = (weights @ table.windows[:, first, columns])[:, :, 0]
+        mass[row, is_near] = ratio @ cdf.prod(0)
+    return _normalised(mass)
+
+
+def _normalised(mass: Floats) -> Floats:
     return np.maximum(mass / mass.sum(1, keepdims=True), SMALLEST)
-
-
-@kernel("f8[:, ::1](f8[:, ::1], f8[:, ::1], f8[:, ::1], i8[::1], i8)")
-def _winning_mass(gaps: Floats, cdf: Floats, ratio: Floats, first_nodes: Ints, nodes: int) -> Floats:
-    subdivisions, reach = len(cdf) - 3, cdf.shape[1] - nodes
-    mass, all_below = np.zeros_like(gaps), np.empty(nodes)
-    for row in range(len(gaps)):
-        all_below[:] = 1
-        used = nodes - first_nodes[row]
-        for second_pass in (False, True):
-            table = ratio if second_pass else cdf
-            for action in range(gaps.shape[1]):
-                if not gaps[row, action] < reach:
-                    continue
-                column = int(gaps[row, action])
-                within = (gaps[row, action] - column) * subdivisions
-                first, column = int(within), column + first_nodes[row]
-                # Lagrange's cubic through four neighbouring rows of the table.
-                u = within - first
-                w0, w1 = -u * (u - 1) * (u - 2) / 6, (u + 1) * (u - 1) * (u - 2) / 2
-                w2, w3 = -(u + 1) * u * (u - 2) / 2, (u + 1) * u * (u - 1) / 6
-                t0, t1 = table[first, column:], table[first + 1, column:]
-                t2, t3 = table[first + 2, column:], table[first + 3, column:]
-                if second_pass:
-                    total = 0.0
-                    for j in range(used):
-                        total += all_below[j] * (w0 * t0[j] + w1 * t1[j] + w2 * t2[j] + w3 * t3[j])
-                    mass[row, action] = total
-                else:
-                    for j in range(used):
-                        product = all_below[j] * (w0 * t0[j] + w1 * t1[j] + w2 * t2[j] + w3 * t3[j])
-                        all_below[j] = product if product > 1e-200 else 0.0  # denormals are slow
-    return mass

@@ -11,8 +11,11 @@ from banditcert.logs.readers.objects import as_table, holds_columns, is_sequence
 from banditcert.logs.tables import MATRIX, Table, column_key
 
 
-def context_table(contexts: Any, features: Sequence[Feature]) -> Table:
-    """A table of any number of contexts, or of one: a dict, a row of a DataFrame, or a flat array."""
+def context_table(contexts: Any, features: Sequence[Feature], plain_cells: bool = False) -> Table:
+    """A table of any number of contexts, or of one: a dict, a row of a DataFrame, or a flat array.
+
+    `plain_cells` is as in `as_table`.
+    """
     names = [feature.name for feature in features]
     inputs = features[0].given_width if names == [MATRIX] else len(features)
     if is_sparse(contexts):
@@ -27,7 +30,7 @@ def context_table(contexts: Any, features: Sequence[Feature]) -> Table:
         contexts = [contexts.to_dict()]
     elif inputs > 1 and _is_flat(contexts) and len(contexts) == inputs:
         contexts = np.asarray(contexts)[None]
-    return as_table(contexts, keep_empty_rows=True)
+    return as_table(contexts, keep_empty_rows=True, plain_cells=plain_cells)
 
 
 def _as_rows(matrix: Any) -> Any:

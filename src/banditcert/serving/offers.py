@@ -122,7 +122,7 @@ def with_candidates(table: Table, candidates: Any) -> tuple[Table, str]:
         candidates = [list(candidates)] * rows
     if len(candidates) != rows:
         raise InputError(f"There are {rows:,} contexts, but {len(candidates):,} lists of candidates.")
-    return with_column(table, _GIVEN, as_list_column(candidates, "candidates")), _GIVEN
+    return with_column(table, _GIVEN, as_list_column(candidates, "candidates", plain_cells=True)), _GIVEN
 
 
 def zero_columns(table: Table, action_ids: Sequence[ActionId]) -> list[str]:
@@ -133,9 +133,18 @@ def zero_columns(table: Table, action_ids: Sequence[ActionId]) -> list[str]:
 
 
 def offers(
-    table: Table, encoding: Encoding, stock: Stock, rule: ChoiceRule, listed: str | None, zeros: Sequence[str]
+    table: Table,
+    encoding: Encoding,
+    stock: Stock,
+    rule: ChoiceRule,
+    listed: str | None,
+    zeros: Sequence[str],
+    encoded: Floats | None,
 ) -> Iterator[Offer]:
-    """Score each row's candidates: those in the column `listed`, or else every one whose column in `zeros` is not 0."""
+    """Score each row's candidates: those in the column `listed`, or else every one whose column in `zeros` is not 0.
+
+    If the table has one row, `encoded` may have its features already.
+    """
     model, everything = stock.model, stock.everything
     if not (listed or zeros or isinstance(model, ItemModel)):
         for positions, features in encoding.batches(table, widest=model.widest):
@@ -144,7 +153,7 @@ def offers(
         return
     pairs = model.pair_encoding if isinstance(model, ItemModel) and model.pair_encoding.width else None
     names = [
-        *encoding.columns(table),
+        *(encoding.columns(table) if encoded is None else ()),
         *([listed] if listed else zeros),
         *(pairs.columns.columns(table) if pairs else ()),
     ]
@@ -167,7 +176,7 @@ def offers(
                     yield some, np.broadcast_to(everything, (len(some), places))
 
     for batch, candidates in batches_with_candidates():
-        features = encoding.encode(table, batch)
+        features = encoding.encode(table, batch) if encoded is None else encoded
         scores = stock.scores(features, candidates, pairs.encode(table, batch, candidates, ids) if pairs else None)
         yield Offer(batch.positions, features, candidates, rule.probabilities(scores, candidates))
 

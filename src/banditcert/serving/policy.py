@@ -13,6 +13,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
+from banditcert.features.one_context import OneContextEncoder
 from banditcert.logs.catalogue import Catalogue, read_items
 from banditcert.logs.ids import ActionId, id_text, kept_apart
 from banditcert.logs.limits import MAX_ACTIONS, MAX_ITEMS, batch_rows
@@ -21,7 +22,7 @@ from banditcert.logs.pairs import PAIR_FEATURES
 from banditcert.logs.tables import with_column
 from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
-from banditcert.policies.choice import ChoiceRule, draw
+from banditcert.policies.choice import ChoiceRule, draw, draw_one
 from banditcert.serving import store
 from banditcert.serving.contexts import context_table
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
@@ -86,6 +87,8 @@ class Policy:
         Returns:
             (rows, K) in the order of `actions`, or (rows, candidates) in the order given. A short list ends in zeros.
         """
+        if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
+            return np.array([row])
         stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
         found = [offer.probabilities for offer in batches] or [np.empty((0, len(stock.everything)))]
         places = max(part.shape[1] for part in found)
@@ -114,6 +117,9 @@ class Policy:
         Returns:
             The actions' ids, and their propensities. Log both, to learn again.
         """
+        if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
+            number = draw_one(row, seed)
+            return self._catalogue.id_array[number : number + 1].copy(), np.array([row[number]])
         stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
         rng, numbers = np.random.default_rng(seed), [np.empty(0, int)]
         propensities: list[Floats] = [np.empty(0)]
@@ -133,17 +139,35 @@ class Policy:
         Returns:
             What numbers the actions, and the batches.
         """
-        table, listed = context_table(contexts, self.encoding.features), None
+        table, listed = context_table(contexts, self.encoding.features, plain_cells=True), None
         columns = self.offer_columns
         if candidates is None and columns.candidates is not None:
             candidates = table.find(columns.candidates)
         if candidates is not None:
             table, listed = with_candidates(table, candidates)
         if pair_features is not None:
-            table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES))
-        stock = Stock(self.scorer, self._catalogue, None if items is None else read_items(items, columns.item_id))
+            table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES, plain_cells=True))
+        given = None if items is None else read_items(items, columns.item_id, plain_cells=True)
+        stock = Stock(self.scorer, self._catalogue, given)
         zeros = zero_columns(table, self.actions) if columns.zeros_rule_out and items is None else []
-        return stock, offers(table, self.encoding, stock, self.rule, listed, zeros)
+        return stock, offers(table, self.encoding, stock, self.rule, listed, zeros, self._one_context.encode(contexts))
+
+    def _plain_request(self, contexts: Any, candidates: Any, items: Any, pair_features: Any) -> list[float] | None:
+        """The probabilities for one ordinary context among all the actions. None for any other request."""
+        is_plain = candidates is None and items is None and pair_features is None
+        if not is_plain or self._plain_scorer is None or (features := self._one_context.encode(contexts)) is None:
+            return None
+        return self.rule.probabilities_of_one(self._plain_scorer.scores(features))
+
+    @cached_property
+    def _plain_scorer(self) -> Scorer | None:
+        """The scorer, unless a context may say more than its features."""
+        is_restricted = self.offer_columns.candidates is not None or self.offer_columns.zeros_rule_out
+        return None if is_restricted or isinstance(self.scorer, ItemModel) else self.scorer
+
+    @cached_property
+    def _one_context(self) -> OneContextEncoder:
+        return OneContextEncoder(self.encoding)
 
     @cached_property
     def _catalogue(self) -> Catalogue:
@@ -159,7 +183,7 @@ class Policy:
         Yields:
             For each batch, its rows' positions, their encoded features and their probabilities.
         """
-        for offer in self.offers(contexts)[1]:
+        for offer in self.offers(context_table(contexts, self.encoding.features))[1]:
             for start in range(0, len(offer.positions), step := batch_rows(widest)):
                 rows = slice(start, start + step)
                 yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]

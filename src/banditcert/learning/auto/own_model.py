@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.core.matrices import Matrix, is_sparse
+from banditcert.core.matrices import Entries, Matrix, from_entries, is_sparse
+from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
 from banditcert.learning.auto.sample import draw
 from banditcert.learning.auto.single_action import cautious_values
@@ -122,6 +123,8 @@ class OwnModel:
 
 def _inputs(features: Matrix) -> Matrix:
     """The features without the last, which is always 1, unless there is no other."""
+    if isinstance(features, SparseRows):  # a request
+        features = from_entries([Entries.of(features)], features.shape)
     return features[:, : max(1, features.shape[1] - 1)].astype(np.float64)
 
 

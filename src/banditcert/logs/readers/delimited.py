@@ -1,5 +1,7 @@
 """CSV, TSV and their relatives."""
 
+from __future__ import annotations
+
 import csv
 import threading
 import weakref
@@ -10,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from banditcert.core.errors import InputError
+from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import matches, plain
 from banditcert.logs.limits import MAX_LINE
 from banditcert.logs.readers.parsing import open_bytes, parsing, text_lines

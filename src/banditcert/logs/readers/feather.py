@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import pyarrow as pa
-
+from banditcert.logs.arrow import pa
 from banditcert.logs.cells import plain
 from banditcert.logs.readers.nesting import with_flat_structs
 from banditcert.logs.readers.parsing import parsing

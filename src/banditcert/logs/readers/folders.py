@@ -5,9 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from banditcert.core.errors import InputError
+from banditcert.logs.arrow import pa
 from banditcert.logs.tables import Piece, Table
 
 # These keep replaced and deleted rows in their folders. Only their own readers know which files count.

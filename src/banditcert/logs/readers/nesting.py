@@ -1,15 +1,15 @@
 """Nested records, whose fields become columns with dotted names: {"user": {"age": 30}} has the column user.age."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import as_column, is_spark_vector, plain
+from banditcert.logs.arrow import pa, pc
+from banditcert.logs.cells import as_column, as_plain_column, is_spark_vector, plain
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, MAX_NESTING
 from banditcert.logs.tables import Piece, Table
 
@@ -48,8 +48,12 @@ def with_flat_structs(table: Table, schema: Iterable[pa.Field]) -> Table:
     return replace(table, columns=tuple(map(".".join, found)), read=read, nested=nested) if nested else table
 
 
-def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]]) -> Table:
-    """A table of the dicts that each call of `records` goes through. A key that a record lacks is an empty cell."""
+def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]], plain_cells: bool = False) -> Table:
+    """A table of the dicts that each call of `records` goes through. A key that a record lacks is an empty cell.
+
+    With `plain_cells`, Python's plain values stay as they are, so the table is read without Arrow.
+    """
+    column_of = as_plain_column if plain_cells else as_column
     by_top: dict[Any, dict[Keys, None]] = {}
     for record in records():
         for top, value in record.items():
@@ -71,7 +75,7 @@ def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]]) 
         paths = [fields[column] for column in wanted]
         remaining = ([each.get(keys[0]) if len(keys) == 1 else _at(each, keys) for keys in paths] for each in records())
         while rows := list(islice(remaining, size)):
-            yield name, len(rows), dict(zip(wanted, map(as_column, zip(*rows, strict=True)), strict=True))
+            yield name, len(rows), dict(zip(wanted, map(column_of, zip(*rows, strict=True)), strict=True))
 
     return Table(name, tuple(columns), read, nested=nested)
 

@@ -8,18 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
+from banditcert.logs.arrow import pa
 from banditcert.logs.cells import as_column
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
 from banditcert.logs.tables import MATRIX, Table, in_memory
 
 
-def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None) -> Table:
-    """A table from a path, a DataFrame, an Arrow stream, a dict of columns, records, or a dense or sparse matrix."""
+def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None, plain_cells: bool = False) -> Table:
+    """A table from a path, a DataFrame, an Arrow stream, a dict of columns, records, or a dense or sparse matrix.
+
+    With `plain_cells`, records are read without Arrow. That serves a policy, but nothing can be fitted to them.
+    """
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
@@ -35,9 +38,9 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_dict({name: data[name] for name in data.dtype.names})
     if isinstance(data, Mapping):
-        return _from_dict(data) if holds_columns(data) else as_table([data])
+        return _from_dict(data) if holds_columns(data) else as_table([data], plain_cells=plain_cells)
     if isinstance(data, list | tuple) and data and all(isinstance(record, Mapping) for record in data):
-        return from_records("the records", lambda: data)
+        return from_records("the records", lambda: data, plain_cells)
     return _from_matrix(data)
 
 

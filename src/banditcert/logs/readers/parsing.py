@@ -1,15 +1,16 @@
 """What the readers of files share."""
 
+from __future__ import annotations
+
 import csv
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyarrow as pa
-
 from banditcert.core.errors import InputError
 from banditcert.core.files import reading
+from banditcert.logs.arrow import pa
 from banditcert.logs.limits import MAX_LINE
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}

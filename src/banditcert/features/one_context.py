@@ -1,0 +1,117 @@
+"""Encoding one ordinary context in a few microseconds. It gives the same features as `Encoding` does for a table."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from banditcert.core.arrays import Floats
+from banditcert.features.encoding import Encoding
+from banditcert.features.feature import LARGEST
+from banditcert.features.labels import usual_spelling
+from banditcert.logs.tables import MATRIX
+from banditcert.logs.values import LISTS, are_plain, number_of, text_of
+
+
+class OneContextEncoder:
+    """Takes a dict with each feature under its exact name, or an array of one context.
+
+    It knows numbers, vectors and categories. For any other feature or context, a bad one included, `encode` returns
+    None, and the context must be read as a table. So each error is worded in one place.
+    """
+
+    def __init__(self, encoding: Encoding) -> None:
+        features = encoding.features
+        # With no features, a dict of columns could not be told from one context.
+        self._is_usable = bool(features) and not any(feature.is_indexed for feature in features)
+        layout = encoding.layout if self._is_usable else []
+        self._names = [feature.name for feature in features]
+        self._numbers = [feature.name for feature in features if feature.kind == "number"]
+        self._vectors = [feature for feature in features if feature.kind == "vector"]
+        self._categories = [
+            (feature.name, feature.exact_slots, feature, start)
+            for feature, start, _ in layout
+            if feature.kind == "category"
+        ]
+        # The numbers are gathered first, and then the vectors' numbers.
+        scaled = [part for kind in ("number", "vector") for part in layout if part[0].kind == kind]
+        places: list[int] = []
+        flags: list[int | None] = []
+        for feature, start, _ in scaled:
+            places += range(start, start + feature.size)
+            flags += [start + feature.size if feature.flags_missing else None] * feature.size
+        self._places, self._flags = np.array(places, np.int64), flags
+        scalings = [np.empty((4, 0)), *(scaling for _, _, scaling in scaled)]
+        self._low, self._high, self._centre, self._scale = np.concatenate(scalings, axis=1)
+        self._blank = np.zeros(encoding.width if self._is_usable else 1, np.float32)
+        if encoding.intercept:
+            self._blank[-1] = 1
+
+    def encode(self, context: Any) -> Floats | None:
+        """(1, width) features, or None."""
+        record = context if type(context) is dict else self._as_record(context)
+        if record is None or not self._is_usable:
+            return None
+        row = self._blank.copy()
+        try:
+            is_read = self._write_numbers(record, row) and self._write_categories(record, row)
+        except KeyError:
+            return None
+        return row[None] if is_read else None
+
+    def _as_record(self, context: Any) -> dict[str, Any] | None:
+        if type(context) is list and len(context) == 1 and type(context[0]) is dict:
+            return context[0]
+        if type(context) is not np.ndarray or context.dtype.kind not in "biuf" or context.shape[:-1] not in ((), (1,)):
+            return None
+        values = context.ravel().tolist()
+        if self._names == [MATRIX]:
+            return {MATRIX: values}
+        return (
+            dict(zip(self._names, values, strict=True))
+            if len(values) == len(self._numbers) == len(self._names)
+            else None
+        )
+
+    def _write_numbers(self, record: dict[str, Any], row: Floats) -> bool:
+        cells = list(map(record.__getitem__, self._numbers))
+        for feature in self._vectors:
+            vector = record[feature.name]
+            vector = vector.tolist() if isinstance(vector, np.ndarray) else vector
+            if not isinstance(vector, list | tuple) or len(vector) != feature.size:
+                return False
+            cells += vector
+        if not _are_moderate_numbers(cells):
+            if not are_plain(cells):
+                return False
+            cells = list(map(number_of, cells))
+            for place in [place for place, cell in enumerate(cells) if cell != cell]:  # NaN
+                cells[place] = self._centre[place]  # which becomes 0
+                if self._flags[place] is not None:
+                    row[self._flags[place]] = 1
+            if not _are_moderate_numbers(cells):
+                return False
+        values = np.fromiter(cells, np.float64, len(cells))
+        row[self._places] = (np.minimum(np.maximum(values, self._low), self._high) - self._centre) / self._scale
+        return True
+
+    def _write_categories(self, record: dict[str, Any], row: Floats) -> bool:
+        for name, slots, feature, start in self._categories:
+            cell = record[name]
+            slot = slots.get(cell) if type(cell) is str else None
+            if slot is None:
+                if isinstance(cell, LISTS) or not are_plain([cell]):
+                    return False
+                slot = feature.slot(usual_spelling(text_of(cell)))
+            if slot >= 0:
+                row[start + slot] = 1.0
+        return True
+
+
+def _are_moderate_numbers(cells: Sequence[Any]) -> bool:
+    """One call finds any text, None, NaN or huge number among them."""
+    try:
+        return math.hypot(*cells) <= LARGEST
+    except (TypeError, ValueError, OverflowError):
+        return False
