@@ -92,6 +92,8 @@ def files_under(path):
     """For `input`: a folder's time stamp misses a change to a file in it."""
     if path is None:
         return []
+    if isinstance(path, list):
+        return [file for each in path for file in files_under(each)]
     if path.is_file():
         return [str(path)]
     found = glob(f"{escape(str(path))}/**", recursive=True)  # it follows links, and skips hidden files

@@ -190,6 +190,8 @@ def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, f
         item_id=None if log.catalogue is None else log.catalogue.id_column,
         zeros_rule_out=is_restricted and log.records.has_zeros,
     )
+    if (roles := log.records.roles).reward != "rewards":  # which stands for an array, and is no column's name
+        columns = replace(columns, action=roles.action, propensity=roles.propensity or columns.propensity)
     policy = Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate, columns)
     return Result(policy, certificate)
 

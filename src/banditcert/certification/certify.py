@@ -9,6 +9,7 @@ import numpy as np
 from banditcert.certification.batches import Played, Tally
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.evidence import Evidence, choose_depths, depths_for_constant, least_odds
+from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.limits import Limits
 from banditcert.certification.questions import QUESTIONS, Questions
@@ -25,6 +26,7 @@ from banditcert.logs.support import Support
 _MOST_FITTED_ROWS, _MOST_FITTED_CELLS = 16_384, 8_000_000
 _CACHED_CELLS = 100_000  # tables of rows × actions are several times quicker while they fit the processor's cache
 _ANYTIME_UNITS = 10_000  # the size of log that limits for repeated looks are tuned to
+_LOOKS = 30
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,14 @@ class Bets:
 
     def limits(self, delta: float) -> Limits:
         """Every limit of a certificate, each at the level δ."""
-        value, shortfall, gain, loss = (self.lower_limit(question, delta) for question in QUESTIONS)
-        return Limits(min(value, 1), max(1 - shortfall, 0), min(gain - 1, 1), max(1 - loss, -1))
+        return _limits(*(self.lower_limit(question, delta) for question in QUESTIONS))
+
+    def history(self, delta: float) -> dict[int, Limits]:
+        """With `anytime` and times, the limits as they stood after some numbers of units, short of them all."""
+        pilot, units = self._schedule.pilot, self._schedule.units
+        counts = np.unique((np.linspace(0, 1, _LOOKS, endpoint=False) ** 2 * (units - pilot)).astype(int))[1:].tolist()
+        by_question = [Mixture().lower_limits(self.outcomes(question), delta, counts) for question in QUESTIONS]
+        return {pilot + count: _limits(*lowest) for count, *lowest in zip(counts, *by_question, strict=True)}
 
     def add(self, batch: Played) -> None:
         """Take in a batch, with the reward model as it now is."""
@@ -170,3 +178,8 @@ class Bets:
             choices = {0.5: dict.fromkeys(QUESTIONS, 0.0)}
         self._models = [ConstantGuess(guess) for guess in choices]
         self._evidence = [Evidence(self._schedule, depths, self._anytime) for depths in choices.values()]
+
+
+def _limits(value: float, shortfall: float, gain: float, loss: float) -> Limits:
+    """From the lower limits on the `QUESTIONS`."""
+    return Limits(min(value, 1), max(1 - shortfall, 0), min(gain - 1, 1), max(1 - loss, -1))

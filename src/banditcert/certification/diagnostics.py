@@ -56,6 +56,7 @@ def describe(log: Log) -> dict[str, Any]:
         "largest_propensity": float(log.propensities.max()),
         "has_distribution": log.support.has_distribution,
         "uniform_effective_sample_size": effective_sample_size(1 / log.propensities),
+        "young_rows": log.young_rows,
         "action_count": count,
         "most_candidates": log.records.places,
         "actions": [

@@ -1,7 +1,7 @@
 """Everything that one pass over a user's log finds out about a policy."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -11,12 +11,20 @@ from banditcert.certification.costs import Costs
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.limits import Limits
 from banditcert.certification.pac_bayes import BoundEvidence, Posterior
-from banditcert.certification.schedule import Schedule
+from banditcert.certification.schedule import UNCOUNTED, Schedule
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.spent import Spent
 from banditcert.certification.weights import Weights
 from banditcert.core.arrays import Ints
 from banditcert.logs.log import Log
+
+
+class Look(NamedTuple):
+    """The limits as they stood at some time, after so many rows."""
+
+    time: float
+    rows: int
+    limits: Limits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +41,7 @@ class Findings:
     anytime: bool = False
     users: int | None = None
     most_rows: int = 1  # of one user that count
+    history: list[Look] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # further fields of the certificate, in the user's units
 
     @classmethod
@@ -63,10 +72,16 @@ class Findings:
         spending = Spent(log, costs, schedule, are_scores_gross)
         bets = Bets(comparison, rows, schedule, [weights, check, spending], anytime)
         fault = fault or check.fault()
+        limits, history = Limits() if fault else bets.limits(delta), []
+        if anytime and times is not None and not fault:
+            in_order = np.sort(times[schedule.unit_of != UNCOUNTED])  # with `anytime`, each unit counts one row
+            looks = bets.history(delta) | {schedule.units: limits}
+            history = [Look(float(in_order[units - 1]), units, then) for units, then in looks.items()]
         return cls(
             certified_by="betting",
             delta=delta,
-            limits=Limits() if fault else bets.limits(delta),
+            limits=limits,
+            history=history,
             estimates=bets.estimates,
             weights=weights,
             single_actions=single_actions,

@@ -20,6 +20,7 @@ from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
+from banditcert.logs.times import as_iso
 
 _TINY_SAMPLE, _FEW_REWARDS = 5, 100
 _MOST_VALUE_ROWS = 2_000_000
@@ -81,8 +82,14 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
     if estimates.policy.doubly_robust is not None:
         by_estimator["doubly-robust"] = estimates.policy.doubly_robust
 
-    lower, upper = sorted(map(log.in_own_units, (limits.lower, limits.upper)))
-    span = log.reward_range[1] - log.reward_range[0]
+    figures = _in_own_units(log, limits)
+    if fault:
+        figures["lower"], figures["upper"] = log.reward_range
+    history = [
+        {"time": as_iso(time) if log.records.times_are_dates else time, "rows": rows}
+        | _in_own_units(log, _ordered(then))
+        for time, rows, then in findings.history
+    ]
     return Certificate(
         method=subject.method,
         certified_by="nothing" if fault else findings.certified_by,
@@ -90,6 +97,7 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         anytime=findings.anytime,
         rows=weights.rows,
         log_rows=len(log),
+        young_rows=log.young_rows,
         groups=findings.users,
         reward_range=list(log.reward_range),
         lower_is_better=bool(log.lower_is_better),
@@ -98,10 +106,8 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         baseline=subject.baseline,
         baseline_value=log.in_own_units(baseline),
         estimate=log.in_own_units(estimate),
-        lower=log.reward_range[0] if fault else lower,
-        upper=log.reward_range[1] if fault else upper,
-        improvement_lower=span * limits.gain_lower,
-        improvement_upper=span * limits.gain_upper,
+        **figures,
+        history=[] if is_too_thin else history,
         reason=reason,
         more_rows_needed=more_rows,
         effective_sample_size=weights.effective_sample_size,
@@ -119,6 +125,13 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         reward_name="reward" if log.records.roles.reward == "rewards" else log.records.roles.reward,
         **findings.facts,
     )
+
+
+def _in_own_units(log: Log, limits: Limits) -> dict[str, Any]:
+    lower, upper = sorted(map(log.in_own_units, (limits.lower, limits.upper)))
+    span = log.reward_range[1] - log.reward_range[0]
+    gains = {"improvement_lower": span * limits.gain_lower, "improvement_upper": span * limits.gain_upper}
+    return {"lower": lower, "upper": upper} | gains
 
 
 def _ordered(limits: Limits) -> Limits:

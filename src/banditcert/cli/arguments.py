@@ -6,8 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+from banditcert.cli.answers import BAD_INPUT, OTHER_FAILURE, tell, tell_error
 from banditcert.core.errors import DivergenceError, InputError
 from banditcert.learning.methods import LEARNERS
 
@@ -47,18 +48,29 @@ def _run(words: list[str]) -> int:
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack an id's letters
-    arguments = _parser().parse_args(words)
+    try:
+        arguments = _parser().parse_args(words)
+    except _UsageError as error:
+        raise SystemExit(tell_error(str(error), BAD_INPUT, "--json" in words)) from None
     from banditcert.cli import commands
 
     try:
         answer = getattr(commands, arguments.command)(arguments)
     except (InputError, DivergenceError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return tell_error(str(error), BAD_INPUT if isinstance(error, InputError) else OTHER_FAILURE, arguments.json)
     except KeyboardInterrupt:
         return 130
-    print(answer)
-    return 0
+    return tell(answer)
+
+
+class _UsageError(Exception):
+    """The words are no valid command."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        raise _UsageError(message)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -67,7 +79,7 @@ def _parser() -> argparse.ArgumentParser:
         return {"description": description, "epilog": epilog, "formatter_class": argparse.RawDescriptionHelpFormatter}
 
     summary = "Learn a better policy from logged bandit feedback, and certify it."
-    parser = argparse.ArgumentParser("banditcert", **described(summary, *EXAMPLES.values()))
+    parser = _Parser("banditcert", **described(summary, *EXAMPLES.values()))
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -104,6 +116,9 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("policy", type=Path, metavar="DIR", help="a folder written by learn")
     predict.add_argument("contexts", type=Path, metavar="CONTEXTS", help="a table with the policy's feature columns")
     predict.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .jsonl or .parquet")
+    predict.add_argument(
+        "--as-log", action="store_true", help="write the contexts, action and propensity: the next log"
+    )
     predict.add_argument("--seed", type=int, metavar="N", help="repeat the same draws, in a test (default: fresh ones)")
 
     plan = command("plan", "Say how many rows like this log's would certify a gain 80% of the time.")
@@ -118,6 +133,7 @@ def _parser() -> argparse.ArgumentParser:
 
     for each in (learn, evaluate):
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
+        each.add_argument("--require", choices=["better", "not-worse"], help="exit with 3 unless the verdict is so")
         each.add_argument("--action-costs", nargs="+", action="extend", metavar="ID=COST", help="in the reward's units")
     for each in (learn, evaluate, plan):
         each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
@@ -132,14 +148,16 @@ def _parser() -> argparse.ArgumentParser:
         each.add_argument("--items", type=Path, metavar="FILE", help="a table of the actions' ids and features")
         each.add_argument("--candidates", metavar="COL", help="a column of lists: the ids that could be chosen")
         each.add_argument("--format", metavar="F", help=f"{_FORMATS} (default: by the suffix)")
+        each.add_argument("--json", action="store_true", help="print the answer, or the error, as JSON")
     for each in (learn, evaluate, plan, inspect):
-        each.add_argument("--json", action="store_true", help="print JSON instead of plain lines")
         _add_log_arguments(each)
     return parser
 
 
 def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("log", type=Path, metavar="LOG", help="a Parquet, Feather, CSV or JSON Lines file or folder")
+    parser.add_argument(
+        "log", type=Path, nargs="+", metavar="LOG", help="Parquet, Feather, CSV or JSON Lines files, or folders"
+    )
     log = parser.add_argument_group("the log's columns")
     log.add_argument("--action", default="action", metavar="COL", help="default: action")
     outcome = log.add_mutually_exclusive_group()
@@ -158,6 +176,7 @@ def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
     log.add_argument("--lower-is-better", action="store_true", help="the rewards are costs")
     log.add_argument("--group", metavar="COL", help="the user: each one's rows stay on one side of a split")
     log.add_argument("--time", metavar="COL", help="learn on early rows, and certify on late ones")
+    log.add_argument("--until", metavar="TIME", help="leave out later rows, whose rewards may not have arrived")
     for flag, meaning in (
         ("--features", "use just these as context (default: all others)"),
         ("--ignore", "leave these out, above all whatever was not known before acting"),

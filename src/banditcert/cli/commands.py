@@ -1,4 +1,4 @@
-"""What each command does. Each returns the text to print."""
+"""What each command does. Each returns its answer."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import banditcert as bc
+from banditcert.cli.answers import Answer
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
@@ -15,7 +16,7 @@ from banditcert.report import text
 from banditcert.serving import store
 
 
-def learn(arguments: Namespace) -> str:
+def learn(arguments: Namespace) -> Answer:
     if any(path.is_file() for path in (arguments.out, *arguments.out.parents)):
         raise InputError(f"--out must be a folder, and a file is in the way of {arguments.out}.")
     store.check_replaceable(arguments.out, ["certificate.json", "report.html"])  # before the long work
@@ -37,17 +38,22 @@ def learn(arguments: Namespace) -> str:
     )
     settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
     result = bc.learn(_read_log(arguments), baseline=_baseline(arguments), **_costs(arguments), **settings)
-    result.policy.save(arguments.out, also={"report.html": bc.report_page(result.certificate)})
-    if arguments.json:
-        return result.certificate.to_json().rstrip()
-    return f"{result.certificate}\n\nSaved the policy, certificate.json and report.html in {arguments.out}."
+    certificate, out = result.certificate, arguments.out
+    unmet = _unmet(arguments.require, certificate)
+    if unmet and (out / store.INDEX).exists():  # it may be the one in production
+        outcome = f"The policy in {out} is left as it was, and the new one is not saved."
+        unmet += f" {outcome}"
+    else:
+        result.policy.save(out, also={"report.html": bc.report_page(certificate)})
+        outcome = f"Saved the policy, certificate.json and report.html in {out}."
+    return Answer(certificate.to_json().rstrip() if arguments.json else f"{certificate}\n\n{outcome}", unmet)
 
 
-def evaluate(arguments: Namespace) -> str:
+def evaluate(arguments: Namespace) -> Answer:
     folders = arguments.policy or []
     if arguments.report:
         _check_report(
-            arguments.report, [arguments.log, *folders, *filter(None, [arguments.baseline_policy, arguments.items])]
+            arguments.report, [*arguments.log, *folders, *filter(None, [arguments.baseline_policy, arguments.items])]
         )
     policies: dict[str, Any] = {str(folder): bc.load_policy(folder) for folder in folders}
     policies |= {f"always {action}": bc.Always(action) for action in arguments.always or ()}
@@ -69,13 +75,15 @@ def evaluate(arguments: Namespace) -> str:
         with atomic(arguments.report) as scratch:
             scratch.write_text(bc.report_page(best), encoding="utf-8")
     if len(ranked) == 1:
-        return best.to_json().rstrip() if arguments.json else f"{best}\n{text.estimates(best)}"
-    if arguments.json:
-        return json.dumps({name: asdict(certificate) for name, certificate in ranked.items()}, indent=2)
-    return text.ranking(ranked)
+        answer = best.to_json().rstrip() if arguments.json else f"{best}\n{text.estimates(best)}"
+    elif arguments.json:
+        answer = json.dumps({name: asdict(certificate) for name, certificate in ranked.items()}, indent=2)
+    else:
+        answer = text.ranking(ranked)
+    return Answer(answer, _unmet(arguments.require, best))
 
 
-def predict(arguments: Namespace) -> str:
+def predict(arguments: Namespace) -> Answer:
     from banditcert.serving.predictions import write_predictions
 
     if arguments.items and lies_in(arguments.out, arguments.items):
@@ -89,25 +97,35 @@ def predict(arguments: Namespace) -> str:
         arguments.format,
         arguments.candidates,
         arguments.items,
+        arguments.as_log,
     )
-    return f"Wrote {rows:,} rows to {arguments.out}."
+    written = {"rows": rows, "out": str(arguments.out)}
+    return Answer(json.dumps(written, indent=2) if arguments.json else f"Wrote {rows:,} rows to {arguments.out}.")
 
 
-def plan(arguments: Namespace) -> str:
+def plan(arguments: Namespace) -> Answer:
     saved = bc.load_policy(arguments.policy) if arguments.policy else None
     policy = saved if arguments.always is None else bc.Always(arguments.always)
     log, baseline = _read_log(arguments, saved.certificate if saved else None), _baseline(arguments)
     found = bc.plan(
         log, arguments.lift, policy=policy, baseline=baseline, delta=arguments.delta, held_out=arguments.held_out
     )
-    return found.to_json().rstrip() if arguments.json else str(found)
+    return Answer(found.to_json().rstrip() if arguments.json else str(found))
 
 
-def inspect(arguments: Namespace) -> str:
+def inspect(arguments: Namespace) -> Answer:
     from banditcert.certification.diagnostics import describe
 
     facts = describe(_read_log(arguments))
-    return json.dumps(facts, indent=2) if arguments.json else text.inspection(facts)
+    return Answer(json.dumps(facts, indent=2) if arguments.json else text.inspection(facts))
+
+
+def _unmet(requirement: str | None, certificate: Certificate) -> str | None:
+    """How the certificate falls short of `--require`, or None. One that is withheld meets no requirement."""
+    verdict = "withheld" if certificate.certified_by == "nothing" else certificate.verdict
+    if requirement is None or verdict == "better" or (requirement, verdict) == ("not-worse", "inconclusive"):
+        return None
+    return f"--require {requirement} is not met: the verdict is {verdict}."
 
 
 def _baseline(arguments: Namespace) -> Any:
@@ -156,6 +174,7 @@ def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.L
         items=arguments.items,
         candidates=arguments.candidates,
         format=arguments.format,
+        until=arguments.until,
     )
 
 

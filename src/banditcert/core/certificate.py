@@ -24,6 +24,7 @@ class Certificate:
         anytime: whether the limits may be read again and again as the log grows.
         rows: the number of rows that the limits rest on.
         log_rows: the number in the whole log.
+        young_rows: the number that were left out of it as later than `until`.
         groups: the number of users among `rows`, if users repeat. Values are still per decision.
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
@@ -66,6 +67,7 @@ class Certificate:
         rules_agreement: where the rules only approximate the policy, the share of decisions on which they agree.
         importances: for the features that matter most, the share of decisions that change when it is shuffled.
         gain_curve: for each `share` treated, best prospects first, an estimate of the `gain` and its standard `error`.
+        history: with `anytime` and times, the four limits as they stood at each `time`, after so many `rows`.
     """
 
     method: str
@@ -74,6 +76,7 @@ class Certificate:
     anytime: bool = False
     rows: int
     log_rows: int
+    young_rows: int = 0
     groups: int | None
     reward_range: list[float]
     lower_is_better: bool
@@ -118,6 +121,7 @@ class Certificate:
     rules_agreement: float | None = None
     importances: dict[str, float] = field(default_factory=dict)
     gain_curve: list[dict[str, float]] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if math.isnan(self.baseline_value):

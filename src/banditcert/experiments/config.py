@@ -1,5 +1,6 @@
 """The workflow's settings and their defaults. config/README.md describes each key."""
 
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -157,9 +158,9 @@ class Coverage(Section):
 
 
 class OwnLog(Section):
-    """A user's log. The keys up to `format` are the arguments of `read_log`, and the rest say how to learn."""
+    """A user's log. The keys up to `until` are the arguments of `read_log`, and the rest say how to learn."""
 
-    path: ExistingPath
+    path: ExistingPath | Choices[ExistingPath]
     action: str = "action"
     reward: str = "reward"
     propensity: str = "propensity"
@@ -175,6 +176,7 @@ class OwnLog(Section):
     items: ExistingPath | None = None
     candidates: str | None = None
     format: str | None = None
+    until: float | str | datetime | date | None = None
     methods: Choices[Method] = list(LEARNERS)
     effort: Literal["fast", "default"] = "default"
     depth: PositiveInt = 2

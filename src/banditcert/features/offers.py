@@ -53,9 +53,12 @@ class ItemEncoding:
     columns: Ints | None = None
 
     @classmethod
-    def fit(cls, catalogue: Catalogue, most_columns: int = _MOST_SPARSE_COLUMNS) -> tuple[Self, list[str]]:
-        """The encoding, and notes on it. It may look at every item, since their features hold no logged outcome."""
-        encoding, notes = fit_encoding(_columns(catalogue), np.arange(len(catalogue)))
+    def fit(
+        cls, catalogue: Catalogue, most_columns: int = _MOST_SPARSE_COLUMNS, seen: Ints | None = None
+    ) -> tuple[Self, list[str]]:
+        """The encoding, and notes on it. It looks at the sorted items that may be `seen`, by default all."""
+        seen = np.arange(len(catalogue)) if seen is None else seen
+        encoding, notes = fit_encoding(_columns(catalogue), seen)
         known_by: KnownBy = "id"
         if catalogue.ids_are_local:
             known_by = "features"
@@ -63,7 +66,7 @@ class ItemEncoding:
             known_by = "both"  # row 3 of another array may well be another item
         columns = None
         if encoding.is_sparse:
-            some = np.arange(0, len(catalogue), -(-len(catalogue) // _SURVEY_PAIRS))
+            some = seen[:: -(-len(seen) // _SURVEY_PAIRS)]
             most = min(most_columns, _MOST_SPARSE_COLUMNS, MAX_ITEM_CELLS // (2 * len(catalogue)))
             columns = commonest_columns(encoding.matrix(_columns(catalogue).table, some), most)
             if len(columns) < encoding.width - 1 and len(columns) == most:

@@ -27,6 +27,7 @@ from banditcert.logs.cells import (
     plain,
 )
 from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.tables import Table, column_key
 from banditcert.logs.values import MISSING, NUMBER
@@ -219,7 +220,7 @@ def _classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient
         values = np.concatenate([numeric.numbers(batch)[:, 0] for batch in batches])
         return (may_skip and _why_no_feature(key, values[~np.isnan(values)])) or numeric
 
-    labels = sorted({label for batch in batches for label in categories_of(batch, name)[0]})
+    labels = sorted({unguarded(label) for batch in batches for label in categories_of(batch, name)[0]})
     rows = sum(map(len, batches))
     is_unique = may_skip and rows >= _FEW and len(labels) >= 0.99 * rows
     if len(labels) <= MAX_CATEGORIES and not is_unique:

@@ -12,7 +12,7 @@ from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.features.survey import fit_encoding
 from banditcert.learning.spending import Spending
-from banditcert.logs.limits import MAX_FEATURES
+from banditcert.logs.limits import MAX_FEATURES, batch_rows
 from banditcert.logs.log import Log
 
 # A fit sees a random sample of a log that is larger than this. Certificates use every row of their part.
@@ -67,6 +67,16 @@ class TrainingData:
         """Whether the actions have features, of their own or together with a row."""
         items = self.log.catalogue and self.log.catalogue.features
         return bool((items and items.names) or self.log.pair_columns)
+
+    def visible_items(self) -> Ints:
+        """The items that a fit may look at. Where the log itself brings them, those of other rows are off limits."""
+        records = self.log.records
+        if records.catalogue is None or not records.catalogue.ids_are_local:
+            return np.arange(len(records.action_ids))
+        is_offered = np.zeros(len(records.action_ids) + 1, bool)  # the last takes the padding
+        for start in range(0, len(self.rows), step := batch_rows(records.places)):
+            is_offered[records.candidates(self.rows[start : start + step])] = True
+        return np.flatnonzero(is_offered[:-1])
 
     def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS) -> Decisions:
         """The training rows, or a random sample of them if they are very many, or more than `most`."""

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeAlias
 
@@ -27,6 +27,7 @@ class Batch:
     offset: int  # the position of the source's first row, in a table of several files
     columns: dict[str, Column]
     lenient: bool = False  # a cell that cannot be read counts as empty
+    row_in_file: Callable[[int], int] | None = None  # as in `Table`
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -35,8 +36,13 @@ class Batch:
         columns = {name: _rows_of(column, rows) for name, column in self.columns.items()}
         return replace(self, positions=self.positions[rows], columns=columns)
 
+    def row_number(self, row: int) -> int:
+        """As a user would count it in its file."""
+        position = int(self.positions[row])
+        return position - self.offset + 1 if self.row_in_file is None else self.row_in_file(position)
+
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
-        raise InputError(f"{self.source}, column {name!r}, row {self.positions[row] - self.offset + 1}: {problem}")
+        raise InputError(f"{self.source}, column {name!r}, row {self.row_number(row)}: {problem}")
 
     def refuse(self, name: str, bad: Any, problem: str) -> None:
         """Fail at the first row where `bad` holds, if any, showing its cell."""

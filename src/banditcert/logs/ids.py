@@ -15,6 +15,7 @@ ActionId: TypeAlias = bool | int | float | str
 # With a leading zero (007) or a bare exponent (12e3), digits are more likely a code than a number.
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][-+]?[0-9]{1,3})?|[eE][-+][0-9]{1,3})?")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+GUARD = r"^'([=+\-@])"
 
 
 class _Verbatim(str):
@@ -26,8 +27,17 @@ def spelling(action: Any) -> str:
     if isinstance(action, bool | np.bool_):
         return str(action).lower()
     text = str(int(action)) if isinstance(action, float) and action.is_integer() else str(action)
-    # `predict` guards ids that a spreadsheet would run with an apostrophe.
-    return re.sub(r"^'(?=[=+\-@])", "", unicodedata.normalize("NFC", text.strip()))
+    return unguarded(unicodedata.normalize("NFC", text.strip()))
+
+
+def guarded(text: str) -> str:
+    """With an apostrophe in front if a spreadsheet would run it, as `predict` writes it."""
+    return f"'{text}" if text.startswith(tuple("=+-@")) else text
+
+
+def unguarded(text: str) -> str:
+    """The inverse of `guarded`."""
+    return text[1:] if re.match(GUARD, text) else text
 
 
 def id_text(action: Any) -> str:

@@ -24,6 +24,7 @@ from banditcert.logs.records import Records, read_records
 from banditcert.logs.roles import Roles
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table, in_memory, with_column
+from banditcert.logs.times import Cutoff
 
 
 class Log:
@@ -54,6 +55,7 @@ class Log:
 
     Attributes:
         notes: what the reader has to say of this log, such as lines that it skipped.
+        young_rows: how many rows `read_log` left out as later than `until`.
 
     Raises:
         InputError: the arrays differ in length, pandas indexes show them to be in different orders, or a value is
@@ -129,15 +131,29 @@ class Log:
 
     def _assemble(self, records: Records, contexts: ContextColumns, lower_is_better: bool) -> None:
         self.records, self.context_columns, self.lower_is_better = records, contexts, lower_is_better
-        self.pair_columns, self.notes = PairColumns(), list[str]()
+        self.pair_columns, self.notes, self.young_rows = PairColumns(), list[str](), 0
         if records.catalogue is not None:
             self.pair_columns, self.context_columns = PairColumns.find(contexts, records.action_ids, records.lists)
 
     @classmethod
-    def assembled(cls, records: Records, context_columns: ContextColumns, lower_is_better: bool) -> Self:
-        """Return a log of checked `records`, `context_columns` and `lower_is_better`. `read_log` builds one so."""
+    def assembled(
+        cls,
+        records: Records,
+        context_columns: ContextColumns,
+        lower_is_better: bool,
+        notes: Sequence[str] = (),
+        cutoff: Cutoff | None = None,
+    ) -> Self:
+        """Return a log of checked `records`, `context_columns` and `lower_is_better`. `read_log` builds one so.
+
+        `notes` are the reader's, and `cutoff` is what left out the young rows.
+        """
         log = cls.__new__(cls)
         log._assemble(records, context_columns, lower_is_better)
+        log.notes += notes
+        if cutoff is not None:
+            log.notes.append(cutoff.note)
+            log.young_rows = cutoff.young_rows
         return log
 
     def __len__(self) -> int:

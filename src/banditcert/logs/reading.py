@@ -1,9 +1,8 @@
 """Finding a log's columns in a file, a DataFrame or a feedback dict of Open Bandit Pipeline."""
 
 import difflib
-import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,15 +12,15 @@ from banditcert.logs.catalogue import read_items
 from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
-from banditcert.logs.ids import id_order, id_text, spelling
-from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log, catalogue_for
-from banditcert.logs.readers.objects import as_table, holds_columns
+from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
+from banditcert.logs.readers.objects import as_table, holds_columns, open_files, paths_in
 from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
-from banditcert.logs.records import distinct_actions, read_records
+from banditcert.logs.records import read_records
 from banditcert.logs.roles import Roles
 from banditcert.logs.support import Shares, declared_shares
 from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
+from banditcert.logs.times import Cutoff
 
 # A DataFrame's columns may be named by numbers.
 Name: TypeAlias = str | int
@@ -53,6 +52,7 @@ def read_log(
     items: Any = None,
     candidates: Name | None = None,
     format: str | None = None,
+    until: Any = None,
 ) -> Log:
     """Read and check a log, which has a row for each decision. docs/logs.md is the full reference.
 
@@ -60,9 +60,9 @@ def read_log(
     spacing. The fields of a nested record have dotted names, such as `user.age`.
 
     Args:
-        source: a Parquet, Feather, CSV, TSV or JSON Lines file, or a folder of them; a pandas or Polars DataFrame, or
-            anything else with the Arrow stream interface; a dict of columns; a list of dicts; or a feedback dict of
-            Open Bandit Pipeline.
+        source: a Parquet, Feather, CSV, TSV or JSON Lines file, a folder of them, or a list of files and folders; a
+            pandas or Polars DataFrame, or anything else with the Arrow stream interface; a dict of columns; a list of
+            dicts; or a feedback dict of Open Bandit Pipeline.
         action: the column of the actions that were taken.
         reward: the column of their rewards.
         propensity: the column of the logger's probability of the action that it took. It may be absent if there are
@@ -82,6 +82,8 @@ def read_log(
             hold the logger's probabilities in the same order. See docs/items.md.
         format: parquet, feather, csv, tsv or jsonl; or for Vowpal Wabbit's logs vw, vw-json or dsjson, as in
             docs/vw.md. By default a file's suffix says which, and a folder holds Parquet.
+        until: a number or a date, as in the column `time`. Later rows are left out, since their rewards may not have
+            arrived.
 
     Returns:
         The log, for `learn` or `evaluate`.
@@ -98,15 +100,19 @@ def read_log(
     """
     if shares is not None and not (isinstance(shares, str) and shares == "equal"):
         shares = declared_shares(shares)
-    if isinstance(source, str | os.PathLike) and (vw := vw_format(path := Path(source), format)):
+    paths = paths_in(source)
+    if paths and all(vw_format(path, format) for path in paths):
         from banditcert.logs.readers.vw.log import read_vw_log  # it loads numba
 
         roles_named = {"action": action, "reward": reward, "propensity": propensity}
         given = {"features": features, "group": group, "items": items, "candidates": candidates}
         given |= {"ignore": ignore or None, "categorical": categorical or None}
-        refuse_columns(path, given | {role: name for role, name in roles_named.items() if name != role})
-        return read_vw_log(path, vw, reward_range, lower_is_better, time, shares, min_propensity)
-    table = _pipeline_table(source) if _is_pipeline_feedback(source) else as_table(source, format=format)
+        refuse_columns(paths[0], given | {role: name for role, name in roles_named.items() if name != role})
+        return read_vw_log(paths, format, reward_range, lower_is_better, time, until, shares, min_propensity)
+    if paths:
+        table = open_files(paths, format)
+    else:
+        table = _pipeline_table(source) if _is_pipeline_feedback(source) else as_table(source)
     propensity = str(propensity)
     if items is None and _is_pipeline_feedback(source):
         items = source.get("action_context")
@@ -125,26 +131,28 @@ def read_log(
             name for name in categorical if table.find(str(name)) or not catalogue.features.table.find(str(name))
         ]
     chosen = None if features is None else columns(features, "features")
-    left_out = {action, reward, table.find(propensity), group, time, candidates, *columns(ignore, "ignore")}
-    listed = _distribution_columns(table, action, left_out | set(chosen or ()))
-    distribution = tuple(listed.values())
-    if candidates and not distribution and (name := table.find("propensities")):
-        distribution, propensity = (name,), "propensity" if table.find(propensity) == name else propensity
-    optional = (distribution or shares) and propensity == "propensity" and table.find(propensity) is None
-    taken = None if optional else require_column(table, propensity, "propensity")
-    roles = Roles(action, reward, taken, distribution, group, time, candidates)
+    labels = columns(categorical, "categorical")
+    left_out = {action, reward, *filter(None, [group, time, candidates]), *columns(ignore, "ignore")}
+    roles, spoken_for = Roles(action, reward, propensity, (), group, time, candidates), left_out | set(chosen or ())
+    table, notes = with_common_columns(table, roles, spoken_for)
+    cutoff = None if until is None else Cutoff.of(table, time, until)
+    table = table if cutoff is None else cutoff.applied_to(table)
+    logger = LoggerColumns.find(table, roles, spoken_for)
+    is_optional = propensity == "propensity" or table.find(propensity) in logger.distribution
+    is_implied = is_optional and bool(logger.distribution or shares)
+    taken = logger.propensity if is_implied else require_column(table, propensity, "propensity")
+    roles = replace(roles, propensity=taken, distribution=logger.distribution)
     if len({action, reward, taken}) < 3:
         raise InputError(f"{table.name}: the action, the reward and the propensity must be three different columns.")
     if leaked := {action, reward, taken} & set(chosen or ()):
         raise InputError(f"{table.name}: {leaked.pop()!r} cannot be a feature: it is not known before acting.")
-    labels = columns(categorical, "categorical")
-    left_out |= set(roles.distribution)
+    left_out |= set(roles.columns)
     names = [name for name in table.columns if name not in left_out] if chosen is None else chosen
     contexts = ContextColumns(table, tuple(names), (*labels, *table.labels), were_chosen=chosen is not None)
-    action_ids = list(listed or (shares if isinstance(shares, dict) else ()))
+    action_ids = list(logger.by_action or (shares if isinstance(shares, dict) else ()))
     catalogue = catalogue_for(table, roles, catalogue, action_ids or None)
     records = read_records(table, roles, reward_range, action_ids or None, catalogue)
-    return Log.assembled(with_support(records, shares, min_propensity), contexts, lower_is_better)
+    return Log.assembled(with_support(records, shares, min_propensity), contexts, lower_is_better, notes, cutoff)
 
 
 def require_column(table: Table, name: Name, flag: str) -> str:
@@ -160,27 +168,6 @@ def require_column(table: Table, name: Name, flag: str) -> str:
         advice += " It holds the logger's probability of the action that it took, which is never assumed."
         advice += " For a randomised test, give the arms' shares with --shares instead."
     raise InputError(f"{table.name} has no column {name!r}. {advice} {table.describe_columns()}")
-
-
-def _distribution_columns(table: Table, action: str, spoken_for: set[str | None]) -> dict[str, str]:
-    """Action id → its column `p_<id>`; empty if no logged action has one."""
-    named = {spelling(name.strip()[2:]): name for name in table.columns if column_key(name).startswith("p_")}
-    named = {text: name for text, name in named.items() if name not in spoken_for}
-    if not named:
-        return {}
-    logged: set[str] = set()
-    for batch in table.batches([action]):
-        logged.update(distinct_actions(batch, action)[0])
-        if len(logged) > MAX_ACTIONS:
-            return {}  # reading the records refuses it
-    # A header may spell an id otherwise than the cells do: in another case, or as 1.0 for 1.
-    respelt = {column_key(id_text(text)): text for text in sorted(logged - named.keys())}
-    listed = {
-        text if text in logged else respelt.pop(column_key(id_text(text)), text): name for text, name in named.items()
-    }
-    if logged.isdisjoint(listed):
-        return {}
-    return dict(sorted(listed.items(), key=lambda item: id_order(item[0])))
 
 
 def _is_pipeline_feedback(source: Any) -> bool:

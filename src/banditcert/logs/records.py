@@ -1,6 +1,7 @@
 """Everything in a log but its contexts, checked row by row. It is small enough to stay in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,20 +12,22 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.batching import in_step
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
-from banditcert.logs.arrow import pa, pc
+from banditcert.logs.arrow import pc
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import Batch, as_text, distinct_texts, holds_numbers, matches
-from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
+from banditcert.logs.cells import Batch, distinct_texts, holds_numbers, matches
+from banditcert.logs.ids import GUARD, ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
 from banditcert.logs.offers import NO_CANDIDATE, Lists
 from banditcert.logs.probabilities import Offered, read_distribution, read_propensities
 from banditcert.logs.roles import Roles
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
-from banditcert.logs.values import NUMBER
+from banditcert.logs.times import TimeReader
 
-# Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
-_ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
+_NO_REWARD = (
+    "is no reward. If rewards are still to arrive, pass --time COL --until TIME, with a time by which every decision "
+    "has its reward. That leaves out all the younger rows. Dropping just the empty ones would bias the result."
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Records:
     lists: Lists | None = None  # each row's candidates, as positions in action_ids
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
     has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
+    times_are_dates: bool = False  # and so are in seconds since 1970
 
     @cached_property
     def places(self) -> int:
@@ -99,11 +103,13 @@ def read_records(
 
     parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities", "groups", "times")}
     numeric_ids, offered = True, Offered(roles, len(catalogue or declared))
+    read_times, spelt_in = TimeReader(roles.time or ""), defaultdict[str, set[int]](set)
     size = batch_rows(offered.count if roles.candidates is None and roles.distribution else 64 * bool(roles.candidates))
     for batch in progress(table.batches(roles.columns, size=size), "reading"):
         numeric_ids &= table.is_text or roles.action in table.untyped or holds_numbers(batch.columns[roles.action])
         if catalogue is None:
             actions = _actions(batch, roles.action, index, closed=action_ids is not None)
+            spelt_in[batch.source].update(np.flatnonzero(np.bincount(actions)).tolist())
         else:
             actions = catalogue.numbers(batch.columns[roles.action])
             batch.refuse(roles.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")
@@ -115,7 +121,7 @@ def read_records(
         if roles.group is not None:
             parts["groups"].append(_groups(batch, roles.group))
         if roles.time is not None:
-            parts["times"].append(_times(batch, roles.time))
+            parts["times"].append(read_times(batch))
     if not parts["actions"]:
         raise InputError(f"{table.name} has no rows.")
 
@@ -123,9 +129,10 @@ def read_records(
         return np.concatenate(parts.pop(name)) if parts[name] else None
 
     if catalogue is None:
-        texts = list(index) if action_ids is not None else sorted(index, key=id_order)
+        meant = list(index) if action_ids is not None else _first_spellings(list(index), spelt_in.values())
+        texts = meant if action_ids is not None else sorted(set(meant), key=id_order)
         ids = typed(kept_apart(texts)) if numeric_ids else kept_apart(texts)
-        actions = np.argsort([index[text] for text in texts]).astype(np.int32)[joined("actions")]
+        actions = np.array(list(map(texts.index, meant)), np.int32)[joined("actions")]
     else:
         ids, actions = catalogue.ids, joined("actions")
     groups = None if roles.group is None else _first_seen_order(joined("groups"))
@@ -136,7 +143,12 @@ def read_records(
     records = Records(table, roles, ids, is_declared, (low, high), actions, rewards, propensities, groups, times)
     lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
     records = replace(
-        records, catalogue=catalogue, lists=lists, listed_probabilities=probabilities, has_zeros=offered.has_zeros
+        records,
+        times_are_dates=bool(read_times.are_dates),
+        catalogue=catalogue,
+        lists=lists,
+        listed_probabilities=probabilities,
+        has_zeros=offered.has_zeros,
     )
     if catalogue and (records.places > MAX_CANDIDATES or len(actions) * records.places > MAX_PLACES):
         raise InputError(
@@ -144,6 +156,15 @@ def read_records(
             f"{MAX_CANDIDATES:,} in a row, and {MAX_PLACES:,} for their product. List each row's with --candidates."
         )
     return records
+
+
+def _first_spellings(texts: list[str], by_file: Iterable[set[int]]) -> list[str]:
+    """The action that each text means. Two files may spell one as 1 and as 1.0, but in one file those are two."""
+    values = list(map(id_text, texts))
+    counts = (Counter(values[position] for position in positions) for positions in by_file)
+    side_by_side = {value for count in counts for value in count if count[value] > 1} - {"true", "false"}
+    pairs = zip(texts, values, strict=True)
+    return [text if value in side_by_side else texts[values.index(value)] for text, value in pairs]
 
 
 def distinct_actions(batch: Batch, name: str) -> tuple[list[str], Ints]:
@@ -179,7 +200,7 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
 
 def _rewards(batch: Batch, name: str, low: float, high: float) -> Floats:
     rewards = batch.numbers(name, "Write rewards as numbers, or as true and false.")
-    batch.refuse(name, np.isnan(rewards), "is no reward. Fill it in: dropping such rows would bias the result.")
+    batch.refuse(name, np.isnan(rewards), _NO_REWARD)
     batch.refuse(
         name,
         (rewards < low) | (rewards > high),
@@ -194,6 +215,8 @@ def _groups(batch: Batch, name: str) -> Ints:
 
     text = batch.text(name)
     batch.refuse(name, matches(text, "^$"), "names no user. Give each anonymous row an id of its own.")
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, GUARD, r"\1")
     return hash_array(text.to_numpy(zero_copy_only=False))
 
 
@@ -201,21 +224,3 @@ def _first_seen_order(hashes: Ints) -> Ints:
     from pandas import factorize
 
     return factorize(hashes)[0].astype(np.int32)
-
-
-def _times(batch: Batch, name: str) -> Floats:
-    import pandas as pd
-
-    column = batch.columns[name]
-    if holds_numbers(column) or matches(as_text(column), NUMBER).all():
-        times = batch.numbers(name)
-    else:
-        cells = (
-            column
-            if pa.types.is_timestamp(column.type)
-            else pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
-        )
-        parsed = pd.to_datetime(cells.to_pandas(), format="ISO8601", utc=True, errors="coerce")
-        times = (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-    batch.refuse(name, ~np.isfinite(times), "is not a time. Use numbers, or dates like 2024-01-31 14:00:00.")
-    return times

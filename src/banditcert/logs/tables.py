@@ -13,6 +13,7 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.cells import Batch, Column
+from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, batch_rows
 
 # The name of the one list-valued column that a matrix of contexts becomes.
@@ -26,7 +27,7 @@ Reader: TypeAlias = Callable[[Sequence[str], int], Iterable[Piece]]
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """What is left of a header without its case, spacing and Unicode form."""
-    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
+    return re.sub(r"[\s_]+", "_", unguarded(unicodedata.normalize("NFKC", name).strip()).casefold())
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Table:
     untyped: tuple[str, ...] = ()  # columns that are text only because they come from the names of folders
     nested: tuple[str, ...] = ()  # records whose fields are among the columns. They can still be read whole
     added: tuple[str, ...] = ()  # columns that were passed beside the table, and are no part of its contexts
+    parts: tuple["Table", ...] = ()  # the files that it joins, if there are several
+    row_in_file: Callable[[int], int] | None = None  # where rows are left out: the number of the row at a position
 
     def __post_init__(self) -> None:
         if len(self.columns) > MAX_COLUMNS:
@@ -71,7 +74,7 @@ class Table:
         for source, length, cells in self.read(list(dict.fromkeys(columns)), size):
             if source != last_source:
                 offset, last_source = start, source
-            piece = Batch(source, np.arange(start, start + length), offset, cells)
+            piece = Batch(source, np.arange(start, start + length), offset, cells, row_in_file=self.row_in_file)
             if rows is None:
                 yield from (piece[first : first + size] for first in range(0, length, size))
             else:

@@ -3,12 +3,14 @@
 import base64
 import io
 import textwrap
+from datetime import datetime
 from typing import Any
 from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -38,6 +40,23 @@ def gain(c: Certificate) -> str:
     ax.set(yticks=[], ylim=(-1, 1.4))
     ax.spines["left"].set_visible(False)
     return _picture(ax, f"gain in {decision.measure(c)}, for each decision")
+
+
+def history(c: Certificate) -> str:
+    """The limits on the gain as the log grew."""
+    ax, are_dates = _axes(2.7), isinstance(c.history[0]["time"], str)
+    times: Any = [datetime.fromisoformat(look["time"]) if are_dates else look["time"] for look in c.history]
+    lows, highs = (np.array([look[name] for look in c.history]) for name in ("improvement_lower", "improvement_upper"))
+    ax.fill_between(times, lows, highs, color=_BLUE, alpha=0.15, linewidth=0)
+    ax.plot(times, lows, times, highs, color=_BLUE, marker=".", markersize=3)
+    ax.axhline(0, color="black", linestyle=":")
+    # The first limits are so wide that they would squeeze the rest together.
+    margin = 2 * (highs[-1] - lows[-1]) + 1e-12
+    ax.set(ylim=(min(lows[-1], 0) - margin, max(highs[-1], 0) + margin), ylabel="gain for each decision")
+    if are_dates:
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    return _picture(ax, "time of the latest decision" + (" (UTC)" if are_dates else ""))
 
 
 def arms(c: Certificate, shown: list[dict[str, Any]]) -> str:

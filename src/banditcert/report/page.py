@@ -44,6 +44,7 @@ def report_page(certificate: Certificate) -> str:
         gain_chart=charts.gain(c) if is_certified else None,
         arms_chart=charts.arms(c, arms) if any(arm.get("value") is not None for arm in arms) else None,
         curve_chart=charts.curve(c) if c.gain_curve and is_certified else None,
+        history_chart=charts.history(c) if len(c.history) > 1 else None,
         weights_chart=charts.weights(c),
     )
 

@@ -5,7 +5,9 @@ and it holds at every sample size at once.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from banditcert.core.arrays import Floats
 STAKES = np.geomspace(1e-4, 0.95, 16)
 _FAVOURED_SHARE = 0.7
 _SMALLEST_MEAN = 2.0**-40
-_KNOT_STEP, _CHUNK = 0.004, 1 << 20
+_KNOT_STEP, _COARSE_KNOT_STEP, _CHUNK = 0.004, 0.05, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Mixture:
             middle = math.sqrt(low * high)
             low, high = (middle, high) if is_rejected(middle) else (low, middle)
         return low
+
+    def lower_limits(self, outcomes: Outcomes, delta: float, counts: Sequence[int]) -> list[float]:
+        """The limit after each of the rising `counts` of units. With a chance of 1 - δ, all of them are true."""
+        parts = [outcomes[start:stop].histogram(_COARSE_KNOT_STEP) for start, stop in pairwise([0, *counts])]
+        return [self.lower_limit(outcomes[:count], delta, joined(parts[:seen])) for seen, count in enumerate(counts, 1)]
 
     def _log_wealth(self, outcomes: Outcomes, histogram: Histogram, mean: float) -> float:
         returns = (histogram.totals - mean * histogram.sizes) / outcomes.largest_loss(mean)

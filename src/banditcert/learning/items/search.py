@@ -37,7 +37,8 @@ def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
     """Fit a reward model to the pairs that were chosen. The policy plays the candidate that it scores highest."""
     log, rng = training.log, np.random.default_rng(seed)
     assert log.catalogue is not None
-    item_encoding, notes = ItemEncoding.fit(log.catalogue, max(_MOST_WEIGHTS // training.encoding.width, 16))
+    most_columns = max(_MOST_WEIGHTS // training.encoding.width, 16)
+    item_encoding, notes = ItemEncoding.fit(log.catalogue, most_columns, training.visible_items())
     training.notes += notes
     items, pair_encoding = item_encoding.encode(log.catalogue), PairEncoding.fit(log, training.rows)
     widths = training.encoding.cells_a_row, items.features.shape[1] + pair_encoding.width

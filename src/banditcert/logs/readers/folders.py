@@ -1,13 +1,13 @@
 """A folder of files as one table. Subfolders named like day=3 add a column."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa
-from banditcert.logs.tables import Piece, Table
+from banditcert.logs.readers.joined import joined, with_constants
+from banditcert.logs.tables import Table
 
 # These keep replaced and deleted rows in their folders. Only their own readers know which files count.
 _VERSIONED = {"_delta_log": "a Delta", "metadata/*.metadata.json": "an Iceberg", ".hoodie": "a Hudi"}
@@ -40,20 +40,8 @@ def files_in(folder: Path) -> list[Path]:
 
 def open_folder(folder: Path, files: list[Path], open_file: Callable[[Path], Table]) -> Table:
     """The rows of `files`, one after another, under the first one's columns."""
-    first, partitions = open_file(files[0]), _partitions(folder, files)
-
-    def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
-        for file, partition in zip(files, partitions, strict=True):
-            table = first if file == files[0] else open_file(file)
-            constants = {name: pa.scalar(value, pa.string()) for name, value in partition.items() if name in columns}
-            stored = [name for name in columns if name not in constants]
-            if absent := set(stored) - {*table.columns, *table.nested}:
-                raise InputError(f"{file} lacks the column {min(absent)!r}, which {files[0]} has.")
-            for source, length, cells in table.read(stored, size):
-                yield source, length, cells | {name: pa.repeat(value, length) for name, value in constants.items()}
-
-    columns = tuple(dict.fromkeys([*first.columns, *partitions[0]]))
-    return replace(first, name=str(folder), columns=columns, read=read, untyped=tuple(partitions[0]))
+    parts = list(map(with_constants, map(open_file, files), _partitions(folder, files)))
+    return joined(str(folder), parts, parts[0].columns)
 
 
 def _partitions(folder: Path, files: list[Path]) -> list[dict[str, str | None]]:

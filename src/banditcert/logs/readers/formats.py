@@ -57,7 +57,7 @@ def open_table(path: Path, keep_empty_rows: bool = False, format: str | None = N
     require(format is None or format in formats, "format", format, f"one of {', '.join(formats)}")
     if vw_format(path, format):
         raise InputError(
-            f"{path} is in VW's format, which only read_log and the commands take, as a log or to predict on. "
+            f"{path} is in VW's format, which is read only as a log, alone or with others like it, or to predict on. "
             "If it is a table, name its format with --format."
         )
     if not path.exists():

@@ -14,6 +14,7 @@ from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa
 from banditcert.logs.cells import as_column
 from banditcert.logs.readers.formats import open_table
+from banditcert.logs.readers.joined import check_distinct, joined, name_of_several
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
 from banditcert.logs.tables import MATRIX, Table, in_memory
 
@@ -42,6 +43,22 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
     if isinstance(data, list | tuple) and data and all(isinstance(record, Mapping) for record in data):
         return from_records("the records", lambda: data, plain_cells)
     return _from_matrix(data)
+
+
+def paths_in(source: Any) -> list[Path]:
+    """Those of a path, or of a list of paths. Any other source has none."""
+    listed = source if isinstance(source, list | tuple) else [source]
+    return list(map(Path, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else []
+
+
+def open_files(paths: list[Path], format: str | None) -> Table:
+    """The rows of some files or folders, one after another."""
+    tables = [open_table(path, format=format) for path in paths]
+    if len(tables) == 1:
+        return tables[0]
+    parts = [part for table in tables for part in table.parts or [table]]
+    check_distinct([Path(part.name) for part in parts])
+    return joined(name_of_several(paths), parts)
 
 
 def holds_columns(data: Mapping[Any, Any]) -> bool:

@@ -74,7 +74,7 @@ def read_events(path: Path, format: str, labelled: bool = True) -> Iterator["Eve
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if not path.is_file():
-        raise InputError(f"{path} is a folder, a pipe or a device. Join VW's logs into one file first.")
+        raise InputError(f"{path} is a folder, a pipe or a device. List VW's files one by one.")
     if format in ("vw-json", "dsjson"):
         return json_events(path, format == "dsjson", labelled)
     return text_events(path, lists_candidates(path) if format == "vw" else format == "vw-adf", labelled)

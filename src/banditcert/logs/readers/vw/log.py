@@ -2,39 +2,49 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.log import Log
+from banditcert.logs.readers.joined import check_distinct
 from banditcert.logs.readers.vw.events import fail, refuse
+from banditcert.logs.readers.vw.formats import vw_format
 from banditcert.logs.readers.vw.tables import CANDIDATES, DISTRIBUTION, TIME, labelled_events
 from banditcert.logs.records import read_records
 from banditcert.logs.roles import Roles
 from banditcert.logs.support import Shares
 from banditcert.logs.tables import column_key, in_memory
+from banditcert.logs.times import Cutoff
 
 
 def read_vw_log(
-    path: Path,
-    format: str,
+    paths: list[Path],
+    format: str | None,
     reward_range: tuple[float, float],
     lower_is_better: bool,
     time: str | int | None,
+    until: Any,
     shares: Shares | None,
     min_propensity: float | None,
 ) -> Log:
     """Read the labelled events. The log's rewards are minus their costs or, if `lower_is_better`, the costs."""
-    if time is not None and (format != "dsjson" or column_key(str(time)) != column_key(TIME)):
-        raise InputError(f"{path} has no times in {time!r}. Of VW's logs only DSJSON has any: --time {TIME}.")
-    lines, contexts, labels, catalogue, notes = labelled_events(path, format, with_times=time is not None)
-    costs = labels.pop("cost")
-    _check_range(path, lines, costs, reward_range, lower_is_better)
+    check_distinct(paths)
+    formats = {path: vw_format(path, format) or "vw" for path in paths}
+    for path, own_format in formats.items():
+        if time is not None and (own_format != "dsjson" or column_key(str(time)) != column_key(TIME)):
+            raise InputError(f"{path} has no times in {time!r}. Of VW's logs only DSJSON has any: --time {TIME}.")
+    lines_by_file, contexts, labels, catalogue, notes = labelled_events(formats, with_times=time is not None)
+    costs, start = labels.pop("cost"), 0
+    for path, lines in zip(paths, lines_by_file, strict=True):
+        own, start = slice(start, start + len(lines)), start + len(lines)
+        _check_range(path, lines, costs[own], reward_range, lower_is_better)
+        if time is not None:
+            is_absent = labels[TIME][own].is_null().to_numpy(zero_copy_only=False)
+            refuse(path, lines, is_absent, f"this event has no {TIME}. Fill it in, or leave out --time.")
     labels["reward"] = costs + 0.0 if lower_is_better else 0.0 - costs  # written so that none is -0
-    if time is not None:
-        is_absent = labels[TIME].is_null().to_numpy(zero_copy_only=False)
-        refuse(path, lines, is_absent, f"this event has no {TIME}. Fill it in, or leave out --time.")
     roles = Roles(
         action="action",
         reward="reward",
@@ -46,11 +56,12 @@ def read_vw_log(
     action_ids = None
     if catalogue is None:
         action_ids = list(shares if isinstance(shares, dict) else range(1, labels["action"].max() + 1))
-    records = read_records(in_memory(str(path), len(lines), labels), roles, reward_range, action_ids, catalogue)
-    records = with_support(records, shares, min_propensity)
-    log = Log.assembled(records, ContextColumns(contexts, contexts.columns), lower_is_better)
-    log.notes += notes
-    return log
+    table = in_memory(contexts.name, len(costs), labels)
+    cutoff = None if until is None else Cutoff.of(table, roles.time, until)
+    if cutoff is not None:
+        table, contexts = cutoff.applied_to(table), cutoff.applied_to(contexts)
+    records = with_support(read_records(table, roles, reward_range, action_ids, catalogue), shares, min_propensity)
+    return Log.assembled(records, ContextColumns(contexts, contexts.columns), lower_is_better, notes, cutoff)
 
 
 def _check_range(

@@ -16,6 +16,7 @@ from banditcert.core.progress import progress
 from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_ITEMS, MAX_LISTED
+from banditcert.logs.readers.joined import name_of_several
 from banditcert.logs.readers.vw.events import Events, Sparse
 from banditcert.logs.readers.vw.formats import read_events
 from banditcert.logs.readers.vw.items import Items
@@ -28,9 +29,9 @@ CANDIDATES, DISTRIBUTION, TIME = "candidates", "p", "Timestamp"
 
 
 class Labelled(NamedTuple):
-    """All the labelled events of a file."""
+    """All the labelled events of some files."""
 
-    lines: Ints
+    lines: list[Ints]  # for each file
     contexts: Table
     labels: dict[str, Any]  # action, cost and probability, and whichever of CANDIDATES, DISTRIBUTION and TIME it has
     catalogue: Catalogue | None  # None for --cb
@@ -45,28 +46,34 @@ class Requests(NamedTuple):
     items: Catalogue | None
 
 
-def labelled_events(path: Path, format: str, with_times: bool) -> Labelled:
-    items, listed = Items(), 0
+def labelled_events(formats: dict[Path, str], with_times: bool) -> Labelled:
+    """`formats` has each file, in order, and its format."""
+    items, listed, name, lines = Items(), 0, name_of_several(list(formats)), []
     counts: Counter[str] = Counter()
     blocks: list[Events] = []
     ids: list[Ints] = []
-    for block in progress(read_events(path, format), "reading"):
-        counts += block.counts
-        if not len(block.lines):
-            continue
-        if block.candidates is not None:
-            ids.append(items.ids_of(block.candidates, block.sizes))
-            listed += len(ids[-1])
-            _check_sizes(path, len(items), listed)
-        blocks.append(replace(block, candidates=None, times=block.times if with_times else None))
+    for path, format in formats.items():
+        first = len(blocks)
+        for block in progress(read_events(path, format), "reading"):
+            counts += block.counts
+            if not len(block.lines):
+                continue
+            if blocks and bool(ids) != (block.candidates is not None):
+                raise InputError(f"{name}: some files are for --cb and some for --cb_adf, so they are not one log.")
+            if block.candidates is not None:
+                ids.append(items.ids_of(block.candidates, block.sizes))
+                listed += len(ids[-1])
+                _check_sizes(name, len(items), listed)
+            blocks.append(replace(block, candidates=None, times=block.times if with_times else None))
+        lines.append(np.concatenate([np.empty(0, int), *(block.lines for block in blocks[first:])]))
     notes = [f"{what}: {count:,}." for what, count in counts.items()]
     if not blocks:
-        raise InputError(" ".join([f"{path} has no event with an action, a cost and a probability.", *notes]))
+        raise InputError(" ".join([f"{name} has no event with an action, a cost and a probability.", *notes]))
 
-    def joined(name: str) -> Any:
-        return np.concatenate([getattr(block, name) for block in blocks])
+    def joined(field: str) -> Any:
+        return np.concatenate([getattr(block, field) for block in blocks])
 
-    lines, sizes, chosen = joined("lines"), joined("sizes"), joined("chosen")
+    sizes, chosen = joined("sizes"), joined("chosen")
     labels = {"action": chosen + 1, "cost": joined("costs"), "probability": joined("probabilities")}
     if ids:
         candidates = np.concatenate(ids)
@@ -78,8 +85,8 @@ def labelled_events(path: Path, format: str, with_times: bool) -> Labelled:
             [time for block in blocks for time in block.times or [None] * len(block.lines)], pa.string()
         )
     shared = vstack([block.shared for block in blocks], format="csr")
-    contexts = in_memory(str(path), len(lines), {SHARED if ids else FEATURES: shared})
-    return Labelled(lines, contexts, labels, _catalogue(path, items.features()) if ids else None, notes)
+    contexts = in_memory(name, len(chosen), {SHARED if ids else FEATURES: shared})
+    return Labelled(lines, contexts, labels, _catalogue(name, items.features()) if ids else None, notes)
 
 
 def requests(path: Path, format: str, needs_candidates: bool) -> Iterator[Requests]:
@@ -105,17 +112,17 @@ def _lists(sizes: Ints, values: Ints | Floats) -> pa.Array:
     return pa.LargeListArray.from_arrays(np.append(0, sizes.cumsum()), values)
 
 
-def _catalogue(path: Path, features: Sparse) -> Catalogue:
+def _catalogue(source: object, features: Sparse) -> Catalogue:
     count = features.shape[0]
-    table = in_memory(f"the candidates of {path}", count, {FEATURES: features})
+    table = in_memory(f"the candidates of {source}", count, {FEATURES: features})
     return Catalogue(tuple(range(count)), ContextColumns(table, (FEATURES,)), ids_are_local=True)
 
 
-def _check_sizes(path: Path, items: int, listed: int) -> None:
+def _check_sizes(source: str, items: int, listed: int) -> None:
     if items > MAX_ITEMS:
         raise InputError(
-            f"{path}: more than the limit of {MAX_ITEMS:,} candidates with distinct features. Use fewer events, "
+            f"{source}: more than the limit of {MAX_ITEMS:,} candidates with distinct features. Use fewer events, "
             "or move what describes the event, and not the candidate, to the shared features."
         )
     if listed > MAX_LISTED:
-        raise InputError(f"{path}: more than the limit of {MAX_LISTED:,} candidates in all.")
+        raise InputError(f"{source}: more than the limit of {MAX_LISTED:,} candidates in all.")

@@ -1,0 +1,57 @@
+"""The rows of the next log: each context as it came, the action that was drawn for it, and that action's propensity."""
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from banditcert.core.errors import InputError
+from banditcert.logs.cells import as_text
+from banditcert.logs.ids import id_text
+from banditcert.logs.tables import Table, column_key
+from banditcert.serving.policy import Policy
+
+
+def context_schema(table: Table, policy: Policy) -> pa.Schema:
+    """The columns to copy. What an earlier decision left in the table is not true of the new one, so it goes."""
+    columns = policy.offer_columns
+    stale = set(map(table.find, (columns.action, columns.propensity, policy.certificate.reward_name, "propensities")))
+    if prefixed := {id_text(name[2:]): name for name in table.columns if column_key(name).startswith("p_")}:
+        stale.update(prefixed.get(id_text(action)) for action in policy.actions)
+    features = {table.find(feature.name) for feature in policy.encoding.features}
+    if clash := features & {columns.action, columns.propensity}:
+        raise InputError(f"The policy has a feature {clash.pop()!r}, so --as-log cannot write a column of that name.")
+    stale -= features
+    kinds: dict[str, set[pa.DataType]] = {name: set() for name in table.columns if name not in stale}
+    for batch in table.batches(list(kinds)):  # JSON has no types, so they may change from batch to batch
+        for name, cells in batch.columns.items():
+            kinds[name].add(cells.type)
+    return pa.schema({name: _common_type(found) for name, found in kinds.items()})
+
+
+def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
+    try:
+        schemas = [pa.schema({"cells": kind}) for kind in (pa.null(), *kinds)]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException:
+        return pa.string()
+
+
+def with_contexts(table: Table, schema: pa.Schema, decisions: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The table's columns of `schema`, beside the `decisions` that were made for its rows."""
+    waiting = None
+    for batch in table.batches(schema.names):
+        while waiting is None or len(waiting) < len(batch):
+            more = pa.Table.from_batches([next(decisions)])
+            waiting = more if waiting is None else pa.concat_tables([waiting, more])
+        made, waiting = waiting[: len(batch)], waiting[len(batch) :]
+        copied = {field.name: _as_type(batch.columns[field.name], field.type) for field in schema}
+        yield pa.record_batch(copied | {name: made[name].combine_chunks() for name in made.column_names})
+
+
+def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    if pa.types.is_floating(cells.type):  # JSON has no NaN
+        cells = pc.if_else(pc.is_nan(cells), None, cells)
+    if cells.type == kind:
+        return cells
+    return as_text(cells) if kind == pa.string() else cells.cast(kind, safe=False)

@@ -1,0 +1,64 @@
+"""Writing batches of rows as CSV, TSV, JSON Lines or Parquet."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from banditcert.core.errors import InputError
+from banditcert.core.files import atomic
+from banditcert.logs.cells import as_text
+from banditcert.logs.ids import guarded
+from banditcert.logs.values import MISSING, NUMBER
+
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
+
+
+def checked_suffix(out: Path) -> str:
+    """The format that `out` asks for."""
+    suffix = Path(out.name.lower().removesuffix(".gz")).suffix
+    if suffix not in _SUFFIXES or out.name.lower().endswith(".parquet.gz"):
+        raise InputError(f"{out} must end in {', '.join(_SUFFIXES)}. The text forms may add .gz.")
+    return suffix
+
+
+def write_rows(out: Path, empty: pa.RecordBatch, batches: Iterable[pa.RecordBatch]) -> int:
+    """Write the file whole or not at all, and return its number of rows. `empty` has the batches' columns."""
+    from pyarrow import csv, parquet
+
+    suffix, rows = checked_suffix(out), 0
+    with atomic(out) as scratch, pa.output_stream(scratch) as stream:
+        if suffix == ".jsonl":
+            for batch in batches:
+                stream.write("".join(json.dumps(row, default=str) + "\n" for row in batch.to_pylist()).encode())
+                rows += len(batch)
+            return rows
+        if suffix == ".parquet":
+            writer = parquet.ParquetWriter(stream, empty.schema)
+        else:
+            layout = csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+            writer = csv.CSVWriter(stream, _for_sheet(empty).schema, write_options=layout)
+            batches = map(_for_sheet, batches)
+        with writer:
+            for batch in batches:
+                writer.write_batch(batch)
+                rows += len(batch)
+    return rows
+
+
+def _for_sheet(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return pa.record_batch(list(map(_cells_for_sheet, batch.columns)), list(map(guarded, batch.schema.names)))
+
+
+def _cells_for_sheet(column: pa.Array) -> pa.Array:
+    """Lists become JSON. Text that a spreadsheet would run gets an apostrophe, which reading a log takes off again."""
+    if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
+        return column
+    if pa.types.is_nested(column.type):
+        cells = (None if cell is None else json.dumps(cell, default=str) for cell in column.to_pylist())
+        return pa.array(cells, pa.string())
+    text = as_text(column)
+    is_harmless = pc.or_(pc.match_substring_regex(text, NUMBER), pc.match_substring_regex(text, MISSING))
+    return pc.if_else(is_harmless, text, pc.replace_substring_regex(text, r"^([=+\-@])", r"'\1"))
