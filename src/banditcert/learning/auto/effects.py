@@ -25,12 +25,10 @@ def effect_models(validation: Validation, candidates: Sequence[Candidate]) -> li
     """From the simplest to the most complex, models whose scores are expected rewards."""
     constant = candidates[0]
     assert isinstance(constant, ModelCandidate)
-    models = [replace(constant, refit=lambda: _constant(validation))]
+    models = [replace(constant, refit=lambda: constant_model(validation))]
     if len(candidates) == 1:
         return models
-    (linear,) = linear_candidates(validation, None, LEARNERS[:1], _LINEAR_CELLS)
-    assert isinstance(linear, ModelCandidate)
-    linear = replace(linear, refit=_with_sigmoid(linear.refit))
+    linear = linear_model(validation)
     flexible = [each for each in candidates if isinstance(each, ModelCandidate) and each.learner in _FLEXIBLE]
     return [*models, linear, *flexible, *(_mean(linear, each) for each in flexible)]
 
@@ -50,7 +48,15 @@ def best_for_effects(validation: Validation, models: list[ModelCandidate], has_c
     return best if has_cap or rows.mean(lead) > rows.standard_error(lead) else constant
 
 
-def _constant(validation: Validation) -> Scorer:
+def linear_model(validation: Validation) -> ModelCandidate:
+    """The linear reward model, with scores that are expected rewards and not their logits."""
+    (linear,) = linear_candidates(validation, None, LEARNERS[:1], _LINEAR_CELLS)
+    assert isinstance(linear, ModelCandidate)
+    return replace(linear, refit=_with_sigmoid(linear.refit))
+
+
+def constant_model(validation: Validation) -> Scorer:
+    """Each action's mean reward, whatever the context."""
     weights = np.zeros((validation.decisions.action_count, validation.decisions.features.shape[1]))
     weights[:, -1] = action_means(validation.everything(_MOST_ROWS))  # the last feature is always 1
     return LinearScorer(weights)

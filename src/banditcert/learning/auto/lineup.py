@@ -39,7 +39,7 @@ def default_candidates(validation: Validation, training: TrainingData) -> list[C
         return simple
     simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
     linear = most_accurate(validation, simple).predictions
-    scale = float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
+    scale = _scale(validation)
     networks = NetworkSearch(validation, scale * _NETWORK_WORK)
     network = networks.thorough(linear)
     if validation.lead(network.predictions, linear) < _DECISIVE:
@@ -57,10 +57,24 @@ def fast_candidates(validation: Validation, training: TrainingData) -> list[Cand
     if not len(Columns.of(training.encoding)):
         return [single]
     simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
-    work = min(_NETWORK_WORK, _FAST_NETWORK_WORK * validation.useful_rows)
-    networks = NetworkSearch(validation, work)
+    networks = _fast_networks(validation)
     network = networks.quick()
     return [*simple, network, *_covered(validation, network, networks)]
+
+
+def flexible_models(validation: Validation, training: TrainingData, with_trees: bool) -> list[ModelCandidate]:
+    """The quick network; and if trees are wanted and can be grown, those and the mean of the two."""
+    network, columns = _fast_networks(validation).quick(), Columns.of(training.encoding)
+    trees = _trees(validation, training, columns, _scale(validation) * _TREE_WORK) if with_trees else None
+    return [network] if trees is None else [network, trees, _mean(validation, network, trees)]
+
+
+def _scale(validation: Validation) -> float:
+    return float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
+
+
+def _fast_networks(validation: Validation) -> NetworkSearch:
+    return NetworkSearch(validation, min(_NETWORK_WORK, _FAST_NETWORK_WORK * validation.useful_rows))
 
 
 def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:
