@@ -1,7 +1,9 @@
-"""What every learner promises: propensities, refusals that change nothing, and exact resumption."""
+"""What every learner promises: propensities, tickets, refusals that change nothing, and exact resumption."""
 
+import copy
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ POINTS = np.linspace(0, 1, 12)
 KERNEL = kernels.Gaussian(0.3)
 BUMPS = KERNEL([0.2, 0.9, 0.3], POINTS)
 GRAPH = online.Graph([(3, 9), (1, 2), (2, 3), (1, 3), (2, 4), (4, 9), (4, 3), (2, 3)], 1, 9)
+PATHS = [(3, 0), (1, 2, 0), (1, 7, 0), (1, 4, 5), (1, 4, 6, 0)]
 DELAYS = np.random.default_rng(0).random((3, 8))
 SADDLE = [online.QuadraticLoss([[0.4, 0.1], [0.1, -0.3]], [0.2, 0.1])] * 3
 GAMES = {
@@ -31,6 +34,8 @@ GAMES = {
 SAMPLES = Path(__file__).with_name("saved_version_1")
 
 every_game = pytest.mark.parametrize(("build", "losses"), GAMES.values(), ids=GAMES)
+TUNINGS = {"default": {}, "horizon": {"horizon": 5000}, "half-life": {"half_life": 7}}
+every_tuning = pytest.mark.parametrize("tuning", TUNINGS.values(), ids=TUNINGS)
 
 
 def assert_same_future(first, second, losses):
@@ -85,6 +90,93 @@ def test_refused_input_changes_nothing(build, losses):
     assert_same_future(learner, twin, losses)
 
 
+def feedback(learner, action, losses):
+    vector = learner._actions.loss_vector(losses)
+    return vector if isinstance(learner, online.Hedge) else learner._actions.loss_of(action, vector)
+
+
+@every_game
+@every_tuning
+def test_settling_at_once_is_acting_and_updating(build, losses, tuning):
+    late, prompt = build(**tuning), build(**tuning)
+    for item in [*losses] * 8:
+        ticket, (action, propensity) = late.draw(), prompt.act()
+        np.testing.assert_allclose(ticket.action, action)
+        assert ticket.propensity == pytest.approx(propensity, rel=1e-9)
+        late.settle(ticket.id, feedback(late, ticket.action, item))
+        prompt.update(action, feedback(prompt, action, item))
+    assert (late.rounds, late.open_tickets) == (24, ())
+
+
+@pytest.mark.parametrize("name", ["exp3", "linear", "paths"])
+def test_a_late_estimate_is_unbiased_though_the_learner_has_moved_on(name):
+    build, (earlier, meanwhile, losses) = GAMES[name]
+    learner = build()
+    online.play(learner, [earlier] * 10)
+    actions, mean = PATHS if name == "paths" else range(12), 0
+    features = np.array([learner._actions.features(action) for action in actions])
+    assert learner.probabilities(actions).sum() == pytest.approx(1)
+    for action, propensity in zip(actions, learner.probabilities(actions), strict=True):
+        twin = copy.deepcopy(learner)
+        with mock.patch.object(twin, "act", return_value=(action, propensity)):
+            ticket = twin.draw()
+        online.play(twin, [meanwhile] * 30)
+        assert np.abs(twin.probabilities(actions) - learner.probabilities(actions)).sum() > 0.1
+        before = twin._totals
+        twin.settle(ticket.id, feedback(twin, action, losses))
+        mean += ticket.propensity * features @ (twin._totals - before) * np.ptp(learner.loss_range) / 2
+    truth = np.array([feedback(learner, action, losses) for action in actions])
+    np.testing.assert_allclose(mean - mean[0], truth - truth[0], atol=1e-8)
+
+
+@every_game
+@every_tuning
+def test_the_order_of_settling_does_not_matter_and_open_tickets_survive_saving(build, losses, tuning, tmp_path):
+    learner = build(**tuning)
+    online.play(learner, losses)
+    drawn = [(learner.draw(), item) for item in [*losses] * 4]
+    learner.save(tmp_path / "state")
+    resumed, backwards = online.load(tmp_path / "state"), online.load(tmp_path / "state")
+    assert resumed.open_tickets == tuple(range(3, 15))
+    for each, order in ((learner, drawn), (resumed, drawn), (backwards, drawn[::-1])):
+        for ticket, item in order:
+            each.settle(ticket.id, feedback(each, ticket.action, item))
+    actions = [ticket.action for ticket, _ in drawn]
+    np.testing.assert_allclose(backwards.probabilities(actions), learner.probabilities(actions))
+    assert_same_future(learner, resumed, losses)
+
+
+@every_game
+def test_a_refused_ticket_or_loss_changes_nothing(build, losses):
+    learner, twin = build(), build()
+    for each in (learner, twin):
+        settled, dropped, waiting = each.draw(), each.draw(), each.draw()
+        good = feedback(each, settled.action, losses[0])
+        each.settle(settled.id, good)
+        each.drop(dropped.id)
+    refusals = [(settled.id, "already"), (dropped.id, "already"), (3, "unknown"), (-1, "unknown")]
+    for wrong, message in refusals + [(each, "whole number") for each in (waiting, None, "2", 2.0, True)]:
+        with pytest.raises(InputError, match=message):
+            learner.settle(wrong, good)
+        with pytest.raises(InputError, match=message):
+            learner.drop(wrong)
+    for loss in (np.nan * good, 100 + good, None, "0.5"):
+        with pytest.raises(InputError):
+            learner.settle(waiting.id, loss)
+    for each in (learner, twin):
+        each.settle(np.int64(waiting.id), good)
+    assert_same_future(learner, twin, losses)
+
+
+@every_game
+def test_a_half_life_is_positive_and_excludes_a_horizon(build, losses):
+    for wrong in (0, -1, np.nan, "5"):
+        with pytest.raises(InputError, match="half_life"):
+            build(half_life=wrong)
+    with pytest.raises(InputError, match="not both"):
+        build(half_life=100, horizon=5000)
+
+
 @every_game
 def test_the_units_of_the_losses_do_not_matter(build, losses):
     learner = build()
@@ -109,6 +201,18 @@ def test_stored_samples_of_version_1_keep_loading(name):
     online.play(learner, GAMES[name][1])
 
 
+@pytest.mark.parametrize("name", ["exp3", "kernel", "kernel-hedge", "paths", "ball"])
+def test_stored_samples_of_version_2_keep_loading(name):
+    """Each has a half-life and three open tickets. Two were then settled, and it made the recorded next move."""
+    samples = SAMPLES.with_name("saved_version_2")
+    expected = json.loads((samples / "next_moves.json").read_text())[name]
+    learner = online.load(samples / f"{name}.npz")
+    assert (learner.rounds, learner.open_tickets) == (9, (9, 10, 11))
+    for ticket_id in (11, 9):
+        learner.settle(ticket_id, BUMPS[0] if name == "kernel-hedge" else 0.9)
+    assert learner.probabilities([expected["action"]])[0] == pytest.approx(expected["propensity"])
+
+
 def test_a_damaged_file_is_named_or_still_right(tmp_path):
     whole, path = (SAMPLES / "kernel.npz").read_bytes(), tmp_path / "damaged.npz"
     expected = online.load(SAMPLES / "kernel.npz").probabilities()
@@ -130,16 +234,18 @@ def test_a_damaged_file_is_named_or_still_right(tmp_path):
 @pytest.mark.parametrize(
     ("header_change", "array_change", "message"),
     [
-        ({"version": 2}, {}, "upgrade"),
+        ({"version": state.FORMAT.version + 1}, {}, "upgrade"),
         ({"format": "other"}, {}, "not a saved learner"),
         ({"rng": 3}, {}, "cannot be read"),
         ({}, {"totals": np.zeros(2)}, "do not fit"),
+        ({}, {"ticket_ids": np.array([2]), "snapshots": np.zeros((1, 1))}, "tickets do not fit"),
         ({}, {"design": np.ones(12)}, "not a distribution"),
         ({}, {"totals": np.array([{}])}, "allow_pickle"),
     ],
 )
 def test_an_altered_file_is_refused(header_change, array_change, message, tmp_path):
     header, arrays = read_state(SAMPLES / "kernel.npz")
+    header["version"] = state.FORMAT.version  # to which it was migrated
     text = np.frombuffer(json.dumps(header | header_change).encode(), dtype=np.uint8)
     np.savez(tmp_path / "altered.npz", **arrays | array_change | {"header": text})
     with pytest.raises(InputError, match=message):

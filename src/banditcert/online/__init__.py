@@ -1,12 +1,14 @@
-"""Learning round by round, by exponential weights, against losses that may change arbitrarily.
+"""Learning round by round, from feedback that may come late.
 
-Every learner has the methods of `Learner`: `act`, `update`, `probabilities` and `save`. Its regret is its expected
-total loss, less that of the best fixed action in hindsight. docs/online.md says which learner to choose.
+`ContextualBandit` learns an action for each context; see docs/contextual-bandit.md. The other learners take no context,
+and use exponential weights against losses that may change arbitrarily. They have the methods of `Learner`. Their regret
+is their expected total loss, less that of the best fixed action in hindsight. docs/online.md says which to choose.
 """
 
 from banditcert.online import adversaries
 from banditcert.online.arms import Exp3, Hedge
 from banditcert.online.ball import QuadraticExpWeights
+from banditcert.online.contextual.bandit import ContextualBandit
 from banditcert.online.graph import Graph
 from banditcert.online.kernel import KernelExpWeights, KernelHedge, KernelLoss
 from banditcert.online.learner import Learner
@@ -16,8 +18,10 @@ from banditcert.online.paths import PathExpWeights
 from banditcert.online.quadratic import QuadraticLoss
 from banditcert.online.runs import Run, play
 from banditcert.online.theory import regret_bound
+from banditcert.online.tickets import Ticket
 
 __all__ = [
+    "ContextualBandit",
     "Exp3",
     "Graph",
     "Hedge",
@@ -30,6 +34,7 @@ __all__ = [
     "QuadraticExpWeights",
     "QuadraticLoss",
     "Run",
+    "Ticket",
     "adversaries",
     "load",
     "play",

@@ -44,7 +44,7 @@ class ActionSet(ABC, Generic[Action]):
         """The distribution q(a) ∝ exp(scores·f(a))."""
 
     @abstractmethod
-    def log_size(self, rounds: int) -> float:
+    def log_size(self, rounds: float) -> float:
         """ln N: the logarithm of the number of actions that can be told apart in so many rounds."""
 
     @abstractmethod

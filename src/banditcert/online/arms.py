@@ -3,6 +3,9 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
 from banditcert.online.finite import FiniteActions
 from banditcert.online.learner import Estimate, Learner, Rates
@@ -19,13 +22,14 @@ class _UnrelatedActionsLearner(Learner[int]):
         n_actions: int,
         *,
         horizon: int | None = None,
+        half_life: float | None = None,
         loss_range: tuple[float, float] = (0.0, 1.0),
         seed: int = 0,
     ) -> None:
-        super().__init__(FiniteActions(n_actions), horizon, loss_range, seed)
+        super().__init__(FiniteActions(n_actions), horizon, loss_range, seed, half_life)
 
     def _log_size_per_round(self) -> float:
-        rounds = self._horizon or self._rounds + 1
+        rounds = self._horizon or self._squared_weight_sum + 1
         return self._log_size(rounds) / rounds
 
 
@@ -37,6 +41,7 @@ class Hedge(_UnrelatedActionsLearner):
     Args:
         n_actions: N, at most a million. Actions are the indices from 0 to N - 1.
         horizon: n. Without it, the number of the current round takes its place, and there is no `regret_bound`.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss that can occur.
         seed: decides the draws.
 
@@ -52,11 +57,21 @@ class Hedge(_UnrelatedActionsLearner):
     """
 
     _sees_all_losses = True
+    _snapshot_size = 0  # what it learns does not depend on its draw
 
     def _rates(self) -> Rates:
         return Rates(math.sqrt(2 * self._log_size_per_round()), 0.0)
 
     def _estimate(self, action: int, loss: Any) -> Estimate:
+        return self._observed(loss)
+
+    def _snapshot(self, action: int) -> Floats:
+        return np.empty(0)
+
+    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+        return self._observed(loss)
+
+    def _observed(self, loss: Any) -> Estimate:
         losses = self._range.checked_array(self._actions.loss_vector(loss))
         return Estimate((losses - self._range.middle) / self._range.radius)
 
@@ -73,6 +88,7 @@ class Exp3(_UnrelatedActionsLearner):
     Args:
         n_actions: N, at most a million. Actions are the indices from 0 to N - 1.
         horizon: n. Without it, the number of the current round takes its place, and there is no `regret_bound`.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss that can occur.
         seed: decides the draws.
 
@@ -87,15 +103,29 @@ class Exp3(_UnrelatedActionsLearner):
         (0.25, 1, 105)
     """
 
+    _snapshot_size = 2
+
     def _rates(self) -> Rates:
         return Rates(math.sqrt(self._log_size_per_round() / (2 * self._actions.dimension)), 0.0)
 
     def _estimate(self, action: int, loss: Any) -> Estimate:
+        return self._weighted(action, self._propensity(action), loss)
+
+    def _snapshot(self, action: int) -> Floats:
+        return np.array([action, self._propensity(action)])
+
+    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+        action, propensity = snapshot.tolist()
+        return self._weighted(int(action), propensity, loss)
+
+    def _weighted(self, action: int, propensity: float, loss: Any) -> Estimate:
         # Exp3 can do without exploration only if its estimates are never negative, so losses count from the lowest.
         excess = (self._range.checked(loss) - self._range.low) / self._range.radius
-        propensity = self._propensity(action)
         if propensity < _NEVER_DRAWN:
-            raise InputError(f"action {action} has no chance this round; update with the action that was drawn")
+            raise InputError(
+                f"action {action} has no chance this round; update with the action that was drawn, or use draw and "
+                "settle if feedback comes late"
+            )
         return Estimate(self._actions.features(action) * (excess / propensity))
 
     def _bound(self, horizon: int) -> float:

@@ -33,7 +33,7 @@ class Ball(ActionSet[Floats]):
     def weigh(self, scores: Floats) -> BallDensity:
         return BallDensity(QuadraticLoss.from_coefficients(scores))
 
-    def log_size(self, rounds: int) -> float:
+    def log_size(self, rounds: float) -> float:
         return self._coordinates * math.log(rounds)
 
     def checked(self, action: Any) -> Floats:
@@ -73,6 +73,7 @@ class QuadraticExpWeights(FeatureBandit[Floats]):
         dimension: the number of coordinates, from 1 to 20.
         horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
             it, the learner uses a practical default that usually does much better and has no guarantee.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss that can occur.
         seed: decides the draws.
 
@@ -95,10 +96,11 @@ class QuadraticExpWeights(FeatureBandit[Floats]):
         dimension: int,
         *,
         horizon: int | None = None,
+        half_life: float | None = None,
         loss_range: tuple[float, float] = (-1.0, 1.0),
         seed: int = 0,
     ) -> None:
-        super().__init__(Ball(dimension), horizon, loss_range, seed)
+        super().__init__(Ball(dimension), horizon, loss_range, seed, half_life)
 
     def probabilities(self, actions: Iterable[Any] | None = None) -> Floats:
         """Return this round's density at some points of the ball.

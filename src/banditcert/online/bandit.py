@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from scipy.linalg.lapack import dposv
 
 from banditcert.core.arrays import Floats
@@ -24,15 +25,21 @@ class FeatureBandit(Learner[Action]):
     A shift is subtracted from each loss before it is fitted. So the features must be able to express a constant,
     unless that shift is zero. With a horizon, the shift is the middle of the loss range, and the rates are those of
     `online.theory`. Without one, the shift is the mean of the earlier losses, and η falls as the variance of the
-    estimates adds up.
+    estimates adds up. A half-life discounts those sums and the count of rounds, so neither η nor γ falls to zero.
     """
 
     _error: float  # the most by which the features miss a loss
 
     def __init__(
-        self, actions: ActionSet[Action], horizon: int | None, loss_range: Any, seed: int, error: float = 0.0
+        self,
+        actions: ActionSet[Action],
+        horizon: int | None,
+        loss_range: Any,
+        seed: int,
+        half_life: float | None,
+        error: float = 0.0,
     ) -> None:
-        super().__init__(actions, horizon, loss_range, seed)
+        super().__init__(actions, horizon, loss_range, seed, half_life)
         self._error = error
         if self._horizon is not None:
             require_long_horizon(self._horizon, self._rates())
@@ -57,17 +64,40 @@ class FeatureBandit(Learner[Action]):
     def _rates(self) -> Rates:
         if self._horizon is not None:
             return theory_rates(self._horizon, self._log_size(self._horizon), self.rank, self.leverage)
-        round_ = self._rounds + 1
+        # The effective sample size of the rounds' weights, which without a half-life is their number.
+        round_ = 1 + (self._weight_sum * (self._weight_sum / self._squared_weight_sum) if self._rounds else 0)
         log_size = self._log_size(round_)
         gamma = min(_MAX_EXPLORATION, _EXPLORATION_SCALE * math.sqrt(self.rank * log_size / round_))
         return Rates(math.sqrt(log_size / (1 + self._variance_sum)), gamma)
 
     def _estimate(self, action: Action, loss: Any) -> Estimate:
-        observed = (self._range.checked(loss) - self._range.middle) / self._range.radius
-        shift = self._loss_sum / self._rounds if self._horizon is None and self._rounds else 0.0
+        observed = self._scaled(loss)
+        coefficients, variance = self._spread((observed - self._shift()) * self._actions.features(action))
+        return Estimate(coefficients, observed, variance)
+
+    def _snapshot(self, action: Action) -> Floats:
+        """The estimate is linear in the shifted loss, so that of a loss of 1 is kept, and not the matrix S(p)."""
+        coefficients, variance = self._spread(self._actions.features(action))
+        return np.concatenate([[self._shift(), variance], coefficients])
+
+    @property
+    def _snapshot_size(self) -> int:
+        return 2 + self.rank
+
+    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+        observed, (shift, variance) = self._scaled(loss), snapshot[:2].tolist()
+        return Estimate((observed - shift) * snapshot[2:], observed, (observed - shift) ** 2 * variance)
+
+    def _scaled(self, loss: Any) -> float:
+        return (self._range.checked(loss) - self._range.middle) / self._range.radius
+
+    def _shift(self) -> float:
+        return self._loss_sum / self._weight_sum if self._horizon is None and self._rounds else 0.0
+
+    def _spread(self, target: Floats) -> tuple[Floats, float]:
+        """The coefficients S(p)⁻¹ `target` of an estimated loss function, and its variance."""
         weights, gamma = self._mixture()
         (mean, moment), (explored_mean, explored_moment) = weights.moments(), self._exploration_moments
-        target = (observed - shift) * self._actions.features(action)
         # However sharp q becomes, γ S(ν) keeps S(p) invertible.
         _, coefficients, failed = dposv((1 - gamma) * moment + gamma * explored_moment, target)
         if failed:
@@ -76,7 +106,7 @@ class FeatureBandit(Learner[Action]):
         # lock the learner onto a bad action.
         average = (1 - gamma) * float(coefficients.dot(mean)) + gamma * float(coefficients.dot(explored_mean))
         variance = float(coefficients.dot(target)) - average**2
-        return Estimate(coefficients, observed, max(variance, 0.0))
+        return coefficients, max(variance, 0.0)
 
     def _bound(self, horizon: int) -> float:
         return unit_bound(horizon, self._log_size(horizon), self.rank, self.leverage, self._error / self._range.radius)

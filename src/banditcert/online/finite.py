@@ -26,7 +26,7 @@ class FiniteActions(ActionSet[int]):
     def weigh(self, scores: Floats) -> "Categorical":
         return Categorical(self, loops.softmax(scores))
 
-    def log_size(self, rounds: int) -> float:
+    def log_size(self, rounds: float) -> float:
         return math.log(self.count)
 
     def checked(self, action: Any) -> int:

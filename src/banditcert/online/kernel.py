@@ -46,6 +46,7 @@ class KernelExpWeights(FeatureBandit[int]):
         exploration: john, spanner or uniform, as for `LinearExpWeights`.
         horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
             it, the learner uses a practical default that usually does much better and has no guarantee.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss that can occur. By default ±1, or ± the largest K(x, x) among all the
             points if that is more.
         seed: decides the draws.
@@ -77,6 +78,7 @@ class KernelExpWeights(FeatureBandit[int]):
         adversary_points: ArrayLike | None = None,
         exploration: Exploration = "john",
         horizon: int | None = None,
+        half_life: float | None = None,
         loss_range: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> None:
@@ -107,7 +109,7 @@ class KernelExpWeights(FeatureBandit[int]):
         proxy = proxy.truncate(rank or proxy.rank)
         whole_number(proxy.rank, "the proxy's rank", most=limit)
         actions = feature_actions(proxy.transform(points), exploration, constant)
-        super().__init__(actions, horizon, loss_range, seed, proxy.error(domain))
+        super().__init__(actions, horizon, loss_range, seed, half_life, proxy.error(domain))
 
     @property
     def proxy_error(self) -> float:
@@ -136,6 +138,7 @@ class KernelHedge(Hedge):
         points: (N, D), or (N,) on a line.
         kernel: the kernel K that turns a `KernelLoss` into a loss for each point.
         horizon: the number of rounds, as for `Hedge`.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss that can occur. By default ±1, or ± the largest K(x, x) if that is more.
         seed: decides the draws.
 
@@ -157,6 +160,7 @@ class KernelHedge(Hedge):
         kernel: Kernel,
         *,
         horizon: int | None = None,
+        half_life: float | None = None,
         loss_range: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> None:
@@ -164,13 +168,13 @@ class KernelHedge(Hedge):
         self._kernel = kernel
         peak = _peak(kernel, self._points)
         loss_range = _default_range(peak) if loss_range is None else loss_range
-        super().__init__(len(self._points), horizon=horizon, loss_range=loss_range, seed=seed)
+        super().__init__(len(self._points), horizon=horizon, half_life=half_life, loss_range=loss_range, seed=seed)
 
-    def _estimate(self, action: int, loss: Any) -> Estimate:
+    def _observed(self, loss: Any) -> Estimate:
         if isinstance(loss, KernelLoss):
             point = finite_array(loss.point, "the adversary's point").reshape(1, -1)
             loss = number_above(loss.weight, "the weight", -math.inf) * self._kernel(self._points, point)[:, 0]
-        return super()._estimate(action, loss)
+        return super()._observed(loss)
 
     def _state(self) -> tuple[dict[str, Any], Arrays]:
         header, arrays = super()._state()

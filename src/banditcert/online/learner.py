@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self
 import numpy as np
 
 from banditcert.core.arrays import Floats
-from banditcert.core.checks import finite_array, whole_number
+from banditcert.core.checks import finite_array, number_above, whole_number
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath
 from banditcert.online.action_sets import Action, ActionSet, Arrays, Distribution
 from banditcert.online.loss_range import LossRange
 from banditcert.online.state import write_state
+from banditcert.online.tickets import OpenTickets, Ticket
 
 
 class Rates(NamedTuple):
@@ -32,6 +33,8 @@ class Estimate(NamedTuple):
 class Learner(ABC, Generic[Action]):
     """The base of every online learner. In each round, call `act`, measure the action's loss, and call `update`.
 
+    Where feedback comes late, in batches or out of order, call `draw` and `settle` instead.
+
     It plays p = (1 - γ) q + γ ν. The exponential weights are q(a) ∝ exp(-η · the estimated total loss of a), ν is a
     fixed distribution that explores, and η and γ are the rates of learning and exploration. Create one of its
     subclasses, such as `Exp3`, rather than this class.
@@ -39,6 +42,7 @@ class Learner(ABC, Generic[Action]):
     Args:
         actions: the set of actions, which the subclass builds.
         horizon: the number of rounds to be played, for rates that guarantee `regret_bound`. None gives no guarantee.
+        half_life: the number of rounds after which a loss counts half. None never forgets.
         loss_range: the lowest and highest loss that can occur.
         seed: decides the draws.
 
@@ -55,12 +59,27 @@ class Learner(ABC, Generic[Action]):
     _action_set_type: ClassVar[type[ActionSet[Any]]]
     _sees_all_losses: ClassVar[bool] = False
 
-    def __init__(self, actions: ActionSet[Action], horizon: int | None, loss_range: Any, seed: int) -> None:
+    def __init__(
+        self,
+        actions: ActionSet[Action],
+        horizon: int | None,
+        loss_range: Any,
+        seed: int,
+        half_life: float | None = None,
+    ) -> None:
+        if horizon is not None and half_life is not None:
+            raise InputError("give either horizon or half_life, not both: a learner that forgets has no regret bound")
         self._actions = actions
         self._horizon = None if horizon is None else whole_number(horizon, "horizon")
+        self._half_life = None if half_life is None else number_above(half_life, "half_life")
         self._range = LossRange.of(loss_range)
         self._rng = np.random.default_rng(whole_number(seed, "seed", least=0))
         self._rounds = 0
+        self._tickets: OpenTickets[Floats] = OpenTickets()
+        # In the sums below, the newest round that has had its feedback has the weight 1. Without a half-life, all do.
+        self._newest = -1
+        self._weight_sum = 0.0
+        self._squared_weight_sum = 0.0
         self._totals: Floats = np.zeros(actions.dimension)
         self._loss_sum = 0.0
         self._variance_sum = 0.0
@@ -68,8 +87,13 @@ class Learner(ABC, Generic[Action]):
 
     @property
     def rounds(self) -> int:
-        """The number of updates so far."""
+        """The number of rounds that have had their feedback, by `update` or `settle`."""
         return self._rounds
+
+    @property
+    def open_tickets(self) -> tuple[int, ...]:
+        """The ids of the tickets that wait for their feedback, oldest first. At most 100,000 may."""
+        return tuple(self._tickets.kept)
 
     @property
     def loss_range(self) -> tuple[float, float]:
@@ -80,7 +104,8 @@ class Learner(ABC, Generic[Action]):
     def regret_bound(self) -> float | None:
         """The most that the expected regret can be up to the horizon, in the units of the losses.
 
-        It holds if the losses have the learner's form and do not react to its draws. It is None without a horizon.
+        It holds if the losses have the learner's form and do not react to its draws. It is for prompt feedback: each
+        loss must arrive before the next draw. It is None without a horizon.
         """
         return None if self._horizon is None else self._range.radius * self._bound(self._horizon)
 
@@ -104,7 +129,7 @@ class Learner(ABC, Generic[Action]):
         return np.array([self._propensity(self._actions.checked(action)) for action in actions])
 
     def act(self) -> tuple[Action, float]:
-        """Draw this round's action. Call `update` before the next draw, since late feedback biases the estimates.
+        """Draw this round's action. Call `update` before the next one; for late feedback, use `draw` instead.
 
         Returns:
             The action, and the probability that it had (on the ball, its density). An action is an index from 0, a
@@ -126,14 +151,63 @@ class Learner(ABC, Generic[Action]):
             DivergenceError: the loss could not be spread over the features, whose second moment is singular.
         """
         estimate = self._estimate(self._actions.checked(action), loss)
-        self._totals = self._totals + estimate.coefficients
-        self._loss_sum += estimate.loss
-        self._variance_sum += estimate.variance
-        self._rounds += 1
-        self._current = None
+        self._learn(estimate, self._tickets.next_id())
+
+    def draw(self) -> Ticket:
+        """Draw an action whose loss may come at any later time, and in any order.
+
+        The learner keeps what its estimate needs from this moment, so the delay does not bias the estimate.
+
+        Returns:
+            The ticket, with its `id`, its `action` as `act` gives one, and its `propensity`.
+
+        Raises:
+            InputError: 100,000 tickets are open. The learner is unchanged.
+            DivergenceError: the second moment of the features is singular.
+
+        Example:
+            >>> from banditcert.online import Exp3
+            >>> learner = Exp3(n_actions=3)
+            >>> first, second = learner.draw(), learner.draw()
+            >>> learner.settle(second.id, loss=0.4)
+            >>> learner.open_tickets == (first.id,)
+            True
+        """
+        self._tickets.require_room()
+        action, propensity = self.act()
+        return Ticket(self._tickets.add(self._snapshot(action)), action, propensity)
+
+    def settle(self, id: int, loss: Any) -> None:
+        """Learn from the loss of an earlier `draw`. Under a half-life, the loss is as old as that draw.
+
+        Args:
+            id: the ticket's id.
+            loss: as for `update`.
+
+        Raises:
+            InputError: the ticket is unknown or closed, or the loss is NaN or outside the range. The learner is
+                unchanged, and an open ticket stays open.
+        """
+        round_ = self._tickets.checked(id)
+        self._learn(self._late_estimate(self._tickets.kept[round_], loss), round_)
+        del self._tickets.kept[round_]
+
+    def drop(self, id: int) -> None:
+        """Close a ticket whose feedback will never come, and learn nothing from it.
+
+        This biases the estimates if the action or its loss affects which feedback is lost. Where silence has a
+        meaning, such as no click, `settle` the ticket with that loss instead.
+
+        Args:
+            id: the ticket's id.
+
+        Raises:
+            InputError: the ticket is unknown or closed.
+        """
+        del self._tickets.kept[self._tickets.checked(id)]
 
     def save(self, path: StrPath) -> None:
-        """Write the learner and its random state to one file, from which `online.load` resumes exactly.
+        """Write the learner, with its open tickets and random state, to a file. `online.load` resumes it exactly.
 
         Args:
             path: the .npz file to write. A failure leaves an earlier file there as it was.
@@ -151,8 +225,45 @@ class Learner(ABC, Generic[Action]):
         """Check the user's `loss`, and estimate the round's loss function from it. Changes no state."""
 
     @abstractmethod
+    def _snapshot(self, action: Action) -> Floats:
+        """The `_snapshot_size` numbers that `_late_estimate` needs from the round in which `action` is drawn."""
+
+    @property
+    @abstractmethod
+    def _snapshot_size(self) -> int: ...
+
+    @abstractmethod
+    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+        """What `_estimate` would have given when the snapshot was taken. Changes no state."""
+
+    @abstractmethod
     def _bound(self, horizon: int) -> float:
         """The regret bound for losses in [-1, 1]."""
+
+    def _learn(self, estimate: Estimate, round_: int) -> None:
+        """Add the estimate of this round. Its weight depends on when it was drawn, and not on when it arrives."""
+        coefficients, loss, variance = estimate
+        if self._half_life is None:
+            weight = 1.0
+        else:
+            self._fade(0.5 ** (max(round_ - self._newest, 0) / self._half_life))
+            weight = 0.5 ** (max(self._newest - round_, 0) / self._half_life)
+            coefficients = weight * coefficients
+        self._totals = self._totals + coefficients
+        self._loss_sum += weight * loss
+        self._variance_sum += weight**2 * variance
+        self._weight_sum += weight
+        self._squared_weight_sum += weight**2
+        self._newest = max(self._newest, round_)
+        self._rounds += 1
+        self._current = None
+
+    def _fade(self, factor: float) -> None:
+        self._totals = factor * self._totals
+        self._loss_sum *= factor
+        self._variance_sum *= factor**2
+        self._weight_sum *= factor
+        self._squared_weight_sum *= factor**2
 
     def _mixture(self) -> tuple[Distribution[Action], float]:
         if self._current is None:
@@ -168,7 +279,7 @@ class Learner(ABC, Generic[Action]):
         weights, gamma = self._mixture()
         return (1 - gamma) * weights.occupancy() + gamma * self._actions.exploration.occupancy()
 
-    def _log_size(self, rounds: int) -> float:
+    def _log_size(self, rounds: float) -> float:
         # With a single action, ln N = 0 would make every rate 0/0.
         return max(self._actions.log_size(rounds), math.log(2))
 
@@ -176,23 +287,42 @@ class Learner(ABC, Generic[Action]):
         header = {
             "learner": type(self).__name__,
             "horizon": self._horizon,
+            "half_life": self._half_life,
             "loss_range": self.loss_range,
             "rounds": self._rounds,
+            "issued": self._tickets.issued,
+            "newest": self._newest,
+            "weight_sum": self._weight_sum,
+            "squared_weight_sum": self._squared_weight_sum,
             "loss_sum": self._loss_sum,
             "variance_sum": self._variance_sum,
             "rng": self._rng.bit_generator.state,
         }
-        return header, {"totals": self._totals, **self._actions.arrays()}
+        kept = self._tickets.kept
+        tickets = {
+            "ticket_ids": np.array(list(kept), np.int64),
+            "snapshots": np.array(list(kept.values())).reshape(len(kept), self._snapshot_size),
+        }
+        return header, {"totals": self._totals, **tickets, **self._actions.arrays()}
 
     @classmethod
     def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
         learner = cls.__new__(cls)
-        Learner.__init__(learner, cls._action_set_type.restore(arrays), header["horizon"], header["loss_range"], 0)
+        actions = cls._action_set_type.restore(arrays)
+        Learner.__init__(learner, actions, header["horizon"], header["loss_range"], 0, header["half_life"])
         learner._rounds = whole_number(header["rounds"], "rounds", least=0)
-        sums = finite_array([header["loss_sum"], header["variance_sum"]], "the sums")
-        learner._loss_sum, learner._variance_sum = sums.tolist()
+        sums = finite_array(
+            [header[f"{name}_sum"] for name in ("loss", "variance", "weight", "squared_weight")], "the sums"
+        )
+        learner._loss_sum, learner._variance_sum, learner._weight_sum, learner._squared_weight_sum = sums.tolist()
         learner._rng.bit_generator.state = header["rng"]
         learner._totals = finite_array(arrays["totals"], "totals")
-        if learner._totals.shape != (learner._actions.dimension,) or learner._variance_sum < 0:
+        if learner._totals.shape != (learner._actions.dimension,) or sums[1:].min() < 0:
             raise InputError("the totals do not fit the actions")
+        ids, snapshots = arrays["ticket_ids"].tolist(), finite_array(arrays["snapshots"], "the tickets")
+        if len(ids) != len(snapshots) or (ids and snapshots.shape[1:] != (learner._snapshot_size,)):
+            raise InputError("the tickets do not fit the actions")
+        issued = whole_number(header["issued"], "the number of draws", least=0)
+        learner._tickets = OpenTickets(issued, zip(ids, snapshots, strict=True))
+        learner._newest = whole_number(header["newest"], "the newest round", least=-1, most=issued - 1)
         return learner

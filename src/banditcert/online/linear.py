@@ -28,6 +28,7 @@ class LinearExpWeights(FeatureBandit[int]):
             it within (1.01 m)², and with `uniform` it can reach N.
         horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
             it, the learner uses a practical default that usually does much better and has no guarantee.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss that can occur.
         seed: decides the draws.
 
@@ -52,11 +53,12 @@ class LinearExpWeights(FeatureBandit[int]):
         *,
         exploration: Exploration = "john",
         horizon: int | None = None,
+        half_life: float | None = None,
         loss_range: tuple[float, float] = (-1.0, 1.0),
         seed: int = 0,
     ) -> None:
         actions = feature_actions(as_points(features, "features"), exploration, needs_constant(horizon, loss_range))
-        super().__init__(actions, horizon, loss_range, seed)
+        super().__init__(actions, horizon, loss_range, seed, half_life)
 
 
 def needs_constant(horizon: int | None, loss_range: Any) -> bool:

@@ -7,13 +7,15 @@ from banditcert.core.files import StrPath, reading
 from banditcert.kernels import Kernel
 from banditcert.online.arms import Exp3, Hedge
 from banditcert.online.ball import QuadraticExpWeights
+from banditcert.online.contextual.bandit import ContextualBandit
 from banditcert.online.kernel import KernelExpWeights, KernelHedge
 from banditcert.online.learner import Learner
 from banditcert.online.linear import LinearExpWeights
 from banditcert.online.paths import PathExpWeights
 from banditcert.online.state import read_state
 
-_KINDS: tuple[type[Learner[Any]], ...] = (
+_KINDS: tuple[type[Learner[Any] | ContextualBandit], ...] = (
+    ContextualBandit,
     Exp3,
     Hedge,
     KernelExpWeights,
@@ -24,7 +26,7 @@ _KINDS: tuple[type[Learner[Any]], ...] = (
 )
 
 
-def load(path: StrPath, *, kernel: Kernel | None = None) -> Learner[Any]:
+def load(path: StrPath, *, kernel: Kernel | None = None) -> Any:
     """Open a saved learner, to go on where it stopped. This runs no code from the file.
 
     Args:
@@ -32,7 +34,7 @@ def load(path: StrPath, *, kernel: Kernel | None = None) -> Learner[Any]:
         kernel: needed only for a `KernelHedge` with a kernel of your own, since code is never saved.
 
     Returns:
-        A learner of the class that was saved, with its random state.
+        A `Learner` or a `ContextualBandit`, of the class that was saved, with its open tickets and its random state.
 
     Raises:
         InputError: the file is missing, damaged or from a later version, or it needs a kernel that was not given.
@@ -49,5 +51,5 @@ def load(path: StrPath, *, kernel: Kernel | None = None) -> Learner[Any]:
             kind = {kind.__name__: kind for kind in _KINDS}[header["learner"]]
             return kind._restore(header | {"own_kernel": kernel}, arrays)
         # zipfile raises RuntimeError where a damaged flag reads as encryption or an unknown compression.
-        except (InputError, TypeError, IndexError, OverflowError, RuntimeError) as error:
+        except (InputError, TypeError, AttributeError, IndexError, OverflowError, RuntimeError) as error:
             raise InputError(f"{path} cannot be read: {error}") from error

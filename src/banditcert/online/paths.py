@@ -60,7 +60,7 @@ class Paths(ActionSet[Path]):
     def weigh(self, scores: Floats) -> "Walk":
         return Walk(self, self._on_edges(scores))
 
-    def log_size(self, rounds: int) -> float:
+    def log_size(self, rounds: float) -> float:
         return self._log_size
 
     def checked(self, action: Any) -> Path:
@@ -184,6 +184,7 @@ class PathExpWeights(FeatureBandit[Path]):
             and `uniform` takes any path with equal chance.
         horizon: the number of rounds. With it, the learner uses theory parameters and has a `regret_bound`. Without
             it, the learner uses a practical default that usually does much better and has no guarantee.
+        half_life: the number of rounds after which a loss counts half, for a world that changes. Not with a horizon.
         loss_range: the lowest and highest loss of a whole path. The default suits edge losses in [0, 1].
         seed: decides the draws.
 
@@ -209,6 +210,7 @@ class PathExpWeights(FeatureBandit[Path]):
         *,
         exploration: Literal["spanner", "uniform"] = "spanner",
         horizon: int | None = None,
+        half_life: float | None = None,
         loss_range: tuple[float, float] | None = None,
         seed: int = 0,
     ) -> None:
@@ -222,4 +224,4 @@ class PathExpWeights(FeatureBandit[Path]):
         if paths.leverage > _MAX_LEVERAGE:
             raise InputError("uniform exploration almost never takes some edges of this graph; use the spanner")
         longest = len(graph.shortest_path(-np.ones(len(graph.edges))))
-        super().__init__(paths, horizon, (0, longest) if loss_range is None else loss_range, seed)
+        super().__init__(paths, horizon, (0, longest) if loss_range is None else loss_range, seed, half_life)

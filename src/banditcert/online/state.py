@@ -11,7 +11,22 @@ from banditcert.core.files import StrPath, atomic
 from banditcert.core.storage import Format, State, pack_arrays, unpack_arrays
 from banditcert.online.action_sets import Arrays
 
-FORMAT = Format("banditcert.online")
+
+def _add_tickets_and_half_life(saved: State) -> State:
+    """In version 1, every round had its feedback at once, and none was forgotten."""
+    rounds = saved.settings["rounds"]
+    added = {
+        "half_life": None,
+        "issued": rounds,
+        "newest": rounds - 1,
+        "weight_sum": rounds,
+        "squared_weight_sum": rounds,
+    }
+    no_tickets: dict[str, Any] = {"ticket_ids": np.empty(0, np.int64), "snapshots": np.empty((0, 0))}
+    return State(saved.settings | added, saved.arrays | no_tickets)
+
+
+FORMAT = Format("banditcert.online", [_add_tickets_and_half_life])
 
 
 def write_state(path: StrPath, header: dict[str, Any], arrays: Arrays) -> None:

@@ -25,6 +25,7 @@ def regret_bound(
     """Compute the regret that a bandit with features can guarantee, without building one. It is for planning.
 
     The guarantee is on the expected regret with theory parameters, against losses that ignore the learner's draws.
+    It is for prompt feedback: each loss must arrive before the next draw.
 
     Args:
         horizon: the number of rounds.

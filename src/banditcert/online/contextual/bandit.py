@@ -1,0 +1,279 @@
+"""The contextual bandit: its tickets, and when it refits."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from banditcert.core.arrays import Floats
+from banditcert.core.checks import finite_array, require, whole_number
+from banditcert.core.errors import DivergenceError, InputError
+from banditcert.core.files import StrPath
+from banditcert.core.seeds import derive_seed, stream
+from banditcert.core.storage import State
+from banditcert.logs.ids import ActionId
+from banditcert.logs.log import Log
+from banditcert.online.action_sets import Arrays
+from banditcert.online.contextual.cells import as_record
+from banditcert.online.contextual.history import Draw, History
+from banditcert.online.contextual.inventory import Inventory, Offer
+from banditcert.online.contextual.model import Model
+from banditcert.online.contextual.schema import Row, Schema
+from banditcert.online.state import write_state
+from banditcert.online.tickets import OpenTickets, Ticket
+from banditcert.policies.choice import draw as draw_places
+
+_FIRST_FIT = 32  # rows
+_GROWTH = 1.25
+_RETRY = 1.05  # the growth after which it looks again, if there was nothing new to fit
+
+
+class ContextualBandit:
+    """Learns which action suits each context while it plays, from rewards that may come late and in any order.
+
+    It plays evenly at first. Each time that its rewards have grown by a quarter, `settle` refits the reward model of
+    `auto`, which can take seconds. It explores by inverse gap weighting (Foster and Rakhlin, 2020): an action is played
+    less, the further its predicted reward trails the best. It keeps every draw in memory, and has no regret bound.
+
+    Args:
+        actions: their ids, or their number K for the ids 0 … K - 1. By default, all the `items`.
+        items: the actions' features, as `Log` takes them.
+        reward_range: the lowest and highest reward that can occur. Higher is better.
+        categorical: the columns of the contexts whose numbers are labels.
+        floor: the share of the play that is always spread evenly over the candidates.
+        effort: "default", or "fast", which fits no boosted trees.
+        seed: decides the draws and the fits.
+
+    Raises:
+        InputError: an argument has a bad value.
+
+    Example:
+        >>> bandit = ContextualBandit(["quiz", "video"], effort="fast")
+        >>> for age in np.random.default_rng(0).uniform(18, 70, 300):
+        ...     ticket = bandit.draw({"age": age})
+        ...     bandit.settle(ticket.id, reward=(ticket.action == "video") == (age > 40))
+        >>> bandit.probabilities({"age": 65}).round()
+        array([0., 1.])
+        >>> bandit.log()
+        <Log of 300 rows and 2 actions>
+    """
+
+    def __init__(
+        self,
+        actions: Sequence[ActionId] | int | None = None,
+        *,
+        items: Any = None,
+        reward_range: tuple[float, float] = (0.0, 1.0),
+        categorical: Sequence[str] = (),
+        floor: float = 0.01,
+        effort: str = "default",
+        seed: int = 0,
+    ) -> None:
+        limits = finite_array(reward_range, "reward_range").tolist()
+        is_range = np.shape(limits) == (2,) and 0 < limits[1] - limits[0] < math.inf
+        require(is_range, "reward_range", reward_range, "(low, high) with low below high")
+        require(isinstance(floor, Real) and 0 <= floor <= 1, "floor", floor, "from 0 to 1")
+        require(effort in ("fast", "default"), "effort", effort, "'fast' or 'default'")
+        require(isinstance(categorical, list | tuple), "categorical", categorical, "a list of columns")
+        self._reward_range: tuple[float, float] = limits[0], limits[1]
+        self._floor, self._effort, self._seed = float(floor), effort, whole_number(seed, "seed", least=0)
+        self._rng = stream(self._seed, "contextual draws")
+        self._inventory = Inventory.of(actions, items)
+        self._history = History(Schema(categorical=tuple(map(str, categorical))))
+        self._tickets: OpenTickets[None] = OpenTickets()
+        self._model: Model | None = None
+        self._rounds, self._next_fit = 0, _FIRST_FIT
+
+    @property
+    def actions(self) -> tuple[ActionId, ...]:
+        """The ids of the actions, followed by those of the new items that draws have brought."""
+        return tuple(self._inventory.ids)
+
+    @property
+    def rounds(self) -> int:
+        """The number of tickets that have been settled."""
+        return self._rounds
+
+    @property
+    def open_tickets(self) -> tuple[int, ...]:
+        """The ids of the tickets that wait for their reward, oldest first. At most 100,000 may."""
+        return tuple(self._tickets.kept)
+
+    def probabilities(
+        self, context: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
+    ) -> Floats:
+        """Return the probabilities with which `draw` would choose now. This changes nothing.
+
+        It takes the same `context`, `candidates`, `items` and `pair_features`.
+
+        Returns:
+            One for each candidate in the order given, or else in the order of `actions`.
+
+        Raises:
+            InputError: as for `draw`.
+        """
+        offer = self._inventory.offer(candidates, items)
+        pairs = self._history.checked_pairs(pair_features, len(offer.ids))
+        return self._probabilities(*self._history.schema.admit(as_record(context), "The context"), offer, pairs)
+
+    def draw(self, context: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None) -> Ticket:
+        """Choose an action for one context.
+
+        Args:
+            context: a dict, a row of a DataFrame or a flat array. The first one decides the columns: later ones must
+                have them all, with None or NaN for a missing value, and their extra columns are ignored.
+            candidates: the ids that may be played. By default, this draw's `items`, or else every action.
+            items: a table of items that are new or have changed. The bandit keeps the latest features of each, for
+                earlier draws too, so pass those that change from draw to draw as `pair_features`.
+            pair_features: (candidates,) or (candidates, features): numbers about the context and a candidate together.
+
+        Returns:
+            The ticket, with its `id`, its `action` and its `propensity`.
+
+        Raises:
+            InputError: a column is absent or has changed its kind, a number is infinite, a candidate is unknown or
+                repeated, or 100,000 tickets are open. The bandit is unchanged.
+        """
+        self._tickets.require_room()
+        offer = self._inventory.offer(candidates, items)
+        pairs = self._history.checked_pairs(pair_features, len(offer.ids))
+        schema, row = self._history.schema.admit(as_record(context), "The context")
+        probabilities = self._probabilities(schema, row, offer, pairs)
+
+        # Nothing has changed so far, and nothing below can be refused.
+        place = int(draw_places(probabilities[None], self._rng)[0])
+        self._inventory.take_in(offer)
+        if self._model is not None:
+            self._model.changed_items.update(offer.given)
+        self._history.add(Draw(row, offer.candidates, probabilities, pairs, place), schema)
+        return Ticket(self._tickets.add(None), offer.ids[place], float(probabilities[place]))
+
+    def settle(self, id: int, reward: float) -> None:
+        """Record the reward of an earlier `draw`, and refit the model if that is due.
+
+        Args:
+            id: the ticket's id.
+            reward: a number within `reward_range`.
+
+        Raises:
+            InputError: the ticket is unknown or closed, or the reward is no number in the range. The bandit is
+                unchanged, and an open ticket stays open.
+        """
+        number, (low, high) = self._tickets.checked(id), self._reward_range
+        value = finite_array(reward, "the reward")
+        if value.size != 1 or not low <= value.item() <= high:
+            raise InputError(
+                f"The reward must be one number from {low:g} to {high:g}, not {reward!r}. "
+                "Declare the true reward_range when you create the bandit."
+            )
+        del self._tickets.kept[number]
+        self._history.rewards[number] = value.item()
+        self._rounds += 1
+        if self._rounds >= self._next_fit:
+            self._refit()
+
+    def drop(self, id: int) -> None:
+        """Close a ticket whose reward will never come. Its row is left out of the fits and of the log.
+
+        This biases both if the action or its reward affects which feedback is lost. Where silence has a meaning, such
+        as no click, `settle` the ticket with that reward instead.
+
+        Args:
+            id: the ticket's id.
+
+        Raises:
+            InputError: the ticket is unknown or closed.
+        """
+        del self._tickets.kept[self._tickets.checked(id)]
+
+    def log(self) -> Log:
+        """Return the draws as a log, which `learn` and `evaluate` take as it is.
+
+        The log ends before the oldest open ticket. Good news often comes sooner than bad, so the later rows that happen
+        to be settled would flatter every policy.
+
+        Returns:
+            The log, with every candidate's probability. A row's time is its ticket's id, which tells `learn` and
+            `evaluate` that the logger adapted. Its `notes` count the rows that were left out.
+
+        Raises:
+            InputError: no ticket before the oldest open one has been settled.
+        """
+        issued = self._tickets.issued
+        end = next(iter(self._tickets.kept), issued)
+        if not len(rows := self._history.settled_before(end)):
+            cure = f"It ends before the oldest open ticket, {end}: settle or drop that." if end < issued else ""
+            raise InputError(f"The log has no rows yet. {cure}".strip())
+        log = self._history.log(rows, self._inventory, self._reward_range)
+        if end < issued:
+            log.notes.append(f"The last {issued - end:,} draws are left out, because the ticket {end} is still open.")
+        if dropped := end - len(rows):
+            log.notes.append(
+                f"{dropped:,} dropped tickets are left out. That biases the result if their actions or rewards had "
+                "to do with the loss of their feedback."
+            )
+        if revised := len(self._inventory.revised):
+            log.notes.append(f"The features of {revised:,} items have changed, and all rows show the latest ones.")
+        return log
+
+    def save(self, path: StrPath) -> None:
+        """Write the bandit, with its contexts and open tickets, to one file, from which `online.load` resumes exactly.
+
+        Args:
+            path: the .npz file to write. A failure leaves an earlier file there as it was.
+
+        Raises:
+            OSError: the file cannot be written.
+        """
+        settings = {
+            "learner": ContextualBandit.__name__,
+            "options": {
+                "reward_range": self._reward_range,
+                "floor": self._floor,
+                "effort": self._effort,
+                "seed": self._seed,
+            },
+            "next_fit": self._next_fit,
+            "rng": self._rng.bit_generator.state,
+            "model": None,
+        }
+        state = State(settings, {"ticket_ids": np.array(self.open_tickets, np.int64)})
+        state = state.with_part("inventory", self._inventory.state()).with_part("history", self._history.state())
+        write_state(path, *(state if self._model is None else state.with_part("model", self._model.state())))
+
+    @classmethod
+    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
+        state = State(header, dict(arrays))
+        inventory = Inventory.from_state(state.part("inventory"))
+        bandit = cls(inventory.ids, **header["options"])
+        bandit._inventory = inventory
+        bandit._history = history = History.from_state(state.part("history"), len(inventory.ids))
+        bandit._tickets = OpenTickets(len(history.draws), ((each, None) for each in arrays["ticket_ids"].tolist()))
+        bandit._rounds = len(history.settled_before(len(history.draws)))
+        bandit._next_fit = whole_number(header["next_fit"], "the time of the next fit")
+        bandit._rng.bit_generator.state = header["rng"]
+        if header["model"] is not None:
+            bandit._model = Model.from_state(state.part("model"), inventory)
+        return bandit
+
+    def _probabilities(self, schema: Schema, row: Row, offer: Offer, pairs: Floats) -> Floats:
+        if self._model is None:
+            return np.full(len(offer.ids), 1 / len(offer.ids))
+        return self._model.probabilities(schema.request(row), offer, pairs, self._inventory)
+
+    def _refit(self) -> None:
+        rows = self._history.mature(self.open_tickets)
+        is_enough = len(rows) >= (_FIRST_FIT if self._model is None else _RETRY * self._model.rows)
+        if not is_enough or not np.ptp(np.array(self._history.rewards)[rows]):
+            self._next_fit = math.ceil(_RETRY * self._rounds)
+            return
+        self._next_fit = math.ceil(_GROWTH * self._rounds)
+        try:
+            log = self._history.log(rows, self._inventory, self._reward_range)
+            self._model = Model.fit(log, self._effort, self._floor, derive_seed("refit", self._seed, self._rounds))
+        except (InputError, DivergenceError) as error:
+            # The reward has been recorded, so an error from `settle` would tell the caller something false.
+            warnings.warn(f"The bandit could not refit its model, and plays on as before: {error}", stacklevel=3)

@@ -1,0 +1,140 @@
+"""One context, in any form that a policy takes, as checked cells that share no memory with the caller's."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from banditcert.core.errors import InputError
+from banditcert.core.matrices import is_sparse
+from banditcert.features.feature import LARGEST
+from banditcert.logs.cells import MISSING, NUMBER, as_column
+from banditcert.logs.limits import MAX_NESTING
+from banditcert.logs.tables import MATRIX
+
+# None if it is empty; a float; text; a list of texts, which are tokens; a vector; or one row of a sparse matrix.
+Cell = Any
+
+_WRITTEN_VECTOR = re.compile(r"\s*\[\s*[-+.\d][^\]]*\]\s*")
+_ONE_CONTEXT = "A context is one dict, one row of a DataFrame or one flat array"
+
+
+def as_record(context: Any) -> dict[str, Any]:
+    """The context's values by column. An array is the one column MATRIX."""
+    if context is None:
+        return {}
+    if hasattr(context, "_asdict"):  # from DataFrame.itertuples
+        context = context._asdict()
+    elif hasattr(context, "iloc") and context.ndim == 2:
+        if len(context) != 1:
+            raise InputError(f"{_ONE_CONTEXT}, not {len(context):,} rows. Call draw for each.")
+        context = context.to_dict("records")[0]
+    elif hasattr(context, "iloc"):
+        context = context.to_dict() if context.index.inferred_type == "string" else context.to_numpy()
+    if is_sparse(context):  # before dicts, because one of SciPy's formats is a dict
+        return {MATRIX: context}
+    if isinstance(context, Mapping):
+        return dict(_fields(context, "", 1))
+    try:
+        vector = np.asarray(context, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{_ONE_CONTEXT} of numbers: {error}") from error
+    if vector.shape[:-1] not in ((), (1,)):
+        raise InputError(f"{_ONE_CONTEXT}, not an array of the shape {vector.shape}. Call draw for each row.")
+    return {MATRIX: vector.reshape(-1)} if vector.size else {}
+
+
+def as_cell(value: Any, name: str) -> Cell:
+    """A plain copy of a value in the column `name`, or an InputError if no model could read it."""
+    if isinstance(value, float | int | Real | Decimal | np.bool_):
+        if value != value:
+            return None
+        if not -LARGEST <= (number := float(value) if not isinstance(value, int) else value) <= LARGEST:
+            raise _too_large(name)
+        return float(number)
+    if isinstance(value, str):
+        return _text(value, name)
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if is_sparse(value):
+        return _sparse_row(value, name)
+    if isinstance(value, list | tuple | np.ndarray):
+        return _list(value, name)
+    if isinstance(value, date | time | timedelta | np.datetime64) or type(value).__module__.startswith("pandas"):
+        return str(value)
+    raise InputError(f"The column {name!r} must hold numbers, text or lists of them, not {type(value).__name__}.")
+
+
+def is_same(cell: Cell, other: Cell) -> bool:
+    """Whether two cells of one column are equal."""
+    if type(cell) is not type(other):
+        return False
+    if is_sparse(cell):
+        return not (cell != other).nnz
+    return np.array_equal(cell, other, equal_nan=True) if isinstance(cell, np.ndarray) else cell == other
+
+
+def spelt_number(text: str) -> float | None:
+    """The number that a text spells, NaN if it stands for an empty cell, and None if it is neither."""
+    if re.fullmatch(MISSING, text := text.strip()):
+        return math.nan
+    if not re.fullmatch(NUMBER, text, re.ASCII):
+        return None
+    number = float({"true": "1", "false": "0"}.get(text.lower(), text))
+    return number if abs(number) <= LARGEST else None
+
+
+def _fields(record: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
+    """Nested records get dotted names, as in any table."""
+    if depth > MAX_NESTING:
+        raise InputError(f"The context is nested more deeply than the limit of {MAX_NESTING} levels.")
+    for key, value in record.items():
+        if isinstance(value, dict) and not is_sparse(value):
+            yield from _fields(value, f"{prefix}{key}.", depth + 1)
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _text(value: str, name: str) -> Cell:
+    if _WRITTEN_VECTOR.fullmatch(value):  # a log's reader would take the whole column for vectors
+        return _vector(value.strip()[1:-1].split(","), name)
+    try:
+        return value.encode().decode()
+    except UnicodeError as error:
+        raise InputError(f"The column {name!r} holds text that is not valid Unicode.") from error
+
+
+def _list(values: Any, name: str) -> Cell:
+    if getattr(values, "ndim", 1) == 0:
+        return as_cell(values.item(), name)
+    if not all(isinstance(each, str) for each in values):
+        return _vector(values, name)
+    return [token.encode(errors="replace").decode() for token in values]
+
+
+def _vector(values: Any, name: str) -> Cell:
+    try:
+        vector = np.array(values, np.float64).reshape(-1)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"A list in the column {name!r} must hold only numbers or only text: {error}") from error
+    if (np.abs(vector) > LARGEST).any():
+        raise _too_large(name)
+    return vector
+
+
+def _sparse_row(matrix: Any, name: str) -> Cell:
+    row = as_column(matrix.reshape(1, -1) if matrix.ndim == 1 else matrix).astype(np.float64)
+    if row.shape[0] != 1:
+        raise InputError(f"{_ONE_CONTEXT}, not {row.shape[0]:,} sparse rows. Call draw for each.")
+    if (np.abs(row.data) > LARGEST).any():
+        raise _too_large(name)
+    return row
+
+
+def _too_large(name: str) -> InputError:
+    return InputError(f"The column {name!r} holds a number that is infinite or above 1e30. Pass None if it is unknown.")
