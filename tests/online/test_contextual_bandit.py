@@ -211,7 +211,7 @@ def test_it_chooses_among_candidates_and_scores_items_that_are_new(tmp_path):
     bandit = ContextualBandit(items=items, effort="fast")
     for _ in range(300):
         shown, income = rng.choice(items.index, rng.integers(2, 5), replace=False), rng.uniform(20, 80)
-        ticket = bandit.draw({"income": income}, candidates=shown)
+        ticket = bandit.draw({"income": income, "shown": shown}, candidates="shown")
         assert ticket.action in shown
         bandit.settle(ticket.id, (items.price[ticket.action] > 27) == (income > 50))
     new = pd.DataFrame({"price": [9.0, 45.0]}, index=["basic", "deluxe"])
@@ -244,7 +244,7 @@ def test_a_vector_as_long_as_the_lists_of_candidates_stays_a_context():
     for _ in range(40):
         ticket = bandit.draw(rng.random(2), candidates=rng.choice(4, 2, replace=False))
         bandit.settle(ticket.id, ticket.action == 3)
-    assert bandit.probabilities([0.5, 0.5], candidates=[0, 3, 1]).argmax() == 1
+    assert bandit.probabilities([0.5, 0.5], candidates=[[0, 3, 1]]).argmax() == 1
 
 
 @pytest.mark.parametrize(

@@ -115,9 +115,7 @@ class ContextualBandit:
         Raises:
             InputError: as for `draw`.
         """
-        offer = self._inventory.offer(candidates, items)
-        pairs = self._history.checked_pairs(pair_features, len(offer.ids))
-        return self._probabilities(*self._history.schema.admit(as_record(context), "The context"), offer, pairs)
+        return self._probabilities(*self._checked(context, candidates, items, pair_features))
 
     def draw(self, context: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None) -> Ticket:
         """Choose an action for one context.
@@ -125,7 +123,8 @@ class ContextualBandit:
         Args:
             context: a dict, a row of a DataFrame or a flat array. The first one decides the columns: later ones must
                 have them all, with None or NaN for a missing value, and their extra columns are ignored.
-            candidates: the ids that may be played. By default, this draw's `items`, or else every action.
+            candidates: the ids that may be played, or the column of the context that lists them. By default, this
+                draw's `items`, or else every action.
             items: a table of items that are new or have changed. The bandit keeps the latest features of each, for
                 earlier draws too, so pass those that change from draw to draw as `pair_features`.
             pair_features: (candidates,) or (candidates, features): numbers about the context and a candidate together.
@@ -138,9 +137,7 @@ class ContextualBandit:
                 repeated, or 100,000 tickets are open. The bandit is unchanged.
         """
         self._tickets.require_room()
-        offer = self._inventory.offer(candidates, items)
-        pairs = self._history.checked_pairs(pair_features, len(offer.ids))
-        schema, row = self._history.schema.admit(as_record(context), "The context")
+        schema, row, offer, pairs = self._checked(context, candidates, items, pair_features)
         probabilities = self._probabilities(schema, row, offer, pairs)
 
         # Nothing has changed so far, and nothing below can be refused.
@@ -258,6 +255,18 @@ class ContextualBandit:
         if header["model"] is not None:
             bandit._model = Model.from_state(state.part("model"), inventory)
         return bandit
+
+    def _checked(
+        self, context: Any, candidates: Any, items: Any, pair_features: Any
+    ) -> tuple[Schema, Row, Offer, Floats]:
+        """A draw's arguments in the form that is kept, with the schema that has seen its context. Changes no state."""
+        record = as_record(context)
+        if isinstance(candidates, str):
+            require(candidates in record, "candidates", candidates, "a list of ids, or the column that holds one")
+            candidates = record.pop(candidates)
+        offer = self._inventory.offer(candidates, items)
+        pairs = self._history.checked_pairs(pair_features, len(offer.ids))
+        return *self._history.schema.admit(record, "The context"), offer, pairs
 
     def _probabilities(self, schema: Schema, row: Row, offer: Offer, pairs: Floats) -> Floats:
         if self._model is None:

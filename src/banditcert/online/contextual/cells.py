@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import LARGEST
@@ -41,7 +42,7 @@ def as_record(context: Any) -> dict[str, Any]:
     if isinstance(context, Mapping):
         return dict(_fields(context, "", 1))
     try:
-        vector = np.asarray(context, np.float64)
+        vector = _real_numbers(context)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{_ONE_CONTEXT} of numbers: {error}") from error
     if vector.shape[:-1] not in ((), (1,)):
@@ -63,7 +64,7 @@ def as_cell(value: Any, name: str) -> Cell:
         return None
     if is_sparse(value):
         return _sparse_row(value, name)
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, list | tuple | np.ndarray) or hasattr(value, "iloc"):
         return _list(value, name)
     if isinstance(value, date | time | timedelta | np.datetime64) or type(value).__module__.startswith("pandas"):
         return str(value)
@@ -119,12 +120,18 @@ def _list(values: Any, name: str) -> Cell:
 
 def _vector(values: Any, name: str) -> Cell:
     try:
-        vector = np.array(values, np.float64).reshape(-1)
+        vector = _real_numbers(values).reshape(-1)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"A list in the column {name!r} must hold only numbers or only text: {error}") from error
     if (np.abs(vector) > LARGEST).any():
         raise _too_large(name)
     return vector
+
+
+def _real_numbers(values: Any) -> Floats:
+    if np.iscomplexobj(values):
+        raise TypeError("they are complex")
+    return np.array(values, np.float64)
 
 
 def _sparse_row(matrix: Any, name: str) -> Cell:

@@ -15,7 +15,7 @@ from banditcert.core.storage import State
 from banditcert.logs.catalogue import Catalogue, read_items
 from banditcert.logs.cells import Column
 from banditcert.logs.contexts import ContextColumns
-from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.ids import ActionId, id_text, kept_apart
 from banditcert.logs.limits import MAX_CANDIDATES, MAX_ITEMS
 from banditcert.logs.readers.objects import is_sequence
 from banditcert.online.contextual.cells import is_same
@@ -111,7 +111,7 @@ class Inventory:
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        ids = _checked_ids(state.settings["ids"])
+        ids = _checked_ids(kept_apart(state.settings["ids"]))
         schema, rows = Schema.from_state(state.part("rows"), len(ids))
         return cls(ids, rows, schema, state.settings["id_column"], set(state.settings["revised"]))
 
@@ -148,6 +148,8 @@ class Inventory:
 
     def _numbers_of(self, candidates: Any, given: dict[int, tuple[ActionId, Row]]) -> list[int]:
         require(is_sequence(candidates) and len(candidates) > 0, "candidates", candidates, "a list of one or more ids")
+        if len(candidates) == 1 and is_sequence(only := next(iter(candidates))):  # a list for each context
+            return self._numbers_of(only, given)
         new = {id_text(item): number for number, (item, _) in given.items() if number >= len(self.ids)}
         numbers: dict[int, None] = {}
         for candidate in candidates:
