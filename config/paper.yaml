@@ -45,3 +45,4 @@ online:
   exploration: {rounds: 10000, seeds: 4}
   routing: {rounds: 6000, seeds: 2, side: 12}
   quadratic: {rounds: 4000, seeds: 3}
+  contextual: {rounds: 20000, seeds: 2, skip: [emnist, cifar100]}

@@ -1,8 +1,12 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 
+from banditcert.experiments.data.features import Features
 from banditcert.experiments.online import games
-from banditcert.experiments.online.config import OnlineConfig
+from banditcert.experiments.online.config import VW_EXPLORERS, Contextual, OnlineConfig
+from banditcert.experiments.online.contextual import compare
 from banditcert.experiments.online.figures import FIGURES
 from banditcert.experiments.online.studies import STUDIES, run_study
 
@@ -23,6 +27,17 @@ def tables():
 def test_every_panel_of_a_figure_has_finite_data(name, tables):
     assert np.isfinite(tables[name][["x", "y"]].to_numpy(float)).all()
     assert all(ax.has_data() for ax in FIGURES[name](tables[name]).axes)
+
+
+def test_only_the_players_that_see_contexts_beat_uniform_play():
+    labels = np.random.default_rng(0).integers(2, size=150)
+    contexts, explorers = np.eye(2)[labels], VW_EXPLORERS if find_spec("vowpalwabbit") else {}
+    table = compare(Features(contexts, labels, contexts, labels), "$two", Contextual(), explorers)
+    final = table[table.x == 150].set_index("series").y
+    assert final[["Exp3, without contexts", "uniform play"]].between(0.35, 0.65).all()
+    assert (final[["ContextualBandit", *explorers]] > 0.7).all()
+    (ax,) = FIGURES["contextual"](table).axes
+    assert len(ax.lines) == 3 + len(explorers)
 
 
 def test_uniform_play_has_its_directly_computed_regret(tables):

@@ -96,6 +96,15 @@ def test_a_setting_reruns_just_what_it_affects(built):
     assert built.pending("figure2", "--config", "overrides={lambda_rule: printed}") == arm_jobs("exp-smoothing")
 
 
+def test_the_contextual_bandit_plays_the_configs_datasets_apart_from_the_games(checkout):
+    assert checkout.pending("online") == {"play_online", "play_online_contextual", "draw_online", "online"}
+    checkout.run("results/mini/tables/online_contextual/digits.csv")
+    table = pd.read_csv(checkout.result("tables/online_contextual/digits.csv"))
+    final = table[table.x == 200].set_index("series").y
+    assert (set(table.panel), final["uniform play"]) == ({"Digits"}, pytest.approx(0.1))
+    assert final["ContextualBandit"] > 0.15
+
+
 def test_a_mistyped_setting_stops_the_run_before_any_job(new_checkout):
     checkout = new_checkout()
     assert "optimizer: unknown key" in checkout.run("all", "--config", "optimizer={epochs: 1}", succeeds=False)

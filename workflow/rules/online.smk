@@ -1,5 +1,9 @@
+from banditcert.experiments.leaderboard.entries import ENTRIES
+from banditcert.experiments.online.config import VW_EXPLORERS
+
 # One job plays every game and one draws every figure: in a short run, starting a job costs more than a study does.
 ONLINE_STUDIES = ["regret", "growth", "proxies", "rank", "exploration", "routing", "quadratic"]
+HAS_VW = ENTRIES["vw"].is_installed()
 
 
 rule play_online:
@@ -17,18 +21,45 @@ rule play_online:
     params:
         code=digest("play_online"),
         studies=ONLINE_STUDIES,
-        settings=settings.online.model_dump(),
+        settings=settings.online.model_dump(exclude={"contextual"}),
     script:
         "../scripts/play_online.py"
 
 
+rule play_online_contextual:
+    input:
+        **rules.extract_features.output,
+    output:
+        csv=f"{RESULTS}/tables/online_contextual/{{dataset}}.csv",
+        record=f"{RESULTS}/tables/online_contextual/{{dataset}}.json",
+    log:
+        f"{JOB_LOGS}/play_online_contextual/{{dataset}}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(1500, 10),
+        runtime=minutes(30, 0.5),
+    params:
+        code=digest("play_online_contextual", "banditcert.experiments.online.vowpal_wabbit"),
+        title=lambda wildcards: TITLES[wildcards.dataset],
+        settings=settings.online.contextual.model_dump(exclude={"skip"}),
+        explorers=VW_EXPLORERS if HAS_VW else {},
+        library=ENTRIES["vw"].library_version() if HAS_VW else None,
+    script:
+        "../scripts/play_online_contextual.py"
+
+
 rule draw_online:
     input:
-        **{study: rules.play_online.output[f"{study}_csv"] for study in ONLINE_STUDIES},
+        **{study: [rules.play_online.output[f"{study}_csv"]] for study in ONLINE_STUDIES},
+        contextual=expand(
+            rules.play_online_contextual.output.csv, dataset=settings.datasets_for(settings.online.contextual)
+        ),
     output:
         **{
             f"{study}_{kind}": file
-            for study in ONLINE_STUDIES
+            for study in [*ONLINE_STUDIES, "contextual"]
             for kind, file in figure_files(f"online_{study}").items()
         },
     log:

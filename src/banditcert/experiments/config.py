@@ -21,7 +21,7 @@ from pydantic import (
 from banditcert.core.devices import Device
 from banditcert.core.errors import InputError
 from banditcert.experiments.leaderboard.entries import ENTRIES
-from banditcert.experiments.online.config import OnlineConfig
+from banditcert.experiments.online.config import Contextual, OnlineConfig
 from banditcert.learning.methods import BOUNDS, LEARNERS, METHODS
 
 Item = TypeVar("Item")
@@ -226,6 +226,7 @@ class Config(Section):
         known = [*BUILT_IN, *(name for name, source in self.sources.items() if source.path and name not in BUILT_IN)]
         named = {"datasets": self.datasets, "sources": list(self.sources)}
         named |= {f"{key}.skip": study.skip for key, study in self if isinstance(study, Study)}
+        named["online.contextual.skip"] = self.online.contextual.skip
         for key, names in named.items():
             if unknown := [name for name in names if name not in known]:
                 raise ValueError(
@@ -250,7 +251,7 @@ class Config(Section):
         }
         return Source.model_validate(built_in | own | nested)
 
-    def datasets_for(self, study: Study) -> list[str]:
+    def datasets_for(self, study: Study | Contextual) -> list[str]:
         """The datasets that a study runs on: those it does not skip, or all if it would skip them all."""
         return [name for name in self.datasets if name not in study.skip] or self.datasets
 

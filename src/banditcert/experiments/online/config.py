@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 # Theory parameters need a few hundred rounds in these games.
 Rounds = Annotated[int, Field(ge=200, le=10_000_000)]
 
+# The rivals of the contextual bandit from the `benchmarks` extra, with their options.
+VW_EXPLORERS = {"VW, ε-greedy": "--epsilon 0.05", "VW, bagging": "--bag 4 --greedify", "VW, SquareCB": "--squarecb"}
+
 
 class _Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -35,6 +38,12 @@ class Ball(Games):
     rounds: Rounds = 250
 
 
+class Contextual(_Settings):
+    rounds: Rounds = 1500  # or all the training rows, if they are fewer
+    seeds: PositiveInt = 1
+    skip: list[str] = []
+
+
 class OnlineConfig(_Settings):
     actions: Annotated[int, Field(ge=20, le=100_000)] = 200
     switching: Games = Games()
@@ -44,3 +53,4 @@ class OnlineConfig(_Settings):
     exploration: Games = Games()
     routing: Routing = Routing()
     quadratic: Ball = Ball()
+    contextual: Contextual = Contextual()

@@ -122,8 +122,17 @@ def quadratic(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def contextual(table: pd.DataFrame) -> Figure:
+    figure, axes = _titled_panels(table, table.panel.nunique(), 1.3, xlabel="round", ylabel="mean reward so far")
+    for ax, rows in axes:
+        _curves(ax, rows)
+        ax.set_ylim(0, 1)
+    legend_below(figure, columns=3)
+    return figure
+
+
 FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
-    draw.__name__: draw for draw in (regret, growth, proxies, rank, exploration, routing, quadratic)
+    draw.__name__: draw for draw in (regret, growth, proxies, rank, exploration, routing, quadratic, contextual)
 }
 
 
@@ -133,7 +142,8 @@ def _titled_panels(
     groups = list(table.groupby("panel", sort=False))
     figure, axes = panels(len(groups) // columns, columns, scale)
     for ax, (title, _) in zip(axes.flat, groups, strict=True):
-        ax.set(title=title, **settings)
+        ax.set_title(str(title), parse_math=False)
+        ax.set(**settings)
     return figure, [(ax, rows) for ax, (_, rows) in zip(axes.flat, groups, strict=True)]
 
 
