@@ -13,11 +13,11 @@ import pytest
 from banditcert import online
 from banditcert.core.errors import InputError
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "online.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", MANUAL, flags=re.DOTALL)
+def examples(language, page="online.md"):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), flags=re.DOTALL)
 
 
 def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkeypatch):
@@ -32,6 +32,14 @@ def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkey
     truth = names["kernel"](names["points"][[700]], names["moves"]).mean()
     assert certificate["lower"] <= truth <= certificate["upper"] < certificate["lower"] + 0.2
     assert certificate["logging_value"] == pytest.approx(-names["run"].losses.mean())
+
+
+def test_the_contextual_bandits_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for code in examples("python", "contextual-bandit.md"):
+        exec(code, names)
+    assert names["result"].certificate.lower <= 0.7  # what the best action earns
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
