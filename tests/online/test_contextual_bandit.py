@@ -54,6 +54,8 @@ def test_it_learns_and_its_log_has_what_it_played(trained):
     for plan in ("free", "paid"):
         context = {"plan": plan, "age": 30, "extra": object()}
         assert 0.6 < bandit.probabilities(context) @ chances(context) < 0.699
+        listed = bandit.probabilities(context, candidates=ACTIONS[::-1])  # a policy has a shortcut for no list
+        np.testing.assert_allclose(listed[::-1], bandit.probabilities(context))
     log = bandit.log()
     assert (log.action_ids, log.support.source) == (tuple(ACTIONS), "distribution")
     assert list(zip(log.records.times, log.actions, log.propensities, strict=True)) == played

@@ -1,6 +1,5 @@
 """One context, in any form that a policy takes, as checked cells that share no memory with the caller's."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 from datetime import date, time, timedelta
@@ -14,9 +13,10 @@ from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import LARGEST
-from banditcert.logs.cells import MISSING, NUMBER, as_column
+from banditcert.logs.cells import as_column
 from banditcert.logs.limits import MAX_NESTING
 from banditcert.logs.tables import MATRIX
+from banditcert.logs.values import number_of
 
 # None if it is empty; a float; text; a list of texts, which are tokens; a vector; or one row of a sparse matrix.
 Cell = Any
@@ -82,12 +82,8 @@ def is_same(cell: Cell, other: Cell) -> bool:
 
 def spelt_number(text: str) -> float | None:
     """The number that a text spells, NaN if it stands for an empty cell, and None if it is neither."""
-    if re.fullmatch(MISSING, text := text.strip()):
-        return math.nan
-    if not re.fullmatch(NUMBER, text, re.ASCII):
-        return None
-    number = float({"true": "1", "false": "0"}.get(text.lower(), text))
-    return number if abs(number) <= LARGEST else None
+    number = number_of(text)
+    return None if number is None or abs(number) > LARGEST else number
 
 
 def _fields(record: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:

@@ -29,3 +29,7 @@ class InverseGap(ChoiceRule):
         others = (is_candidate & ~is_best) / (count + self.greed * np.sqrt(count) * np.abs(gaps))
         chosen = others + is_best * (1 - others.sum(1, keepdims=True)) / is_best.sum(1, keepdims=True)
         return (1 - self.floor) * chosen + is_candidate * self.floor / count
+
+    def probabilities_of_one(self, scores: Floats) -> list[float]:
+        """The inherited shortcut is for the greedy rule, and would not explore."""
+        return self.probabilities(scores)[0].tolist()
