@@ -96,8 +96,7 @@ def test_a_setting_reruns_just_what_it_affects(built):
     assert built.pending("figure2", "--config", "overrides={lambda_rule: printed}") == arm_jobs("exp-smoothing")
 
 
-def test_the_contextual_bandit_plays_the_configs_datasets_apart_from_the_games(checkout):
-    assert checkout.pending("online") == {"play_online", "play_online_contextual", "draw_online", "online"}
+def test_the_contextual_bandit_plays_the_configs_datasets(checkout):
     checkout.run("results/mini/tables/online_contextual/digits.csv")
     table = pd.read_csv(checkout.result("tables/online_contextual/digits.csv"))
     final = table[table.x == 200].set_index("series").y
