@@ -41,6 +41,7 @@ rule table1:
 rule audit:
     input:
         table_inputs(AUDIT),
+        rules.draw_figure2_reference.output if REFERENCES else [],
 
 
 rule online:

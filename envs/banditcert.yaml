@@ -25,5 +25,7 @@ dependencies:
       - tabulate==0.10.0
       - threadpoolctl==3.8.0
       - torch==2.14.1; platform_machine == "x86_64"
+      - torch>=2.9; platform_machine != "x86_64"
       - torchvision==0.29.1; platform_machine == "x86_64"
+      - torchvision>=0.24; platform_machine != "x86_64"
       - tqdm==4.70.2

@@ -4,6 +4,8 @@ import pytest
 
 from banditcert.core.errors import InputError
 from banditcert.experiments import audit, illustrations
+from banditcert.experiments.figures.reference import over_published
+from banditcert.experiments.published import PUBLISHED_NAMES
 
 TITLES, ETAS = {"toy": "Toy"}, [0.0, 0.4, 1.0]
 
@@ -57,7 +59,7 @@ def test_the_ablation_measures_from_the_unchanged_run():
 
 PUBLISHED = pd.DataFrame(
     {"eta": [0.4], "logging_reward": 0.5}
-    | {f"{name}, {policy}": 0.8 for name in audit.PUBLISHED_NAMES for policy in ("gaussian", "mixed-logit")}
+    | {f"{name}, {policy}": 0.8 for name in PUBLISHED_NAMES for policy in ("gaussian", "mixed-logit")}
 )
 
 
@@ -102,3 +104,13 @@ def test_measured_bias_and_variance_stay_within_their_limits():
     measured = illustrations.bias_and_variance([0])
     assert (measured.variance <= measured.variance_limit).all()
     assert (measured.bias <= measured.bias_limit + 3 * np.sqrt(measured.variance / 500)).all()
+
+
+def test_our_curves_are_drawn_over_the_published_points(tmp_path):
+    PUBLISHED.to_csv(path := tmp_path / "published.csv", index=False)
+    figure, data = over_published(COMPARISON.assign(seed=0, logging_reward=0.1), {"toy": path}, TITLES)
+    lines = {line.get_label(): line.get_ydata().tolist() for line in figure.axes[0].lines}
+    ours = COMPARISON.query("method == 'exp-smoothing' and policy == 'gaussian'").groupby("eta").reward.mean()
+    assert lines["exp-smoothing, gaussian: published"] == PUBLISHED["ours, gaussian"].tolist()
+    assert lines["exp-smoothing, gaussian: ours"] == ours.tolist()
+    assert {"reward", "published"} <= set(data)

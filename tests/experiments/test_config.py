@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from snakemake.cli import parse_config
 
 from banditcert.core.errors import InputError
+from banditcert.experiments.as_typed import with_spellings
 from banditcert.experiments.config import load_config
 from banditcert.experiments.plan import Plan
 
@@ -24,6 +26,8 @@ PAPER = yaml.safe_load((Path(__file__).parents[2] / "config/paper.yaml").read_te
         ({"sweep": {"skip": ["cifar"]}}, "sweep.skip"),
         ({"etas": [0.5, 0.50]}, "etas: 0.5 is listed twice"),
         ({"etas": ["nan"]}, "etas.0"),
+        ({"methods": ["absent:Bound"]}, "methods.0: absent:Bound could not be imported"),
+        ({"sources": {"digits": {"features": "encoded"}}}, "sources.digits.features"),
         ({"seeds": []}, "seeds"),
         ({"name": "../elsewhere"}, "name"),
     ],
@@ -75,3 +79,20 @@ def test_each_setting_of_a_protocol_can_be_overridden_alone():
 @pytest.mark.parametrize(("datasets", "swept"), [(["mnist", "cifar100"], {"mnist"}), (["cifar100"], {"cifar100"})])
 def test_a_study_skips_a_dataset_unless_nothing_would_be_left(datasets, swept):
     assert {run.labels["dataset"] for run in Plan(load_config(PAPER | {"datasets": datasets})).tables["sweep"]} == swept
+
+
+def test_a_tilde_means_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (weights := tmp_path / "net.safetensors").touch()
+    config = load_config({"downloads": "~/data", "sources": {"cifar100": {"weights": "~/net.safetensors"}}})
+    assert (config.downloads, config.source("cifar100").weights_file) == (tmp_path / "data", weights)
+
+
+@pytest.mark.parametrize("name", ["2024_01_15", "007", "1.10", "2024-01-15", "20240115"])
+def test_a_name_stays_as_it_was_typed(tmp_path, name):
+    (file := tmp_path / "config.yaml").write_text(
+        f"name: {name}\nsources: {{digits: {{title: {name}, rounds: 2_000}}}}"
+    )
+    config = load_config(with_spellings(yaml.safe_load(file.read_text()), [file], []))
+    assert (config.name, config.source("digits").title, config.source("digits").rounds) == (name, name, 2000)
+    assert load_config(with_spellings(parse_config([f"name={name}"]), [], [f"name={name}"])).name == name

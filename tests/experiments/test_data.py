@@ -223,3 +223,17 @@ def test_weights_of_another_network_are_refused(tmp_path):
     save_file({"conv1.weight": torch.zeros(3)}, tmp_path / "other.safetensors")
     with pytest.raises(InputError, match="not a ResNet-50"):
         fetch_weights(str(tmp_path / "other.safetensors"))
+
+
+def test_weights_may_be_parameters_in_bfloat16_and_are_used_without_tf32(monkeypatch):
+    weights = models.resnet50().to(torch.bfloat16).state_dict(keep_vars=True)
+    monkeypatch.setattr(models.ResNet50_Weights, "get_state_dict", lambda *_, **__: weights)
+    found = fetch_weights("IMAGENET1K_V2")
+    assert found["conv1.weight"].tolist() == weights["conv1.weight"].tolist()
+    allowed = set()
+    hook = torch.nn.modules.module.register_module_forward_pre_hook(
+        lambda *_: allowed.add(torch.backends.cudnn.allow_tf32) if torch.is_inference_mode_enabled() else None
+    )
+    with hook:
+        embed(np.zeros((1, 8, 8), np.uint8), found, "cpu")
+    assert (allowed, torch.backends.cudnn.allow_tf32) == ({False}, True)

@@ -76,6 +76,11 @@ def test_a_file_that_does_not_fit_is_named(shop, shell, second, complaint):
     assert complaint in shell.run("inspect", "a.csv", "b.csv", "--time", "time", status=2)
 
 
+def test_booleans_in_either_case_are_one_action(shell):
+    shell.write(b"action,reward,propensity\nTrue,1,0.5\nFalse,0,0.5\ntrue,1,0.5\n")
+    assert bc.read_log("log.csv").actions.tolist() == [True, False, True]
+
+
 def test_a_file_that_is_listed_twice_is_refused(shop, shell):
     shell.write(shop(100))
     assert "twice" in shell.run("inspect", "log.csv", ".", "--format", "csv", status=2)

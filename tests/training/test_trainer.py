@@ -156,3 +156,20 @@ def test_a_sigma_that_collapses_is_held_at_its_floor_and_is_no_divergence():
     engine.log_sigmas.values[:] = -41
     policies = descend(engine, np.arange(300), "gaussian", ACTIONS, SHORT, seed=0)
     assert np.log([policy.sigma for policy in policies]) == pytest.approx(-30, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("card", "has_kernels"),
+    [((6, 1), False), ((7, 0), False), ((7, 5), True), ((8, 9), True), ((9, 0), False), ((12, 1), True)],
+)
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over(monkeypatch, card, has_kernels):
+    monkeypatch.setattr("banditcert.core.devices._has_cuda", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_86", "compute_100"])
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: card)
+    if has_kernels:
+        assert resolve_device("auto") == "cuda"
+        return
+    with pytest.warns(UserWarning, match="Using the CPU.*no kernels"):
+        assert resolve_device("auto") == "cpu"
+    with pytest.raises(InputError, match="no kernels"):
+        resolve_device("cuda")

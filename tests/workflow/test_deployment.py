@@ -1,6 +1,7 @@
 """The workflow away from a plain checkout: as a module, from a wheel, and on a cluster."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -28,12 +29,19 @@ def test_the_wheel_carries_the_workflow(tmp_path):
     assert (site / "banditcert/py.typed").exists()
     run = [sys.executable, "-m", "banditcert", "run", "table1", "--cores", "1", "--configfile=config/paper.yaml"]
     environment = os.environ | {"PYTHONPATH": str(site)}
-    subprocess.run([*run, "--config", "datasets=[digits]"], cwd=tmp_path, env=environment, check=True)
+    (tmp_path / "mine.py").write_text("from banditcert.bounds import Catoni\nclass Mine(Catoni): pass")
+    subprocess.run(
+        [*run, "--config", "datasets=[digits]", "methods=[mine:Mine]"], cwd=tmp_path, env=environment, check=True
+    )
     assert pd.read_csv(tmp_path / "results/paper/tables/table1.csv").actions.tolist() == [10]
 
 
 def test_the_conda_environment_has_the_tested_versions():
-    pins = [line.strip(" -") for line in (ROOT / "envs/banditcert.yaml").read_text().splitlines() if "==" in line]
+    pins = [
+        line.strip(" -")
+        for line in (ROOT / "envs/banditcert.yaml").read_text().splitlines()
+        if re.search(r"\w==", line)
+    ]
     assert pins
     assert set(pins) <= set((ROOT / "envs/constraints.txt").read_text().splitlines())
 

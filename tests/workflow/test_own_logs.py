@@ -15,13 +15,15 @@ def test_a_declared_log_compares_methods_and_rebuilds_as_it_grows(new_checkout):
         rows = pd.DataFrame({"x": x, "item": item, "reward": item == (x > 0), "propensity": propensity})
         rows.to_parquet(folder / f"{day}.parquet")
 
-    target = ["logs", "--config", "logs={shop: {path: clicks, action: item, methods: [auto, catoni, bernstein]}}"]
+    target = ["logs", "--config", "logs={shop: {path: [clicks], action: item, methods: [auto, catoni, bernstein]}}"]
     add_day(0)
     checkout.run(*target)
     table = pd.read_csv(checkout.result("tables/logs.csv"))
     assert table.verdict.tolist() == ["better", "better", "not run: needs the logger's whole distribution"]
     assert bc.load_policy(checkout.result("policies/shop/auto")).certificate.delta == 0.05 / 3
     assert checkout.pending(*target) == set()
+    with checkout.edited("src/banditcert/report/page.html", "<h2>Notes", "<h2>More notes"):
+        assert "learn_own_log" in checkout.pending(*target)
     add_day(1)
     checkout.run(*target)
     assert pd.read_csv(checkout.result("tables/logs.csv")).rows[:2].tolist() == [600, 1500]

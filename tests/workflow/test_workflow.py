@@ -184,3 +184,9 @@ def test_every_figure_and_table_builds_and_is_reported(built):
 
     built.run(*targets, "--report", "report.html")
     assert "Figure 3 on every dataset" in (built.path / "report.html").read_text()
+
+
+def test_a_local_weights_file_is_an_input(built, tmp_path):
+    (weights := tmp_path / "net.safetensors").touch()
+    source = f"sources={{digits: {{features: resnet50, weights: {weights}}}}}"
+    assert f"input: {weights}" in built.run("results/mini/features/digits/resnet50.npz", "-n", "--config", source)

@@ -1,18 +1,27 @@
 import os
+import re
 from functools import cache
 from glob import escape, glob
 
 from snakemake.exceptions import WorkflowError
 
 from banditcert.core.errors import InputError
+from banditcert.experiments.as_typed import with_spellings
 from banditcert.experiments.config import load_config
 from banditcert.experiments.plan import LeaderboardPlan, Plan
 from banditcert.experiments.provenance import code_digest
+from banditcert.experiments.training_job import file_name, method_of
 from banditcert.learning.methods import LEARNERS, modules_of
 from banditcert.core.seeds import derive_seed
 
 try:
-    settings = load_config(config)
+    given = workflow.config_settings
+    settings = load_config(with_spellings(config, given.configfiles, given.config_args))
+    if settings.every_own_method and workflow.is_main_process:
+        from banditcert.experiments.trial_run import try_out
+
+        for method in settings.every_own_method:
+            try_out(method, settings.delta)
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
@@ -21,13 +30,19 @@ JOB_LOGS = f"{RESULTS}/job-logs"
 ENVIRONMENT = "../../envs/banditcert.yaml"
 SOURCES = {dataset: settings.source(dataset) for dataset in settings.datasets}
 TITLES = {dataset: source.title for dataset, source in SOURCES.items()}
+REFERENCES = {dataset: str(source.reference) for dataset, source in SOURCES.items() if source.reference}
 plan = Plan(settings)
 board = LeaderboardPlan(settings)
 
 
+def any_of(methods):
+    """For `wildcard_constraints`."""
+    return "|".join(re.escape(file_name(method)) for method in methods)
+
+
 wildcard_constraints:
     dataset=r"[^/]+",
-    learner="|".join(LEARNERS),
+    learner=any_of([*LEARNERS, *settings.every_own_method]),
     # In rules and paths, an arm is one training job: a method and policy, for every η0.
     arm=r"[^/]+\.[0-9a-f]{8}",
     seed=r"\d+",
@@ -45,14 +60,13 @@ def arm_digest(script):
 
 
 def fetch_digest(wildcards):
-    path = SOURCES[wildcards.dataset].path
-    if path and path.is_file() and path.suffix != ".npz":
+    if SOURCES[wildcards.dataset].is_table:
         return digest("fetch_data", "banditcert.experiments.data.labelled_table")
     return digest("fetch_data")
 
 
 def own_log_digest(wildcards):
-    return digest("learn_own_log", *modules_of(wildcards.method))
+    return digest("learn_own_log", *modules_of(method_of(wildcards.method)))
 
 
 def arm_settings(wildcards):
@@ -65,7 +79,7 @@ def entry_logs(wildcards):
 
 
 def entry_of(wildcards):
-    return board.entry(wildcards.entry, wildcards.dataset)
+    return board.entry(method_of(wildcards.entry), wildcards.dataset)
 
 
 def entry_digest(wildcards):
@@ -76,7 +90,23 @@ def entry_digest(wildcards):
 def entry_results(wildcards):
     if not board.runs:
         raise WorkflowError("Nothing in leaderboard.methods is installed. Install the benchmarks extra, or add auto.")
-    return [rules.run_entry.output.results.format(entry=run["method"], **run) for run in board.runs]
+    return [rules.run_entry.output.results.format(entry=file_name(run["method"]), **run) for run in board.runs]
+
+
+def verbatim(value):
+    """For `params` that hold a user's text. Snakemake would take braces in a plain value for wildcards."""
+    return lambda wildcards: value
+
+
+def feature_files(dataset, seed):
+    """A table's encoding is fitted on the logger's rows, so each seed has its own."""
+    maker = rules.encode_table if SOURCES[dataset].features == "encoded" else rules.extract_features
+    return {name: file.format(dataset=dataset, seed=seed) for name, file in maker.output.items()}
+
+
+def dataset_features(wildcards):
+    """For `unpack`. A rule with no seed gets those of the first."""
+    return feature_files(wildcards.dataset, wildcards.get("seed", settings.seeds[0]))
 
 
 def seed_for(purpose):

@@ -14,6 +14,7 @@ rule fetch_data:
     params:
         code=fetch_digest,
         source=source_settings("path", "label_column", "test_fraction"),
-        downloads=lambda wildcards: str(settings.downloads),
+        encoded=lambda wildcards: SOURCES[wildcards.dataset].features == "encoded",
+        downloads=verbatim(str(settings.downloads)),
     script:
         "../scripts/fetch_data.py"

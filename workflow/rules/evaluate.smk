@@ -1,6 +1,8 @@
 rule evaluate_arm:
     input:
-        **rules.train_arm.input,
+        unpack(dataset_features),
+        logger=rules.fit_logger.output.logger,
+        logs=rules.log_feedback.output.logs,
         fits=rules.train_arm.output.fits,
     output:
         results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/{{arm}}.json",
@@ -22,7 +24,9 @@ rule evaluate_arm:
 
 rule run_learner:
     input:
-        **rules.train_arm.input,
+        unpack(dataset_features),
+        logger=rules.fit_logger.output.logger,
+        logs=rules.log_feedback.output.logs,
     output:
         results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/{{learner}}.json",
     log:
@@ -34,7 +38,8 @@ rule run_learner:
         mem_mb=memory(1500, 3),
         runtime=minutes(20, 0.1),
     params:
-        code=lambda wildcards: digest("run_learner", *modules_of(wildcards.learner)),
+        code=lambda wildcards: digest("run_learner", *modules_of(method_of(wildcards.learner))),
+        method=lambda wildcards: method_of(wildcards.learner),
         etas=settings.etas,
         delta=settings.delta,
         seed=seed_for("auto"),

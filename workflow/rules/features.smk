@@ -1,4 +1,6 @@
 rule fetch_resnet:
+    input:
+        lambda wildcards: files_under(SOURCES[wildcards.dataset].weights_file),
     output:
         weights=f"{RESULTS}/features/{{dataset}}/resnet50.npz",
     log:
@@ -61,3 +63,27 @@ rule extract_features:
         code=digest("extract_features"),
     script:
         "../scripts/extract_features.py"
+
+
+rule encode_table:
+    input:
+        table=lambda wildcards: files_under(SOURCES[wildcards.dataset].path),
+        data=rules.fetch_data.output.data,
+    output:
+        features=f"{RESULTS}/encoded/{{dataset}}/seed{{seed}}/features.npy",
+        labels=f"{RESULTS}/encoded/{{dataset}}/seed{{seed}}/labels.npz",
+    log:
+        f"{JOB_LOGS}/encode_table/{{dataset}}/seed{{seed}}.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(1000, 30),
+        runtime=minutes(5, 0.01),
+    params:
+        code=digest("encode_table"),
+        source=source_settings("path", "label_column", "categorical", "ignore"),
+        fraction=lambda wildcards: SOURCES[wildcards.dataset].logger.fraction,
+        seed=seed_for("logger"),
+    script:
+        "../scripts/encode_table.py"

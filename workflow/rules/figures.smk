@@ -10,6 +10,12 @@ FIGURES = {
     "bias_variance": ("estimators:bias_variance", ["bias-variance"], {}),
     "certificates": ("certificates:certificates", ["certificates"], {"titles": TITLES}),
 }
+if REFERENCES:
+    FIGURES["figure2_reference"] = (
+        "reference:over_published",
+        ["paper-comparison"],
+        {"references": REFERENCES, "titles": TITLES},
+    )
 
 
 for figure, (function, tables, arguments) in FIGURES.items():
@@ -18,7 +24,8 @@ for figure, (function, tables, arguments) in FIGURES.items():
         name:
             f"draw_{figure}"
         input:
-            table_inputs(tables),
+            tables=table_inputs(tables),
+            references=list(arguments.get("references", {}).values()),
         output:
             **figure_files(figure),
         log:
@@ -31,6 +38,6 @@ for figure, (function, tables, arguments) in FIGURES.items():
         params:
             code=digest("draw_figure", f"banditcert.experiments.figures.{function.partition(':')[0]}"),
             function=f"banditcert.experiments.figures.{function}",
-            arguments=arguments,
+            arguments=verbatim(arguments),
         script:
             "../scripts/draw_figure.py"

@@ -1,13 +1,14 @@
 rule run_entry:
     input:
-        **rules.log_feedback.input,
+        unpack(dataset_features),
+        logger=rules.fit_logger.output.logger,
         logs=entry_logs,
     output:
         results=f"{RESULTS}/leaderboard/{{dataset}}/seed{{seed}}/{{entry}}.json",
     log:
         f"{JOB_LOGS}/run_entry/{{dataset}}/seed{{seed}}/{{entry}}.log",
     wildcard_constraints:
-        entry="|".join(settings.leaderboard.methods),
+        entry=any_of(settings.leaderboard.methods),
     conda:
         ENVIRONMENT
     threads: 1
@@ -43,7 +44,7 @@ rule tabulate_leaderboard:
     params:
         code=digest("tabulate_leaderboard"),
         labels=board.runs,
-        titles=TITLES,
+        titles=verbatim(TITLES),
         not_run=board.not_run,
         delta=settings.delta,
         protocol=board.protocol,
@@ -53,7 +54,7 @@ rule tabulate_leaderboard:
 
 rule draw_leaderboard:
     input:
-        rules.tabulate_leaderboard.output.runs_csv,
+        tables=[rules.tabulate_leaderboard.output.runs_csv],
     output:
         **figure_files("leaderboard"),
     log:
@@ -66,6 +67,6 @@ rule draw_leaderboard:
     params:
         code=digest("draw_figure", "banditcert.experiments.figures.leaderboard"),
         function="banditcert.experiments.figures.leaderboard:leaderboard",
-        arguments={"titles": TITLES, "not_run": board.not_run},
+        arguments=verbatim({"titles": TITLES, "not_run": board.not_run}),
     script:
         "../scripts/draw_figure.py"

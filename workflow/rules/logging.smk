@@ -1,6 +1,6 @@
 rule fit_logger:
     input:
-        **rules.extract_features.output,
+        unpack(dataset_features),
     output:
         logger=f"{RESULTS}/loggers/{{dataset}}/seed{{seed}}.npz",
     log:
@@ -21,7 +21,7 @@ rule fit_logger:
 
 rule log_feedback:
     input:
-        **rules.extract_features.output,
+        unpack(dataset_features),
         logger=rules.fit_logger.output.logger,
     output:
         logs=[f"{RESULTS}/logs/{{dataset}}/seed{{seed}}/eta{eta}.parquet" for eta in settings.etas],

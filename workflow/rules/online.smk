@@ -28,7 +28,7 @@ rule play_online:
 
 rule play_online_contextual:
     input:
-        **rules.extract_features.output,
+        unpack(dataset_features),
     output:
         csv=f"{RESULTS}/tables/online_contextual/{{dataset}}.csv",
         record=f"{RESULTS}/tables/online_contextual/{{dataset}}.json",

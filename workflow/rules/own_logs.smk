@@ -9,7 +9,7 @@ rule learn_own_log:
     log:
         f"{JOB_LOGS}/learn_own_log/{{own_log}}/{{method}}.log",
     wildcard_constraints:
-        method=r"[^./]+",
+        method=any_of([*LEARNERS, *settings.every_own_method]),
     conda:
         ENVIRONMENT
     threads: 1
@@ -18,6 +18,7 @@ rule learn_own_log:
         runtime=minutes(20, 0.05),
     params:
         code=own_log_digest,
+        method=lambda wildcards: method_of(wildcards.method),
         source=lambda wildcards: settings.logs[wildcards.own_log].model_dump(mode="json", exclude={"methods"}),
         # Shared among the methods, so that the best of them can be picked by its certificate.
         delta=lambda wildcards: settings.delta / len(settings.logs[wildcards.own_log].methods),
@@ -29,7 +30,7 @@ rule learn_own_log:
 rule compare_own_logs:
     input:
         [
-            rules.learn_own_log.output.row.format(own_log=name, method=method)
+            rules.learn_own_log.output.row.format(own_log=name, method=file_name(method))
             for name, own in settings.logs.items()
             for method in own.methods
         ],

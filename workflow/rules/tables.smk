@@ -1,5 +1,3 @@
-REFERENCES = {dataset: str(source.reference) for dataset, source in SOURCES.items() if source.reference}
-
 # name: (its function in banditcert.experiments, the tables that it reads, its other arguments)
 SIMULATIONS = {
     "clipping": ("illustrations:clipping", [], {"seeds": settings.seeds}),
@@ -43,8 +41,8 @@ rule collect_table:
 
 rule describe_datasets:
     input:
-        features=expand(rules.extract_features.output.features, dataset=settings.datasets),
-        labels=expand(rules.extract_features.output.labels, dataset=settings.datasets),
+        features=[feature_files(dataset, settings.seeds[0])["features"] for dataset in settings.datasets],
+        labels=[feature_files(dataset, settings.seeds[0])["labels"] for dataset in settings.datasets],
     output:
         **table_files("table1", typeset=True),
     log:
@@ -56,7 +54,7 @@ rule describe_datasets:
         mem_mb=memory(400),
     params:
         code=digest("describe_datasets"),
-        titles=list(TITLES.values()),
+        titles=verbatim(list(TITLES.values())),
     script:
         "../scripts/describe_datasets.py"
 
@@ -81,6 +79,6 @@ for table, (function, tables, arguments) in (SIMULATIONS | AUDIT).items():
         params:
             code=digest("derive_table", f"banditcert.experiments.{function.partition(':')[0]}"),
             function=f"banditcert.experiments.{function}",
-            arguments=arguments,
+            arguments=verbatim(arguments),
         script:
             "../scripts/derive_table.py"

@@ -1,6 +1,7 @@
 rule train_arm:
     input:
-        **rules.log_feedback.input,
+        unpack(dataset_features),
+        logger=rules.fit_logger.output.logger,
         logs=rules.log_feedback.output.logs,
     output:
         fits=f"{RESULTS}/fits/{{dataset}}/seed{{seed}}/{{arm}}.npz",

@@ -5,6 +5,6 @@ from banditcert.experiments.own_logs import learn_and_save
 from banditcert.experiments.storage import save_json
 
 with job(snakemake) as record:
-    params, method = snakemake.params, snakemake.wildcards.method
-    row = learn_and_save(params.source, method, params.delta, params.seed, Path(snakemake.output.folder))
+    params = snakemake.params
+    row = learn_and_save(params.source, params.method, params.delta, params.seed, Path(snakemake.output.folder))
     save_json(snakemake.output.row, {"record": record, "row": {"log": snakemake.wildcards.own_log} | row})

@@ -1,3 +1,4 @@
+from banditcert.experiments.bandit_logs import load_log
 from banditcert.experiments.data.features import load_features
 from banditcert.experiments.fits import save_fits
 from banditcert.experiments.job import job
@@ -10,6 +11,7 @@ with job(snakemake) as record:
     params = snakemake.params
     data = load_features(snakemake.input.features, snakemake.input.labels)
     (logger,) = load_arrays(snakemake.input.logger, "mean")
-    optimiser = Optimiser(**params.source["optimiser"])
+    rounds = len(load_log(snakemake.input.logs[0], with_distribution=False))
+    optimiser = Optimiser.suited_to(rounds, **params.source["optimiser"])
     trainer = JobTrainer(TrainingJob(**params.arm), data.x_train, optimiser, params.seed, params.device)
     save_fits(snakemake.output.fits, record, trainer.run(snakemake.input.logs, [eta * logger for eta in params.etas]))

@@ -27,7 +27,8 @@ from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.explanation import explain
 from banditcert.learning.learner import Learner
-from banditcert.learning.methods import LEARNERS, learner_class
+from banditcert.learning.methods import LEARNERS, is_own, learner_class
+from banditcert.learning.own_methods import check_fitted
 from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
@@ -76,7 +77,8 @@ def learn(
 
     Args:
         log: from `read_log` or `Log`.
-        method: `auto`; `rules`, a small decision tree; or any of docs/methods.md.
+        method: `auto`; `rules`, a small decision tree; any of docs/methods.md; or `my_module:MyBound`, a bound or
+            a learner of your own, as in docs/own-methods.md.
         baseline: what the improvement and the verdict are against: "logger"; "best-action", the single action that
             does best on the training rows; or a policy in any form that `evaluate` takes. By default it is the
             `control` if there is one, and otherwise the logger.
@@ -115,7 +117,7 @@ def learn(
         array([0, 1])
     """
     check_common(log, delta, seed)
-    require(method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}")
+    require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
     require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
     if len(log) < FEWEST_ROWS:
@@ -159,6 +161,8 @@ def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, f
     del scan  # before the fit takes its memory
 
     fitted = learner.fit(training, seed)
+    if is_own(learner.method):
+        check_fitted(learner.method, fitted, training)
     rule, notes = replace(fitted.rule, floor=floor), [*training.notes, *vetted.notes]
     target = learned_target(fitted.scorer, rule, training.action_ids, log)
     if fitted.posterior is not None and isinstance(fitted.scorer, Scorer):

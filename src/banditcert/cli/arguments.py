@@ -5,11 +5,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NoReturn
 
 from banditcert.cli.answers import BAD_INPUT, OTHER_FAILURE, tell, tell_error
 from banditcert.core.errors import DivergenceError, InputError
+from banditcert.core.files import as_path
 from banditcert.learning.methods import LEARNERS
 
 EXAMPLES = {
@@ -86,8 +86,10 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary.replace("%", "%%"), **described(summary, EXAMPLES[name]))
 
     learn = command("learn", "Learn a policy from a log, certify it, and save it with a report.")
-    learn.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the policy and report")
-    learn.add_argument("--method", default="auto", metavar="M", help=f"{', '.join(LEARNERS)}; default auto")
+    learn.add_argument("--out", type=as_path, required=True, metavar="DIR", help="the folder for the policy and report")
+    learn.add_argument(
+        "--method", default="auto", metavar="M", help=f"{', '.join(LEARNERS)}, or your own module:Class; default auto"
+    )
     learn.add_argument("--floor", type=float, default=0.01, help="the share of play that explores (default 0.01)")
     learn.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="rows that certify (default 0.3)")
     learn.add_argument("--effort", choices=["fast", "default"], help="how hard auto searches")
@@ -104,18 +106,20 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "Estimate and certify a fixed policy on a log that it has not seen.")
     judged = evaluate.add_argument_group("the policy; repeat a flag to rank several, which then share delta")
     target = judged.add_mutually_exclusive_group(required=True)
-    target.add_argument("--policy", type=Path, action="append", metavar="DIR", help="a folder written by learn")
+    target.add_argument("--policy", type=as_path, action="append", metavar="DIR", help="a folder written by learn")
     target.add_argument("--always", action="append", metavar="ID", help="the policy that always plays this action")
     target.add_argument(
         "--target-propensity", action="append", metavar="COL", help="the policy's probability of the logged action"
     )
     evaluate.add_argument("--anytime", action="store_true", help="limits that may be read again as the log grows")
-    evaluate.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report, of the best policy")
+    evaluate.add_argument(
+        "--report", type=as_path, metavar="FILE", help="also write an HTML report, of the best policy"
+    )
 
     predict = command("predict", "Draw an action for each context, and write it with every action's probability.")
-    predict.add_argument("policy", type=Path, metavar="DIR", help="a folder written by learn")
-    predict.add_argument("contexts", type=Path, metavar="CONTEXTS", help="a table with the policy's feature columns")
-    predict.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv, .jsonl or .parquet")
+    predict.add_argument("policy", type=as_path, metavar="DIR", help="a folder written by learn")
+    predict.add_argument("contexts", type=as_path, metavar="CONTEXTS", help="a table with the policy's feature columns")
+    predict.add_argument("--out", type=as_path, required=True, metavar="FILE", help=".csv, .tsv, .jsonl or .parquet")
     predict.add_argument(
         "--as-log", action="store_true", help="write the contexts, action and propensity: the next log"
     )
@@ -124,7 +128,7 @@ def _parser() -> argparse.ArgumentParser:
     plan = command("plan", "Say how many rows like this log's would certify a gain 80% of the time.")
     plan.add_argument("--lift", type=float, required=True, metavar="X", help="the true gain, in the reward's units")
     planned = plan.add_mutually_exclusive_group()
-    planned.add_argument("--policy", type=Path, metavar="DIR", help="a folder written by learn")
+    planned.add_argument("--policy", type=as_path, metavar="DIR", help="a folder written by learn")
     planned.add_argument("--always", metavar="ID", help="one action (default: the best other than the baseline)")
     plan.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="as learn would (default 0.3)")
 
@@ -143,9 +147,9 @@ def _parser() -> argparse.ArgumentParser:
             "--baseline", choices=["logger", "best-action"], help="default: --control, or else logger"
         )
         baseline.add_argument("--baseline-action", metavar="ID", help="always playing this action")
-        baseline.add_argument("--baseline-policy", type=Path, metavar="DIR", help="a folder written by learn")
+        baseline.add_argument("--baseline-policy", type=as_path, metavar="DIR", help="a folder written by learn")
     for each in (learn, evaluate, predict, plan, inspect):
-        each.add_argument("--items", type=Path, metavar="FILE", help="a table of the actions' ids and features")
+        each.add_argument("--items", type=as_path, metavar="FILE", help="a table of the actions' ids and features")
         each.add_argument("--candidates", metavar="COL", help="a column of lists: the ids that could be chosen")
         each.add_argument("--format", metavar="F", help=f"{_FORMATS} (default: by the suffix)")
         each.add_argument("--json", action="store_true", help="print the answer, or the error, as JSON")
@@ -156,7 +160,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "log", type=Path, nargs="+", metavar="LOG", help="Parquet, Feather, CSV or JSON Lines files, or folders"
+        "log", type=as_path, nargs="+", metavar="LOG", help="Parquet, Feather, CSV or JSON Lines files, or folders"
     )
     log = parser.add_argument_group("the log's columns")
     log.add_argument("--action", default="action", metavar="COL", help="default: action")

@@ -15,10 +15,15 @@ from banditcert.core.errors import InputError
 StrPath: TypeAlias = str | os.PathLike[str]
 
 
+def as_path(path: StrPath) -> Path:
+    """A user's path, with a leading ~ for the home folder. Neither Python nor a shell expands it in --out=~/policy."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser fails on a name like ~draft.csv)
+
+
 @contextmanager
 def atomic(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which replaces `path` only if the block succeeds."""
-    target = Path(path)
+    target = as_path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid4().hex}.partial{target.suffix}")
     try:

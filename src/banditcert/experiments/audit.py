@@ -3,21 +3,15 @@ our Figure 2 is from the published one. Rewards are first averaged over seeds.""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from banditcert.core.arrays import Floats
-from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch
-from banditcert.logs.readers.formats import open_table
+from banditcert.experiments.published import published_points
 
 OURS = "exp-smoothing"
 # The paper says "comparable" and "near" without a number. These are ours.
 COMPARABLE, NEAR = 0.01, 0.1
 MODEST_UP_TO = 0.5
-PUBLISHED_NAMES = {"ours": OURS, "london": "london", "sakhi1": "catoni", "sakhi2": "bernstein"}
 
 
 def _by_eta(rows: pd.DataFrame, *columns: str) -> pd.DataFrame:
@@ -166,44 +160,8 @@ def ablation(runs: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
 def reference_distance(
     comparison: pd.DataFrame, references: Mapping[str, str], titles: Mapping[str, str]
 ) -> pd.DataFrame:
-    published = pd.concat(_published(path).assign(dataset=dataset) for dataset, path in references.items())
+    published = published_points(references)
     cell = ["dataset", "eta", "method", "policy"]
     cells = comparison.groupby(["protocol", *cell], sort=False, as_index=False).reward.mean().merge(published, on=cell)
     distances = (cells.reward - cells.published).abs().groupby([cells.dataset.map(titles), cells.protocol], sort=False)
     return distances.agg(cells="size", mean_distance="mean", worst_distance="max").reset_index()
-
-
-def _published(path: str) -> pd.DataFrame:
-    """The authors' layout: a column `eta`, and columns named like "sakhi1, gaussian"."""
-    table = open_table(Path(path))
-    pairs = {
-        f"{name}, {policy}": (method, policy)
-        for name, method in PUBLISHED_NAMES.items()
-        for policy in ("gaussian", "mixed-logit")
-    }
-    columns = {}
-    for name in ("eta", *pairs):
-        if (column := table.find(name)) is None:
-            raise InputError(f"{path} has no column {name!r}. {table.describe_columns()}")
-        columns[name] = column
-    batches = list(table.batches(list(columns.values())))
-    if not batches:
-        raise InputError(f"{path} has no rows.")
-
-    def numbers(name: str, most: float) -> Floats:
-        return np.concatenate([_numbers_up_to(batch, columns[name], most) for batch in batches])
-
-    etas = pd.Series(numbers("eta", np.inf))
-    if not etas.is_unique:
-        raise InputError(f"{path} has more than one row for eta {etas[etas.duplicated()].iloc[0]:g}. Keep one.")
-    return pd.concat(
-        pd.DataFrame({"eta": etas, "method": method, "policy": policy, "published": numbers(name, 1)})
-        for name, (method, policy) in pairs.items()
-    )
-
-
-def _numbers_up_to(batch: Batch, column: str, most: float) -> Floats:
-    values = batch.numbers(column)
-    usable = np.isfinite(values) & (values >= 0) & (values <= most)
-    batch.refuse(column, ~usable, "is not usable: eta must be at least 0, and a reward from 0 to 1.")
-    return values

@@ -1,6 +1,6 @@
 """The workflow's settings and their defaults. config/README.md describes each key."""
 
-from datetime import date, datetime
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -20,9 +20,11 @@ from pydantic import (
 
 from banditcert.core.devices import Device
 from banditcert.core.errors import InputError
+from banditcert.core.files import as_path
+from banditcert.experiments.as_typed import text_of
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.online.config import Contextual, OnlineConfig
-from banditcert.learning.methods import BOUNDS, LEARNERS, METHODS
+from banditcert.learning.methods import BOUNDS, LEARNERS, METHODS, is_objective, is_own
 
 Item = TypeVar("Item")
 
@@ -33,28 +35,38 @@ def _distinct(items: list[Item]) -> list[Item]:
     return items
 
 
-def _one_of(*names: str) -> AfterValidator:
+def _one_of(*names: str, or_own: bool = False) -> AfterValidator:
     def check(name: str) -> str:
-        if name not in names:
-            raise ValueError(f"choose from {', '.join(names)}")
+        if or_own and is_own(name):
+            is_objective(name)  # a bad name raises an InputError, which is a ValueError
+        elif name not in names:
+            raise ValueError(f"choose from {', '.join(names)}" + (", or name your own module:Class" if or_own else ""))
         return name
 
     return AfterValidator(check)
 
 
 def _existing(path: Path) -> Path:
-    if not path.expanduser().exists():
+    if not path.exists():
         raise ValueError("there is no such file or folder")
-    return path.expanduser()
+    if re.search(r"\{.*\}", str(path)):
+        raise ValueError("Snakemake takes braces in a path for a wildcard, so rename it")
+    return path
 
 
-ExistingPath = Annotated[Path, AfterValidator(_existing)]
+def _weights(name: str) -> str:
+    return str(_existing(as_path(name))) if name.endswith(".safetensors") else name
+
+
+# YAML and Snakemake read a name such as 7 or 2024_01_15 as a number.
+Text = Annotated[str, BeforeValidator(text_of)]
+UserPath = Annotated[Path, BeforeValidator(text_of), AfterValidator(as_path)]
+ExistingPath = Annotated[UserPath, AfterValidator(_existing)]
 Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
-Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$", coerce_numbers_to_str=True)]
-# YAML reads an id such as 7 or true as a number or a boolean.
-ActionName = Annotated[str, BeforeValidator(str)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$"), BeforeValidator(text_of)]
+ActionName = Annotated[str, BeforeValidator(lambda id: str(text_of(id)))]  # it may also be true or false
 Fraction = Annotated[float, Field(gt=0, lt=1)]
-Method = Annotated[str, _one_of(*LEARNERS)]
+Method = Annotated[str, _one_of(*LEARNERS, or_own=True)]
 Protocol = Literal["released", "printed"]
 
 PAPER_BOUNDS = ("exp-smoothing", "london", "catoni", "bernstein")
@@ -65,14 +77,16 @@ class Section(BaseModel):
 
 
 class OptimiserConfig(Section):
-    epochs: PositiveInt = 20
+    """None is left to the size of the dataset."""
+
+    epochs: PositiveInt | None = 20
     batch_size: PositiveInt = 128
-    learning_rate: PositiveFloat = 0.001
+    learning_rate: PositiveFloat | None = 0.001
 
 
 class LoggerConfig(OptimiserConfig):
-    fraction: Fraction = 0.05
-    epochs: PositiveInt = 10
+    fraction: Fraction | None = 0.05
+    epochs: PositiveInt | None = 10
     learning_rate: PositiveFloat = 0.1
     weight_decay: NonNegativeFloat = 1e-6
 
@@ -81,17 +95,29 @@ class Source(Section):
     """One dataset. Its `optimiser` and `logger` keys take precedence over the top-level ones."""
 
     path: ExistingPath | None = None
-    title: Annotated[str, Field(pattern=r"^\w")] | None = None  # never a formula to a spreadsheet
-    label_column: str = "label"
+    title: Annotated[str, Field(pattern=r"^[^\s=+\-@]"), BeforeValidator(text_of)] | None = (
+        None  # never a formula to a spreadsheet
+    )
+    label_column: Text = "label"
     test_fraction: Fraction = 0.2
-    features: Literal["raw", "resnet50"] = "raw"
-    weights: str = "IMAGENET1K_V2"
+    features: Literal["raw", "encoded", "resnet50"] = "raw"
+    categorical: list[Text] = []
+    ignore: list[Text] = []
+    weights: Annotated[str, AfterValidator(_weights)] = "IMAGENET1K_V2"
     precision: Literal["float32", "bfloat16"] = "float32"
     shards: PositiveInt = 30
     rounds: PositiveInt | None = None
     optimiser: OptimiserConfig = OptimiserConfig()
     logger: LoggerConfig = LoggerConfig()
     reference: ExistingPath | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.path is not None and self.path.is_file() and self.path.suffix != ".npz"
+
+    @property
+    def weights_file(self) -> Path | None:
+        return Path(self.weights) if self.weights.endswith(".safetensors") else None
 
 
 BUILT_IN: dict[str, dict[str, Any]] = {
@@ -105,6 +131,11 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "fashion-mnist": {"title": "Fashion-MNIST"},
     "emnist": {"title": "EMNIST"},
     "cifar100": {"title": "CIFAR-100", "label_column": "fine_label", "features": "resnet50"},
+}
+ENCODED_TABLE: dict[str, Any] = {
+    "features": "encoded",
+    "optimiser": {"epochs": None, "learning_rate": None},
+    "logger": {"epochs": None, "fraction": None},
 }
 
 
@@ -148,7 +179,7 @@ class Certificates(Study):
 
 class Leaderboard(Study):
     etas: Choices[NonNegativeFloat] | None = None
-    methods: Choices[Annotated[str, _one_of(*ENTRIES, *BOUNDS)]] = [*ENTRIES, *PAPER_BOUNDS]
+    methods: Choices[Annotated[str, _one_of(*ENTRIES, *BOUNDS, or_own=True)]] = [*ENTRIES, *PAPER_BOUNDS]
 
 
 class Coverage(Section):
@@ -161,22 +192,22 @@ class OwnLog(Section):
     """A user's log. The keys up to `until` are the arguments of `read_log`, and the rest say how to learn."""
 
     path: ExistingPath | Choices[ExistingPath]
-    action: str = "action"
-    reward: str = "reward"
-    propensity: str = "propensity"
-    features: list[str] | None = None
-    ignore: list[str] = []
-    categorical: list[str] = []
+    action: Text = "action"
+    reward: Text = "reward"
+    propensity: Text = "propensity"
+    features: list[Text] | None = None
+    ignore: list[Text] = []
+    categorical: list[Text] = []
     reward_range: tuple[float, float] = (0, 1)
     lower_is_better: bool = False
-    group: str | None = None
-    time: str | None = None
+    group: Text | None = None
+    time: Text | None = None
     shares: Literal["equal"] | dict[ActionName, PositiveFloat] | None = None
     min_propensity: PositiveFloat | None = None
     items: ExistingPath | None = None
-    candidates: str | None = None
+    candidates: Text | None = None
     format: str | None = None
-    until: float | str | datetime | date | None = None
+    until: Text | None = None
     methods: Choices[Method] = list(LEARNERS)
     effort: Literal["fast", "default"] = "default"
     depth: PositiveInt = 2
@@ -206,7 +237,7 @@ class Config(Section):
     device: Device = "auto"
     delta: Fraction = 0.05
     held_out: Fraction = 0.3
-    downloads: Path = Path("resources")
+    downloads: UserPath = Path("resources")
     sources: dict[Name, Source] = {}
     optimiser: OptimiserConfig = OptimiserConfig()
     logger: LoggerConfig = LoggerConfig()
@@ -241,10 +272,33 @@ class Config(Section):
             raise ValueError(f"leaderboard.etas: there is no log at {unknown[0]:g}; choose from etas, {self.etas}")
         return self
 
+    @model_validator(mode="after")
+    def _only_tables_are_encoded(self) -> Self:
+        for name, source in ((name, self.source(name)) for name in self.sources):
+            if source.features == "encoded" and not source.is_table:
+                raise ValueError(f"sources.{name}.features: only a CSV, Parquet or JSON Lines table can be encoded")
+            if source.features != "encoded" and (source.categorical or source.ignore):
+                raise ValueError(f"sources.{name}: categorical and ignore are only for a table that is encoded")
+        return self
+
+    @property
+    def own_methods(self) -> list[str]:
+        """The user's own among `methods`. They join every comparison whose methods the config does not list."""
+        return list(filter(is_own, self.methods))
+
+    @property
+    def every_own_method(self) -> list[str]:
+        """The user's own, wherever the config names them."""
+        named = self.methods + self.certificates.methods + self.leaderboard.methods
+        named += [method for log in self.logs.values() for method in log.methods]
+        return list(dict.fromkeys(filter(is_own, named)))
+
     def source(self, dataset: str) -> Source:
         """A dataset's settings: the user's for it, over the user's top-level ones, over the built-in ones."""
-        built_in = BUILT_IN.get(dataset, {"title": dataset})
-        own = self.sources.get(dataset, Source()).model_dump(exclude_unset=True)
+        given = self.sources.get(dataset, Source())
+        built_in, own = BUILT_IN.get(dataset, {"title": dataset}), given.model_dump(exclude_unset=True)
+        if dataset not in BUILT_IN and given.is_table and own.get("features", "encoded") == "encoded":
+            built_in |= ENCODED_TABLE
         nested = {
             key: built_in.get(key, {}) | getattr(self, key).model_dump(exclude_unset=True) | own.get(key, {})
             for key in ("optimiser", "logger")
@@ -258,9 +312,17 @@ class Config(Section):
 
 def load_config(raw: dict[str, Any]) -> Config:
     try:
-        return Config.model_validate(raw)
+        config = Config.model_validate(raw)
     except ValidationError as error:
         raise InputError("\n  ".join(["The config is not valid:", *map(_describe, error.errors())])) from None
+
+    def with_own(section: Certificates | Leaderboard | OwnLog) -> Section:
+        if "methods" in section.model_fields_set:
+            return section
+        return section.model_copy(update={"methods": section.methods + config.own_methods})
+
+    comparisons = {"certificates": with_own(config.certificates), "leaderboard": with_own(config.leaderboard)}
+    return config.model_copy(update=comparisons | {"logs": {name: with_own(log) for name, log in config.logs.items()}})
 
 
 def _describe(problem: Any) -> str:

@@ -1,8 +1,8 @@
 """What every workflow script does around its work."""
 
 import gc
+import math
 import platform
-import resource
 import sys
 import time
 import traceback
@@ -32,7 +32,8 @@ def job(snakemake: Any) -> Iterator[Record]:
             **{name: version(name) for name in (banditcert.__name__, *LIBRARIES)},
         },
     }
-    with Path(snakemake.log[0]).open("w", encoding="utf-8") as log:
+    Path(snakemake.log[0]).write_bytes(b"")
+    with Path(snakemake.log[0]).open("a", encoding="utf-8") as log:
         try:
             yield record
         except Exception as error:
@@ -40,6 +41,20 @@ def job(snakemake: Any) -> Iterator[Record]:
             if isinstance(error, InputError | DivergenceError):
                 sys.exit(f"error: {error}")
             raise
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        print(f"cpu_seconds={time.process_time():.1f} peak_mb={peak:.0f}", file=log)
+        print(f"cpu_seconds={time.process_time():.1f} peak_mb={_peak_megabytes():.0f}", file=log)
     gc.freeze()  # the process is about to exit, and need not collect first
+
+
+def warn(snakemake: Any, message: str) -> None:
+    """Say it on the terminal, and in the job's log, which is all that a cluster keeps."""
+    with Path(snakemake.log[0]).open("a", encoding="utf-8") as log:
+        for stream in (sys.stderr, log):
+            print(f"warning: {message}", file=stream)
+
+
+def _peak_megabytes() -> float:
+    try:
+        import resource
+    except ImportError:  # Windows
+        return math.nan
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -4,29 +4,31 @@ import numpy as np
 import torch
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.errors import DivergenceError, InputError
+from banditcert.core.errors import DivergenceError
 from banditcert.experiments.data.features import Features
+from banditcert.experiments.sizing import logger_epochs, logger_rows
+from banditcert.policies.linear import LinearPolicy
+
+_JUDGED_ROWS = 10_000
 
 
 def fit_logger(
     data: Features,
     seed: int,
     *,
-    fraction: float,
-    epochs: int,
+    fraction: float | None,
+    epochs: int | None,
     batch_size: int,
     learning_rate: float,
     weight_decay: float,
 ) -> tuple[Floats, Ints]:
     """μ0, (K, d), and the training rows that it did not see, in random order."""
     rng = np.random.default_rng(seed)
-    seen, unseen = np.split(rng.permutation(len(data.y_train)), [round(fraction * len(data.y_train))])
-    if len(seen) < 1 or len(unseen) < 2:
-        raise InputError(f"logger.fraction leaves {len(seen)} rows to fit the logger and {len(unseen)} to log.")
+    seen, unseen = logger_rows(data.y_train, fraction, rng)
     features, labels = torch.from_numpy(data.x_train[seen]), torch.from_numpy(data.y_train[seen])
     weights = torch.zeros(data.actions, features.shape[1], requires_grad=True)
     adam = torch.optim.Adam([weights], learning_rate, weight_decay=weight_decay)
-    for _ in range(epochs):
+    for _ in range(epochs or logger_epochs(len(seen), batch_size)):
         for batch in torch.from_numpy(rng.permutation(len(seen))).split(batch_size):
             adam.zero_grad()
             torch.nn.functional.cross_entropy(features[batch] @ weights.T, labels[batch]).backward()
@@ -34,3 +36,18 @@ def fit_logger(
     if not weights.isfinite().all():
         raise DivergenceError("The logger's fit diverged. Try a smaller logger.learning_rate.")
     return weights.numpy(force=True), unseen
+
+
+def chance_warning(data: Features, weights: Floats, unseen: Ints) -> str | None:
+    """A warning if, at η0 = 1, the logger earns hardly more than guessing each class as often as it occurs."""
+    rows = unseen[:_JUDGED_ROWS]
+    labels, probabilities = data.y_train[rows], LinearPolicy("softmax", weights).probabilities(data.x_train[rows])
+    reward = probabilities[np.arange(len(rows)), labels].mean()
+    chance = np.square(np.bincount(labels) / len(rows)).sum()
+    if reward > chance + 0.25 * min(chance, 1 - chance):
+        return None
+    return (
+        f"the logger is hardly better than chance: it earns {reward:.3f}, and guessing earns {chance:.3f}. The figures "
+        "will say little. Scale the features, as `features: encoded` does for a table, or raise logger.fraction or "
+        "logger.epochs."
+    )

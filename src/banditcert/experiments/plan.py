@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from banditcert.experiments.config import PAPER_BOUNDS, Config, Study
-from banditcert.experiments.leaderboard.entries import ENTRIES, Entry, bound_entry
-from banditcert.experiments.training_job import TrainingJob
-from banditcert.learning.methods import BOUNDS, METHODS, objective_class
+from banditcert.experiments.leaderboard.entries import ENTRIES, Entry, bound_entry, held_out_entry
+from banditcert.experiments.training_job import TrainingJob, file_name
+from banditcert.learning.methods import BOUNDS, METHODS, is_bound, is_objective, is_own, objective_class
 from banditcert.policies.choice import NOISY_FAMILIES
 
 PROTOCOLS: dict[str, dict[str, Any]] = {
@@ -28,7 +28,7 @@ class Run:
 
     @property
     def name(self) -> str:
-        return self.job.name if self.job else self.labels["method"]
+        return self.job.name if self.job else file_name(self.labels["method"])
 
 
 @dataclass(frozen=True)
@@ -47,16 +47,20 @@ class Setting:
         shared = PROTOCOLS[self.protocol] | self.config.overrides.model_dump(exclude_none=True)
         chosen = [shared | {"delta": self.config.delta} | variant for variant in variants or [{}]]
         defaults = {field.name: field.default for field in fields(objective) if field.name != "rows"}
+        if is_own(method):  # its other fields may hold anything, and its code's digest covers them
+            defaults = {name: value for name, value in defaults.items() if any(name in choice for choice in chosen)}
         options = [{name: choice.get(name, default) for name, default in defaults.items()} for choice in chosen]
         # Noise that all actions share cancels, which leaves a softmax.
         family = "softmax" if policy == "mixed-logit" and chosen[0]["mixed_logit_noise"] == "shared" else policy
-        return Run(TrainingJob(method, METHODS[method], family, options), self._labels(method, policy) | labels)
+        return Run(
+            TrainingJob(method, METHODS.get(method, method), family, options), self._labels(method, policy) | labels
+        )
 
     def certified(self, method: str, policy: str | None = None) -> Run:
         """The same, for any method: one that has no bound of its own is certified on held-out rows."""
-        if method not in METHODS:
+        if not is_objective(method):
             return Run(None, self._labels(method, "chosen") | {"certified_on": "held-out rows"})
-        if method in BOUNDS:
+        if is_bound(method):
             run = self.run(method, policy)
             has_posterior = run.job is not None and run.job.family in NOISY_FAMILIES
             return replace(run, labels=run.labels | {"certified_on": "the whole log" if has_posterior else "nothing"})
@@ -79,7 +83,7 @@ def _with(run: Run, **changes: Any) -> Run:
 
 def _comparison(setting: Setting) -> Iterator[Run]:
     for method in setting.config.methods:
-        for policy in setting.config.policies[: None if method in METHODS else 1]:
+        for policy in setting.config.policies[: None if is_objective(method) else 1]:
             yield setting.certified(method, policy)
 
 
@@ -102,6 +106,7 @@ def _principles(setting: Setting) -> Iterator[Run]:
     yield setting.run("exp-smoothing")
     yield setting.run("smoothing-principle", None, *variants)
     yield setting.run("london-principle", None, *variants)
+    yield from map(setting.certified, setting.config.own_methods)
 
 
 def _corrections(setting: Setting) -> Iterator[Run]:
@@ -110,6 +115,7 @@ def _corrections(setting: Setting) -> Iterator[Run]:
     for method, strengths in (("su", study.su), ("metelli", study.metelli)):
         run = setting.run(method, None, *({"strength": float(strength)} for strength in strengths))
         yield _with(run, validation=study.validation)
+    yield from map(setting.certified, setting.config.own_methods)
 
 
 def _ablation(setting: Setting) -> Iterator[Run]:
@@ -182,9 +188,11 @@ class LeaderboardPlan:
         """The entry for one of the config's `leaderboard.methods`. A bound has the settings that it has in Figure 2."""
         if method in ENTRIES:
             return ENTRIES[method]
+        if not is_bound(method):
+            return held_out_entry(method)
         job = Setting(self._config, dataset, self.protocol, seed=0).run(method, "gaussian").job
         assert job is not None
         options = {name: value for name, value in job.variants[0].items() if name != "delta"}
         optimiser = self._config.source(dataset).optimiser.model_dump()
-        candidates = sum(name in BOUNDS for name in self._config.leaderboard.methods)
-        return bound_entry(method, options | optimiser | {"candidates": candidates})
+        candidates = 1 if is_own(method) else sum(name in BOUNDS for name in self._config.leaderboard.methods)
+        return bound_entry(method, options | {"optimiser": optimiser, "candidates": candidates})

@@ -2,12 +2,22 @@
 
 import hashlib
 import json
-import pkgutil
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from banditcert.bounds.base import Objective
+from banditcert.core.own_code import resolve
 from banditcert.core.sampling import training_size
+
+
+def file_name(method: str) -> str:
+    """A method's name in paths, where Windows allows no colon."""
+    return method.replace(":", "--")
+
+
+def method_of(name: str) -> str:
+    """The inverse of `file_name`."""
+    return name.replace("--", ":")
 
 
 @dataclass(frozen=True)
@@ -24,7 +34,7 @@ class TrainingJob:
     def name(self) -> str:
         """Equal settings give equal names, so figures and protocols that ask for the same fits share them."""
         digest = hashlib.sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()
-        return f"{self.method}.{self.family}.{digest[:8]}"
+        return f"{file_name(self.method)}.{self.family}.{digest[:8]}"
 
     @property
     def module(self) -> str:
@@ -32,7 +42,7 @@ class TrainingJob:
 
     @property
     def objective_class(self) -> type[Objective]:
-        return pkgutil.resolve_name(self.objective)
+        return resolve(self.objective)
 
     def training_rows(self, rounds: int) -> int:
         """Rounds are independent and identically distributed, so the first ones are as good a part as any."""

@@ -1,7 +1,7 @@
-"""The register of methods. Adding a learner or a bound takes its file and a line here."""
+"""The register of methods. Adding one takes its file and a line here. A user's own is named by its module."""
 
 import pkgutil
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from banditcert.bounds.base import Objective
@@ -25,22 +25,52 @@ HEURISTICS = {
 }
 # The methods that the PAC-Bayes trainer fits, each named by its objective.
 METHODS = BOUNDS | HEURISTICS
+_OBJECTIVE_LEARNER = "banditcert.learning.pac_bayes.learner:ObjectiveLearner"
 # Every method of `learn`.
 LEARNERS = {
     "auto": "banditcert.learning.auto.learner:AutoLearner",
     "rules": "banditcert.learning.rules.learner:RulesLearner",
-    **dict.fromkeys(METHODS, "banditcert.learning.pac_bayes.learner:ObjectiveLearner"),
+    **dict.fromkeys(METHODS, _OBJECTIVE_LEARNER),
 }
 
 
+def is_own(method: object) -> bool:
+    """Whether this names a user's class, as `my_module:MyBound`."""
+    return isinstance(method, str) and ":" in method
+
+
 def learner_class(method: str) -> "type[Learner]":
-    return pkgutil.resolve_name(LEARNERS[method])
-
-
-def modules_of(method: str) -> list[str]:
-    """The modules that a method's entries here name."""
-    return [register[method].partition(":")[0] for register in (LEARNERS, METHODS) if method in register]
+    if is_own(method) and not is_objective(method):
+        return _own_class(method)
+    return pkgutil.resolve_name(LEARNERS.get(method, _OBJECTIVE_LEARNER))
 
 
 def objective_class(method: str) -> "type[Objective]":
-    return pkgutil.resolve_name(METHODS[method])
+    return _own_class(method) if is_own(method) else pkgutil.resolve_name(METHODS[method])
+
+
+def is_objective(method: str) -> bool:
+    """Whether the PAC-Bayes trainer fits it."""
+    from banditcert.bounds.base import Objective
+
+    return issubclass(_own_class(method), Objective) if is_own(method) else method in METHODS
+
+
+def is_bound(method: str) -> bool:
+    from banditcert.bounds.base import Bound
+
+    return issubclass(_own_class(method), Bound) if is_own(method) else method in BOUNDS
+
+
+def modules_of(method: str) -> list[str]:
+    """The modules that a method names, itself or by its entries here."""
+    names = [register[method] for register in (LEARNERS, METHODS) if method in register]
+    if is_own(method):
+        names = [method, _OBJECTIVE_LEARNER] if is_objective(method) else [method]
+    return [name.partition(":")[0] for name in names]
+
+
+def _own_class(method: str) -> Any:
+    from banditcert.learning.own_methods import own_class  # this module stays light, for --help
+
+    return own_class(method)

@@ -162,7 +162,9 @@ def _first_spellings(texts: list[str], by_file: Iterable[set[int]]) -> list[str]
     """The action that each text means. Two files may spell one as 1 and as 1.0, but in one file those are two."""
     values = list(map(id_text, texts))
     counts = (Counter(values[position] for position in positions) for positions in by_file)
-    side_by_side = {value for count in counts for value in count if count[value] > 1} - {"true", "false"}
+    side_by_side = {value for count in counts for value in count if count[value] > 1}
+    if set(values) <= {"true", "false"}:  # tools differ in the case of these
+        side_by_side.clear()
     pairs = zip(texts, values, strict=True)
     return [text if value in side_by_side else texts[values.index(value)] for text, value in pairs]
 

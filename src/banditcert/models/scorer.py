@@ -48,6 +48,11 @@ class Scorer(ABC):
 def scorer_state(scorer: Scorer) -> State:
     """A scorer's state, with the name of its kind."""
     settings, arrays = scorer.state()
+    if SCORERS.get(getattr(scorer, "kind", "")) != f"{type(scorer).__module__}:{type(scorer).__name__}":
+        raise InputError(
+            f"The scorer {type(scorer).__name__} is code of your own, and code is never saved. Use the policy in "
+            "memory, or fit one of the scorers in banditcert.models."
+        )
     return State({"kind": scorer.kind} | settings, arrays)
 
 

@@ -1,13 +1,12 @@
 """The file of a saved learner: a NumPy .npz archive of plain arrays, one of which is a JSON header."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from banditcert.core.errors import InputError
-from banditcert.core.files import StrPath, atomic
+from banditcert.core.files import StrPath, as_path, atomic
 from banditcert.core.storage import Format, State, pack_arrays, unpack_arrays
 from banditcert.online.action_sets import Arrays
 
@@ -36,7 +35,7 @@ def write_state(path: StrPath, header: dict[str, Any], arrays: Arrays) -> None:
 
 
 def read_state(path: StrPath) -> State:
-    arrays = unpack_arrays(Path(path).read_bytes())
+    arrays = unpack_arrays(as_path(path).read_bytes())
     header = json.loads(bytes(arrays.pop("header"))) if "header" in arrays else None
     if not isinstance(header, dict) or header.get("format") != FORMAT.name:
         raise InputError("it is not a saved learner")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from banditcert.core.errors import InputError
-from banditcert.core.files import StrPath, locked, reading
+from banditcert.core.files import StrPath, as_path, locked, reading
 from banditcert.core.storage import State, pack_arrays, unpack_arrays
 from banditcert.serving.migrations import FORMAT
 
@@ -19,7 +19,7 @@ _SCRATCH = ".banditcert-saving-"
 
 def write(folder: StrPath, state: State, texts: Mapping[str, str]) -> None:
     """Save `state`, and beside it the `texts` that describe it, by file name."""
-    folder, arrays = Path(folder), pack_arrays(state.arrays)
+    folder, arrays = as_path(folder), pack_arrays(state.arrays)
     descriptions = {name: text.encode() for name, text in texts.items()}
     content = {"format": FORMAT.name, "format_version": FORMAT.version, "arrays_sha256": _digest(arrays)}
     content |= state.settings | {"texts_sha256": {name: _digest(data) for name, data in descriptions.items()}}
@@ -58,10 +58,11 @@ def check_replaceable(folder: Path, texts: Iterable[str]) -> None:
 
 
 def read(folder: StrPath) -> State:
-    index = Path(folder, INDEX)
+    folder = as_path(folder)
+    index = folder / INDEX
     if not index.is_file():
         raise InputError(f"{folder} is not a saved policy: {index} does not exist.")
-    with locked(Path(folder), shared=True):
+    with locked(folder, shared=True):
         with reading(index):
             content = json.loads(index.read_bytes())
         if not isinstance(content, dict) or content.get("format") != FORMAT.name:

@@ -1,4 +1,4 @@
-"""A dataset from one table: a column of labels, optionally one named `split`, and numeric features."""
+"""A dataset from one table: a column of labels, optionally one named `split`, and features."""
 
 from pathlib import Path
 
@@ -10,9 +10,11 @@ from banditcert.core.seeds import derive_seed
 from banditcert.experiments.data.dataset import Dataset
 from banditcert.logs.cells import Batch
 from banditcert.logs.readers.formats import open_table
+from banditcert.logs.tables import Table
 
 
-def read_labelled_table(path: Path, label_column: str, test_fraction: float) -> Dataset:
+def open_labelled_table(path: Path, label_column: str) -> tuple[Table, list[str], str, str | None]:
+    """The table, and its columns: of the features, of the labels, and of the split if it has one."""
     table = open_table(path)
     label, split = table.find(label_column), table.find("split")
     if label is None:
@@ -24,10 +26,19 @@ def read_labelled_table(path: Path, label_column: str, test_fraction: float) -> 
     names = [
         name for name in table.columns if name not in (label, split) and not name.startswith(("Unnamed: ", "__index"))
     ]
-    batches = list(table.batches([label, *names, *filter(None, [split])]))
+    return table, names, label, split
+
+
+def read_labelled_table(path: Path, label_column: str, test_fraction: float, as_positions: bool) -> Dataset:
+    """With `as_positions`, each row's one feature is its place in the table, by which `encode_table` finds it."""
+    table, names, label, split = open_labelled_table(path, label_column)
+    batches = list(table.batches([label, *([] if as_positions else names), *filter(None, [split])]))
     if not names or not batches:
         raise InputError(f"{path} needs at least one row and one column of features.")
-    x = np.concatenate([np.column_stack([_feature(batch, name) for name in names]) for batch in batches])
+    if as_positions:
+        x = np.concatenate([batch.positions[:, None] for batch in batches])
+    else:
+        x = np.concatenate([np.column_stack([_feature(batch, name) for name in names]) for batch in batches])
     y = np.concatenate([_labels(batch, label) for batch in batches])
     if split:
         is_test = np.concatenate([_is_test(batch, split) for batch in batches])
@@ -37,7 +48,7 @@ def read_labelled_table(path: Path, label_column: str, test_fraction: float) -> 
 
 
 def _feature(batch: Batch, name: str) -> Array:
-    values = batch.numbers(name, "Every column but the label and `split` must hold numbers.")
+    values = batch.numbers(name, "Raw features must be numbers. Set the source's features to encoded.")
     batch.refuse(name, ~np.isfinite(values), "is not a finite number. Fill it in, or drop the row.")
     return values
 

@@ -20,11 +20,14 @@ from banditcert.experiments.storage import load_arrays
 TABLE_READER = "banditcert.experiments.data.labelled_table"
 
 
-def local_dataset(path: Path, label_column: str, test_fraction: float) -> Dataset:
+def local_dataset(path: Path, label_column: str, test_fraction: float, as_positions: bool = False) -> Dataset:
+    """`as_positions` is for a table, as in `read_labelled_table`."""
     if path.suffix == ".npz":
         return Dataset(*load_arrays(path, *PARTS))
     if path.is_file():
-        return pkgutil.resolve_name(f"{TABLE_READER}:read_labelled_table")(path, label_column, test_fraction)
+        return pkgutil.resolve_name(f"{TABLE_READER}:read_labelled_table")(
+            path, label_column, test_fraction, as_positions
+        )
     if any(path.glob("*.parquet")):
         return Dataset(*_images(path, "train", label_column), *_images(path, "test", label_column))
     return read_idx_folder(path)

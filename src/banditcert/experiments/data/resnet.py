@@ -31,7 +31,7 @@ def fetch_weights(name: str) -> dict[str, Array]:
             f"Could not get the ResNet-50 weights {name}: {error}\nSet the source's `weights` to a model on "
             "huggingface.co, such as timm/resnet50.a1_in1k, or to a .safetensors file fetched by hand."
         ) from error
-    body = {key: value.numpy() for key, value in weights.items() if not key.startswith("fc.")}
+    body = {key: _as_array(value) for key, value in weights.items() if not key.startswith("fc.")}
     try:
         _network(body)
     except RuntimeError as error:
@@ -49,13 +49,19 @@ def embed(images: Array, weights: dict[str, Array], device: str, precision: str 
     network = fuse(_network(weights)).to(device, dtype).to(memory_format=torch.channels_last)
     pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
     features = []
-    with torch.inference_mode():
+    # By default, cuDNN rounds float32 to TF32, which has 10 bits of mantissa.
+    with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         # A CPU is fastest while a batch's activations stay in its cache.
         for batch in pixels.split(8 if device == "cpu" else 64):
             scaled = transforms.resize(batch.to(device) / 255, [SIDE, SIDE])
             inputs = transforms.normalize(scaled, IMAGENET_MEAN, IMAGENET_STD)
             features.append(network(inputs.to(dtype, memory_format=torch.channels_last)).float().cpu())
     return torch.cat(features).numpy()
+
+
+def _as_array(tensor: torch.Tensor) -> Array:
+    """It may be a `Parameter`, or in a precision that NumPy lacks."""
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
 
 
 def _network(weights: dict[str, Array]) -> torch.nn.Module:

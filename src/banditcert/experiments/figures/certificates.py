@@ -17,7 +17,8 @@ def certificates(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure
             for method, look in looks(table.method.unique()):
                 curve = rows[rows.method == method]
                 if curve.policy.iloc[0] == "chosen":
-                    look |= {"color": "black", "linestyle": "--", "label": f"{method} (held-out rows, own features)"}
+                    look |= {"linestyle": "--", "label": f"{method} (held-out rows, own features)"}
+                    look |= {"color": "black"} if method == "auto" else {}
                 elif curve.certified_on.iloc[0] == "held-out rows":
                     look |= {"linestyle": "--", "label": f"{method} (held-out rows)"}
                 band(ax, curve, "eta", measure, **{"label": method} | look)

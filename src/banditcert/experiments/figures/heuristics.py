@@ -1,14 +1,16 @@
 """Figures 6 and 7: the bound against objectives that give no guarantee."""
 
 from collections.abc import Mapping
+from itertools import cycle
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from banditcert.experiments.figures.style import MARKERS, band, facets, legend_below, logger_line, looks
+from banditcert.experiments.figures.style import COLOURS, MARKERS, band, facets, legend_below, logger_line, looks
 
 PRINCIPLES = {"smoothing-principle": ("Oranges_r", "-"), "london-principle": ("Blues_r", "--")}
+_OWN_COLOURS = [COLOURS[index] for index in (2, 4, 7, 6)]  # for users' own methods: neither orange nor blue
 
 
 def figure6(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.DataFrame]:
@@ -23,6 +25,9 @@ def figure6(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
         band(
             ax, rows[rows.method == "exp-smoothing"], "eta", "reward", "black", marker="o", label="exp-smoothing bound"
         )
+        others = [method for method in table.method.unique() if method not in ("exp-smoothing", *PRINCIPLES)]
+        for method, colour in zip(others, cycle(_OWN_COLOURS)):
+            band(ax, rows[rows.method == method], "eta", "reward", colour, marker="X", label=method)
         logger_line(ax, rows)
     legend_below(figure, columns=3)
     return figure, table
@@ -32,7 +37,7 @@ def figure7(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
     figure, panels = facets(table, titles)
     for ax, rows in panels:
         for method, look in looks(table.method.unique()):
-            tuned = "" if method == "exp-smoothing" else r", $\lambda$ from validation"
+            tuned = r", $\lambda$ from validation" if method in ("su", "metelli") else ""
             band(ax, rows[rows.method == method], "eta", "reward", label=method + tuned, **look)
         logger_line(ax, rows)
     legend_below(figure)

@@ -14,7 +14,8 @@ from banditcert.experiments.leaderboard.table import MEASURES, PAPERS_BEST, stan
 def leaderboard(runs: pd.DataFrame, titles: Mapping[str, str], not_run: Sequence[str]) -> tuple[Figure, pd.DataFrame]:
     table = standings(runs)
     # An entry looks the same whichever others were run.
-    look_of = dict(looks([*(entry.title for entry in ENTRIES.values()), *PAPERS_BEST]))
+    names = [*(entry.title for entry in ENTRIES.values()), *PAPERS_BEST, *table.entry]
+    look_of = dict(looks(list(dict.fromkeys(names))))
     figure, axes = panels(table.dataset.nunique(), len(MEASURES), scale=1.1)
     for row, (dataset, rows) in zip(axes, table.groupby("dataset", sort=False), strict=True):
         for ax, (measure, ylabel) in zip(row, MEASURES.items(), strict=True):

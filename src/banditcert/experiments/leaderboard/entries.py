@@ -39,13 +39,13 @@ class Entry:
 ENTRIES = {
     "auto": Entry(
         "auto",
-        f"{_PACKAGE}.learners:auto",
+        f"{_PACKAGE}.learners:held_out",
         settings="learn with its defaults, which spend 1% of the play on exploring.",
         method="auto",
     ),
     "auto-fast": Entry(
         "auto, fast",
-        f"{_PACKAGE}.learners:auto",
+        f"{_PACKAGE}.learners:held_out",
         {"effort": "fast"},
         "learn with effort={effort}.",
         method="auto",
@@ -70,5 +70,14 @@ ENTRIES = {
 
 
 def bound_entry(method: str, options: dict[str, Any]) -> Entry:
-    """One of the bounds that compete to be the paper's best. `options` go to `learn`."""
+    """A user's bound, or one of those that compete to be the paper's best."""
     return Entry(method, f"{_PACKAGE}.learners:bound", {"method": method, **options}, method=method)
+
+
+def held_out_entry(method: str) -> Entry:
+    """A user's method that has no bound of its own."""
+    return Entry(method, f"{_PACKAGE}.learners:held_out", {"method": method}, method=method)
+
+
+def title_of(method: str) -> str:
+    return ENTRIES[method].title if method in ENTRIES else method

@@ -1,5 +1,6 @@
 """This package's own entries, which call `learn` as a user does."""
 
+from dataclasses import asdict
 from typing import Any
 
 from banditcert import learn
@@ -8,17 +9,22 @@ from banditcert.experiments.leaderboard.problem import HELD_OUT, Outcome, Proble
 _WARM_UP_ROWS = 500
 
 
-def auto(problem: Problem, **options: Any) -> Outcome:
-    """`auto`, which certifies its policy on the held-out rounds."""
-    return _timed_learn(problem, "auto", delta=problem.delta, held_out=HELD_OUT, **options)
+def held_out(problem: Problem, method: str = "auto", **options: Any) -> Outcome:
+    """A method whose policy is certified on the held-out rounds."""
+    return _timed_learn(problem, method, delta=problem.delta, held_out=HELD_OUT, **options)
 
 
-def bound(problem: Problem, method: str, candidates: int, **options: Any) -> Outcome:
+def bound(problem: Problem, method: str, candidates: int, optimiser: dict[str, Any], **options: Any) -> Outcome:
     """A bound as in Figure 2: a Gaussian policy around the logger's weights, trained and certified on the whole log.
 
     It is one of `candidates` bounds, which share δ so that the certificate of whichever is chosen still holds.
     """
-    delta = problem.delta / candidates
+    from banditcert.learning.pac_bayes.trainer import Optimiser  # it loads numba, which `auto` does without
+
+    delta, options = (
+        problem.delta / candidates,
+        options | asdict(Optimiser.suited_to(len(problem.actions), **optimiser)),
+    )
     return _timed_learn(
         problem, method, policy="gaussian", prior=problem.logger_weights, floor=0, delta=delta, device="cpu", **options
     )

@@ -9,8 +9,9 @@ from typing import Any
 import pandas as pd
 
 from banditcert.core.files import StrPath, atomic, reading
-from banditcert.experiments.leaderboard.entries import ENTRIES
+from banditcert.experiments.leaderboard.entries import ENTRIES, title_of
 from banditcert.experiments.leaderboard.problem import HELD_OUT
+from banditcert.learning.methods import BOUNDS, is_own
 
 # The paper's best, by each of two measures.
 PAPERS_BEST = {"paper, best certificate": "certified_reward", "paper, best test reward": "reward"}
@@ -28,13 +29,13 @@ def collect_runs(paths: Sequence[StrPath], labels: Sequence[dict[str, Any]]) -> 
 
 
 def standings(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs with the title of their `entry`. On each log, the bounds' rows give way to the best of them.
+    """The runs with the title of their `entry`. On each log, the package's bounds give way to the best of them.
 
     Finding the best bound takes training them all, so its time is the sum of theirs.
     """
-    is_bound = ~runs.method.isin(ENTRIES)
+    is_bound = runs.method.isin(BOUNDS)
     others, bounds = runs[~is_bound], runs[is_bound]
-    parts = [others.assign(entry=[ENTRIES[method].title for method in others.method])]
+    parts = [others.assign(entry=list(map(title_of, others.method)))]
     by_log = bounds.groupby(["dataset", "seed", "eta"], sort=False)
     for title, measure in PAPERS_BEST.items():
         best = bounds.loc[by_log[measure].idxmax()]
@@ -74,12 +75,16 @@ def caption(runs: pd.DataFrame, not_run: Sequence[str], delta: float, protocol: 
     ]
     for entry in (ENTRIES[method] for method in methods if method in ENTRIES):
         sentences.append(f"{entry.title}: {entry.settings.format(**entry.options)}")
-    if bounds := [method for method in methods if method not in ENTRIES]:
+    if bounds := [method for method in methods if method in BOUNDS]:
         sentences.append(
             f"paper: the best on each log of {', '.join(bounds)}, as the note says. Each trains a Gaussian policy on "
             f"the whole log under the {protocol} protocol, from the logger's weights, and certifies it by its own "
             f"bound at delta/{len(bounds)}. The time is that of training and certifying them all. "
             "The best test reward is chosen with hindsight."
+        )
+    if own := list(filter(is_own, methods)):
+        sentences.append(
+            f"{', '.join(own)}: your own. A bound is trained as the paper's are, and certifies itself at delta."
         )
     if not_run:
         names = ", ".join(ENTRIES[method].title for method in not_run)

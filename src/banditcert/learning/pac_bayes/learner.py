@@ -1,6 +1,5 @@
 """The learner behind every method that minimises an objective: the bounds, the principles and the corrections."""
 
-import math
 from dataclasses import fields, replace
 from typing import Any
 
@@ -14,7 +13,8 @@ from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
 from banditcert.learning.auto.search import search
 from banditcert.learning.learner import Fitted, Learner
-from banditcert.learning.methods import objective_class
+from banditcert.learning.methods import is_own, objective_class
+from banditcert.learning.own_methods import check_objective
 from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
@@ -26,8 +26,6 @@ from banditcert.policies.linear import unit_rows
 PRIOR_SHARE = 0.25
 # A fitted prior's best action leads the next by this many noise deviations, in the median context.
 _PRIOR_LEAD = 2.5
-# Adam moves a weight by about the learning rate at each step. The paper's 9,000 steps of 0.001 can move it this far.
-_REACH = 9
 
 
 class ObjectiveLearner(Learner):
@@ -50,6 +48,8 @@ class ObjectiveLearner(Learner):
         if unknown := options.keys() - known:
             raise InputError(f"{method} has no option {min(unknown)!r}. It has {', '.join(known)}.")
         self._options = options
+        if is_own(method):
+            check_objective(method, self._kind, delta=delta, **options)
         self._objective(rows=1000)  # checks the options' values before any work is done
 
     def unmet_need(self, log: Log) -> str | None:
@@ -88,6 +88,10 @@ class ObjectiveLearner(Learner):
         )
         fitted = Fitted(LinearScorer(policy.mean, unit_length=True), ChoiceRule(policy.family, policy.sigma))
         if training.bound_rows is not None and isinstance(objective, Bound):
+            if is_own(self.method):
+                training.notes.append(
+                    f"The limits are those of your own bound, {self.method}. They hold only if it does."
+                )
             return replace(fitted, posterior=Posterior(objective, policy, prior))
         return fitted
 
@@ -97,8 +101,7 @@ class ObjectiveLearner(Learner):
     def _optimiser_for(self, rows: int) -> Optimiser:
         if self._has_learning_rate:
             return self._optimiser
-        steps = self._optimiser.epochs * math.ceil(rows / self._optimiser.batch_size)
-        return replace(self._optimiser, learning_rate=min(max(_REACH / steps, 0.001), 0.05))
+        return Optimiser.suited_to(rows, self._optimiser.epochs, self._optimiser.batch_size, None)
 
     def _prior(self, training: TrainingData, seed: int) -> Floats:
         prior = np.asarray(_fit_prior(training, seed) if self._given_prior is None else self._given_prior, np.float32)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,9 @@ __all__ = ["Fit", "Optimiser", "train"]
 STACK_BYTES = 800 * 2**20
 # Batches and their noise go to the device in blocks of about this many numbers.
 BLOCK_CELLS = 2**21
+# Adam moves a weight by about the learning rate at each step. The paper's 9,000 steps of 0.001 can move it this far.
+_REACH = 9
+_FEWEST_STEPS, _HIGHEST_RATE = 500, 0.05
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,17 @@ class Optimiser:
         for name, count in (("epochs", self.epochs), ("batch_size", self.batch_size)):
             require(isinstance(count, Integral) and count >= 1, name, count, "a whole number, at least 1")
         require(0 < self.learning_rate < math.inf, "learning_rate", self.learning_rate, "above 0")
+
+    @classmethod
+    def suited_to(cls, rows: int, epochs: int | None, batch_size: int, learning_rate: float | None) -> Self:
+        """Return settings for a log of so many `rows`, in batches of `batch_size`.
+
+        A small log gets more `epochs` and a higher `learning_rate`, where those are None.
+        """
+        steps_an_epoch = math.ceil(rows / batch_size)
+        epochs = epochs or max(cls.epochs, math.ceil(_FEWEST_STEPS / steps_an_epoch))
+        suited_rate = min(max(_REACH / (epochs * steps_an_epoch), cls.learning_rate), _HIGHEST_RATE)
+        return cls(epochs, batch_size, learning_rate or suited_rate)
 
 
 def train(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from banditcert.core.errors import InputError
+from banditcert.core.files import as_path
 from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa
 from banditcert.logs.cells import as_column
@@ -27,7 +28,7 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return open_table(Path(data), keep_empty_rows, format)
+        return open_table(as_path(data), keep_empty_rows, format)
     if is_sparse(data):  # before dicts, because one of SciPy's formats is a dict
         column = as_column(data)
         return in_memory("the sparse matrix", column.shape[0], {MATRIX: column} if column.shape[1] else {})
@@ -48,7 +49,7 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
 def paths_in(source: Any) -> list[Path]:
     """Those of a path, or of a list of paths. Any other source has none."""
     listed = source if isinstance(source, list | tuple) else [source]
-    return list(map(Path, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else []
+    return list(map(as_path, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else []
 
 
 def open_files(paths: list[Path], format: str | None) -> Table:

@@ -1,0 +1,36 @@
+"""Our Figure 2, drawn over the points that the paper's authors published."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from banditcert.experiments.figures.comparison import POLICY_LINES
+from banditcert.experiments.figures.style import band, facets, legend_below, logger_line, looks
+from banditcert.experiments.published import published_points
+
+
+def over_published(
+    table: pd.DataFrame, references: Mapping[str, str], titles: Mapping[str, str]
+) -> tuple[Figure, pd.DataFrame]:
+    ours, published = table[table.dataset.isin(references)], published_points(references)
+    figure, panels = facets(ours, titles, scale=1.3, most_columns=3)
+    for ax, rows in panels:
+        theirs = published[published.dataset == rows.dataset.iloc[0]]
+        for method, look in looks(ours.method.unique()):
+            for policy, curve in rows[rows.method == method].groupby("policy", sort=False):
+                name, points = f"{method}, {policy}", theirs[(theirs.method == method) & (theirs.policy == policy)]
+                fill = look["color"] if policy == "gaussian" else "white"
+                marks: dict[str, Any] = {
+                    "linestyle": "",
+                    "markersize": 4.5,
+                    "markerfacecolor": fill,
+                    "markeredgewidth": 0.8,
+                }
+                ax.plot(points.eta, points.published, label=f"{name}: published", **look, **marks)
+                band(ax, curve, "eta", "reward", look["color"], linestyle=POLICY_LINES[policy], label=f"{name}: ours")
+        logger_line(ax, rows)
+    legend_below(figure, columns=4)
+    columns = ["dataset", "eta", "method", "policy"]
+    return figure, ours[["protocol", "seed", *columns, "reward"]].merge(published, "outer", columns)

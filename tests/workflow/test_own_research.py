@@ -1,0 +1,69 @@
+"""A researcher's own method on their own table, in one run."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_wine
+
+PAGE = (Path(__file__).parents[2] / "docs/own-methods.md").read_text()
+BOUND, LEARNER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+SOURCE = "path: wine.csv, label_column: target, rounds: 20000, title: 'Wine {v2}'"
+CONFIG = [
+    "--config",
+    "datasets=[wine]",
+    "methods=[exp-smoothing, my_bound:McAllester, my_learner:LeastSquares]",
+    f"sources={{wine: {{{SOURCE}}}, raw: {{{SOURCE}, features: raw}}}}",
+    "name=2024_01_15",
+]
+
+
+@pytest.fixture(scope="module")
+def built(new_checkout):
+    checkout = new_checkout()
+    wine = load_wine(as_frame=True).frame
+    wine.assign(cellar=np.resize(["north", "south", None], len(wine))).to_csv(checkout.path / "wine.csv")
+    wine.to_csv(checkout.path / "numbers.csv", index=False)
+    (checkout.path / "my_bound.py").write_text(BOUND)
+    (checkout.path / "my_learner.py").write_text(LEARNER)
+    assert "better than chance" not in checkout.run("figure2", *CONFIG)
+    return checkout
+
+
+def test_figure2_has_ones_own_methods_on_ones_own_table(built):
+    table = pd.read_csv(built.path / "results/2024_01_15/tables/figure2.csv")
+    rewards = table[table.eta == 1].set_index("method").reward
+    assert list(rewards.index) == ["exp-smoothing", "my_bound:McAllester", "my_learner:LeastSquares"]
+    assert rewards.min() > 0.8
+
+
+def test_the_encoding_is_centred_on_the_loggers_rows(built):
+    results = built.path / "results/2024_01_15"
+    features, unseen = np.load(results / "encoded/wine/seed0/features.npy"), np.load(results / "loggers/wine/seed0.npz")
+    alcohol = features[:142, 0] / features[:142, -1]  # the intercept undoes the scaling to unit length
+    assert np.delete(alcohol, unseen["unseen"]).mean() == pytest.approx(0, abs=1e-6)
+    assert abs(alcohol.mean()) > 1e-3
+
+
+def test_editing_a_bound_reruns_its_jobs_alone(built):
+    with built.edited("my_bound.py", "/ self.clip", "/ self.clip * 2"):
+        jobs = {f"{rule} my_bound--McAllester" for rule in ("train_arm", "evaluate_arm")}
+        assert built.pending("figure2", *CONFIG) == jobs | {"collect_table", "draw_figure2", "figure2"}
+
+
+def test_a_broken_contract_stops_the_run_before_any_job(built):
+    with built.edited("my_bound.py", "means[0]", "means[3]"):
+        output = built.run("figure2", *CONFIG, succeeds=False)
+    assert "my_bound:McAllester failed on a small trial log. IndexError" in output
+    assert "rule " not in output
+
+
+def test_a_logger_at_chance_is_warned_of(built):
+    config = [
+        word.replace("wine.csv", "numbers.csv").replace("[wine]", "[raw]") for word in CONFIG if "methods" not in word
+    ]
+    assert "raw: the logger is hardly better than chance" in built.run(
+        "results/2024_01_15/loggers/raw/seed0.npz", *config
+    )
