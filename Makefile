@@ -22,12 +22,14 @@ format: .venv/installed
 	.venv/bin/ruff check --fix .
 	.venv/bin/ruff format .
 	.venv/bin/snakefmt Snakefile workflow
+	.venv/bin/python docs/make_api.py > docs/api.md
 
 benchmark: .venv/installed
 	.venv/bin/python benchmarks/training.py
 	.venv/bin/python benchmarks/large_logs.py
 	.venv/bin/python benchmarks/items.py
 	.venv/bin/python benchmarks/online.py
+	.venv/bin/python benchmarks/serving.py
 
 .venv/installed: pyproject.toml envs/constraints.txt
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv

@@ -4,6 +4,8 @@ import doctest
 import importlib
 import inspect
 import re
+import subprocess
+import sys
 from functools import cached_property
 from pathlib import Path
 
@@ -108,3 +110,9 @@ def test_the_examples_run(module, tmp_path, monkeypatch):
     outcome = doctest.testmod(importlib.import_module(module), optionflags=doctest.NORMALIZE_WHITESPACE)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+def test_the_api_page_is_up_to_date():
+    docs = Path(__file__).parents[1] / "docs"
+    page = subprocess.check_output([sys.executable, "-X", "utf8", docs / "make_api.py"], encoding="utf-8")
+    assert page == (docs / "api.md").read_text(encoding="utf-8"), "run `make format`"

@@ -139,7 +139,7 @@ def test_the_version_is_the_one_to_cite():
 
 def test_the_manuals_examples_run(shell):
     names, printed = {}, ""
-    for page in ("README.md", "docs/own-logs.md", "docs/ab-tests.md"):
+    for page in ("README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md"):
         for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), flags=re.DOTALL):
             if language == "python":
                 exec(code, names)

@@ -156,7 +156,7 @@ class Bound(Objective):
     """An upper limit on the expected cost that holds for all posteriors at once, with probability 1 - δ.
 
     Since it holds for all of them, the same rows may train a policy and certify it. A subclass defines
-    `logged_weights` and `formula`; docs/contributing.md has an example.
+    `logged_weights` and `formula`; docs/own-methods.md has an example.
 
     Attributes:
         rows: n, the number of rows in the log. At least 2.
