@@ -282,3 +282,19 @@ def test_sparse_features_work_on_either_side_and_are_saved(sparse_side, tmp_path
     played = bc.load_policy(tmp_path).probabilities(contexts, candidates=shown)
     suits = genres[shown] == likes[:, None]
     assert (played * suits).sum(1).mean() == pytest.approx(suits.any(1).mean(), abs=0.01)
+
+
+def test_items_that_the_log_itself_brings_are_scaled_on_training_rows(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def event(day):
+        price, action = rng.random() + 100 * (day > 20), rng.integers(2)
+        label = {"_label_cost": -int(action), "_label_probability": 0.5, "_labelIndex": int(action)}
+        context = {"u": {"x": 1}, "_multi": [{"i": {"price": price}}, {"i": {"price": price / 2}}]}
+        return json.dumps(
+            label | {"Timestamp": f"2024-01-{day:02}T00:00:00Z", "a": [1, 2], "c": context, "p": [0.5, 0.5]}
+        )
+
+    (path := tmp_path / "log.dsjson").write_text("".join(f"{event(day)}\n" for day in range(1, 26) for _ in range(8)))
+    policy = bc.learn(bc.read_log(path, time="Timestamp"), effort="fast").policy
+    assert 0.5 < policy.scorer.item_encoding.encoding.scaling[1].max() < 1

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -200,7 +201,7 @@ def test_every_kind_of_policy_is_served_with_numpy_alone(server, tmp_path, dense
     calls = [(policy, contexts, {}) for policy in (dense, sparse) for contexts in (record, [record] * 2)]
     calls += [(dense, record, {"candidates": ["c", "a"]})]
     calls += [(with_items, record | {"shown": ["i1", "new"], "affinity": [0.1, 1]}, {"items": new_items})]
-    for version, names in {1: ["kernel", "gaussian"], 2: ["network", "rules", "items"]}.items():
+    for version, names in {1: ["kernel", "gaussian"], 2: ["network", "rules", "items", "sparse"]}.items():
         folder = HERE / f"saved_version_{version}"
         rows = pd.read_csv(folder / ("log.csv" if version == 1 else "contexts.csv")).head(70)
         records = json.loads(rows.to_json(orient="records"))
@@ -247,3 +248,8 @@ def test_sparse_rows_do_what_dense_ones_do():
     assert (SparseRows.stacked([sparse_rows] * 2).toarray() == np.vstack([rows] * 2)).all()
     assert sparse_rows @ sparse_weights == pytest.approx(rows @ weights)
     assert sparse_rows @ weights[:, 0] == pytest.approx(rows @ weights[:, 0])
+
+
+def test_a_policy_that_has_answered_can_go_to_another_process(dense):
+    record = {"x": 1, "gaps": 2, "city": "Oslo", "vector": [1, 2]}
+    assert dense.probabilities(record).tolist() == pickle.loads(pickle.dumps(dense)).probabilities(record).tolist()

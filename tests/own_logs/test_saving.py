@@ -156,7 +156,7 @@ def test_a_policy_whose_sizes_are_huge_or_disagree_is_refused(tmp_path, name, ch
         bc.load_policy(tmp_path)
 
 
-@pytest.mark.parametrize("name", ["network", "rules", "items"])
+@pytest.mark.parametrize("name", ["network", "rules", "items", "sparse"])
 def test_a_stored_policy_of_version_2_plays_as_it_did(name):
     stored = SAVED.with_name("saved_version_2")
     played = bc.load_policy(stored / name).probabilities(stored / "contexts.csv")

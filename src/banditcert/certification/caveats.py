@@ -30,7 +30,8 @@ def assumptions(log: Log, findings: Findings, is_restricted: bool) -> list[str]:
     if is_restricted and log.catalogue is not None:
         listed.append("The policy chooses among candidates like the log's. This does not speak for items that are new.")
     if findings.users is None:
-        listed.append("Rows are independent. If users come back, the limits can be too narrow: pass --group.")
+        apart = "" if log.records.times is None else ", except that the logger may learn from earlier ones"
+        listed.append(f"Rows are independent{apart}. If users come back, the limits can be too narrow: pass --group.")
     else:
         counted = "first decision" if findings.most_rows == 1 else f"first {findings.most_rows:,} decisions"
         listed.append(f"Users are independent of one another. Values are per decision, over each user's {counted}.")

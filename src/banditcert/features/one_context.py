@@ -1,7 +1,9 @@
 """Encoding one ordinary context in a few microseconds. It gives the same features as `Encoding` does for a table."""
 
 import math
-from collections.abc import Sequence
+import struct
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,12 +24,13 @@ class OneContextEncoder:
     """
 
     def __init__(self, encoding: Encoding) -> None:
-        features = encoding.features
+        self._encoding, features = encoding, encoding.features
         # With no features, a dict of columns could not be told from one context.
         self._is_usable = bool(features) and not any(feature.is_indexed for feature in features)
         layout = encoding.layout if self._is_usable else []
         self._names = [feature.name for feature in features]
         self._numbers = [feature.name for feature in features if feature.kind == "number"]
+        self._numbers_of = _values_under(self._numbers)
         self._vectors = [feature for feature in features if feature.kind == "vector"]
         self._categories = [
             (feature.name, feature.exact_slots, feature, start)
@@ -41,12 +44,18 @@ class OneContextEncoder:
         for feature, start, _ in scaled:
             places += range(start, start + feature.size)
             flags += [start + feature.size if feature.flags_missing else None] * feature.size
-        self._places, self._flags = np.array(places, np.int64), flags
+        is_one_run = bool(places) and places == list(range(places[0], places[0] + len(places)))
+        self._places = slice(places[0], places[-1] + 1) if is_one_run else np.array(places, np.int64)  # quicker
+        self._flags, self._as_bytes = flags, struct.Struct(f"{len(places)}d").pack
         scalings = [np.empty((4, 0)), *(scaling for _, _, scaling in scaled)]
         self._low, self._high, self._centre, self._scale = np.concatenate(scalings, axis=1)
         self._blank = np.zeros(encoding.width if self._is_usable else 1, np.float32)
         if encoding.intercept:
             self._blank[-1] = 1
+
+    def __reduce__(self) -> tuple[type, tuple[Encoding]]:
+        """So that a policy can be copied or sent to another process, as a `Struct` cannot."""
+        return type(self), (self._encoding,)
 
     def encode(self, context: Any) -> Floats | None:
         """(1, width) features, or None."""
@@ -68,20 +77,17 @@ class OneContextEncoder:
         values = context.ravel().tolist()
         if self._names == [MATRIX]:
             return {MATRIX: values}
-        return (
-            dict(zip(self._names, values, strict=True))
-            if len(values) == len(self._numbers) == len(self._names)
-            else None
-        )
+        is_by_position = len(values) == len(self._numbers) == len(self._names)
+        return dict(zip(self._names, values, strict=True)) if is_by_position else None
 
     def _write_numbers(self, record: dict[str, Any], row: Floats) -> bool:
-        cells = list(map(record.__getitem__, self._numbers))
+        cells = self._numbers_of(record)
         for feature in self._vectors:
             vector = record[feature.name]
             vector = vector.tolist() if isinstance(vector, np.ndarray) else vector
             if not isinstance(vector, list | tuple) or len(vector) != feature.size:
                 return False
-            cells += vector
+            cells = (*cells, *vector)
         if not _are_moderate_numbers(cells):
             if not are_plain(cells):
                 return False
@@ -92,7 +98,7 @@ class OneContextEncoder:
                     row[self._flags[place]] = 1
             if not _are_moderate_numbers(cells):
                 return False
-        values = np.fromiter(cells, np.float64, len(cells))
+        values = np.frombuffer(self._as_bytes(*cells))  # twice as quick as np.array
         row[self._places] = (np.minimum(np.maximum(values, self._low), self._high) - self._centre) / self._scale
         return True
 
@@ -100,6 +106,8 @@ class OneContextEncoder:
         for name, slots, feature, start in self._categories:
             cell = record[name]
             slot = slots.get(cell) if type(cell) is str else None
+            if slot is None and type(cell) is int:
+                slot = slots.get(str(cell))
             if slot is None:
                 if isinstance(cell, LISTS) or not are_plain([cell]):
                     return False
@@ -107,6 +115,11 @@ class OneContextEncoder:
             if slot >= 0:
                 row[start + slot] = 1.0
         return True
+
+
+def _values_under(keys: Sequence[str]) -> Callable[[dict[str, Any]], Any]:
+    """`itemgetter` is the quickest, but gives a sequence only for two keys or more."""
+    return itemgetter(*keys) if len(keys) > 1 else lambda record: [record[key] for key in keys]
 
 
 def _are_moderate_numbers(cells: Sequence[Any]) -> bool:

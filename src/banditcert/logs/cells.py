@@ -80,7 +80,7 @@ class Batch:
 
     def _plain_numbers(self, name: str, advice: str) -> Floats:
         cells = self.columns[name]
-        if set(map(type, cells)) <= {float, bool, type(None)}:
+        if set(map(type, cells)) <= {float, type(None)}:
             return np.array(cells, np.float64)
         numbers = list(map(number_of, self.text(name) if holds_lists(cells) else cells))
         if None in numbers and not self.lenient:

@@ -41,6 +41,10 @@ def number_of(value: Any) -> float | None:
     """NaN for an empty cell, and None for one that is not a number."""
     if isinstance(value, float | np.floating):
         return float(value)
+    if value is None:
+        return math.nan
+    if isinstance(value, int) and abs(value) < 2**63:
+        return float(value)
     text = text_of(value).replace("−", "-").lower()
     if re.fullmatch(MISSING, text):
         return math.nan
