@@ -8,3 +8,14 @@ sources:
     weights: timm/resnet50.a1_in1k
     precision: bfloat16
     reference: data/reference/results_CIFAR.csv
+  # For the leaderboard. The nulls undo the paper's settings, which are for images, in favour of those for a table's size.
+  covertype:
+    path: data/tables/covertype.parquet
+    title: Covertype
+    optimiser: {epochs: null, learning_rate: null}
+    logger: {fraction: null, epochs: null}
+  satimage:
+    path: data/tables/satimage.parquet
+    title: Satimage
+    optimiser: {epochs: null, learning_rate: null}
+    logger: {fraction: null, epochs: null}

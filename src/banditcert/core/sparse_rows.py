@@ -62,7 +62,12 @@ class SparseRows:
 
     def __matmul__(self, weights: "Floats | SparseRows") -> Floats:
         """The product, as a NumPy array. `weights` has a number or a row for each column."""
-        needed = weights.take_rows(self.indices).toarray() if isinstance(weights, SparseRows) else weights[self.indices]
-        product = np.zeros((self.shape[0], *needed.shape[1:]))
-        np.add.at(product, self.rows, (self.data * needed.T).T)
+        if isinstance(weights, SparseRows):
+            needed, shape = weights.take_rows(self.indices), (self.shape[0], weights.shape[1])
+            factors = needed.rows  # which of our values multiplies each of theirs
+            cells = self.rows[factors] * shape[1] + needed.indices
+            sums = np.bincount(cells, self.data[factors] * needed.data, shape[0] * shape[1])
+            return sums.reshape(shape).astype(float)  # with no cells, they are integers
+        product = np.zeros((self.shape[0], *weights.shape[1:]))
+        np.add.at(product, self.rows, (self.data * weights[self.indices].T).T)
         return product

@@ -25,7 +25,7 @@ def usual_spelling(text: str) -> str:
     label = unicodedata.normalize("NFC", text)
     if label.lower() in ("true", "false"):
         return label.lower()
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label) if "." in label else label  # most labels skip the search
 
 
 def meaning(label: str) -> str:
