@@ -14,8 +14,8 @@ Most programs need four calls. `help(bc.learn)`, and so on, describes each argum
 import banditcert as bc
 
 result = bc.learn(bc.read_log("log.csv"))
-result.policy.save("policy")
-actions, propensities = bc.load_policy("policy").act({"age": 25, "device": "phone"})
+result.policy.save("my_policy")
+actions, propensities = bc.load_policy("my_policy").act({"age": 25, "device": "phone"})
 ```
 
 The tables list every public name, with its arguments. Those after a `*` go by keyword."""
