@@ -252,6 +252,12 @@ def test_a_folder_of_parquet_files_is_one_log(shop, clean, tmp_path):
     assert limits(bc.learn(bc.read_log(tmp_path)).certificate) == pytest.approx(limits(clean.certificate))
 
 
+@pytest.mark.parametrize("spelling", ["1 {:03},25", "1\u202f{:03},25", "-12\u00a0{:03}.5", "1'{:03}.25"])
+def test_numbers_with_grouped_digits_are_not_taken_for_labels(shell, shop, spelling):
+    log = shop().assign(x=[spelling.format(row % 1000) for row in range(2000)])
+    assert "thousands separator" in shell.refusal(log)
+
+
 def test_ambiguous_or_damaged_files_name_the_cause(shell, shop):
     text = shop().to_csv(index=False)
     assert "decimal comma" in shell.refusal(shop().to_csv(index=False, sep=";", decimal=",").encode())

@@ -30,7 +30,7 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.tables import Table, column_key
-from banditcert.logs.values import MISSING, NUMBER
+from banditcert.logs.values import GROUPED_NUMBER, MISSING, NUMBER
 
 _SURVEY_ROWS, _SURVEY_CELLS = 50_000, 1 << 21
 # Below this many rows, distinct values prove nothing. A mixed column with more values than this is not a category.
@@ -253,7 +253,7 @@ def _spells_numbers(text: pa.Array) -> bool:
     """Also where some cells are not numbers but all were meant to be: reading them then names the first."""
     if matches(text, r"^0\d+$").any():  # codes, such as 007
         return False
-    number_like = matches(text, NUMBER) | matches(text, _NUMBER_LIKE)
+    number_like = matches(text, NUMBER) | matches(text, _NUMBER_LIKE) | matches(text, GROUPED_NUMBER)
     return bool(number_like.all() or (number_like.mean() > 0.5 and len(text.unique()) > _FEW))
 
 

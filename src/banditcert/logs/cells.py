@@ -13,7 +13,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import Entries, Sparse, as_dense, canonical, is_sparse
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.limits import MAX_FEATURES
-from banditcert.logs.values import LISTS, MISSING, NUMBER, NUMBERS, are_plain, number_of, text_of
+from banditcert.logs.values import GROUPED_NUMBER, LISTS, MISSING, NUMBER, NUMBERS, are_plain, number_of, text_of
 
 # An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`. In a request to a policy it may
 # also be a tuple of Python's plain values, which is read without Arrow.
@@ -305,6 +305,6 @@ def _likely_cause(cell: str) -> str | None:
         return "It is in percent: write it as a fraction, 0.25 for 25%."
     if re.fullmatch(r"\([\d.]+\)|[\d.]+-", cell):
         return "Write a negative number with its minus sign first."
-    if re.fullmatch(r"[+-]?[\d.]*\d,\d[\d,.]*([eE][+-]?\d+)?", cell):
+    if re.fullmatch(r"[+-]?[\d.]*\d,\d[\d,.]*([eE][+-]?\d+)?", cell) or re.match(GROUPED_NUMBER, cell):
         return "It has a decimal comma or a thousands separator: save numbers with a decimal point only, as 1234.5."
     return None
