@@ -53,6 +53,15 @@ def test_a_fast_fit_finds_a_bent_boundary_and_repeats():
     assert bc.learn(log, effort="fast").certificate == result.certificate
 
 
+def test_a_fast_fit_trains_long_enough_for_wide_contexts_and_many_actions():
+    rng = np.random.default_rng(0)
+    means = np.eye(25)[rng.integers(25, size=30_000)]
+    # Each action is right in two opposite clusters, which no linear model can tell from the others.
+    clusters = means @ rng.normal(size=(25, 16)) * rng.choice([-1, 1], (30_000, 1))
+    x = (rng.normal(clusters, 0.3) @ rng.normal(size=(16, 600))).astype(np.float32)
+    assert value(bc.learn(clicks(x, means, rng), effort="fast"), x, means) > 0.98
+
+
 def test_a_fast_fit_loads_neither_lightgbm_nor_torch():
     code = (
         "import sys, banditcert as bc; bc.learn(bc.Log([0, 1, 2] * 20, [0, 1] * 30, [0, 1] * 30, [0.5] * 60), "

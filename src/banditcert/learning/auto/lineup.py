@@ -21,7 +21,8 @@ _MOST_LANDMARKS = 400
 # The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
 _NETWORK_WORK, _TREE_WORK = 8.5e9, 2.2e8
 _ORDINARY_ROWS, _MOST_SCALE = 17_500, 6
-_FAST_NETWORK_WORK = 26_000  # for each row
+# For each row, the quick network gets this work, or that of so many passes of a linear model if that is more.
+_FAST_NETWORK_WORK, _FAST_LINEAR_PASSES = 26_000, 10
 # Scoring takes time in proportion to trees × rows, so a very large log gets fewer trees.
 _MOST_TREES, _FEWEST_TREES, _MOST_TREE_ROWS = 1400, 400, 2e9
 # A kernel seldom catches up with a network that beats the linear model by this many standard errors.
@@ -74,7 +75,9 @@ def _scale(validation: Validation) -> float:
 
 
 def _fast_networks(validation: Validation) -> NetworkSearch:
-    return NetworkSearch(validation, min(_NETWORK_WORK, _FAST_NETWORK_WORK * validation.useful_rows))
+    linear_weights = validation.decisions.features.shape[1] * validation.decisions.action_count
+    work_a_row = max(_FAST_NETWORK_WORK, _FAST_LINEAR_PASSES * linear_weights)
+    return NetworkSearch(validation, min(_NETWORK_WORK, work_a_row * validation.useful_rows))
 
 
 def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:
