@@ -31,6 +31,7 @@ rule run_learner:
         results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/{{learner}}.json",
     log:
         f"{JOB_LOGS}/run_learner/{{dataset}}/seed{{seed}}/{{learner}}.log",
+    priority: 1  # These are the longest jobs: started late, one would run on alone while the other cores idle.
     conda:
         ENVIRONMENT
     threads: 1
