@@ -137,7 +137,7 @@ def learn(
         raise InputError(f"{method} cannot heed costs or caps. The methods auto and rules can.")
     if costs.has_cap and (log.records.lists is not None or log.records.has_zeros):
         raise InputError("A cap needs every action to be possible in every row, and this log rules some out.")
-    # One thread gives the same result on any machine, and calls side by side do not fight over the cores.
+    # One thread gives the same result on any number of cores, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
         return _learn(log, learner, default_baseline(baseline, costs), costs, int(seed), float(floor), held_out)
 

@@ -29,8 +29,12 @@ _FEWEST_PILOT_VISITS = 5000
 _SHARPNESSES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)
 # Rewards are noisy if no model explains this share of their variance. A pilot must then lead to be trained on.
 _NOISY = 0.15
-# Otherwise it must explain this share of what the best model does. The softmax must come this near to the sigmoid.
-_PROMISING, _NEARLY = 0.75, 0.93
+# Otherwise it must explain this share of what the best model does.
+_PROMISING = 0.75
+# The softmax's pilot must come this near to the sigmoid's. It starts slowly: with many actions, one that reaches only
+# 0.92 can end far ahead. Where a fifth of the rows break its assumption, it reaches about 0.86.
+_NEARLY = 0.89
+_CLEARLY = 2  # standard errors
 
 
 @dataclass(frozen=True)
@@ -78,11 +82,14 @@ class NetworkSearch:
         )
         if not has_room:
             return self._candidate(small)
-        pilot = self._pilot(noise, _PILOT_SHARE * visits)
+        pilot, sigmoid = self._pilots(noise, _PILOT_SHARE * visits)
         best = min(small, pilot, key=self._error)
         to_match = max(map(self._validation.explained, (rival, small.predictions)))
         if self._validation.explained(pilot.predictions) > to_match * (1 if to_match < _NOISY else _PROMISING):
-            longer = self._attempt([network.copy() for network in pilot.networks], visits)
+            longer = self._trained_on(pilot, visits)
+            # A trained softmax that is still behind the sigmoid's short cycle has the wrong assumption.
+            if pilot is not sigmoid and self._validation.lead(sigmoid.predictions, longer.predictions) > _CLEARLY:
+                longer = self._trained_on(sigmoid, visits)
             if self._error(longer) < self._error(best):
                 return self._candidate(longer, trains_on=True)
         return self._candidate(best)
@@ -102,15 +109,19 @@ class NetworkSearch:
             scorers.append(self._scorer(network, sharpness=1))
         return scorers
 
-    def _pilot(self, noise: float, visits: float) -> _Attempt:
-        """A short cycle of the large network, with the link that suits the rewards."""
+    def _pilots(self, noise: float, visits: float) -> tuple[_Attempt, _Attempt]:
+        """Short cycles of the large network: with the link that seems to suit the rewards, and with the sigmoid."""
         sigmoid = self._attempt(self._untrained(Recipe(_LARGE, "sigmoid", _LIGHT_DECAY, noise)), visits)
         if not _one_action_may_be_right(self._validation.rows):
-            return sigmoid
+            return sigmoid, sigmoid
         # Where its assumption holds, the softmax plays better than its error suggests, since it is overconfident.
         softmax = self._attempt(self._untrained(Recipe(_LARGE, "softmax", _LIGHT_DECAY, noise)), visits)
         explained = self._validation.explained
-        return softmax if explained(softmax.predictions) > _NEARLY * abs(explained(sigmoid.predictions)) else sigmoid
+        is_near = explained(softmax.predictions) > _NEARLY * abs(explained(sigmoid.predictions))
+        return softmax if is_near else sigmoid, sigmoid
+
+    def _trained_on(self, pilot: _Attempt, visits: float) -> _Attempt:
+        return self._attempt([network.copy() for network in pilot.networks], visits)
 
     def _visits(self, hidden: tuple[int, ...], share: float, most_epochs: int) -> float:
         """How many rows a fold's network can go through for this share of the work."""
