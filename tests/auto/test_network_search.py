@@ -41,6 +41,6 @@ def test_the_link_suits_how_many_actions_are_right(share, link):
 
 def test_the_large_sigmoid_is_trained_when_the_pilot_wrongly_favours_the_softmax(monkeypatch):
     monkeypatch.setattr(network_candidate, "_NEARLY", 0)
-    network = network_for(0.5)
+    network = network_for(0.3)
     assert network.link == "sigmoid"
     assert len(network.layers) == 4  # the small network, which is the last resort, has three
