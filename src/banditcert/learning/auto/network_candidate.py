@@ -31,10 +31,11 @@ _SHARPNESSES = (1.0, 0.85, 0.7, 0.55, 0.4, 0.25)
 _NOISY = 0.15
 # Otherwise it must explain this share of what the best model does.
 _PROMISING = 0.75
-# The softmax's pilot must come this near to the sigmoid's. It starts slowly: with many actions, one that reaches only
-# 0.92 can end far ahead. Where a fifth of the rows break its assumption, it reaches about 0.86.
+# The softmax's pilot must explain this share of what the sigmoid's does. It learns slowly at first, so one at 0.92 can
+# end far ahead. One at 0.86 or less was seen only where the sigmoid stayed more accurate.
 _NEARLY = 0.89
-_CLEARLY = 2  # standard errors
+# If the sigmoid's pilot leads the fully trained softmax by this many standard errors, the sigmoid is trained instead.
+_CLEAR_LEAD = 2
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,13 @@ class NetworkSearch:
         )
         if not has_room:
             return self._candidate(small)
-        pilot, sigmoid = self._pilots(noise, _PILOT_SHARE * visits)
+        sigmoid = self._pilot("sigmoid", noise, _PILOT_SHARE * visits)
+        pilot = self._preferred_pilot(sigmoid, noise)
         best = min(small, pilot, key=self._error)
         to_match = max(map(self._validation.explained, (rival, small.predictions)))
         if self._validation.explained(pilot.predictions) > to_match * (1 if to_match < _NOISY else _PROMISING):
             longer = self._trained_on(pilot, visits)
-            # A trained softmax that is still behind the sigmoid's short cycle has the wrong assumption.
-            if pilot is not sigmoid and self._validation.lead(sigmoid.predictions, longer.predictions) > _CLEARLY:
+            if pilot is not sigmoid and self._validation.lead(sigmoid.predictions, longer.predictions) > _CLEAR_LEAD:
                 longer = self._trained_on(sigmoid, visits)
             if self._error(longer) < self._error(best):
                 return self._candidate(longer, trains_on=True)
@@ -109,16 +110,18 @@ class NetworkSearch:
             scorers.append(self._scorer(network, sharpness=1))
         return scorers
 
-    def _pilots(self, noise: float, visits: float) -> tuple[_Attempt, _Attempt]:
-        """Short cycles of the large network: with the link that seems to suit the rewards, and with the sigmoid."""
-        sigmoid = self._attempt(self._untrained(Recipe(_LARGE, "sigmoid", _LIGHT_DECAY, noise)), visits)
+    def _pilot(self, link: str, noise: float, visits: float) -> _Attempt:
+        """A short cycle of the large network."""
+        return self._attempt(self._untrained(Recipe(_LARGE, link, _LIGHT_DECAY, noise)), visits)
+
+    def _preferred_pilot(self, sigmoid: _Attempt, noise: float) -> _Attempt:
+        """A softmax's pilot if that seems to suit the rewards, and otherwise the sigmoid's."""
         if not _one_action_may_be_right(self._validation.rows):
-            return sigmoid, sigmoid
+            return sigmoid
         # Where its assumption holds, the softmax plays better than its error suggests, since it is overconfident.
-        softmax = self._attempt(self._untrained(Recipe(_LARGE, "softmax", _LIGHT_DECAY, noise)), visits)
+        softmax = self._pilot("softmax", noise, sigmoid.visits)
         explained = self._validation.explained
-        is_near = explained(softmax.predictions) > _NEARLY * abs(explained(sigmoid.predictions))
-        return softmax if is_near else sigmoid, sigmoid
+        return softmax if explained(softmax.predictions) > _NEARLY * abs(explained(sigmoid.predictions)) else sigmoid
 
     def _trained_on(self, pilot: _Attempt, visits: float) -> _Attempt:
         return self._attempt([network.copy() for network in pilot.networks], visits)
