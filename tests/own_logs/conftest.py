@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import banditcert as bc
 from banditcert.cli import main
+from banditcert.features.survey import fit_encoding
 
 
 def _shop(rows=2000, seed=0):
@@ -21,6 +23,19 @@ def _shop(rows=2000, seed=0):
 @pytest.fixture(scope="session")
 def shop():
     return _shop
+
+
+def _encoded(source, lenient=False, **options):
+    """The features' names, and their matrix."""
+    log = bc.read_log(source, **options)
+    rows = np.arange(len(log))
+    encoding, _ = fit_encoding(log.context_columns, rows, lenient=lenient)
+    return [feature.name for feature in encoding.features], encoding.matrix(log.context_columns.table, rows)
+
+
+@pytest.fixture(scope="session")
+def encoded():
+    return _encoded
 
 
 @dataclass

@@ -16,22 +16,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import banditcert as bc
-from banditcert.core.storage import State
-from banditcert.features.encoding import Encoding
-from banditcert.features.survey import fit_encoding
 from banditcert.logs.limits import MAX_LINE, MAX_NESTING
-from banditcert.logs.readers.objects import as_table
 
 pytestmark = pytest.mark.usefixtures("shell")  # for its scratch folder
 FEEDBACK = ["action", "reward", "propensity"]
-
-
-def encoded(source, lenient=False, **options):
-    """The features' names, and their matrix."""
-    log = bc.read_log(source, **options)
-    rows = np.arange(len(log))
-    encoding, _ = fit_encoding(log.context_columns, rows, lenient=lenient)
-    return [feature.name for feature in encoding.features], encoding.matrix(log.context_columns.table, rows)
 
 
 def saved(frame, name):
@@ -70,22 +58,22 @@ TABLES = {
 
 
 @pytest.mark.parametrize("kind", TABLES)
-def test_any_table_gives_the_frames_log(shop, kind):
+def test_any_table_gives_the_frames_log(encoded, shop, kind):
     names, matrix = encoded(TABLES[kind](shop(200)))
     assert (names, matrix.tolist()) == (["x", "city"], encoded(shop(200))[1].tolist())
     assert bc.read_log(TABLES[kind](shop(200))).actions.tolist() == shop(200).action.tolist()
 
 
-def test_columns_named_by_numbers(shop):
+def test_columns_named_by_numbers(encoded, shop):
     assert encoded(shop(200).set_axis(range(5), axis=1), action=2, reward=3, propensity=4, ignore=[0])[0] == ["1"]
 
 
-def test_a_dict_of_columns_with_a_pscore_keeps_its_features(shop):
+def test_a_dict_of_columns_with_a_pscore_keeps_its_features(encoded, shop):
     columns = shop(200).rename(columns={"propensity": "pscore"}).to_dict("list")
     assert encoded(columns, propensity="pscore")[0] == ["x", "city"]
 
 
-def test_a_column_of_mixed_types_is_read_as_text(shop):
+def test_a_column_of_mixed_types_is_read_as_text(encoded, shop):
     mixed = pd.Series([1, "gold", pd.NA, pd.NaT] * 50, dtype=object)
     assert (
         encoded(shop(200).assign(plan=mixed))[1] == encoded(shop(200).assign(plan=["1", "gold", "", ""] * 50))[1]
@@ -93,7 +81,7 @@ def test_a_column_of_mixed_types_is_read_as_text(shop):
 
 
 @pytest.mark.parametrize("mark", [".", ".a", "\\N", "--", "NULL"])
-def test_other_tools_marks_for_a_missing_number(shop, mark):
+def test_other_tools_marks_for_a_missing_number(encoded, shop, mark):
     frame = shop(200).assign(kids=[0, 1, 2, None] * 50)
     frame.to_csv("log.csv", index=False, na_rep=mark)
     assert (encoded("log.csv")[1] == encoded(frame)[1]).all()
@@ -134,7 +122,7 @@ NESTED = {
 
 
 @pytest.mark.parametrize("kind", NESTED)
-def test_nested_records_flatten_to_dotted_names(shop, kind):
+def test_nested_records_flatten_to_dotted_names(encoded, shop, kind):
     flat, frame = shop(200), nested(shop(200))
     flat.loc[0, ["x", "city"]], frame.loc[0, "user"] = None, None
     source = NESTED[kind](frame)
@@ -144,14 +132,14 @@ def test_nested_records_flatten_to_dotted_names(shop, kind):
     assert encoded(source, features=["user"])[0] == names
 
 
-def test_a_nested_field_of_mixed_types_does_not_hide_the_others(shop):
+def test_a_nested_field_of_mixed_types_does_not_hide_the_others(encoded, shop):
     frame = nested(shop(200))
     frame.user[3]["home"]["city"] = 7
     assert encoded(frame)[0] == ["user.x", "user.home.city"]
 
 
 @pytest.mark.parametrize("kind", NESTED)
-def test_sparks_vectors_dense_and_sparse(shop, kind):
+def test_sparks_vectors_dense_and_sparse(encoded, shop, kind):
     def vector(x):
         if x > 0:
             return {"type": 0, "size": 3, "indices": [1], "values": [x]}
@@ -346,56 +334,6 @@ def test_arrow_keeps_no_python_callback_once_a_csv_is_read(shop, monkeypatch):
     for _ in range(50):
         bc.read_log(saved(shop(5), "log.csv"))
         assert callbacks.pop()() is None
-
-
-# A lenient encoding
-
-
-@pytest.mark.parametrize(
-    "column",
-    [
-        [[0.5] * 10_001, *[None] * 2999],
-        [*[None] * 2999, [0.5] * 10_001],
-    ],
-)
-def test_a_lenient_encoding_leaves_out_a_column_past_a_limit(shop, column):
-    frame = shop(3000).assign(odd=column)
-    with pytest.raises(bc.InputError, match="limit"):
-        encoded(frame)
-    assert encoded(frame, lenient=True)[0] == ["x", "city"]
-
-
-def test_a_lenient_encoding_keeps_what_fits(shop):
-    frame = shop(2000).assign(**{f"c{i}": [f"v{row % (900 + i)}" for row in range(2000)] for i in range(12)})
-    assert encoded(frame, lenient=True)[0] == ["x", "city", *(f"c{i}" for i in range(11))]
-
-
-@pytest.mark.parametrize("cell", ["oops", "inf", "1e40", "3,5", [1.0], "[1, [2]]", ["a", "b"]])
-def test_a_lenient_encoding_takes_a_bad_cell_for_an_empty_one(shop, cell):
-    cells = [[x, 1.0] if "[" in str(cell) else x for x in shop(200).x]
-    bad, empty = (shop(200).assign(x=pd.Series([*cells[:-1], last], dtype=object)) for last in (cell, None))
-    with pytest.raises(bc.InputError, match="row 200"):
-        encoded(bad)
-    assert (encoded(bad, lenient=True)[1] == encoded(empty)[1]).all()
-
-
-# Policies of format 1
-
-
-@pytest.mark.parametrize(
-    ("categories", "cells", "slots"),
-    [
-        (["{'left': 0, 'right': 1}"], pd.cut([1, 2], [0, 1, 2]), [[1], [0]]),
-        (["{'os': 'ios'}"], [{"os": "ios"}, {"os": 7}], [[1], [0]]),
-        (["a%2Fb", "__HIVE_DEFAULT_PARTITION__"], ["a/b", None], [[1, 0], [0, 1]]),
-        (["0.5", ""], ["0.50", "NA"], [[0, 0], [0, 0]]),
-    ],
-)
-def test_an_encoding_of_format_1_reads_labels_as_it_did(categories, cells, slots):
-    feature = {"name": "x", "kind": "category", "size": len(categories), "categories": categories}
-    encoding = Encoding.from_state(State({"features": [feature], "intercept": False}, {"scaling": np.empty((4, 0))}))
-    saved_again = Encoding.from_state(encoding.state())
-    assert saved_again.matrix(as_table(pd.DataFrame({"x": cells})), np.arange(2)).tolist() == slots
 
 
 @pytest.mark.parametrize("module", ["log", "reading"])
