@@ -3,6 +3,7 @@ import pytest
 
 from banditcert.core.decisions import Decisions
 from banditcert.learning.auto import network_candidate
+from banditcert.learning.auto.one_right import one_action_may_be_right
 from banditcert.learning.auto.validation import Validation
 
 ROWS, ACTIONS = 20_000, 8
@@ -44,3 +45,17 @@ def test_the_large_sigmoid_is_trained_when_the_pilot_wrongly_favours_the_softmax
     network = network_for(0.3)
     assert network.link == "sigmoid"
     assert len(network.layers) == 4  # the small network, which is the last resort, has three
+
+
+def greedy_among_many(chance_of_a_right_action, rng, rows=10_000, actions=50):
+    """Rewards and propensities of a logger whose favourite is right half the time, and that explores a fifth of it."""
+    right = np.where(rng.random(rows) < 0.5, 0, rng.integers(1, actions, size=rows))
+    taken = np.where(rng.random(rows) < 0.8, 0, rng.integers(actions, size=rows))
+    rewards = (taken == right) * (rng.random(rows) < chance_of_a_right_action)
+    return rewards, 0.2 / actions + 0.8 * (taken == 0)
+
+
+@pytest.mark.parametrize(("chance", "expected"), [(1, True), (0.3, False)])
+def test_rewards_of_rarely_taken_actions_count_towards_one_being_right(chance, expected):
+    logs = (greedy_among_many(chance, np.random.default_rng(seed)) for seed in range(20))
+    assert {one_action_may_be_right(*log) for log in logs} == {expected}

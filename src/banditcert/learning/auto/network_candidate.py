@@ -10,6 +10,7 @@ from banditcert.core.arrays import Floats
 from banditcert.learning.auto.candidate import ModelCandidate
 from banditcert.learning.auto.network_inputs import NetworkInputs, neighbour_gap
 from banditcert.learning.auto.network_training import Network, Recipe
+from banditcert.learning.auto.one_right import one_action_may_be_right
 from banditcert.learning.auto.sample import Sample
 from banditcert.learning.auto.validation import Validation
 from banditcert.models.links import LINKS
@@ -71,6 +72,9 @@ class NetworkSearch:
         ]
         self._rows = len(self._folds[0].sample)
         self._small_decay = min(max(_DECAY_ROWS / self._rows, _LIGHT_DECAY), _HEAVY_DECAY)
+        self._may_suit_softmax = one_action_may_be_right(
+            validation.decisions.rewards, validation.decisions.propensities
+        )
 
     def thorough(self, rival: Floats) -> ModelCandidate:
         """The better of the small network and the large one, given the best validation predictions so far."""
@@ -97,7 +101,7 @@ class NetworkSearch:
 
     def quick(self) -> ModelCandidate:
         """One cycle of one hidden layer. It is too short to overfit, so it needs no noise."""
-        link = "softmax" if _one_action_may_be_right(self._validation.rows) else "sigmoid"
+        link = "softmax" if self._may_suit_softmax else "sigmoid"
         networks = self._untrained(Recipe(_QUICK, link, _LIGHT_DECAY, noise=0))
         return self._candidate(self._attempt(networks, self._visits(_QUICK, 1, _SMALL_EPOCHS)), trains_on=True)
 
@@ -116,7 +120,7 @@ class NetworkSearch:
 
     def _preferred_pilot(self, sigmoid: _Attempt, noise: float) -> _Attempt:
         """A softmax's pilot if that seems to suit the rewards, and otherwise the sigmoid's."""
-        if not _one_action_may_be_right(self._validation.rows):
+        if not self._may_suit_softmax:
             return sigmoid
         # Where its assumption holds, the softmax plays better than its error suggests, since it is overconfident.
         softmax = self._pilot("softmax", noise, sigmoid.visits)
@@ -175,9 +179,3 @@ def _train(network: Network, inputs: Floats, sample: Sample, visits: float) -> N
     # A short cycle needs its steps more than it needs large batches.
     batch_size = min(len(sample), int(np.clip(visits / 600, 128, 512)))
     network.train(inputs, sample, max(1, round(visits / batch_size)), batch_size)
-
-
-def _one_action_may_be_right(sample: Sample) -> bool:
-    """Whether the actions' mean rewards add up to about 1, as a softmax assumes."""
-    totals = sample.rewards * sample.capped_weights()
-    return abs(sample.mean(totals) - 1) < 0.15 + 2 * sample.standard_error(totals)
