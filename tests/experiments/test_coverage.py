@@ -4,7 +4,7 @@ import pytest
 from banditcert.experiments.coverage import bets, procedures
 from banditcert.experiments.coverage.populations import population
 
-SCENARIOS = ["uniform", "sharp", "heavy-tailed", "support-deficient", "pure-noise", "already-best"]
+SCENARIOS = ["uniform", "sharp", "heavy-tailed", "support-deficient", "pure-noise", "already-best", "one-right-action"]
 
 
 @pytest.mark.parametrize("kind", ["a sorted file", "missing support", "users who leave on a reward"])

@@ -7,6 +7,7 @@ SCENARIOS = [
     "support-deficient",
     "pure-noise",
     "already-best",
+    "one-right-action",
     "changing-candidates",
 ]
 BET_PARTS = 4

@@ -14,9 +14,10 @@ from banditcert.api.vetting import vet
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
+from banditcert.certification.exploration import favour_exploration
 from banditcert.certification.findings import Findings
 from banditcert.certification.reuse.hashes import fingerprint_of
-from banditcert.certification.splits import split
+from banditcert.certification.splits import Parts
 from banditcert.certification.targets import RestrictedTarget, ScoredTarget
 from banditcert.certification.verdict import Subject, issue_certificate
 from banditcert.core.certificate import LOGGER, Certificate
@@ -146,37 +147,45 @@ def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, f
     rng = np.random.default_rng(seed)
     # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
     own_share = learner.share_for_own_bound(log) if is_named(baseline, LOGGER) else None
-    early, certified = split(log.records, own_share or held_out, rng)
+    parts, has_spending = Parts.of(log, own_share or held_out, rng), costs.action_costs or costs.has_cap
+    if not has_spending:
+        parts = favour_exploration(log, parts, learner.can_spare_exploration, stream(seed, "exploration"))
+    early, certified = parts.training, parts.certified
     training = TrainingData(
-        log, early, rng, learner.takes_raw_contexts, certified if own_share else None, learner.takes_sparse
+        parts.training_log,
+        early,
+        rng,
+        learner.takes_raw_contexts,
+        certified if own_share else None,
+        learner.takes_sparse,
     )
-    if costs.action_costs or costs.has_cap:
+    if has_spending:
         training.spending = Spending.of(costs, training.action_ids, log.reward_range[1] - log.reward_range[0], floor)
     scan = Scan.of(EncodedLog(log, training.encoding), stream(seed, "scan"))
     # The checks and the learner see the rewards as they were logged. The certificate is net of costs.
     facts, log = costs.facts(log), costs.net(log)
-    source = EncodedLog(log, training.encoding)
-    against, baseline_name = resolve_baseline(baseline, log, source.encoding, early)
+    source = EncodedLog(costs.net(parts.certified_log), training.encoding)
+    against, baseline_name = resolve_baseline(baseline, costs.net(parts.training_log), source.encoding, early)
     vetted, fingerprint = vet(scan, certified, {"baseline": baseline}, seed), fingerprint_of(scan)
     del scan  # before the fit takes its memory
 
     fitted = learner.fit(training, seed)
     if is_own(learner.method):
         check_fitted(learner.method, fitted, training)
-    rule, notes = replace(fitted.rule, floor=floor), [*training.notes, *vetted.notes]
+    rule, notes = replace(fitted.rule, floor=floor), [*parts.notes, *training.notes, *vetted.notes]
     target = learned_target(fitted.scorer, rule, training.action_ids, log)
     if fitted.posterior is not None and isinstance(fitted.scorer, Scorer):
         target = ScoredTarget(fitted.scorer, rule, training.action_ids, log.action_ids)  # as the bound knows it
-    comparison = Comparison(source, log.support, target, against)
+    comparison = Comparison(source, log.support, target, against or parts.logger)
     if fitted.posterior is None:
         findings = Findings.by_betting(
-            log,
+            source.log,
             comparison,
             vetted.rows,
             delta=learner.delta,
             seed=seed,
             fault=vetted.fault,
-            training_rows=early,
+            training_rows=parts.pilot,
             costs=costs,
             are_scores_gross=bool(rule.prices),
         )

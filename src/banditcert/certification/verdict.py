@@ -155,8 +155,8 @@ def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[
         return [{"action": action_ids[number], "logger": share, "policy": mass} for number, share, mass in listed]
     unplayed = None if weights.played is None else 0.0
     shares = {
-        id_text(action): {"action": action, "logger": rows / weights.rows, "policy": unplayed}
-        for action, rows in zip(log.action_ids, weights.logged.tolist(), strict=True)
+        id_text(action): {"action": action, "logger": share, "policy": unplayed}
+        for action, share in zip(log.action_ids, (weights.logged / weights.logged.sum()).tolist(), strict=True)
     }
     if weights.played is not None:
         for action, mass in zip(action_ids, weights.played.tolist(), strict=True):

@@ -18,7 +18,7 @@ class Weights:
 
     def __init__(self, rows: int, action_count: int) -> None:
         self.rows, self.rewarded = rows, 0
-        self.logged = np.zeros(action_count, np.int64)  # the rows that took each of the log's actions
+        self.logged = np.zeros(action_count)  # the logger's decisions that took each of the log's actions
         self.played: Floats | None = None  # the policy's total probability of each of its own actions, if known
         self.largest: list[tuple[float, int]] = []  # a weight, and its row's position
         self.powers: Counter[int] = Counter()  # rows, by the power of two just above their weight
@@ -33,7 +33,7 @@ class Weights:
         self._sum += float(weights.sum())
         self._square_sum += float(weights @ weights)
         self.rewarded += int(np.count_nonzero(decisions.rewards))
-        np.add.at(self.logged, decisions.action_numbers, 1)
+        np.add.at(self.logged, decisions.action_numbers, 1.0 if decisions.counts is None else decisions.counts)
         if play.own is not None:
             self.played = play.own.sum(0) + (0 if self.played is None else self.played)
         elif play.every is not None:

@@ -25,6 +25,8 @@ class Decisions:
         users: (n,) a number for the user behind each row, where users repeat.
         candidates: (n, K) the number of the action in each place, or -1 where the place is empty. If it is None,
             every row has the same K actions, and their places are their numbers.
+        counts: (n,) how many of the logger's decisions each row stands for, where rows were picked by their action.
+            `propensities` and `distribution` are then those among the picked rows.
     """
 
     rows: Ints
@@ -36,6 +38,7 @@ class Decisions:
     distribution: Floats | None = None
     users: Ints | None = None
     candidates: Ints | None = None
+    counts: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.rows)

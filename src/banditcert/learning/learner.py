@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from banditcert.certification.pac_bayes import Posterior
+from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
@@ -66,6 +67,10 @@ class Learner(ABC):
     def unmet_need(self, log: Log) -> str | None:
         """What this learner needs and the log lacks, in a few words. None if it can run."""
         return None
+
+    def can_spare_exploration(self, log: Log, rows: Ints) -> bool:
+        """Whether `fit` can do with fewer rows in which the logger explored. It must judge by `rows` alone."""
+        return False
 
     def share_for_own_bound(self, log: Log) -> float | None:
         """The share of the log that the learner's own bound trains on and certifies. None if held-out rows certify."""

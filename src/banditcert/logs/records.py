@@ -48,6 +48,7 @@ class Records:
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
     has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
     times_are_dates: bool = False  # and so are in seconds since 1970
+    counts: Floats | None = None  # as in `Decisions`
 
     @cached_property
     def places(self) -> int:

@@ -106,9 +106,16 @@ def population(scenario: str) -> Population:
         "heavy-tailed": (means, softmax(-3 * merit, 1)),
         "support-deficient": (means, ~barred / (~barred).sum(1, keepdims=True)),
         "pure-noise": (np.full_like(means, 0.5), uniform),
-        "already-best": (means, with_floor(np.eye(ACTIONS)[means.argmax(1)], 0.01)),
+        "already-best": (means, with_floor(_best(means), 0.01)),
+        # Here `auto` holds out more of the rows in which the logger explored.
+        "one-right-action": (_best(merit), with_floor(_best(merit + whim / 2), 0.2)),
     }[scenario]
     return Population(contexts, means, logger)
+
+
+def _best(scores: Floats) -> Floats:
+    """1 for each context's highest score, and 0 for the others."""
+    return np.eye(ACTIONS)[scores.argmax(1)]
 
 
 def _with_items(contexts: Floats, rng: np.random.Generator) -> Population:

@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.core.arrays import Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.features.survey import fit_encoding
 from banditcert.learning.auto.choice import choose
 from banditcert.learning.auto.effects import best_for_effects, effect_models
 from banditcert.learning.auto.lineup import default_candidates, fast_candidates
+from banditcert.learning.auto.one_right import one_action_may_be_right
 from banditcert.learning.auto.search import Trial
 from banditcert.learning.auto.validation import Validation
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.sparse.lineup import most_sparse_rows, sparse_candidates
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
+from banditcert.logs.log import Log
 from banditcert.models.scorer import Scorer
 
 _MOST_PRICED_CELLS = 20_000_000
+_WELL_ABOVE_CHANCE = 0.25
 EFFORTS = {"fast": fast_candidates, "default": default_candidates}
 
 
@@ -44,6 +49,20 @@ class AutoLearner(Learner):
             from banditcert.learning.auto.own_model import OwnModel  # it imports scikit-learn, which is slow
 
             self._model = OwnModel(model)
+
+    def can_spare_exploration(self, log: Log, rows: Ints) -> bool:
+        """Where one action is right and the logger often finds it, the softmax network learns from the usual choices.
+
+        Other models, and other kinds of reward, need the explored rows.
+        """
+        if self._effort != "default" or self._model is not None:
+            return False
+        rewards = log.unit_rewards(rows)
+        return (
+            rewards.mean() > 1 / len(log.action_ids) + _WELL_ABOVE_CHANCE
+            and one_action_may_be_right(rewards, log.propensities[rows])
+            and not fit_encoding(log.context_columns, rows, lenient=True)[0].is_sparse
+        )
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
         if training.spending is None:
