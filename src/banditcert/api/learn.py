@@ -94,7 +94,8 @@ def learn(
         delta: the chance that any one limit is wrong.
         seed: decides the split of the log and every other random choice.
         floor: the share of the policy's play that is spread evenly over its actions, so that it keeps exploring.
-        held_out: the share of the log that certifies the policy, unless its method's own bound does.
+        held_out: the share of the log that certifies the policy, unless its method's own bound does. It is met only
+            on average where `auto` favours the rows in which the logger explored, as docs/certificates.md explains.
         prior: (K, d), the centre of a bound's prior, chosen without this log: usually the logger's own weights. The
             contexts must then be d numbers, which are only scaled to unit length, and no rows are spent on a prior.
         device: auto, cpu or cuda, for a method other than `auto`.

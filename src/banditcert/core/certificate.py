@@ -29,7 +29,7 @@ class Certificate:
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
         verdict: "better" or "worse" than the baseline, or "inconclusive".
-        logging_value: the logger's mean reward on the certified rows.
+        logging_value: the logger's mean reward on the certified rows, allowing for how they were picked.
         baseline: the name of what the policy is compared with.
         baseline_value: an estimate of its mean reward.
         estimate: an estimate of the policy's mean reward.
