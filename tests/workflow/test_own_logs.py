@@ -42,6 +42,6 @@ def test_the_coverage_target_tabulates_every_scenario(new_checkout):
     checkout = new_checkout()
     checkout.run("coverage")
     table = pd.read_csv(checkout.result("tables/coverage.csv"))
-    assert (table.scenario.nunique(), set(table[table.scenario == "all"].logs)) == (8, {1, 6})
+    assert (table.scenario.nunique(), set(table[table.scenario == "all"].logs)) == (9, {1, 7})
     assert set(pd.read_csv(checkout.result("tables/bets.csv")).role) == {"ours", "peer", "control", "not promised"}
     assert set(pd.read_csv(checkout.result("tables/mistakes.csv")).withheld) == {0, 1}
