@@ -148,7 +148,8 @@ def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, f
     rng = np.random.default_rng(seed)
     # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
     own_share = learner.share_for_own_bound(log) if is_named(baseline, LOGGER) else None
-    parts, has_spending = Parts.of(log, own_share or held_out, rng), costs.action_costs or costs.has_cap
+    parts = Parts.of(log, own_share or held_out, rng)
+    has_spending = costs.action_costs or costs.has_cap
     if not has_spending:
         parts = favour_exploration(log, parts, learner.can_spare_exploration, stream(seed, "exploration"))
     early, certified = parts.training, parts.certified
@@ -165,8 +166,10 @@ def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, f
     scan = Scan.of(EncodedLog(log, training.encoding), stream(seed, "scan"))
     # The checks and the learner see the rewards as they were logged. The certificate is net of costs.
     facts, log = costs.facts(log), costs.net(log)
-    source = EncodedLog(costs.net(parts.certified_log), training.encoding)
-    against, baseline_name = resolve_baseline(baseline, costs.net(parts.training_log), source.encoding, early)
+    if has_spending:
+        parts = replace(parts, training_log=log, certified_log=log)
+    source = EncodedLog(parts.certified_log, training.encoding)
+    against, baseline_name = resolve_baseline(baseline, parts.training_log, source.encoding, early)
     vetted, fingerprint = vet(scan, certified, {"baseline": baseline}, seed), fingerprint_of(scan)
     del scan  # before the fit takes its memory
 

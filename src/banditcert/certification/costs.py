@@ -1,9 +1,8 @@
 """What actions cost, the caps on them, and the limits on what a policy spends."""
 
-import copy
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import ActionId, id_text
-from banditcert.logs.log import Log
+from banditcert.logs.log import Log, with_records
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,5 @@ class Costs:
             return log
         sign, (low, high), dearest = 1 if log.lower_is_better else -1, log.reward_range, max(self.action_costs.values())
         rewards = log.rewards + sign * self.of_actions(log.action_ids)[log.records.actions]
-        net = copy.copy(log)
         span = (low, high + dearest) if log.lower_is_better else (low - dearest, high)
-        net.records = replace(log.records, rewards=rewards, reward_range=span)
-        return net
+        return with_records(log, rewards=rewards, reward_range=span)

@@ -5,16 +5,14 @@ Here a row's chance of being held out depends on its action, but averages the sa
 an ordinary log of the same contexts, from a logger that explores more or less than the real one.
 """
 
-import copy
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from banditcert.certification.splits import Parts
-from banditcert.certification.targets import TabulatedTarget
+from banditcert.certification.targets import AnsweringTarget
 from banditcert.core.arrays import Floats, Ints
-from banditcert.logs.log import Log
+from banditcert.logs.log import Log, with_records
 from banditcert.logs.offers import Lists
 
 _FEWEST_HELD_OUT_ROWS = 100
@@ -33,7 +31,8 @@ def favour_exploration(
     """Divide the log again where that pays, and otherwise return `parts`, its random split.
 
     Half of the training rows stay where they are. They alone decide whether and how the others are divided, so no row
-    that certifies has had a say. `can_spare` is asked, with that half, whether the learner can do with fewer such rows.
+    that certifies has had a say. `can_spare` is asked, with that half, whether the learner can do with fewer
+    explored rows.
     """
     records = log.records
     has_independent_rows = records.groups is None and records.times is None
@@ -47,7 +46,8 @@ def favour_exploration(
 
     every_row = np.arange(len(log))
     logger = records.distributions(every_row)(len(log))
-    share, free_share = len(parts.certified) / len(log), 1 - len(kept) / len(log)
+    share = len(parts.certified) / len(log)
+    free_share = 1 - len(kept) / len(log)  # the rows that may go to either part
     certifying = _flattened(logger, kept, most_factor=free_share / share)
     if (certifying - logger)[kept].clip(min=0).sum(1).mean() < _LEAST_SHIFT:
         return parts
@@ -60,7 +60,8 @@ def favour_exploration(
     odds = certified_log.propensities / training_log.propensities
     is_pilot = ~is_certified & (rng.random(len(log)) < odds / odds[~is_certified].max())
     training, certified, pilot = map(np.flatnonzero, (~is_certified, is_certified, is_pilot))
-    return Parts(training, certified, pilot, training_log, certified_log, TabulatedTarget(logger), (_NOTE,))
+    baseline = AnsweringTarget(lambda rows: iter([logger[rows]]), log.action_ids, log.action_ids)
+    return Parts(training, certified, pilot, training_log, certified_log, baseline, (_NOTE,))
 
 
 def _flattened(logger: Floats, seen: Ints, most_factor: float) -> Floats:
@@ -77,11 +78,9 @@ def _flattened(logger: Floats, seen: Ints, most_factor: float) -> Floats:
 def _as_drawn_by(distribution: Floats, log: Log) -> Log:
     """The log, with these probabilities in place of the logger's."""
     propensities = distribution[np.arange(len(log)), log.records.actions]
-    redrawn = copy.copy(log)
-    redrawn.records = replace(
-        log.records,
+    return with_records(
+        log,
         propensities=propensities,
         listed_probabilities=Lists.of(np.full(len(log), distribution.shape[1]), distribution.ravel()),
         counts=log.propensities / propensities,
     )
-    return redrawn

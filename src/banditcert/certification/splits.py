@@ -35,7 +35,7 @@ class Parts:
 
     @classmethod
     def of(cls, log: Log, later_share: float, rng: np.random.Generator) -> Self:
-        """Those of `split`, which is blind to the actions."""
+        """The usual parts, from `split`. It ignores the actions, so both keep the log's own probabilities."""
         training, certified = split(log.records, later_share, rng)
         return cls(training, certified, training, log, log)
 

@@ -157,17 +157,6 @@ def _playing(actions: Ints, decisions: Decisions) -> Play:
     return Play(decisions.at_logged_action(every), every)
 
 
-class TabulatedTarget(Target):
-    """A policy given as its probability of each of the log's actions, in each row of the log."""
-
-    def __init__(self, probabilities: Floats) -> None:
-        self._probabilities = probabilities
-
-    def play(self, decisions: Decisions) -> Play:
-        every = decisions.by_place(self._probabilities[decisions.rows])
-        return Play(decisions.at_logged_action(every), every)
-
-
 class LoggedActionTarget(Target):
     """A policy given only as its probability of the action that was taken in each row of the log."""
 

@@ -1,5 +1,6 @@
 """The log of a bandit policy, checked and ready to learn from."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -216,6 +217,13 @@ class Log:
         """
         actions = self.records.actions[rows].astype(np.int64)
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
+
+
+def with_records(log: Log, **changes: Any) -> Log:
+    """A copy of the log in which these fields of its records are changed."""
+    changed = copy.copy(log)
+    changed.records = replace(log.records, **changes)
+    return changed
 
 
 def catalogue_for(
