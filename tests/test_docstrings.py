@@ -15,7 +15,7 @@ import banditcert
 
 PACKAGE = Path(banditcert.__file__).parent
 # Public modules that `banditcert.__all__` does not lead to.
-OTHER_MODULES = ["bounds.base", "bounds.clipping", "feedback", "learning.trainer"]
+OTHER_MODULES = ["bounds.base", "bounds.clipping", "core.feedback", "learning.pac_bayes.trainer"]
 
 
 def is_ours(thing):

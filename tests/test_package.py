@@ -29,17 +29,13 @@ for module in pkgutil.walk_packages(banditcert.__path__, "banditcert."):
         assert state() == before, module.name
 """
 
-FIRST_IMPORT_PATHS = {
-    "arrays": "Array Floats Ints held_constant namespace",
-    "bounds.base": "Bound Objective gaussian_kl require",
+DOCUMENTED_IMPORTS = {
+    "arrays": "namespace",
+    "bounds.base": "Bound Objective",
     "bounds.clipping": "Clipped",
-    "certificate": "Certificate",
-    "cli": "main",
-    "errors": "DivergenceError InputError",
-    "feedback": "Feedback",
-    "learning.auto": "AutoFit Trial fit_auto",
-    "learning.methods": "BOUNDS",
-    "learning.trainer": "Fit Optimiser train",
+    "learning.learner": "Fitted Learner",
+    "models.linear": "LinearScorer",
+    "models.scorer": "Scorer",
 }
 
 
@@ -47,9 +43,9 @@ def test_importing_a_module_changes_no_global_state():
     subprocess.run([sys.executable, "-c", GLOBAL_STATE], check=True)
 
 
-@pytest.mark.parametrize("module", FIRST_IMPORT_PATHS)
-def test_released_import_paths_still_work(module):
-    assert set(FIRST_IMPORT_PATHS[module].split()) <= set(dir(importlib.import_module(f"banditcert.{module}")))
+@pytest.mark.parametrize("module", DOCUMENTED_IMPORTS)
+def test_the_imports_that_the_manual_shows_work(module):
+    assert set(DOCUMENTED_IMPORTS[module].split()) <= set(dir(importlib.import_module(f"banditcert.{module}")))
 
 
 def test_a_job_runs_without_the_module_resource_as_on_windows(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The search among linear and kernel policies alone, which `fit_auto` and the PAC-Bayes prior use."""
+"""The search among linear and kernel policies alone, which the PAC-Bayes prior uses."""
 
 from dataclasses import dataclass
 from itertools import islice

@@ -103,7 +103,7 @@ def train(
         With one constant feature and two actions, of which only the second is rewarded:
 
         >>> from banditcert.bounds import Catoni
-        >>> from banditcert.feedback import Feedback
+        >>> from banditcert.core.feedback import Feedback
         >>> features, actions = np.ones((2000, 1)), np.arange(2000) % 2
         >>> fit = Fit(Feedback(actions, -1.0 * actions, np.full(2000, 0.5)), prior_mean=np.zeros((2, 1)))
         >>> (policy,) = train(features, [fit], Catoni(rows=2000), optimiser=Optimiser(5, 100, 0.1), device="cpu")
