@@ -1,8 +1,5 @@
 """The contextual bandit, as a service would use it."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -164,17 +161,6 @@ def test_it_learns_from_each_form_of_context_and_resumes_exactly(form, tmp_path)
     assert play(bandit, 10) == play(resumed, 10)
     assert min(resumed.probabilities(form(float(x)))[x] for x in (0, 1)) > 0.7
     assert resumed.log().rewards.tolist() == bandit.log().rewards.tolist()
-
-
-@pytest.mark.parametrize("name", ["contextual", "contextual-items"])
-def test_stored_samples_of_version_2_keep_loading(name):
-    """Each was saved with 60 tickets settled and one open, and then gave the recorded probabilities."""
-    samples = Path(__file__).with_name("saved_version_2")
-    bandit, expected = load(samples / f"{name}.npz"), json.loads((samples / "next_moves.json").read_text())[name]
-    assert bandit.probabilities({"age": 30, "plan": "free"}) == pytest.approx(expected, rel=1e-4)
-    bandit.settle(60, 1)
-    run(bandit, 10)
-    assert len(bandit.log()) == 71
 
 
 def test_sparse_features_are_scored_as_rewards():

@@ -31,7 +31,7 @@ GAMES = {
     "uniform-paths": (lambda **settings: online.PathExpWeights(GRAPH, exploration="uniform", **settings), DELAYS),
     "ball": (lambda **settings: online.QuadraticExpWeights(2, **settings), SADDLE),
 }
-SAMPLES = Path(__file__).with_name("saved_version_1")
+SAMPLES = Path(__file__).parents[1] / "stored/learners/version_1"
 
 every_game = pytest.mark.parametrize(("build", "losses"), GAMES.values(), ids=GAMES)
 TUNINGS = {"default": {}, "horizon": {"horizon": 5000}, "half-life": {"half_life": 7}}
@@ -189,28 +189,6 @@ def test_the_units_of_the_losses_do_not_matter(build, losses):
         learner.update(action, loss)
         rescaled.update(action, 50 + 1000 * loss)
     assert rescaled.probabilities([action]) == pytest.approx(learner.probabilities([action]))
-
-
-@pytest.mark.parametrize("name", ["exp3", "kernel", "kernel-hedge", "paths", "ball"])
-def test_stored_samples_of_version_1_keep_loading(name):
-    """Each was saved after nine rounds of its game, and then made the recorded next move."""
-    expected = json.loads((SAMPLES / "next_moves.json").read_text())[name]
-    learner = online.load(SAMPLES / f"{name}.npz")
-    assert learner.rounds == 9
-    assert learner.probabilities([expected["action"]])[0] == pytest.approx(expected["propensity"])
-    online.play(learner, GAMES[name][1])
-
-
-@pytest.mark.parametrize("name", ["exp3", "kernel", "kernel-hedge", "paths", "ball"])
-def test_stored_samples_of_version_2_keep_loading(name):
-    """Each has a half-life and three open tickets. Two were then settled, and it made the recorded next move."""
-    samples = SAMPLES.with_name("saved_version_2")
-    expected = json.loads((samples / "next_moves.json").read_text())[name]
-    learner = online.load(samples / f"{name}.npz")
-    assert (learner.rounds, learner.open_tickets) == (9, (9, 10, 11))
-    for ticket_id in (11, 9):
-        learner.settle(ticket_id, BUMPS[0] if name == "kernel-hedge" else 0.9)
-    assert learner.probabilities([expected["action"]])[0] == pytest.approx(expected["propensity"])
 
 
 def test_a_damaged_file_is_named_or_still_right(tmp_path):

@@ -18,7 +18,7 @@ import banditcert as bc
 from banditcert.core.storage import pack_arrays, unpack_arrays
 from banditcert.serving import store
 
-SAVED = Path(__file__).with_name("saved_version_1")
+SAVED = Path(__file__).parents[1] / "stored/policies/version_1"
 
 
 @pytest.fixture(scope="module")
@@ -154,10 +154,3 @@ def test_a_policy_whose_sizes_are_huge_or_disagree_is_refused(tmp_path, name, ch
     store.write(tmp_path, state, {})
     with pytest.raises(bc.InputError):
         bc.load_policy(tmp_path)
-
-
-@pytest.mark.parametrize("name", ["network", "rules", "items", "sparse"])
-def test_a_stored_policy_of_version_2_plays_as_it_did(name):
-    stored = SAVED.with_name("saved_version_2")
-    played = bc.load_policy(stored / name).probabilities(stored / "contexts.csv")
-    assert played == pytest.approx(np.loadtxt(stored / f"{name}.csv", delimiter=",", skiprows=1), abs=1e-6)

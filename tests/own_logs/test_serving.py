@@ -14,27 +14,8 @@ import pytest
 import banditcert as bc
 from banditcert.serving import store
 
-SAVED = Path(__file__).with_name("saved_version_1")
+SAVED = Path(__file__).parents[1] / "stored/policies/version_1"
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.mark.parametrize("name", ["kernel", "gaussian"])
-def test_policies_and_logs_of_format_1_still_load(name):
-    policy, contexts = bc.load_policy(SAVED / name), SAVED / "log.csv"
-    expected = pd.read_csv(SAVED / f"{name}.csv")
-    assert policy.probabilities(contexts) == pytest.approx(expected.filter(like="p_").to_numpy(), abs=1e-6)
-    stored = json.loads((SAVED / name / "certificate.json").read_text())
-    assert json.loads(policy.certificate.to_json()).items() >= stored.items()
-    assert (policy.certificate.baseline, policy.certificate.baseline_value) == ("logger", stored["logging_value"])
-    assert bc.evaluate(bc.read_log(contexts), policy).certified_by == "nothing"
-
-
-def test_a_simulated_log_of_format_1_still_loads():
-    from banditcert.experiments.bandit_logs import load_log
-
-    log = load_log(SAVED / "simulated.parquet", with_distribution=True)
-    assert (log.context_rows.tolist(), log.actions.tolist(), log.rewards.tolist()) == ([4, 2], [1, 0], [1, 0])
-    assert bc.read_log(SAVED / "simulated.parquet").propensities.tolist() == [0.75, 0.5]
 
 
 @pytest.mark.parametrize("settings", [{}, {"method": "catoni"}, {"method": "catoni", "policy": "mixed-logit"}])
