@@ -1,6 +1,4 @@
 import math
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,28 +6,20 @@ import pytest
 from banditcert.bounds import certified_cost
 from banditcert.core.feedback import Feedback
 from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
-
-
-def run_examples(page):
-    names = {}
-    for example in re.findall(
-        r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / page).read_text(), re.DOTALL
-    ):
-        exec(example, names)
-    return names
+from tests.helpers import manual
 
 
 def test_the_sample_size_example_runs():
-    assert run_examples("methods.md")["rows"] > 10_000
+    assert manual.run_python("docs/methods.md")["rows"] > 10_000
 
 
 def test_the_example_of_items_runs():
-    assert run_examples("items.md")["policy"].certificate.verdict == "better"
+    assert manual.run_python("docs/items.md")["policy"].certificate.verdict == "better"
 
 
 def test_the_manuals_bound_trains_and_certifies():
     rows = 4000
-    bound = run_examples("own-methods.md")["McAllester"](rows=rows, tau=0.5)
+    bound = manual.run_python("docs/own-methods.md")["McAllester"](rows=rows, tau=0.5)
     actions, features, prior = np.arange(rows) % 2, np.ones((rows, 1)), np.zeros((2, 1))
     feedback = Feedback(actions, -1.0 * actions, np.full(rows, 0.5))
     (policy,) = train(features, [Fit(feedback, prior)], bound, optimiser=Optimiser(5, 200, 0.1))

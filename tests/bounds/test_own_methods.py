@@ -1,4 +1,3 @@
-import re
 import sys
 from pathlib import Path
 
@@ -11,9 +10,9 @@ from banditcert.experiments.plan import LeaderboardPlan, Plan
 from banditcert.experiments.trial_run import try_out
 from banditcert.learning.methods import METHODS, objective_class
 from banditcert.learning.own_methods import check_objective
+from tests.helpers import manual
 
-PAGE = (Path(__file__).parents[2] / "docs/own-methods.md").read_text()
-EXAMPLES = "\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
+EXAMPLES = "\n".join(manual.examples("docs/own-methods.md"))
 MISTAKES = """
 import math
 from dataclasses import dataclass, field

@@ -1,31 +1,22 @@
 """The manual's examples run as written, and the log that they write is one that `banditcert evaluate` reads."""
 
 import json
-import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from banditcert import online
 from banditcert.core.errors import InputError
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def examples(language, page="online.md"):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), flags=re.DOTALL)
+from tests.helpers import manual
 
 
 def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for code in examples("python"):
-        exec(code, names)
-    (command,) = examples("sh")
+    names = manual.run_python("docs/online.md")
+    (command,) = manual.examples("docs/online.md", "sh")
     main = "import sys; from banditcert.cli import main; sys.exit(main())"
     printed = subprocess.check_output([sys.executable, "-c", main, *shlex.split(command)[1:], "--json"])
     certificate = json.loads(printed)
@@ -36,9 +27,7 @@ def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkey
 
 def test_the_contextual_bandits_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for code in examples("python", "contextual-bandit.md"):
-        exec(code, names)
+    names = manual.run_python("docs/contextual-bandit.md")
     assert names["result"].certificate.lower <= 0.7  # what the best action earns
 
 

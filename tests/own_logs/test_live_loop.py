@@ -9,18 +9,13 @@ import pytest
 
 import banditcert as bc
 from banditcert.cli import main
+from tests.helpers import manual
 
-ROOT = Path(__file__).parents[2]
 SHARES = {"p_0": 0.5, "p_1": 0.3, "p_2": 0.2}
 
 
 def test_the_manuals_loop_runs(shell):
-    names = {}
-    for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/live-loop.md").read_text(), flags=re.DOTALL):
-        if language == "python":
-            exec(code, names)
-        for line in re.findall(r"^banditcert (.*)", code, flags=re.MULTILINE):
-            shell.run(*line.split())
+    manual.follow("docs/live-loop.md")
     candidate = bc.load_policy("candidate")
     assert (candidate.certificate.verdict, candidate.certificate.young_rows) == ("better", 1142)
     assert candidate.probabilities({"age": 25, "device": "tablet"}).argmax() == candidate.actions.index("quiz")

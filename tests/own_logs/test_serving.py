@@ -1,5 +1,4 @@
 import json
-import re
 import resource
 import shutil
 import subprocess
@@ -13,6 +12,7 @@ import pytest
 
 import banditcert as bc
 from banditcert.serving import store
+from tests.helpers import manual
 
 SAVED = Path(__file__).parents[1] / "stored/policies/version_1"
 ROOT = Path(__file__).parents[2]
@@ -119,14 +119,6 @@ def test_the_version_is_the_one_to_cite():
 
 
 def test_the_manuals_examples_run(shell):
-    names, printed = {}, ""
-    for page in ("README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md"):
-        for language, code in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), flags=re.DOTALL):
-            if language == "python":
-                exec(code, names)
-            for line in re.findall(r"^banditcert (?!run)([^#\n]*)", code, flags=re.MULTILINE):
-                printed += shell.run(*line.split())
-            if language == "text":
-                assert " ".join(code.split()[:2]) in " ".join(printed.split())
+    manual.follow("README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md")
     assert bc.load_policy("policy").certificate.verdict == "better"
     assert "<img" in Path("policy/report.html").read_text()

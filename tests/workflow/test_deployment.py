@@ -11,12 +11,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from tests.helpers import manual
+
 ROOT = Path(__file__).parents[2]
 SLURM_TOOLS = ("slurmctld", "slurmd", "munged", "unshare", "ip")
 
 
 def test_another_workflow_uses_it_as_a_module(tmp_path):
-    example = (ROOT / "docs/workflow.md").read_text().split("```python\n")[1].split("```")[0]
+    example = manual.examples("docs/workflow.md")[0]
     (tmp_path / "Snakefile").write_text(example.replace("path/to/banditcert", str(ROOT)))
     subprocess.run([sys.executable, "-m", "snakemake", "banditcert_table1", "--cores", "1"], cwd=tmp_path, check=True)
     assert pd.read_csv(tmp_path / "results/mine/tables/table1.csv").actions.tolist() == [10]

@@ -1,15 +1,13 @@
 """A researcher's own method on their own table, in one run."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
-PAGE = (Path(__file__).parents[2] / "docs/own-methods.md").read_text()
-BOUND, LEARNER = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+from tests.helpers import manual
+
+BOUND, LEARNER = manual.examples("docs/own-methods.md")
 SOURCE = "path: wine.csv, label_column: target, rounds: 20000, title: 'Wine {v2}'"
 CONFIG = [
     "--config",

@@ -1,0 +1,44 @@
+"""The examples in the README and the docs, so that tests can run them as they are written."""
+
+import io
+import re
+import shlex
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from banditcert.cli import main
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page):
+    """Each fenced block of a page such as "docs/api.md", as its language and its text."""
+    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def examples(page, language="python"):
+    return [text for found, text in blocks(page) if found == language]
+
+
+def run_python(page):
+    """Run a page's Python examples in order, and return the names that they define."""
+    names = {}
+    for example in examples(page):
+        exec(example, names)
+    return names
+
+
+def follow(*pages):
+    """Run the pages' Python and their `banditcert` commands but `run`, in order and in the working folder.
+
+    A block of plain text must start as something that a command has printed by then.
+    """
+    names, printed = {}, io.StringIO()
+    for language, text in (block for page in pages for block in blocks(page)):
+        if language == "python":
+            exec(text, names)
+        for command in re.findall(r"^banditcert (?!run)(.*)", text, re.MULTILINE):
+            with redirect_stdout(printed):
+                assert main(shlex.split(command, comments=True)) == 0, command
+        if language == "text":
+            assert " ".join(text.split()[:2]) in " ".join(printed.getvalue().split())
