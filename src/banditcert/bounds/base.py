@@ -24,7 +24,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from banditcert.core.arrays import Array, Floats, namespace
-from banditcert.core.checks import require as require  # users' bounds import it from here
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
 

@@ -11,13 +11,14 @@ from banditcert.core.arrays import Floats
 from banditcert.core.checks import as_points, finite_array, number_above, whole_number
 from banditcert.core.errors import InputError
 from banditcert.kernels.functions import Kernel, checked_kernel
-from banditcert.kernels.proxy import MAX_LANDMARKS, Proxy
+from banditcert.kernels.proxy import Proxy
 
 # Directions with less than this share of the top eigenvalue hold only rounding noise, which 1/√λ would amplify.
 _NOISE = {"float64": 1e-12, "float32": 1e-7}
 # Rounding cannot explain asymmetry or a negative eigenvalue beyond this share, even in float32.
 _NOT_ROUNDING = 1e-4
 _NOT_A_KERNEL = "the kernel must be symmetric and positive semi-definite, and on these points it is not"
+_MAX_LANDMARKS = 8192
 _MAX_GREEDY_LANDMARKS = 1000
 _MAX_GREEDY_CELLS = 30_000_000
 _ARRAYS = ("landmarks", "projection", "eigenvalues")
@@ -64,7 +65,7 @@ class KernelPCA(Proxy):
             (2, 5)
         """
         points = as_points(landmarks, "landmarks")
-        whole_number(len(points), "the number of landmarks", most=MAX_LANDMARKS)
+        whole_number(len(points), "the number of landmarks", most=_MAX_LANDMARKS)
         proxy = cls(kernel, points.copy(), *eigenfunctions(kernel, points, np.full(len(points), 1 / len(points))))
         return proxy if rank is None else proxy.truncate(rank)
 

@@ -12,7 +12,6 @@ from banditcert.core.checks import as_points, number_above, whole_number
 from banditcert.core.errors import InputError
 from banditcert.kernels.functions import Kernel
 
-MAX_LANDMARKS = 8192
 _CHUNK_ROWS = 2048
 
 

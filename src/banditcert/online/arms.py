@@ -8,7 +8,8 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
 from banditcert.online.finite import FiniteActions
-from banditcert.online.learner import Estimate, Learner, Rates
+from banditcert.online.learner import Estimate, Learner
+from banditcert.online.theory import Rates
 
 # No run is long enough to draw an action this unlikely, and its importance weight would swamp all that was learned.
 _NEVER_DRAWN = 1e-30
@@ -62,16 +63,10 @@ class Hedge(_UnrelatedActionsLearner):
     def _rates(self) -> Rates:
         return Rates(math.sqrt(2 * self._log_size_per_round()), 0.0)
 
-    def _estimate(self, action: int, loss: Any) -> Estimate:
-        return self._observed(loss)
-
     def _snapshot(self, action: int) -> Floats:
         return np.empty(0)
 
-    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
-        return self._observed(loss)
-
-    def _observed(self, loss: Any) -> Estimate:
+    def _estimate(self, snapshot: Floats, loss: Any) -> Estimate:
         losses = self._range.checked_array(self._actions.loss_vector(loss))
         return Estimate((losses - self._range.middle) / self._range.radius)
 
@@ -108,17 +103,11 @@ class Exp3(_UnrelatedActionsLearner):
     def _rates(self) -> Rates:
         return Rates(math.sqrt(self._log_size_per_round() / (2 * self._actions.dimension)), 0.0)
 
-    def _estimate(self, action: int, loss: Any) -> Estimate:
-        return self._weighted(action, self._propensity(action), loss)
-
     def _snapshot(self, action: int) -> Floats:
         return np.array([action, self._propensity(action)])
 
-    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
-        action, propensity = snapshot.tolist()
-        return self._weighted(int(action), propensity, loss)
-
-    def _weighted(self, action: int, propensity: float, loss: Any) -> Estimate:
+    def _estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+        action, propensity = int(snapshot[0]), float(snapshot[1])
         # Exp3 can do without exploration only if its estimates are never negative, so losses count from the lowest.
         excess = (self._range.checked(loss) - self._range.low) / self._range.radius
         if propensity < _NEVER_DRAWN:

@@ -10,9 +10,10 @@ from scipy.linalg.lapack import dposv
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import finite_array
 from banditcert.core.errors import DivergenceError
-from banditcert.online.action_sets import Action, ActionSet, Arrays
-from banditcert.online.learner import Estimate, Learner, Rates
-from banditcert.online.theory import require_long_horizon, theory_rates, unit_bound
+from banditcert.core.storage import State
+from banditcert.online.action_sets import Action
+from banditcert.online.learner import Estimate, Learner
+from banditcert.online.theory import Rates, theory_rates, unit_bound
 
 # The practical default explores this multiple of √(m ln N/t), and in at most half of the rounds.
 _EXPLORATION_SCALE = 0.2
@@ -28,21 +29,7 @@ class FeatureBandit(Learner[Action]):
     estimates adds up. A half-life discounts those sums and the count of rounds, so neither η nor γ falls to zero.
     """
 
-    _error: float  # the most by which the features miss a loss
-
-    def __init__(
-        self,
-        actions: ActionSet[Action],
-        horizon: int | None,
-        loss_range: Any,
-        seed: int,
-        half_life: float | None,
-        error: float = 0.0,
-    ) -> None:
-        super().__init__(actions, horizon, loss_range, seed, half_life)
-        self._error = error
-        if self._horizon is not None:
-            require_long_horizon(self._horizon, self._rates())
+    _error = 0.0  # the most by which the features miss a loss
 
     @property
     def rank(self) -> int:
@@ -70,23 +57,24 @@ class FeatureBandit(Learner[Action]):
         gamma = min(_MAX_EXPLORATION, _EXPLORATION_SCALE * math.sqrt(self.rank * log_size / round_))
         return Rates(math.sqrt(log_size / (1 + self._variance_sum)), gamma)
 
-    def _estimate(self, action: Action, loss: Any) -> Estimate:
-        observed = self._scaled(loss)
-        coefficients, variance = self._spread((observed - self._shift()) * self._actions.features(action))
-        return Estimate(coefficients, observed, variance)
-
     def _snapshot(self, action: Action) -> Floats:
         """The estimate is linear in the shifted loss, so that of a loss of 1 is kept, and not the matrix S(p)."""
         coefficients, variance = self._spread(self._actions.features(action))
         return np.concatenate([[self._shift(), variance], coefficients])
 
     @property
-    def _snapshot_size(self) -> int:
+    def _snapshot_size(self) -> int:  # type: ignore[override]
         return 2 + self.rank
 
-    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+    def _estimate(self, snapshot: Floats, loss: Any) -> Estimate:
         observed, (shift, variance) = self._scaled(loss), snapshot[:2].tolist()
         return Estimate((observed - shift) * snapshot[2:], observed, (observed - shift) ** 2 * variance)
+
+    def _prompt_estimate(self, action: Action, loss: Any) -> Estimate:
+        """With the loss at hand, it is spread directly. That rounds differently from scaling a snapshot."""
+        observed = self._scaled(loss)
+        coefficients, variance = self._spread((observed - self._shift()) * self._actions.features(action))
+        return Estimate(coefficients, observed, variance)
 
     def _scaled(self, loss: Any) -> float:
         return (self._range.checked(loss) - self._range.middle) / self._range.radius
@@ -111,12 +99,12 @@ class FeatureBandit(Learner[Action]):
     def _bound(self, horizon: int) -> float:
         return unit_bound(horizon, self._log_size(horizon), self.rank, self.leverage, self._error / self._range.radius)
 
-    def _state(self) -> tuple[dict[str, Any], Arrays]:
+    def _state(self) -> State:
         header, arrays = super()._state()
-        return header | {"error": self._error}, arrays
+        return State(header | {"error": self._error}, arrays)
 
     @classmethod
-    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        learner = super()._restore(header, arrays)
-        learner._error = finite_array(header["error"], "error").item()
+    def _restore(cls, state: State) -> Self:
+        learner = super()._restore(state)
+        learner._error = finite_array(state.settings["error"], "error").item()
         return learner

@@ -20,11 +20,11 @@ class FiniteActions(ActionSet[int]):
 
     def __init__(self, count: int) -> None:
         self.count = self.dimension = whole_number(count, "the number of actions", most=MAX_ACTIONS)
-        self.exploration = Categorical(self, np.full(count, 1 / count))
+        self.exploration = Categorical(np.full(count, 1 / count))
         self.leverage = count
 
     def weigh(self, scores: Floats) -> "Categorical":
-        return Categorical(self, loops.softmax(scores))
+        return Categorical(loops.softmax(scores))
 
     def log_size(self, rounds: float) -> float:
         return math.log(self.count)
@@ -38,9 +38,6 @@ class FiniteActions(ActionSet[int]):
         indicator = np.zeros(self.count)
         indicator[action] = 1
         return indicator
-
-    def moments(self, masses: Floats) -> tuple[Floats, Floats]:
-        return masses, np.diag(masses)
 
     def loss_vector(self, loss: Any) -> Floats:
         vector = finite_array(loss, "the losses")
@@ -69,17 +66,14 @@ class FeatureActions(FiniteActions):
         super().__init__(len(features))
         self.dimension = features.shape[1]
         self._columns = np.ascontiguousarray(features.T, dtype=np.float64)
-        self.exploration = Categorical(self, design.astype(np.float64))
+        self.exploration = Categorical(design.astype(np.float64), self._columns)
         self.leverage = float(leverages(self._columns.T, design).max())
 
     def weigh(self, scores: Floats) -> "Categorical":
-        return super().weigh(scores @ self._columns)
+        return Categorical(loops.softmax(scores @ self._columns), self._columns)
 
     def features(self, action: int) -> Floats:
         return self._columns[:, action]
-
-    def moments(self, masses: Floats) -> tuple[Floats, Floats]:
-        return loops.moments(self._columns, masses)
 
     def arrays(self) -> Arrays:
         return {"features": self._columns.T, "design": self.exploration.occupancy()}
@@ -93,9 +87,11 @@ class FeatureActions(FiniteActions):
 
 
 class Categorical(Distribution[int]):
-    def __init__(self, actions: FiniteActions, masses: Floats) -> None:
-        self._actions = actions
+    """`columns` are the (m, N) features, where the actions have any."""
+
+    def __init__(self, masses: Floats, columns: Floats | None = None) -> None:
         self._masses = masses
+        self._columns = columns
 
     def sample(self, rng: np.random.Generator) -> int:
         return loops.quantile(self._masses, rng.random())
@@ -107,4 +103,5 @@ class Categorical(Distribution[int]):
         return self._masses
 
     def moments(self) -> tuple[Floats, Floats]:
-        return self._actions.moments(self._masses)
+        assert self._columns is not None
+        return loops.moments(self._columns, self._masses)

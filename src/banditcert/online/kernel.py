@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import as_points, finite_array, number_above, whole_number
 from banditcert.core.errors import InputError
+from banditcert.core.storage import State
 from banditcert.kernels import Kernel, KernelPCA, Proxy
 from banditcert.kernels.functions import checked_kernel
-from banditcert.online.action_sets import Arrays
 from banditcert.online.arms import Hedge
 from banditcert.online.bandit import FeatureBandit
 from banditcert.online.finite import FeatureActions
@@ -109,7 +109,8 @@ class KernelExpWeights(FeatureBandit[int]):
         proxy = proxy.truncate(rank or proxy.rank)
         whole_number(proxy.rank, "the proxy's rank", most=limit)
         actions = feature_actions(proxy.transform(points), exploration, constant)
-        super().__init__(actions, horizon, loss_range, seed, half_life, proxy.error(domain))
+        super().__init__(actions, horizon, loss_range, seed, half_life)
+        self._error = proxy.error(domain)
 
     @property
     def proxy_error(self) -> float:
@@ -170,22 +171,22 @@ class KernelHedge(Hedge):
         loss_range = _default_range(peak) if loss_range is None else loss_range
         super().__init__(len(self._points), horizon=horizon, half_life=half_life, loss_range=loss_range, seed=seed)
 
-    def _observed(self, loss: Any) -> Estimate:
+    def _estimate(self, snapshot: Floats, loss: Any) -> Estimate:
         if isinstance(loss, KernelLoss):
             point = finite_array(loss.point, "the adversary's point").reshape(1, -1)
             loss = number_above(loss.weight, "the weight", -math.inf) * self._kernel(self._points, point)[:, 0]
-        return super()._observed(loss)
+        return super()._estimate(snapshot, loss)
 
-    def _state(self) -> tuple[dict[str, Any], Arrays]:
+    def _state(self) -> State:
         header, arrays = super()._state()
         header["kernel"] = None
         with suppress(InputError):  # a user's own kernel has no description, and is given to `load` instead
             header["kernel"] = self._kernel.to_dict()
-        return header, {**arrays, "points": self._points}
+        return State(header, arrays | {"points": self._points})
 
     @classmethod
-    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        learner = super()._restore(header, arrays)
+    def _restore(cls, state: State) -> Self:
+        learner, (header, arrays) = super()._restore(state), state
         learner._points = as_points(arrays["points"])
         if header["kernel"] is not None:
             learner._kernel = Kernel.from_dict(header["kernel"])

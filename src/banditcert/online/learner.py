@@ -11,15 +11,12 @@ from banditcert.core.arrays import Floats
 from banditcert.core.checks import finite_array, number_above, whole_number
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath
-from banditcert.online.action_sets import Action, ActionSet, Arrays, Distribution
+from banditcert.core.storage import State
+from banditcert.online.action_sets import Action, ActionSet, Distribution
 from banditcert.online.loss_range import LossRange
 from banditcert.online.state import write_state
+from banditcert.online.theory import Rates
 from banditcert.online.tickets import OpenTickets, Ticket
-
-
-class Rates(NamedTuple):
-    learning: float  # η
-    exploration: float  # γ
 
 
 class Estimate(NamedTuple):
@@ -58,6 +55,7 @@ class Learner(ABC, Generic[Action]):
 
     _action_set_type: ClassVar[type[ActionSet[Any]]]
     _sees_all_losses: ClassVar[bool] = False
+    _snapshot_size: int
 
     def __init__(
         self,
@@ -65,7 +63,7 @@ class Learner(ABC, Generic[Action]):
         horizon: int | None,
         loss_range: Any,
         seed: int,
-        half_life: float | None = None,
+        half_life: float | None,
     ) -> None:
         if horizon is not None and half_life is not None:
             raise InputError("give either horizon or half_life, not both: a learner that forgets has no regret bound")
@@ -84,6 +82,12 @@ class Learner(ABC, Generic[Action]):
         self._loss_sum = 0.0
         self._variance_sum = 0.0
         self._current: tuple[Distribution[Action], float] | None = None
+        if self._horizon is not None and (gamma := self._rates().exploration) > 1:
+            raise InputError(
+                f"theory parameters need a horizon of at least {math.ceil(self._horizon * gamma**2):,} here, not "
+                f"{horizon:,}; leave `horizon` out for the practical default, or use fewer features or better "
+                "exploration"
+            )
 
     @property
     def rounds(self) -> int:
@@ -150,7 +154,7 @@ class Learner(ABC, Generic[Action]):
             InputError: the action is unknown, or the loss is NaN or outside the range. The learner is unchanged.
             DivergenceError: the loss could not be spread over the features, whose second moment is singular.
         """
-        estimate = self._estimate(self._actions.checked(action), loss)
+        estimate = self._prompt_estimate(self._actions.checked(action), loss)
         self._learn(estimate, self._tickets.next_id())
 
     def draw(self) -> Ticket:
@@ -189,7 +193,7 @@ class Learner(ABC, Generic[Action]):
                 unchanged, and an open ticket stays open.
         """
         round_ = self._tickets.checked(id)
-        self._learn(self._late_estimate(self._tickets.kept[round_], loss), round_)
+        self._learn(self._estimate(self._tickets.kept[round_], loss), round_)
         del self._tickets.kept[round_]
 
     def drop(self, id: int) -> None:
@@ -215,37 +219,31 @@ class Learner(ABC, Generic[Action]):
         Raises:
             OSError: the file cannot be written.
         """
-        write_state(path, *self._state())
+        write_state(path, self._state())
 
     @abstractmethod
     def _rates(self) -> Rates: ...
 
     @abstractmethod
-    def _estimate(self, action: Action, loss: Any) -> Estimate:
-        """Check the user's `loss`, and estimate the round's loss function from it. Changes no state."""
-
-    @abstractmethod
     def _snapshot(self, action: Action) -> Floats:
-        """The `_snapshot_size` numbers that `_late_estimate` needs from the round in which `action` is drawn."""
-
-    @property
-    @abstractmethod
-    def _snapshot_size(self) -> int: ...
+        """The `_snapshot_size` numbers that `_estimate` needs from the round in which `action` is drawn."""
 
     @abstractmethod
-    def _late_estimate(self, snapshot: Floats, loss: Any) -> Estimate:
-        """What `_estimate` would have given when the snapshot was taken. Changes no state."""
+    def _estimate(self, snapshot: Floats, loss: Any) -> Estimate:
+        """Check the user's `loss`, and estimate that round's loss function from it. Changes no state."""
 
     @abstractmethod
     def _bound(self, horizon: int) -> float:
         """The regret bound for losses in [-1, 1]."""
 
+    def _prompt_estimate(self, action: Action, loss: Any) -> Estimate:
+        return self._estimate(self._snapshot(action), loss)
+
     def _learn(self, estimate: Estimate, round_: int) -> None:
         """Add the estimate of this round. Its weight depends on when it was drawn, and not on when it arrives."""
         coefficients, loss, variance = estimate
-        if self._half_life is None:
-            weight = 1.0
-        else:
+        weight = 1.0
+        if self._half_life is not None:
             self._fade(0.5 ** (max(round_ - self._newest, 0) / self._half_life))
             weight = 0.5 ** (max(self._newest - round_, 0) / self._half_life)
             coefficients = weight * coefficients
@@ -283,7 +281,7 @@ class Learner(ABC, Generic[Action]):
         # With a single action, ln N = 0 would make every rate 0/0.
         return max(self._actions.log_size(rounds), math.log(2))
 
-    def _state(self) -> tuple[dict[str, Any], Arrays]:
+    def _state(self) -> State:
         header = {
             "learner": type(self).__name__,
             "horizon": self._horizon,
@@ -303,11 +301,11 @@ class Learner(ABC, Generic[Action]):
             "ticket_ids": np.array(list(kept), np.int64),
             "snapshots": np.array(list(kept.values())).reshape(len(kept), self._snapshot_size),
         }
-        return header, {"totals": self._totals, **tickets, **self._actions.arrays()}
+        return State(header, {"totals": self._totals, **tickets, **self._actions.arrays()})
 
     @classmethod
-    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        learner = cls.__new__(cls)
+    def _restore(cls, state: State) -> Self:
+        learner, (header, arrays) = cls.__new__(cls), state
         actions = cls._action_set_type.restore(arrays)
         Learner.__init__(learner, actions, header["horizon"], header["loss_range"], 0, header["half_life"])
         learner._rounds = whole_number(header["rounds"], "rounds", least=0)

@@ -4,6 +4,7 @@ from typing import Any
 
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath, reading
+from banditcert.core.storage import State
 from banditcert.kernels import Kernel
 from banditcert.online.arms import Exp3, Hedge
 from banditcert.online.ball import QuadraticExpWeights
@@ -49,7 +50,7 @@ def load(path: StrPath, *, kernel: Kernel | None = None) -> Any:
         try:
             header, arrays = read_state(path)
             kind = {kind.__name__: kind for kind in _KINDS}[header["learner"]]
-            return kind._restore(header | {"own_kernel": kernel}, arrays)
+            return kind._restore(State(header | {"own_kernel": kernel}, arrays))
         # zipfile raises RuntimeError where a damaged flag reads as encryption or an unknown compression.
         except (InputError, TypeError, AttributeError, IndexError, OverflowError, RuntimeError) as error:
             raise InputError(f"{path} cannot be read: {error}") from error

@@ -8,7 +8,6 @@ import numpy as np
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath, as_path, atomic
 from banditcert.core.storage import Format, State, pack_arrays, unpack_arrays
-from banditcert.online.action_sets import Arrays
 
 
 def _add_tickets_and_half_life(saved: State) -> State:
@@ -28,10 +27,10 @@ def _add_tickets_and_half_life(saved: State) -> State:
 FORMAT = Format("banditcert.online", [_add_tickets_and_half_life])
 
 
-def write_state(path: StrPath, header: dict[str, Any], arrays: Arrays) -> None:
-    text = json.dumps({"format": FORMAT.name, "version": FORMAT.version, **header}, allow_nan=False)
+def write_state(path: StrPath, state: State) -> None:
+    text = json.dumps({"format": FORMAT.name, "version": FORMAT.version, **state.settings}, allow_nan=False)
     with atomic(path) as scratch:
-        scratch.write_bytes(pack_arrays({"header": np.frombuffer(text.encode(), dtype=np.uint8), **arrays}))
+        scratch.write_bytes(pack_arrays({"header": np.frombuffer(text.encode(), dtype=np.uint8), **state.arrays}))
 
 
 def read_state(path: StrPath) -> State:

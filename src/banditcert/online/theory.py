@@ -6,11 +6,15 @@ With n rounds, m features, leverage g and features that miss each loss by at mos
 """
 
 import math
+from typing import NamedTuple
 
 from banditcert.core.checks import number_above, whole_number
-from banditcert.core.errors import InputError
-from banditcert.online.learner import Rates
 from banditcert.online.loss_range import LossRange
+
+
+class Rates(NamedTuple):
+    learning: float  # η
+    exploration: float  # γ
 
 
 def regret_bound(
@@ -66,11 +70,3 @@ def theory_rates(horizon: int, log_size: float, rank: int, leverage: float) -> R
     """The rates that minimise the bound where ε = 0."""
     eta = math.sqrt(log_size / (horizon * (2 * leverage + (math.e - 2) * rank)))
     return Rates(eta, eta * leverage)
-
-
-def require_long_horizon(horizon: int, rates: Rates) -> None:
-    if rates.exploration > 1:
-        raise InputError(
-            f"theory parameters need a horizon of at least {math.ceil(horizon * rates.exploration**2):,} here, not "
-            f"{horizon:,}; leave `horizon` out for the practical default, or use fewer features or better exploration"
-        )

@@ -16,7 +16,6 @@ from banditcert.core.seeds import derive_seed, stream
 from banditcert.core.storage import State
 from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
-from banditcert.online.action_sets import Arrays
 from banditcert.online.contextual.cells import as_record
 from banditcert.online.contextual.history import Draw, History
 from banditcert.online.contextual.inventory import Inventory, Offer
@@ -239,11 +238,11 @@ class ContextualBandit:
         }
         state = State(settings, {"ticket_ids": np.array(self.open_tickets, np.int64)})
         state = state.with_part("inventory", self._inventory.state()).with_part("history", self._history.state())
-        write_state(path, *(state if self._model is None else state.with_part("model", self._model.state())))
+        write_state(path, state if self._model is None else state.with_part("model", self._model.state()))
 
     @classmethod
-    def _restore(cls, header: dict[str, Any], arrays: Arrays) -> Self:
-        state = State(header, dict(arrays))
+    def _restore(cls, state: State) -> Self:
+        header, arrays = state
         inventory = Inventory.from_state(state.part("inventory"))
         bandit = cls(inventory.ids, **header["options"])
         bandit._inventory = inventory
