@@ -15,10 +15,10 @@ include: "workflow/rules/features.smk"
 include: "workflow/rules/logging.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/coverage.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/online.smk"
-include: "workflow/rules/coverage.smk"
 include: "workflow/rules/leaderboard.smk"
 include: "workflow/rules/own_logs.smk"
 
@@ -51,8 +51,7 @@ rule online:
 
 rule coverage:
     input:
-        rules.summarise_coverage.output,
-        rules.summarise_bets.output,
+        table_inputs(COVERAGE),
         rules.try_mistakes.output,
 
 

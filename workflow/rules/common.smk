@@ -1,5 +1,6 @@
 import os
 import re
+from dataclasses import asdict
 from functools import cache
 from glob import escape, glob
 
@@ -55,6 +56,12 @@ def digest(script, *modules):
     return code_digest(workflow.source_path(f"../scripts/{script}.py"), *modules)
 
 
+def calls(script, function, *modules):
+    """For `params`, where a script calls a function of banditcert.experiments by name: that name, and the digest."""
+    name = f"banditcert.experiments.{function}"
+    return {"code": digest(script, name.partition(":")[0], *modules), "function": name}
+
+
 def arm_digest(script):
     return lambda wildcards: digest(script, plan.jobs[wildcards.arm].module)
 
@@ -70,7 +77,7 @@ def own_log_digest(wildcards):
 
 
 def arm_settings(wildcards):
-    return plan.job_settings(wildcards.arm)
+    return asdict(plan.jobs[wildcards.arm])
 
 
 def entry_logs(wildcards):

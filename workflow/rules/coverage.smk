@@ -11,6 +11,12 @@ SCENARIOS = [
     "changing-candidates",
 ]
 BET_PARTS = 4
+LEARNER_MODULES = [module for name in LEARNERS for module in modules_of(name)]
+# Tables that are derived from those of the rules below, as in tables.smk.
+COVERAGE = {
+    "coverage": ("coverage.procedures:summary", [f"coverage-{name}" for name in SCENARIOS], {"delta": settings.delta}),
+    "bets": ("coverage.bets:joined", [f"bets-{part}" for part in range(BET_PARTS)], {}),
+}
 
 
 rule try_certificates:
@@ -25,37 +31,12 @@ rule try_certificates:
         mem_mb=memory(800),
         runtime=minutes(5 + settings.coverage.logs * settings.coverage.rows / 10_000),
     params:
-        code=digest(
-            "derive_table",
-            "banditcert.experiments.coverage.procedures",
-            *(module for name in LEARNERS for module in modules_of(name)),
-        ),
-        function="banditcert.experiments.coverage.procedures:trials",
+        **calls("derive_table", "coverage.procedures:trials", *LEARNER_MODULES),
         arguments=lambda wildcards: {
             "scenario": wildcards.scenario,
             "delta": settings.delta,
             **settings.coverage.model_dump(include={"logs", "rows"}),
         },
-    script:
-        "../scripts/derive_table.py"
-
-
-rule summarise_coverage:
-    input:
-        tables=table_inputs(f"coverage-{scenario}" for scenario in SCENARIOS),
-    output:
-        **table_files("coverage", typeset=True),
-    log:
-        f"{JOB_LOGS}/summarise_coverage.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory(400),
-    params:
-        code=digest("derive_table", "banditcert.experiments.coverage.procedures"),
-        function="banditcert.experiments.coverage.procedures:summary",
-        arguments={"delta": settings.delta},
     script:
         "../scripts/derive_table.py"
 
@@ -74,8 +55,7 @@ rule try_bets:
         mem_mb=memory(600),
         runtime=minutes(5 + settings.coverage.repeats / 100),
     params:
-        code=digest("derive_table", "banditcert.experiments.coverage.bets"),
-        function="banditcert.experiments.coverage.bets:part_of_study",
+        **calls("derive_table", "coverage.bets:part_of_study"),
         arguments=lambda wildcards: {
             "part": int(wildcards.part),
             "parts": BET_PARTS,
@@ -83,26 +63,6 @@ rule try_bets:
             "delta": settings.delta,
         },
         has_vw_estimators=find_spec("estimators") is not None,
-    script:
-        "../scripts/derive_table.py"
-
-
-rule summarise_bets:
-    input:
-        tables=table_inputs(f"bets-{part}" for part in range(BET_PARTS)),
-    output:
-        **table_files("bets", typeset=True),
-    log:
-        f"{JOB_LOGS}/summarise_bets.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory(400),
-    params:
-        code=digest("derive_table", "banditcert.experiments.coverage.bets"),
-        function="banditcert.experiments.coverage.bets:joined",
-        arguments={},
     script:
         "../scripts/derive_table.py"
 
@@ -119,8 +79,7 @@ rule try_mistakes:
         mem_mb=memory(800),
         runtime=minutes(5 + settings.coverage.logs / 5),
     params:
-        code=digest("derive_table", "banditcert.experiments.coverage.mistakes", *modules_of("auto")),
-        function="banditcert.experiments.coverage.mistakes:study",
+        **calls("derive_table", "coverage.mistakes:study", *modules_of("auto")),
         arguments={"logs": settings.coverage.logs, "delta": settings.delta},
     script:
         "../scripts/derive_table.py"

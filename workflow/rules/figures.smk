@@ -1,9 +1,10 @@
 # name: (its function in banditcert.experiments.figures, the tables that it reads, its other arguments)
 FIGURES = {
     "figure1": ("estimators:figure1", ["clipping"], {}),
-    "figure2": ("comparison:figure2", ["figure2"], {"titles": TITLES}),
+    "figure2": ("comparison:comparison", ["figure2"], {"titles": TITLES}),
     "figure3": ("sweep:sweep", ["first-sweep"], {"titles": TITLES}),
-    "figure4": ("comparison:figure4", ["figure2"], {"titles": TITLES}),
+    # The paper's appendix repeats Figure 2 at a larger size.
+    "figure4": ("comparison:comparison", ["figure2"], {"titles": TITLES, "scale": 1.4, "most_columns": 2}),
     "figure5": ("sweep:sweep", ["sweep"], {"titles": TITLES}),
     "figure6": ("heuristics:figure6", ["principles"], {"titles": TITLES}),
     "figure7": ("heuristics:figure7", ["corrections"], {"titles": TITLES}),
@@ -16,9 +17,13 @@ if REFERENCES:
         ["paper-comparison"],
         {"references": REFERENCES, "titles": TITLES},
     )
+# It is no part of `all`.
+LEADERBOARD = {
+    "leaderboard": ("leaderboard:leaderboard", ["leaderboard-runs"], {"titles": TITLES, "not_run": board.not_run}),
+}
 
 
-for figure, (function, tables, arguments) in FIGURES.items():
+for figure, (function, tables, arguments) in (FIGURES | LEADERBOARD).items():
 
     rule:
         name:
@@ -36,8 +41,7 @@ for figure, (function, tables, arguments) in FIGURES.items():
         resources:
             mem_mb=memory(600),
         params:
-            code=digest("draw_figure", f"banditcert.experiments.figures.{function.partition(':')[0]}"),
-            function=f"banditcert.experiments.figures.{function}",
+            **calls("draw_figure", f"figures.{function}"),
             arguments=verbatim(arguments),
         script:
             "../scripts/draw_figure.py"

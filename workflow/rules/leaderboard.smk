@@ -50,23 +50,3 @@ rule tabulate_leaderboard:
         protocol=board.protocol,
     script:
         "../scripts/tabulate_leaderboard.py"
-
-
-rule draw_leaderboard:
-    input:
-        tables=[rules.tabulate_leaderboard.output.runs_csv],
-    output:
-        **figure_files("leaderboard"),
-    log:
-        f"{JOB_LOGS}/draw_leaderboard.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory(600),
-    params:
-        code=digest("draw_figure", "banditcert.experiments.figures.leaderboard"),
-        function="banditcert.experiments.figures.leaderboard:leaderboard",
-        arguments=verbatim({"titles": TITLES, "not_run": board.not_run}),
-    script:
-        "../scripts/draw_figure.py"

@@ -45,5 +45,6 @@ rule compare_own_logs:
         mem_mb=memory(400),
     params:
         code=digest("compare_own_logs"),
+        labels=[{"log": name} for name, own in settings.logs.items() for _ in own.methods],
     script:
         "../scripts/compare_own_logs.py"

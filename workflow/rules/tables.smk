@@ -59,7 +59,7 @@ rule describe_datasets:
         "../scripts/describe_datasets.py"
 
 
-for table, (function, tables, arguments) in (SIMULATIONS | AUDIT).items():
+for table, (function, tables, arguments) in (SIMULATIONS | AUDIT | COVERAGE).items():
 
     rule:
         name:
@@ -68,7 +68,7 @@ for table, (function, tables, arguments) in (SIMULATIONS | AUDIT).items():
             tables=table_inputs(tables),
             references=list(arguments.get("references", {}).values()),
         output:
-            **table_files(table, typeset=table in AUDIT),
+            **table_files(table, typeset=table not in SIMULATIONS),
         log:
             f"{JOB_LOGS}/derive_{table}.log",
         localrule: True
@@ -77,8 +77,7 @@ for table, (function, tables, arguments) in (SIMULATIONS | AUDIT).items():
         resources:
             mem_mb=memory(400),
         params:
-            code=digest("derive_table", f"banditcert.experiments.{function.partition(':')[0]}"),
-            function=f"banditcert.experiments.{function}",
+            **calls("derive_table", function),
             arguments=verbatim(arguments),
         script:
             "../scripts/derive_table.py"

@@ -2,7 +2,7 @@ from banditcert.experiments.data.features import load_features
 from banditcert.experiments.evaluation import evaluate_fits
 from banditcert.experiments.fits import load_fits
 from banditcert.experiments.job import job
-from banditcert.experiments.storage import load_arrays, save_json
+from banditcert.experiments.storage import load_arrays, save_results
 from banditcert.experiments.training_job import TrainingJob
 
 with job(snakemake) as record:
@@ -11,4 +11,4 @@ with job(snakemake) as record:
     (logger,) = load_arrays(snakemake.input.logger, "mean")
     fits = load_fits(snakemake.input.fits, training.family)
     results = list(evaluate_fits(training, fits, data, logger, snakemake.params.etas, snakemake.input.logs))
-    save_json(snakemake.output.results, {"record": record, "results": results})
+    save_results(snakemake.output.results, record, results)

@@ -2,9 +2,9 @@ from pathlib import Path
 
 from banditcert.experiments.job import job
 from banditcert.experiments.own_logs import learn_and_save
-from banditcert.experiments.storage import save_json
+from banditcert.experiments.storage import save_results
 
 with job(snakemake) as record:
     params = snakemake.params
     row = learn_and_save(params.source, params.method, params.delta, params.seed, Path(snakemake.output.folder))
-    save_json(snakemake.output.row, {"record": record, "row": {"log": snakemake.wildcards.own_log} | row})
+    save_results(snakemake.output.row, record, [row])

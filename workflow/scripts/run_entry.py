@@ -4,7 +4,7 @@ from functools import partial
 from banditcert.experiments.data.features import load_features
 from banditcert.experiments.job import job
 from banditcert.experiments.leaderboard.runs import run_entry
-from banditcert.experiments.storage import load_arrays, save_json
+from banditcert.experiments.storage import load_arrays, save_results
 
 with job(snakemake) as record:
     params = snakemake.params
@@ -15,4 +15,4 @@ with job(snakemake) as record:
         {"eta": eta} | run_entry(entry, data, eta * logger, log, params.delta, params.seed)
         for eta, log in zip(params.etas, snakemake.input.logs, strict=True)
     ]
-    save_json(snakemake.output.results, {"record": record, "results": results})
+    save_results(snakemake.output.results, record, results)

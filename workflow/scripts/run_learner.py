@@ -1,7 +1,7 @@
 from banditcert.experiments.data.features import load_features
 from banditcert.experiments.job import job
 from banditcert.experiments.learner_runs import run_learner
-from banditcert.experiments.storage import load_arrays, save_json
+from banditcert.experiments.storage import load_arrays, save_results
 
 with job(snakemake) as record:
     params = snakemake.params
@@ -9,4 +9,4 @@ with job(snakemake) as record:
     (logger,) = load_arrays(snakemake.input.logger, "mean")
     logs = zip(params.etas, snakemake.input.logs, strict=True)
     results = [run_learner(params.method, data, logger, eta, log, params.delta, params.seed) for eta, log in logs]
-    save_json(snakemake.output.results, {"record": record, "results": results})
+    save_results(snakemake.output.results, record, results)

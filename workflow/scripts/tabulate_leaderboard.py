@@ -1,11 +1,10 @@
 from banditcert.experiments.job import job
-from banditcert.experiments.leaderboard.table import add_caption, caption, collect_runs, summary
-from banditcert.experiments.tables import save_table
+from banditcert.experiments.leaderboard.table import caption, summary
+from banditcert.experiments.tables import collect, save_table
 
 with job(snakemake) as record:
     params, output = snakemake.params, snakemake.output
-    runs = collect_runs(snakemake.input, params.labels)
+    runs = collect(snakemake.input, params.labels)
     record["caption"] = caption(runs, params.not_run, params.delta, params.protocol)
     save_table(runs, {"csv": output.runs_csv, "record": output.runs_record}, record)
     save_table(summary(runs, params.titles, params.not_run), output, record)
-    add_caption(output.markdown, output.latex, record["caption"])

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
-from banditcert.core.feedback import Feedback
 from banditcert.core.files import StrPath
 from banditcert.experiments.job import Record
 from banditcert.experiments.storage import load_arrays, save_arrays
@@ -17,10 +15,6 @@ class Trained:
     log: int  # index into the η0 values
     variant: int  # index into the arm's variants
     policy: LinearPolicy
-
-
-def importance_weights(policy: LinearPolicy, features: Floats, feedback: Feedback) -> Floats:
-    return policy.probabilities(features)[np.arange(len(feedback)), feedback.actions] / feedback.propensities
 
 
 def save_fits(path: StrPath, record: Record, fits: list[Trained]) -> None:

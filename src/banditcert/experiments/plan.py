@@ -1,7 +1,7 @@
 """Which runs each table needs. A study is a list of training jobs for each dataset, with labels for their rows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from typing import Any
 
@@ -67,13 +67,8 @@ class Setting:
         return _with(self.run(method, policy, certified_on="held-out rows"), held_out=self.config.held_out)
 
     def _labels(self, method: str, policy: str) -> dict[str, Any]:
-        return {
-            "dataset": self.dataset,
-            "protocol": self.protocol,
-            "seed": self.seed,
-            "method": method,
-            "policy": policy,
-        }
+        where = {"dataset": self.dataset, "protocol": self.protocol, "seed": self.seed}
+        return where | {"method": method, "policy": policy}
 
 
 def _with(run: Run, **changes: Any) -> Run:
@@ -159,9 +154,6 @@ class Plan:
             "certificates": runs(_certificates, config.certificates, config.protocols[:1]),
         }
         self.jobs = {run.name: run.job for table in self.tables.values() for run in table if run.job}
-
-    def job_settings(self, name: str) -> dict[str, Any]:
-        return asdict(self.jobs[name])
 
 
 class LeaderboardPlan:

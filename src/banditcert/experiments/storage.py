@@ -1,6 +1,7 @@
-"""Arrays on disk, with the record of the job that made them."""
+"""Arrays and results on disk, with the record of the job that made them."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,16 @@ def load_arrays(path: StrPath, *names: str) -> list[Any]:
         return [archive[name] for name in names]
 
 
-def save_json(path: StrPath, content: Any) -> None:
+def save_results(path: StrPath, record: Record, results: list[dict[str, Any]]) -> None:
+    """Each result is a row of the table that `tables.collect` will make."""
+    save_text(path, json.dumps({"record": record, "results": results}, indent=2) + "\n")
+
+
+def load_results(path: StrPath) -> list[dict[str, Any]]:
+    with reading(path):
+        return json.loads(Path(path).read_bytes())["results"]
+
+
+def save_text(path: StrPath, text: str) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8")

@@ -8,7 +8,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.feedback import Feedback
 from banditcert.experiments.bandit_logs import load_log
-from banditcert.experiments.fits import Trained, importance_weights
+from banditcert.experiments.fits import Trained
 from banditcert.experiments.training_job import TrainingJob
 from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
 from banditcert.policies.linear import LinearPolicy
@@ -74,4 +74,5 @@ class JobTrainer:
 
 
 def _self_normalised_cost(policy: LinearPolicy, features: Floats, feedback: Feedback) -> float:
-    return float(np.average(feedback.costs, weights=importance_weights(policy, features, feedback)))
+    target = policy.probabilities(features)[np.arange(len(feedback)), feedback.actions]
+    return float(np.average(feedback.costs, weights=target / feedback.propensities))

@@ -1,12 +1,11 @@
 """Our Figure 2, drawn over the points that the paper's authors published."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from banditcert.experiments.figures.comparison import POLICY_LINES
+from banditcert.experiments.figures.comparison import HOLLOW, POLICY_LINES
 from banditcert.experiments.figures.style import band, facets, legend_below, logger_line, looks
 from banditcert.experiments.published import published_points
 
@@ -21,14 +20,8 @@ def over_published(
         for method, look in looks(ours.method.unique()):
             for policy, curve in rows[rows.method == method].groupby("policy", sort=False):
                 name, points = f"{method}, {policy}", theirs[(theirs.method == method) & (theirs.policy == policy)]
-                fill = look["color"] if policy == "gaussian" else "white"
-                marks: dict[str, Any] = {
-                    "linestyle": "",
-                    "markersize": 4.5,
-                    "markerfacecolor": fill,
-                    "markeredgewidth": 0.8,
-                }
-                ax.plot(points.eta, points.published, label=f"{name}: published", **look, **marks)
+                marks = look | HOLLOW | ({"markerfacecolor": look["color"]} if policy == "gaussian" else {})
+                ax.plot(points.eta, points.published, linestyle="", markersize=4.5, label=f"{name}: published", **marks)
                 band(ax, curve, "eta", "reward", look["color"], linestyle=POLICY_LINES[policy], label=f"{name}: ours")
         logger_line(ax, rows)
     legend_below(figure, columns=4)

@@ -49,23 +49,34 @@ def panels(rows: int, columns: int, scale: float = 1, **shared: Any) -> tuple[Fi
     return figure, figure.subplots(rows, columns, squeeze=False, **shared)
 
 
-def facets(
-    table: pd.DataFrame, titles: Mapping[str, str], scale: float = 1, most_columns: int = 4
+def titled_panels(
+    groups: Sequence[tuple[str, pd.DataFrame]], columns: int, scale: float = 1
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    """A titled panel for each protocol and dataset, with its rows of the table."""
-    groups = list(table.groupby(["protocol", "dataset"], sort=False))
-    groups.sort(key=lambda group: table.protocol.unique().tolist().index(group[0][0]))
-    datasets = table.dataset.nunique()
-    columns = min(most_columns, datasets if datasets > 1 else len(groups))
+    """A figure with a panel for each title, and each panel with its rows of the table."""
     figure, axes = panels(-(-len(groups) // columns), columns, scale)
     for unused in axes.flat[len(groups) :]:
         unused.remove()
+    for ax, (title, _) in zip(figure.axes, groups, strict=True):
+        ax.set_title(title, parse_math=False)
+    return figure, [(ax, rows) for ax, (_, rows) in zip(figure.axes, groups, strict=True)]
+
+
+def facets(
+    table: pd.DataFrame, titles: Mapping[str, str], scale: float = 1, most_columns: int = 4
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """`titled_panels` for each protocol and dataset. Those of one dataset share their vertical scale."""
+    groups = [
+        (f"{titles[dataset]}, {protocol}", rows)
+        for protocol, of_protocol in table.groupby("protocol", sort=False)
+        for dataset, rows in of_protocol.groupby("dataset", sort=False)
+    ]
+    datasets = table.dataset.nunique()
+    figure, axes = titled_panels(groups, min(most_columns, datasets if datasets > 1 else len(groups)), scale)
     first_of: dict[str, Axes] = {}
-    for ax, ((protocol, dataset), _) in zip(axes.flat, groups, strict=False):
-        ax.set_title(f"{titles[dataset]}, {protocol}", parse_math=False)
-        if first_of.setdefault(dataset, ax) is not ax:
-            ax.sharey(first_of[dataset])
-    return figure, [(ax, rows) for ax, (_, rows) in zip(axes.flat, groups, strict=False)]
+    for ax, rows in axes:
+        if (first := first_of.setdefault(rows.dataset.iloc[0], ax)) is not ax:
+            ax.sharey(first)
+    return figure, axes
 
 
 def band(ax: Axes, rows: pd.DataFrame, x: str, y: str, color: Any, **line: Any) -> None:

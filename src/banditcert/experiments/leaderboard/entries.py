@@ -77,7 +77,3 @@ def bound_entry(method: str, options: dict[str, Any]) -> Entry:
 def held_out_entry(method: str) -> Entry:
     """A user's method that has no bound of its own."""
     return Entry(method, f"{_PACKAGE}.learners:held_out", {"method": method}, method=method)
-
-
-def title_of(method: str) -> str:
-    return ENTRIES[method].title if method in ENTRIES else method

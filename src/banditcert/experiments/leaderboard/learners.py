@@ -21,13 +21,9 @@ def bound(problem: Problem, method: str, candidates: int, optimiser: dict[str, A
     """
     from banditcert.learning.pac_bayes.trainer import Optimiser  # it loads numba, which `auto` does without
 
-    delta, options = (
-        problem.delta / candidates,
-        options | asdict(Optimiser.suited_to(len(problem.actions), **optimiser)),
-    )
-    return _timed_learn(
-        problem, method, policy="gaussian", prior=problem.logger_weights, floor=0, delta=delta, device="cpu", **options
-    )
+    options |= asdict(Optimiser.suited_to(len(problem.actions), **optimiser))
+    options |= {"policy": "gaussian", "prior": problem.logger_weights, "floor": 0, "device": "cpu"}
+    return _timed_learn(problem, method, delta=problem.delta / candidates, **options)
 
 
 def _timed_learn(problem: Problem, method: str, **arguments: Any) -> Outcome:

@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
-from banditcert.experiments.leaderboard.peers import certify
 from banditcert.experiments.leaderboard.problem import Outcome, Problem, Stopwatch
 
 _FEWEST_ROUNDS = 4  # of an action: LightGBM needs two in each of the two folds
@@ -45,7 +44,7 @@ def run(problem: Problem, trees: int, features_per_split: str, boosting_rounds: 
         controls = problem.distribution[training][:, playable]
         forest.fit(problem.rewards[training], problem.actions[training], X=problem.contexts[training], W=controls)
         on_held_out = probabilities(problem.contexts[held_out])
-    certificate = certify(problem, held_out, on_held_out)
+    certificate = problem.certify(held_out, on_held_out)
     return Outcome(probabilities(problem.test_contexts), certificate, clock.seconds)
 
 

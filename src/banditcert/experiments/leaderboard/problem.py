@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert import Certificate, Log
+from banditcert import Certificate, Log, evaluate
 from banditcert.certification.splits import split
 from banditcert.core.arrays import Floats, Ints
 
@@ -50,6 +50,10 @@ class Problem:
     def split(self) -> tuple[Ints, Ints]:
         """The training rounds and the held-out ones, as `learn` draws them with this seed when it splits at random."""
         return split(self.log().records, HELD_OUT, np.random.default_rng(self.seed))
+
+    def certify(self, held_out: Ints, probabilities: Floats) -> Certificate:
+        """The certificate of another tool's policy, from its (rounds, K) probabilities in the held-out rounds."""
+        return evaluate(self.log(held_out), probabilities, delta=self.delta, seed=self.seed)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,10 @@
 """From the entries' runs to the leaderboard's table."""
 
-import json
-import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from banditcert.core.files import StrPath, atomic, reading
-from banditcert.experiments.leaderboard.entries import ENTRIES, title_of
+from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.leaderboard.problem import HELD_OUT
 from banditcert.learning.methods import BOUNDS, is_own
 
@@ -19,15 +14,6 @@ MEASURES = {"reward": "test reward", "certified_reward": "certified reward", "se
 NOT_RUN = "not run: it needs the benchmarks extra"
 
 
-def collect_runs(paths: Sequence[StrPath], labels: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    """One row for each dataset, seed, method and η0."""
-    rows = []
-    for path, label in zip(paths, labels, strict=True):
-        with reading(path):
-            rows += [label | result for result in json.loads(Path(path).read_bytes())["results"]]
-    return pd.DataFrame(rows)
-
-
 def standings(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs with the title of their `entry`. On each log, the package's bounds give way to the best of them.
 
@@ -35,7 +21,7 @@ def standings(runs: pd.DataFrame) -> pd.DataFrame:
     """
     is_bound = runs.method.isin(BOUNDS)
     others, bounds = runs[~is_bound], runs[is_bound]
-    parts = [others.assign(entry=list(map(title_of, others.method)))]
+    parts = [others.assign(entry=[ENTRIES[name].title if name in ENTRIES else name for name in others.method])]
     by_log = bounds.groupby(["dataset", "seed", "eta"], sort=False)
     for title, measure in PAPERS_BEST.items():
         best = bounds.loc[by_log[measure].idxmax()]
@@ -90,15 +76,3 @@ def caption(runs: pd.DataFrame, not_run: Sequence[str], delta: float, protocol: 
         names = ", ".join(ENTRIES[method].title for method in not_run)
         sentences.append(f"Not run, for want of the benchmarks extra: {names}.")
     return " ".join(sentences)
-
-
-def add_caption(markdown: StrPath, latex: StrPath, text: str) -> None:
-    """Put a caption on a table that `save_table` has written."""
-    escaped = re.sub(r"([%_&#$])", r"\\\1", text)
-    surroundings = {
-        markdown: ("", f"\n{text}\n"),
-        latex: (f"\\begin{{table}}\n\\caption{{{escaped}}}\n", "\\end{table}\n"),
-    }
-    for path, (before, after) in surroundings.items():
-        with atomic(path) as scratch:
-            scratch.write_text(before + Path(path).read_text(encoding="utf-8") + after, encoding="utf-8")

@@ -9,7 +9,6 @@ import numpy as np
 from vowpalwabbit import Workspace
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.experiments.leaderboard.peers import certify
 from banditcert.experiments.leaderboard.problem import Outcome, Problem, Stopwatch
 
 _DEFAULT_HASH_BITS = 18
@@ -35,7 +34,7 @@ def run(problem: Problem, passes: int, estimator: str) -> Outcome:
             on_held_out = np.array([policy.predict(line) for line in held_out_lines])
     on_test = np.array([policy.predict(line) for line in _feature_lines(problem.test_contexts)])
     policy.finish()
-    return Outcome(on_test, certify(problem, held_out, on_held_out), clock.seconds)
+    return Outcome(on_test, problem.certify(held_out, on_held_out), clock.seconds)
 
 
 def _feature_lines(contexts: Floats) -> Iterator[str]:

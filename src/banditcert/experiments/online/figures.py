@@ -9,11 +9,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from banditcert.experiments.figures.style import band, legend_below, looks, panels
+from banditcert.experiments.figures.style import band, legend_below, looks, panels, titled_panels
 from banditcert.experiments.online.games import SADDLE
 from banditcert.experiments.online.studies import DECAYS
 from banditcert.kernels import PolynomialDecay
 from banditcert.online import Graph, QuadraticLoss
+
+Label = Callable[[str, pd.DataFrame], str]  # from a series and its rows to its name in the legend
 
 REFERENCES = {
     "uniform play": {"color": "0.5", "linestyle": ":"},
@@ -25,7 +27,6 @@ REFERENCES = {
 def regret(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=3, xlabel="round", ylabel="regret")
     for ax, rows in axes:
-        _curves(ax, rows)
         bound, highest = (rows[(rows.series == "upper bound") == wanted].y.max() for wanted in (True, False))
         if bound > 2.5 * highest:  # so far up that it would flatten the curves
             ax.set_ylim(min(0, rows.y.min()) - 0.05 * highest, 1.2 * highest)
@@ -36,18 +37,18 @@ def regret(table: pd.DataFrame) -> Figure:
 
 def growth(table: pd.DataFrame) -> Figure:
     table = table.sort_values(["panel", "series"], ascending=[True, False], kind="stable")
-    figure, axes = _titled_panels(table, columns=2, xlabel="horizon n", ylabel="regret", scale=1.15)
+    figure, axes = _titled_panels(table, columns=2, xlabel="horizon n", ylabel="regret", scale=1.15, label=_with_slope)
     for ax, rows in axes:
-        means = {series: curve.groupby("x").y.mean() for series, curve in rows.groupby("series")}
-        _curves(ax, rows, {series: f"{series}: slope {_slope(mean):.2f}" for series, mean in means.items()})
         for series, rate in _rates(rows.panel.iloc[0]).items():
-            horizons = means[series].index.to_numpy()
-            guide = means[series].iloc[0] * (horizons / horizons[0]) ** rate
+            means = rows[rows.series == series].groupby("x").y.mean()
+            horizons = means.index.to_numpy()
+            guide = means.iloc[0] * (horizons / horizons[0]) ** rate
             ax.plot(horizons, guide, color="0.85", linewidth=4, zorder=0.9)
             ax.annotate(f"$n^{{{rate:.2g}}}$", (horizons[-1], guide[-1]), (4, -3), textcoords="offset points")
         ax.set(xscale="log", yscale="log")
         ax.set_xticks(rows.x.unique(), [f"{horizon:,.0f}" for horizon in rows.x.unique()])
-        _plain_log_ticks(ax)
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:,g}")
+        ax.minorticks_off()
         ax.margins(x=0.12)
         _legend_under(ax)
     figure.set_figheight(figure.get_figheight() + 0.8)
@@ -56,8 +57,7 @@ def growth(table: pd.DataFrame) -> Figure:
 
 def proxies(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=2, xlabel="rank", yscale="log")
-    for ax, rows in axes:
-        _curves(ax, rows)
+    for ax, _ in axes:
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         ax.minorticks_off()
     legend_below(figure)
@@ -67,16 +67,14 @@ def proxies(table: pd.DataFrame) -> Figure:
 def rank(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, columns=2, xlabel="rank of the proxy", ylabel="final regret")
     for ax, rows in axes:
-        _curves(ax, rows)
         ax.set(xticks=rows.x.unique(), ylim=(min(0, rows.y.min()), None))
     legend_below(figure)
     return figure
 
 
 def exploration(table: pd.DataFrame) -> Figure:
-    figure, axes = _titled_panels(table, columns=2, xlabel="round", ylabel="regret")
-    for ax, rows in axes:
-        _curves(ax, rows, {name: f"{name}: g = {g:.1f}" for name, g in rows.groupby("series").leverage.max().items()})
+    figure, axes = _titled_panels(table, columns=2, xlabel="round", ylabel="regret", label=_with_leverage)
+    for ax, _ in axes:
         _legend_under(ax)
     figure.set_figheight(figure.get_figheight() + 0.5)
     return figure
@@ -85,7 +83,7 @@ def exploration(table: pd.DataFrame) -> Figure:
 def routing(table: pd.DataFrame) -> Figure:
     figure, ((curves, *maps),) = panels(1, 3)
     names = {"spanner": "spanner exploration", "uniform": "uniform exploration", "uniform play": "random routes"}
-    _curves(curves, table[table.panel == "regret"], names)
+    _curves(curves, table[table.panel == "regret"], lambda series, _: names[series])
     curves.set(xlabel="round", ylabel="regret", title="practical default")
     curves.legend()
     traffic = table[table.panel == "traffic"]
@@ -124,8 +122,7 @@ def quadratic(table: pd.DataFrame) -> Figure:
 
 def contextual(table: pd.DataFrame) -> Figure:
     figure, axes = _titled_panels(table, table.panel.nunique(), 1.3, xlabel="round", ylabel="mean reward so far")
-    for ax, rows in axes:
-        _curves(ax, rows)
+    for ax, _ in axes:
         ax.set_ylim(0, 1)
     legend_below(figure, columns=3)
     return figure
@@ -137,38 +134,38 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Figure]] = {
 
 
 def _titled_panels(
-    table: pd.DataFrame, columns: int, scale: float = 1, **settings: str
+    table: pd.DataFrame, columns: int, scale: float = 1, label: Label | None = None, **settings: str
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    groups = list(table.groupby("panel", sort=False))
-    figure, axes = panels(len(groups) // columns, columns, scale)
-    for ax, (title, _) in zip(axes.flat, groups, strict=True):
-        ax.set_title(str(title), parse_math=False)
+    """Each of the table's panels, with these `settings` of its axes and a curve for each series."""
+    groups = [(str(title), rows) for title, rows in table.groupby("panel", sort=False)]
+    figure, axes = titled_panels(groups, columns, scale)
+    for ax, rows in axes:
         ax.set(**settings)
-    return figure, [(ax, rows) for ax, (_, rows) in zip(axes.flat, groups, strict=True)]
+        _curves(ax, rows, label)
+    return figure, axes
 
 
-def _curves(ax: Axes, rows: pd.DataFrame, labels: dict[str, str] | None = None) -> None:
+def _curves(ax: Axes, rows: pd.DataFrame, label: Label | None = None) -> None:
     names = [series for series in rows.series.unique() if series not in REFERENCES]
     if "theory parameters" in names:  # the two tunings keep their colours from figure to figure
         names = list(dict.fromkeys(["practical default", "theory parameters", *names]))
     styles = dict(looks(names)) | REFERENCES
     for series, curve in rows.groupby("series", sort=False):
         every = max(1, curve.x.nunique() // 8)
-        band(ax, curve, "x", "y", label=labels[series] if labels else series, markevery=every, **styles[series])
+        band(ax, curve, "x", "y", label=label(series, curve) if label else series, markevery=every, **styles[series])
 
 
 def _legend_under(ax: Axes) -> None:
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.22))
 
 
-def _plain_log_ticks(ax: Axes) -> None:
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter("{x:,g}")
-    ax.minorticks_off()
+def _with_slope(series: str, curve: pd.DataFrame) -> str:
+    means = curve.groupby("x").y.mean()
+    return f"{series}: slope {np.polyfit(np.log(means.index), np.log(means), 1)[0]:.2f}"
 
 
-def _slope(means: pd.Series) -> float:
-    return float(np.polyfit(np.log(means.index), np.log(means), 1)[0])
+def _with_leverage(series: str, curve: pd.DataFrame) -> str:
+    return f"{series}: g = {curve.leverage.max():.1f}"
 
 
 def _rates(panel: str) -> dict[str, float]:

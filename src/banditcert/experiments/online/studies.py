@@ -18,6 +18,7 @@ Rows = Iterator[pd.DataFrame]
 CHECKPOINTS = 50
 COARSE_ARMS = 20
 HALF_LIFE_SHARE = 0.1  # of a game's rounds
+FORGETFUL = f"half-life of {HALF_LIFE_SHARE:.0%} of the rounds"
 PCA_LANDMARKS = 100
 DECAYS: dict[str, kernels.PolynomialDecay | kernels.ExponentialDecay] = {
     "hard instance, polynomial decay": kernels.PolynomialDecay(beta=3),
@@ -43,15 +44,13 @@ def regret(config: OnlineConfig) -> Rows:
         times = hedge.checkpoints
         best = hedge.expected_losses.cumsum()[times - 1] - hedge.regrets
         for seed in range(size.seeds):
-            runs = {
-                series: _play(learner, losses(), size.rounds)
-                for series, learner in _kernel_bandits(points, game, size.rounds, seed).items()
+            forgetting: dict[str, Any] = {"loss_range": game.loss_range, "half_life": HALF_LIFE_SHARE * size.rounds}
+            learners: dict[str, online.Learner[int]] = {
+                **_kernel_bandits(points, game, size.rounds, seed),
+                FORGETFUL: online.KernelExpWeights(points, game.kernel, seed=seed, **forgetting),
+                "Exp3": online.Exp3(len(points), seed=seed, **tuned),
             }
-            forgetful = online.KernelExpWeights(
-                points, game.kernel, half_life=HALF_LIFE_SHARE * size.rounds, loss_range=game.loss_range, seed=seed
-            )
-            runs[f"half-life of {HALF_LIFE_SHARE:.0%} of the rounds"] = _play(forgetful, losses(), size.rounds)
-            runs["Exp3"] = _play(online.Exp3(len(points), seed=seed, **tuned), losses(), size.rounds)
+            runs = {series: _play(learner, losses(), size.rounds) for series, learner in learners.items()}
             runs[f"Exp3 on {COARSE_ARMS} arms"] = _play(
                 online.Exp3(COARSE_ARMS, seed=seed, **tuned), (row[coarse] for row in losses()), size.rounds
             )
