@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.online.config import VW_EXPLORERS, Contextual
 from banditcert.experiments.online.contextual import compare
 
 
-def read(path: str) -> Features:
+def read(path: str) -> Dataset:
     """Columns are standardised, which Vowpal Wabbit needs. Those with two values stay as they are."""
     table = pd.read_parquet(path)
     labels = np.unique(table.pop("label"), return_inverse=True)[1]
     table = table.astype(float)
     scaled = table.columns[table.nunique() > 2]
     table[scaled] = (table[scaled] - table[scaled].mean()) / table[scaled].std()
-    return Features(table.to_numpy(), labels, table.to_numpy(), labels)
+    return Dataset(table.to_numpy(), labels, table.to_numpy(), labels)
 
 
 def main() -> None:

@@ -3,7 +3,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.online import games
 from banditcert.experiments.online.config import VW_EXPLORERS, Contextual, OnlineConfig
 from banditcert.experiments.online.contextual import compare
@@ -32,7 +32,7 @@ def test_every_panel_of_a_figure_has_finite_data(name, tables):
 def test_only_the_players_that_see_contexts_beat_uniform_play():
     labels = np.random.default_rng(0).integers(2, size=150)
     contexts, explorers = np.eye(2)[labels], VW_EXPLORERS if find_spec("vowpalwabbit") else {}
-    table = compare(Features(contexts, labels, contexts, labels), "$two", Contextual(), explorers)
+    table = compare(Dataset(contexts, labels, contexts, labels), "$two", Contextual(), explorers)
     final = table[table.x == 150].set_index("series").y
     assert final[["Exp3, without contexts", "uniform play"]].between(0.35, 0.65).all()
     assert (final[["ContextualBandit", *explorers]] > 0.7).all()

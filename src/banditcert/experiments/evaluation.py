@@ -12,7 +12,7 @@ from banditcert.certification.schedule import Schedule
 from banditcert.certification.targets import ScoredTarget
 from banditcert.core.arrays import Floats
 from banditcert.experiments.bandit_logs import SimulatedDecisions, load_log
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.fits import Trained
 from banditcert.experiments.training_job import TrainingJob
 from banditcert.logs.support import Support
@@ -21,13 +21,13 @@ from banditcert.policies.choice import NOISY_FAMILIES, ChoiceRule
 from banditcert.policies.linear import LinearPolicy
 
 
-def reward_on_test_set(policy: LinearPolicy, data: Features) -> float:
+def reward_on_test_set(policy: LinearPolicy, data: Dataset) -> float:
     """The test mean of π(label|x) (the paper's Algorithm 2)."""
     return float(policy.probabilities(data.x_test)[np.arange(len(data.y_test)), data.y_test].mean())
 
 
 def evaluate_fits(
-    job: TrainingJob, fits: list[Trained], data: Features, logger: Floats, etas: Sequence[float], logs: Sequence[str]
+    job: TrainingJob, fits: list[Trained], data: Dataset, logger: Floats, etas: Sequence[float], logs: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     dense = job.objective_class.needs_distribution or job.held_out > 0
     for index, eta in enumerate(etas):

@@ -7,13 +7,13 @@ import numpy as np
 from banditcert import Log, learn
 from banditcert.core.arrays import Floats
 from banditcert.experiments.bandit_logs import load_log
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.evaluation import reward_on_test_set
 from banditcert.policies.linear import LinearPolicy
 
 
 def run_learner(
-    method: str, data: Features, logger: Floats, eta: float, path: str, delta: float, seed: int
+    method: str, data: Dataset, logger: Floats, eta: float, path: str, delta: float, seed: int
 ) -> dict[str, Any]:
     simulated = load_log(path, with_distribution=False)
     log = Log(data.x_train[simulated.context_rows], simulated.actions, simulated.rewards, simulated.propensities)

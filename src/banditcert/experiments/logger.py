@@ -5,7 +5,7 @@ import torch
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import DivergenceError
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.sizing import logger_epochs, logger_rows
 from banditcert.policies.linear import LinearPolicy
 
@@ -13,7 +13,7 @@ _JUDGED_ROWS = 10_000
 
 
 def fit_logger(
-    data: Features,
+    data: Dataset,
     seed: int,
     *,
     fraction: float | None,
@@ -38,7 +38,7 @@ def fit_logger(
     return weights.numpy(force=True), unseen
 
 
-def chance_warning(data: Features, weights: Floats, unseen: Ints) -> str | None:
+def chance_warning(data: Dataset, weights: Floats, unseen: Ints) -> str | None:
     """A warning if, at η0 = 1, the logger earns hardly more than guessing each class as often as it occurs."""
     rows = unseen[:_JUDGED_ROWS]
     labels, probabilities = data.y_train[rows], LinearPolicy("softmax", weights).probabilities(data.x_train[rows])

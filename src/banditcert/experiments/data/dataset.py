@@ -18,6 +18,11 @@ class Dataset:
     x_test: Array
     y_test: Array
 
+    @property
+    def actions(self) -> int:
+        """The number of classes, once it is `checked`."""
+        return int(max(self.y_train.max(), self.y_test.max())) + 1
+
     def checked(self, origin: str) -> "Dataset":
         """The same data with labels 0 … K - 1, or an error that names `origin`."""
         for part, x, y in (("training", self.x_train, self.y_train), ("test", self.x_test, self.y_test)):

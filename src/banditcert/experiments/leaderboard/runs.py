@@ -6,13 +6,13 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.experiments.bandit_logs import load_log
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.leaderboard.problem import Outcome, Problem
 from banditcert.policies.linear import LinearPolicy
 
 
 def run_entry(
-    entry: Callable[[Problem], Outcome], data: Features, logger_weights: Floats, path: str, delta: float, seed: int
+    entry: Callable[[Problem], Outcome], data: Dataset, logger_weights: Floats, path: str, delta: float, seed: int
 ) -> dict[str, float | str]:
     """The entry's figures on the log at `path`, which a softmax of `logger_weights` made."""
     log = load_log(path, with_distribution=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from banditcert import online
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.seeds import stream
-from banditcert.experiments.data.features import Features
+from banditcert.experiments.data.dataset import Dataset
 from banditcert.experiments.online.config import Contextual
 
 CHECKPOINTS = 50
@@ -19,7 +19,7 @@ CHECKPOINTS = 50
 Player = Callable[[Floats, Ints, int, int], Floats]
 
 
-def compare(data: Features, title: str, config: Contextual, explorers: Mapping[str, str]) -> pd.DataFrame:
+def compare(data: Dataset, title: str, config: Contextual, explorers: Mapping[str, str]) -> pd.DataFrame:
     """x: rounds so far; y: their mean reward. `explorers` has the options of Vowpal Wabbit's explorers, by name."""
     players: dict[str, Player] = {"ContextualBandit": _contextual_bandit, "Exp3, without contexts": _exp3}
     for name, options in explorers.items():
