@@ -202,13 +202,9 @@ def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, f
     trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
     facts |= fitted.facts | (explain(fitted, training, stream(seed, "explanation")) if learner.is_explained else {})
     certificate = replace(issue_certificate(log, subject, findings), trials=trials, **facts)
-    columns = OfferColumns(
-        candidates=log.records.roles.candidates,
-        item_id=None if log.catalogue is None else log.catalogue.id_column,
-        zeros_rule_out=is_restricted and log.records.has_zeros,
-    )
-    if (roles := log.records.roles).reward != "rewards":  # which stands for an array, and is no column's name
-        columns = replace(columns, action=roles.action, propensity=roles.propensity or columns.propensity)
+    spec = log.spec.remembered()
+    zeros_rule_out = is_restricted and spec.zeros_rule_out
+    columns = OfferColumns(spec.candidates, spec.item_id, zeros_rule_out, spec.action, spec.propensity or "propensity")
     policy = Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate, columns)
     return Result(policy, certificate)
 

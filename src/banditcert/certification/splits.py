@@ -51,7 +51,7 @@ def split(records: Records, later_share: float, rng: np.random.Generator) -> tup
     units = len(records.actions) if groups is None else int(groups.max()) + 1
     cut = training_size(units, later_share)
     if units < 2:
-        raise InputError(f"{records.table.name}, column {records.roles.group!r}: one user cannot be split in two.")
+        raise InputError(f"{records.table.name}, column {records.spec.group!r}: one user cannot be split in two.")
     if times is None:
         is_later = np.arange(units) >= cut
         rng.shuffle(is_later)
@@ -63,7 +63,7 @@ def split(records: Records, later_share: float, rng: np.random.Generator) -> tup
         starts = np.full(units, np.inf)
         np.minimum.at(starts, groups, times)
     if starts.min() == starts.max():
-        raise InputError(f"{records.table.name}, column {records.roles.time!r}: nothing starts later than the rest.")
+        raise InputError(f"{records.table.name}, column {records.spec.time!r}: nothing starts later than the rest.")
     moment = max(np.partition(starts, cut)[cut], starts[starts > starts.min()].min())
     # An early user's late rows go to neither part: they would show the fit the time that certifies it.
     return np.flatnonzero(times < moment), np.flatnonzero((starts if groups is None else starts[groups]) >= moment)

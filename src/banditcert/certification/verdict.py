@@ -122,7 +122,7 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         assumptions=caveats.assumptions(log, findings, subject.is_restricted),
         warnings=warnings,
         notes=notes,
-        reward_name="reward" if log.records.roles.reward == "rewards" else log.records.roles.reward,
+        reward_name=log.spec.reward,
         **findings.facts,
     )
 

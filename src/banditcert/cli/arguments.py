@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from banditcert.cli.answers import BAD_INPUT, OTHER_FAILURE, tell, tell_error
+from banditcert.cli.log_flags import add_log_flags
 from banditcert.core.errors import DivergenceError, InputError
 from banditcert.core.files import as_path
 from banditcert.learning.methods import LEARNERS
@@ -21,7 +22,6 @@ EXAMPLES = {
     "run": "banditcert run figure2 --cores 8",
     "version": "banditcert --version",
 }
-_FORMATS = "parquet, feather, csv, tsv or jsonl; or Vowpal Wabbit's vw, vw-json or dsjson"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -149,41 +149,11 @@ def _parser() -> argparse.ArgumentParser:
         baseline.add_argument("--baseline-action", metavar="ID", help="always playing this action")
         baseline.add_argument("--baseline-policy", type=as_path, metavar="DIR", help="a folder written by learn")
     for each in (learn, evaluate, predict, plan, inspect):
-        each.add_argument("--items", type=as_path, metavar="FILE", help="a table of the actions' ids and features")
-        each.add_argument("--candidates", metavar="COL", help="a column of lists: the ids that could be chosen")
-        each.add_argument("--format", metavar="F", help=f"{_FORMATS} (default: by the suffix)")
         each.add_argument("--json", action="store_true", help="print the answer, or the error, as JSON")
     for each in (learn, evaluate, plan, inspect):
-        _add_log_arguments(each)
+        each.add_argument(
+            "log", type=as_path, nargs="+", metavar="LOG", help="Parquet, Feather, CSV or JSON Lines files, or folders"
+        )
+        add_log_flags(each)
+    add_log_flags(predict, ["items", "candidates", "format"])
     return parser
-
-
-def _add_log_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "log", type=as_path, nargs="+", metavar="LOG", help="Parquet, Feather, CSV or JSON Lines files, or folders"
-    )
-    log = parser.add_argument_group("the log's columns")
-    log.add_argument("--action", default="action", metavar="COL", help="default: action")
-    outcome = log.add_mutually_exclusive_group()
-    outcome.add_argument("--reward", default="reward", metavar="COL", help="default: reward")
-    outcome.add_argument("--cost", metavar="COL", help="short for --reward COL --lower-is-better")
-    log.add_argument("--propensity", default="propensity", metavar="COL", help="default: propensity")
-    log.add_argument(
-        "--shares",
-        nargs="+",
-        action="extend",
-        metavar="ARM=SHARE",
-        help="or 'equal': a test's arms, in place of propensities",
-    )
-    log.add_argument("--min-propensity", type=float, metavar="P", help="the logger gave every action at least this")
-    log.add_argument("--reward-range", type=float, nargs=2, metavar=("LO", "HI"), help="all possible (default 0 1)")
-    log.add_argument("--lower-is-better", action="store_true", help="the rewards are costs")
-    log.add_argument("--group", metavar="COL", help="the user: each one's rows stay on one side of a split")
-    log.add_argument("--time", metavar="COL", help="learn on early rows, and certify on late ones")
-    log.add_argument("--until", metavar="TIME", help="leave out later rows, whose rewards may not have arrived")
-    for flag, meaning in (
-        ("--features", "use just these as context (default: all others)"),
-        ("--ignore", "leave these out, above all whatever was not known before acting"),
-        ("--categorical", "these numbers are labels"),
-    ):
-        log.add_argument(flag, nargs="+", action="extend", metavar="COL", help=meaning)

@@ -1,14 +1,14 @@
 """What each command does. Each returns its answer."""
 
 import json
-import re
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import banditcert as bc
 from banditcert.cli.answers import Answer
+from banditcert.cli.log_flags import by_action, log_options
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
@@ -139,7 +139,7 @@ def _baseline(arguments: Namespace) -> Any:
 
 
 def _costs(arguments: Namespace) -> dict[str, Any]:
-    costs = arguments.action_costs and _by_action(arguments.action_costs, "--action-costs takes")
+    costs = arguments.action_costs and by_action(arguments.action_costs, "--action-costs takes")
     return {"action_costs": costs, "control": arguments.control}
 
 
@@ -154,39 +154,12 @@ def _check_report(report: Path, inputs: list[Path]) -> None:
 
 def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.Log":
     """Rewards mean what they meant when the policy was `learned`, unless the flags say otherwise."""
-    low, high = arguments.reward_range or (learned.gross_reward_range or learned.reward_range if learned else (0, 1))
+    options = log_options(arguments)
+    if learned:
+        options["reward_range"] = options["reward_range"] or learned.gross_reward_range or learned.reward_range
+        options["lower_is_better"] = options["lower_is_better"] or learned.lower_is_better
     # A target's column must not be taken for part of the logger's distribution.
     targets = [name for name in getattr(arguments, "target_propensity", None) or () if name.lower().startswith("p_")]
-    return bc.read_log(
-        arguments.log,
-        arguments.action,
-        arguments.cost or arguments.reward,
-        arguments.propensity,
-        features=arguments.features,
-        ignore=[*(arguments.ignore or ()), *targets],
-        categorical=arguments.categorical or (),
-        reward_range=(low, high),
-        lower_is_better=bool(arguments.lower_is_better or arguments.cost or (learned and learned.lower_is_better)),
-        group=arguments.group,
-        time=arguments.time,
-        shares=_shares(arguments.shares) if arguments.shares else None,
-        min_propensity=arguments.min_propensity,
-        items=arguments.items,
-        candidates=arguments.candidates,
-        format=arguments.format,
-        until=arguments.until,
-    )
-
-
-def _shares(words: list[str]) -> dict[str, float] | Literal["equal"]:
-    return "equal" if words == ["equal"] else _by_action(words, "--shares takes 'equal', or")
-
-
-def _by_action(words: list[str], takes: str) -> dict[str, float]:
-    """From `a=0.5 b=1/2` or `a=0.5,b=0.5`. An action's name may itself hold commas and equals signs."""
-    pair, listed = r"(.+?)=\s*(\d*\.?\d+(?:e-\d+)?)(?:/([1-9]\d*))?\s*,+", ",".join(words) + ","
-    found = re.findall(pair, listed)
-    numbers = {action: float(number) / float(parts or 1) for action, number, parts in found}
-    if re.sub(pair, "", listed) or len(numbers) < len(found):
-        raise InputError(f"{takes} each action once, as in a=0.5 b=0.5, not {' '.join(words)!r}.")
-    return numbers
+    if targets:
+        options["ignore"] = [*(options["ignore"] or ()), *targets]
+    return bc.read_log(arguments.log, **options)

@@ -15,6 +15,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    create_model,
     model_validator,
 )
 
@@ -25,6 +26,7 @@ from banditcert.experiments.as_typed import text_of
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.online.config import Contextual, OnlineConfig
 from banditcert.learning.methods import BOUNDS, LEARNERS, METHODS, is_objective, is_own
+from banditcert.logs.spec import OPTIONS, Kind
 
 Item = TypeVar("Item")
 
@@ -188,26 +190,25 @@ class Coverage(Section):
     repeats: PositiveInt = 2000  # for each kind of bet
 
 
-class OwnLog(Section):
-    """A user's log. The keys up to `until` are the arguments of `read_log`, and the rest say how to learn."""
+_LOG_KEY_TYPES: dict[Kind, Any] = {
+    "column": Text,
+    "optional column": Annotated[Literal[False] | str, BeforeValidator(lambda name: name != "none" and text_of(name))],
+    "columns": list[Text],
+    "range": tuple[float, float],
+    "switch": bool,
+    "number": PositiveFloat,
+    "shares": Literal["equal"] | dict[ActionName, PositiveFloat],
+    "table": ExistingPath,
+    "text": Text,
+}
+_LOG_KEYS: dict[str, Any] = {name: (_LOG_KEY_TYPES[option.kind] | None, None) for name, option in OPTIONS.items()}
+LogOptions: Any = create_model("LogOptions", __base__=Section, **_LOG_KEYS)
+
+
+class OwnLog(LogOptions, Section):  # type: ignore[misc]
+    """A user's log. It has a key for each option of `read_log`, and these, which say where it is and how to learn."""
 
     path: ExistingPath | Choices[ExistingPath]
-    action: Text = "action"
-    reward: Text = "reward"
-    propensity: Text = "propensity"
-    features: list[Text] | None = None
-    ignore: list[Text] = []
-    categorical: list[Text] = []
-    reward_range: tuple[float, float] = (0, 1)
-    lower_is_better: bool = False
-    group: Text | None = None
-    time: Text | None = None
-    shares: Literal["equal"] | dict[ActionName, PositiveFloat] | None = None
-    min_propensity: PositiveFloat | None = None
-    items: ExistingPath | None = None
-    candidates: Text | None = None
-    format: str | None = None
-    until: Text | None = None
     methods: Choices[Method] = list(LEARNERS)
     effort: Literal["fast", "default"] = "default"
     depth: PositiveInt = 2

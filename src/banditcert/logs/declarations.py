@@ -12,27 +12,23 @@ from banditcert.core.errors import InputError
 from banditcert.logs.ids import id_text, kept_apart
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.records import Records
-from banditcert.logs.support import FLOAT32_ERROR, Shares, Support, constant_propensities, implausible_arm
+from banditcert.logs.spec import Shares
+from banditcert.logs.support import FLOAT32_ERROR, Support, constant_propensities, implausible_arm
 
 _TWO_DECIMALS = 0.005 + FLOAT32_ERROR  # the most that rounding to two decimals changes
 
 
-def with_support(records: Records, shares: Shares | None, minimum: float | None) -> Records:
-    """Return the records with their support. Where each action has one share, that becomes its propensity.
-
-    Args:
-        records: as they were read. With `shares`, they need have no propensities.
-        shares: "equal", the result of `declared_shares`, or None.
-        minimum: the declared least propensity, or None.
-    """
+def with_support(records: Records) -> Records:
+    """Return the records with their support. Where each action has one share, that becomes its propensity."""
+    shares, minimum = records.spec.shares, records.spec.min_propensity
     count = len(records.action_ids)
-    if records.catalogue and not records.roles.distribution and _is_even(records, shares):
+    if records.catalogue and not records.spec.distribution and _is_even(records, shares):
         support = Support("even")
         records = replace(records, propensities=np.ones(len(records.actions)) / records.sizes)
     elif shares is not None:
         support = Support("shares", _checked_shares(records, shares))
         records = replace(records, actions_declared=True)
-    elif records.roles.distribution:
+    elif records.spec.distribution:
         support = Support("distribution")
     elif (written := _constants(records)) is not None:
         support = Support("constant", written / written.sum(), as_written=written)
@@ -117,6 +113,6 @@ def _check_minimum(records: Records, minimum: float) -> None:
 def _refuse(records: Records, bad: Any, problem: str) -> None:
     """Fail at the first row where `bad` holds, if any. Reading it again finds its file, and its place there."""
     if bad.any():
-        row, name = int(bad.argmax()), records.roles.propensity or records.roles.action
+        row, name = int(bad.argmax()), records.spec.propensity or records.spec.action
         batch = next(records.table.batches([name], np.array([row])))
         batch.fail(name, 0, f"the propensity {records.propensities[row]:.6g} {problem}")

@@ -1,10 +1,10 @@
 """The log of a bandit policy, checked and ready to learn from."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -17,15 +17,18 @@ from banditcert.logs.cells import as_column, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.ids import ActionId
+from banditcert.logs.inheritance import inherited, note_on
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column, cell_lists
 from banditcert.logs.pairs import PAIR_FEATURES, PairColumns
 from banditcert.logs.readers.objects import as_table, check_same_order, is_sequence
 from banditcert.logs.records import Records, read_records
-from banditcert.logs.roles import Roles
+from banditcert.logs.spec import LogSpec
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table, in_memory, with_column
-from banditcert.logs.times import Cutoff
+
+# The columns that some of the arrays become.
+_USUAL_COLUMNS = {"actions": "action", "rewards": "reward", "propensities": "propensity"}
 
 
 class Log:
@@ -42,9 +45,10 @@ class Log:
         propensities: (rows,) the logger's probability of the action that it took, or (rows, K) that of every action.
         action_ids: every action, in the order of those K columns. By default these are 0 … K - 1, or else the sorted
             distinct actions.
-        reward_range: the lowest and highest reward that could ever occur.
-        lower_is_better: the rewards are costs.
-        groups: (rows,) the user behind each row, where users repeat.
+        reward_range: the lowest and highest reward that could ever occur. By default 0 and 1, or those of the saved
+            policy that is judged on this log.
+        lower_is_better: the rewards are costs. By default they are not, unless they were for that policy.
+        groups: (rows,) the user behind each row, where users repeat. False says that they do not.
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
         min_propensity: the logger gave every action at least this probability, in every row.
         items: the actions' features, as an array whose row numbers are their ids, a DataFrame whose index is, or any
@@ -73,6 +77,8 @@ class Log:
     records: Records
     context_columns: ContextColumns
     pair_columns: PairColumns
+    # The log as it would be read beside policies with these specs, or None if that changes nothing.
+    _inheriting: Callable[[Sequence[LogSpec]], "Log | None"]
 
     def __init__(
         self,
@@ -82,8 +88,8 @@ class Log:
         propensities: Any,
         *,
         action_ids: Sequence[ActionId] | None = None,
-        reward_range: tuple[float, float] = (0.0, 1.0),
-        lower_is_better: bool = False,
+        reward_range: tuple[float, float] | None = None,
+        lower_is_better: bool | None = None,
         groups: Any = None,
         times: Any = None,
         min_propensity: float | None = None,
@@ -92,6 +98,7 @@ class Log:
         pair_features: Any = None,
     ) -> None:
         given = {"actions": actions, "rewards": rewards, "propensities": propensities, "groups": groups, "times": times}
+        given = {name: values for name, values in given.items() if values is not False}
         lists = {"candidates": candidates, PAIR_FEATURES: pair_features}
         check_same_order({"contexts": contexts} | given | lists)
         if candidates is not None and is_sequence(propensities) and not np.isscalar(_first(propensities)):
@@ -110,58 +117,59 @@ class Log:
         whole = "propensities" in lists or arrays["propensities"].ndim == 2
         if whole and action_ids is None and items is None and candidates is None:
             action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
-        roles = Roles(
-            action="actions",
-            reward="rewards",
-            propensity=None if whole else "propensities",
-            distribution=("propensities",) if whole else (),
-            group=None if groups is None else "groups",
-            time=None if times is None else "times",
-            candidates=None if candidates is None else "candidates",
-        )
-        cells = {name: values if name in lists else as_column(values) for name, values in arrays.items()}
+        spec = LogSpec(propensity=None, distribution=("propensities",)) if whole else LogSpec()
+        spec = spec.stating(reward_range=reward_range, lower_is_better=lower_is_better, min_propensity=min_propensity)
+        spec = spec.stating(group=False if groups is False else None)
+        optional = {"group": "groups", "time": "times", "candidates": "candidates"}
+        spec = spec.stating(**{role: name for role, name in optional.items() if name in arrays})
+        cells = {
+            name if name in spec.columns else _USUAL_COLUMNS.get(name, name): (
+                values if name in lists else as_column(values)
+            )
+            for name, values in arrays.items()
+        }
         feedback = in_memory("the log", rows, cells)
-        catalogue = catalogue_for(feedback, roles, None if items is None else read_items(items), action_ids)
-        records = with_support(read_records(feedback, roles, reward_range, action_ids, catalogue), None, min_propensity)
-        self._assemble(records, ContextColumns(table, table.columns, table.labels), lower_is_better)
+        catalogue = catalogue_for(feedback, spec, None if items is None else read_items(items), action_ids)
+
+        def records_under(spec: LogSpec) -> Records:
+            return with_support(read_records(feedback, spec, action_ids, catalogue))
+
+        def inheriting(remembered: Sequence[LogSpec]) -> Log | None:
+            if not (options := inherited(spec, remembered, feedback.name, find=lambda _: None)):
+                return None
+            log = copy.copy(self)
+            log.records, log.notes = records_under(spec.stating(**options)), note_on(options)
+            return log
+
+        self._assemble(records_under(spec), ContextColumns(table, table.columns, table.labels))
+        self._inheriting = inheriting
         if pair_features is not None:
             require(candidates is not None, "With pair_features, candidates", candidates, "given")
             table = with_column(table, PAIR_FEATURES, cells[PAIR_FEATURES])
             self.context_columns = replace(self.context_columns, table=table)
             self.pair_columns = replace(self.pair_columns, lists=(*self.pair_columns.lists, PAIR_FEATURES))
 
-    def _assemble(self, records: Records, contexts: ContextColumns, lower_is_better: bool) -> None:
-        self.records, self.context_columns, self.lower_is_better = records, contexts, lower_is_better
+    def _assemble(self, records: Records, contexts: ContextColumns) -> None:
+        self.records, self.context_columns = records, contexts
         self.pair_columns, self.notes, self.young_rows = PairColumns(), list[str](), 0
         if records.catalogue is not None:
             self.pair_columns, self.context_columns = PairColumns.find(contexts, records.action_ids, records.lists)
-
-    @classmethod
-    def assembled(
-        cls,
-        records: Records,
-        context_columns: ContextColumns,
-        lower_is_better: bool,
-        notes: Sequence[str] = (),
-        cutoff: Cutoff | None = None,
-    ) -> Self:
-        """Return a log of checked `records`, `context_columns` and `lower_is_better`. `read_log` builds one so.
-
-        `notes` are the reader's, and `cutoff` is what left out the young rows.
-        """
-        log = cls.__new__(cls)
-        log._assemble(records, context_columns, lower_is_better)
-        log.notes += notes
-        if cutoff is not None:
-            log.notes.append(cutoff.note)
-            log.young_rows = cutoff.young_rows
-        return log
 
     def __len__(self) -> int:
         return len(self.records.actions)
 
     def __repr__(self) -> str:
         return f"<Log of {len(self):,} rows and {len(self.action_ids):,} actions>"
+
+    @property
+    def spec(self) -> LogSpec:
+        """How the log was read: the options of `read_log`, with each column under the name that the source gives it."""
+        return self.records.spec
+
+    @property
+    def lower_is_better(self) -> bool:
+        """Whether the rewards are costs."""
+        return self.spec.lower_is_better
 
     @property
     def action_ids(self) -> tuple[ActionId, ...]:
@@ -219,6 +227,19 @@ class Log:
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
 
 
+def assembled(records: Records, contexts: ContextColumns, inheriting: Callable[[Sequence[LogSpec]], Log | None]) -> Log:
+    """A log of parts that have been checked."""
+    log = Log.__new__(Log)
+    log._assemble(records, contexts)
+    log._inheriting = inheriting
+    return log
+
+
+def as_read_for(log: Log, remembered: Sequence[LogSpec]) -> Log:
+    """The log under what some policies remember of their own logs. It is read again if that changes anything."""
+    return log._inheriting(remembered) or log
+
+
 def with_records(log: Log, **changes: Any) -> Log:
     """A copy of the log in which these fields of its records are changed."""
     changed = copy.copy(log)
@@ -227,20 +248,20 @@ def with_records(log: Log, **changes: Any) -> Log:
 
 
 def catalogue_for(
-    table: Table, roles: Roles, items: Catalogue | None, action_ids: Sequence[ActionId] | None
+    table: Table, spec: LogSpec, items: Catalogue | None, action_ids: Sequence[ActionId] | None
 ) -> Catalogue | None:
     """The items, or with only lists of candidates, whatever those hold. Declared actions choose and order the items."""
-    if items is None and roles.candidates is None:
+    if items is None and spec.candidates is None:
         return None
     if action_ids is not None:
         cells = as_column(list(action_ids))
-        items = items or Catalogue.of_cells([cells], _holds_numbers(table, roles.action), table.name)
+        items = items or Catalogue.of_cells([cells], _holds_numbers(table, spec.action), table.name)
         if ((numbers := items.numbers(cells)) < 0).any():
             raise InputError(f"The items have no row for the action {action_ids[int(numbers.argmin())]!r}. Add one.")
         return items.only(numbers)
-    if items is None and (name := roles.candidates) is not None:
+    if items is None and (name := spec.candidates) is not None:
         listed = (cell_lists(batch, name).values for batch in table.batches([name], size=batch_rows(64)))
-        return Catalogue.of_cells(listed, _holds_numbers(table, roles.action), table.name)
+        return Catalogue.of_cells(listed, _holds_numbers(table, spec.action), table.name)
     return items
 
 

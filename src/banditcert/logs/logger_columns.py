@@ -8,7 +8,7 @@ from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import catalogue_for
 from banditcert.logs.readers.joined import joined, with_constants
 from banditcert.logs.records import distinct_actions, read_records
-from banditcert.logs.roles import Roles
+from banditcert.logs.spec import LogSpec
 from banditcert.logs.tables import Table, column_key, with_column
 
 _PARTLY_KNOWN = (
@@ -32,25 +32,25 @@ class LoggerColumns:
     distribution: tuple[str, ...]
 
     @classmethod
-    def find(cls, table: Table, roles: Roles, spoken_for: set[str]) -> "LoggerColumns":
-        """`roles.propensity` is the name to look for. The columns in `spoken_for` mean something else."""
-        propensity, action = table.find(roles.propensity or ""), table.find(roles.action)
+    def find(cls, table: Table, spec: LogSpec, spoken_for: set[str]) -> "LoggerColumns":
+        """`spec.propensity` is the name to look for. The columns in `spoken_for` mean something else."""
+        propensity, action = table.find(spec.propensity or ""), table.find(spec.action)
         others = {propensity, *map(table.find, spoken_for)}
         by_action = _columns_by_action(table, action, others) if action else {}
-        if roles.candidates and not by_action and (listed := table.find("propensities")):
+        if spec.candidates and not by_action and (listed := table.find("propensities")):
             return cls(table.find("propensity") if propensity == listed else propensity, {}, (listed,))
         return cls(propensity, by_action, tuple(by_action.values()))
 
 
-def with_common_columns(table: Table, roles: Roles, spoken_for: set[str]) -> tuple[Table, list[str]]:
+def with_common_columns(table: Table, spec: LogSpec, spoken_for: set[str]) -> tuple[Table, list[str]]:
     """The table with just the logger's columns that every one of its files has or implies, and notes on that."""
-    name = roles.propensity or "propensity"
+    name = spec.propensity or "propensity"
     if len({_likely_columns(part, name) for part in table.parts}) < 2:
         return table, []
-    found = [LoggerColumns.find(part, roles, spoken_for) for part in table.parts]
+    found = [LoggerColumns.find(part, spec, spoken_for) for part in table.parts]
     if not any(each.propensity or each.distribution for each in found):
         return table, []
-    parts = [_with_propensity(part, own, roles) for part, own in zip(table.parts, found, strict=True)]
+    parts = [_with_propensity(part, own, spec) for part, own in zip(table.parts, found, strict=True)]
     columns = [*table.columns, *([] if table.find(name) else [name])]
     if len({frozenset(map(column_key, each.distribution)) for each in found}) == 1:
         return joined(table.name, parts, columns), []
@@ -63,11 +63,11 @@ def _likely_columns(table: Table, propensity: str) -> frozenset[str]:
     return frozenset(key for key in keys if key.startswith("p_") or key in (column_key(propensity), "propensities"))
 
 
-def _with_propensity(part: Table, own: LoggerColumns, roles: Roles) -> Table:
+def _with_propensity(part: Table, own: LoggerColumns, spec: LogSpec) -> Table:
     """The file with a column of propensities, which its distribution gives or is checked against if it has one."""
-    name, action = roles.propensity or "propensity", part.find(roles.action)
-    candidates = roles.candidates and part.find(roles.candidates)
-    if action is None or (roles.candidates and candidates is None):
+    name, action = spec.propensity or "propensity", part.find(spec.action)
+    candidates = spec.candidates and part.find(spec.candidates)
+    if action is None or (spec.candidates and candidates is None):
         return part  # reading it names what it lacks
     if not any(part.batches([])):
         return with_constants(part, {name: None})
@@ -78,9 +78,9 @@ def _with_propensity(part: Table, own: LoggerColumns, roles: Roles) -> Table:
         )
     if not own.distribution:
         return part
-    just_logger = Roles(action, roles.reward, own.propensity, own.distribution, candidates=candidates)
-    unrewarded, ids = with_constants(part, {roles.reward: "0"}), list(own.by_action) or None  # rewards are read later
-    records = read_records(unrewarded, just_logger, (0, 1), ids, catalogue_for(part, just_logger, None, ids))
+    just_logger = LogSpec(action, spec.reward, own.propensity, distribution=own.distribution, candidates=candidates)
+    unrewarded, ids = with_constants(part, {spec.reward: "0"}), list(own.by_action) or None  # rewards are read later
+    records = read_records(unrewarded, just_logger, ids, catalogue_for(part, just_logger, None, ids))
     return with_column(part, own.propensity or name, records.propensities)
 
 

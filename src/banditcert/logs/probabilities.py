@@ -11,7 +11,7 @@ from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.cells import Batch
 from banditcert.logs.limits import MAX_LISTED
 from banditcert.logs.offers import Lists, candidate_lists, cell_lists
-from banditcert.logs.roles import Roles
+from banditcert.logs.spec import LogSpec
 
 # Probabilities that were rounded when they were written still count as equal.
 _ROUNDING = 2e-3
@@ -21,35 +21,35 @@ _SMALLEST_PROPENSITY = 1e-100
 class Offered:
     """Reads what could be chosen in each row among `count` actions, and the logger's probabilities of all that."""
 
-    def __init__(self, roles: Roles, count: int) -> None:
-        self._roles, self.count, self.has_zeros, self._listed = roles, count, False, 0
+    def __init__(self, spec: LogSpec, count: int) -> None:
+        self._spec, self.count, self.has_zeros, self._listed = spec, count, False, 0
         self.lists: list[Lists] = []
         self.probabilities: list[Lists] = []
 
     def add(self, batch: Batch, actions: Ints, catalogue: Catalogue | None) -> Floats | None:
         """Take in a batch. Return the probability that the logger's distribution, if any, gives each taken action."""
-        roles = self._roles
-        if roles.candidates is None or catalogue is None:
-            if not roles.distribution:
+        spec = self._spec
+        if spec.candidates is None or catalogue is None:
+            if not spec.distribution:
                 return None
-            whole = read_distribution(batch, roles, self.count)
+            whole = read_distribution(batch, spec, self.count)
             self.has_zeros |= not whole.all()
             return whole[np.arange(len(batch)), actions]
 
-        self.lists.append(lists := candidate_lists(batch, roles.candidates, catalogue))
+        self.lists.append(lists := candidate_lists(batch, spec.candidates, catalogue))
         self._listed += len(lists.values)
         if self._listed > MAX_LISTED:
             raise InputError(f"{batch.source}: more than the limit of {MAX_LISTED:,} candidates in all.")
         rows, is_chosen = np.arange(len(batch)).repeat(lists.sizes), lists.values == actions.repeat(lists.sizes)
         is_no_candidate = np.bincount(rows[is_chosen], minlength=len(batch)) == 0
-        batch.refuse(roles.action, is_no_candidate, f"is not among the row's candidates in {roles.candidates!r}.")
-        if not roles.distribution:
+        batch.refuse(spec.action, is_no_candidate, f"is not among the row's candidates in {spec.candidates!r}.")
+        if not spec.distribution:
             return None
-        if len(roles.distribution) > 1:
-            values = read_distribution(batch, roles, self.count)[rows, lists.values]
+        if len(spec.distribution) > 1:
+            values = read_distribution(batch, spec, self.count)[rows, lists.values]
         else:
-            values = _numbers_of_candidates(batch, roles.distribution[0], lists)
-        _check_totals(batch, roles, np.bincount(rows, values), np.bincount(rows, ~(values >= 0)) == 0, lists.sizes)
+            values = _numbers_of_candidates(batch, spec.distribution[0], lists)
+        _check_totals(batch, spec, np.bincount(rows, values), np.bincount(rows, ~(values >= 0)) == 0, lists.sizes)
         self.probabilities.append(Lists(lists.sizes, lists.ends, values))
         self.has_zeros |= not values.all()
         return values[is_chosen]
@@ -78,38 +78,38 @@ def _check_probabilities(batch: Batch, name: str, values: Floats) -> None:
         batch.refuse(name, bad, f"is not a probability. {cause}")
 
 
-def read_distribution(batch: Batch, roles: Roles, count: int) -> Floats:
-    if len(roles.distribution) == count:
-        matrix = np.column_stack([read_probabilities(batch, name) for name in roles.distribution])
+def read_distribution(batch: Batch, spec: LogSpec, count: int) -> Floats:
+    if len(spec.distribution) == count:
+        matrix = np.column_stack([read_probabilities(batch, name) for name in spec.distribution])
     else:
-        matrix = batch.vectors(roles.distribution[0], count).astype(np.float64, copy=False)
-    _check_totals(batch, roles, matrix.sum(axis=1), matrix.min(axis=1) >= 0, count)
+        matrix = batch.vectors(spec.distribution[0], count).astype(np.float64, copy=False)
+    _check_totals(batch, spec, matrix.sum(axis=1), matrix.min(axis=1) >= 0, count)
     return matrix
 
 
-def _check_totals(batch: Batch, roles: Roles, totals: Any, has_no_negative: Any, count: Ints | int) -> None:
+def _check_totals(batch: Batch, spec: LogSpec, totals: Any, has_no_negative: Any, count: Ints | int) -> None:
     bad = ~((np.abs(totals - 1) <= _ROUNDING + 5e-5 * count) & has_no_negative)
     if bad.any():
         total = totals[bad.argmax()]
         advice = "They are probably in percent." if abs(total - 100) < 1 else "Give every action one, and nothing else."
         problem = f"the probabilities of all actions must be at least 0 and sum to 1, but sum to {total:.6g}. {advice}"
-        batch.fail(" … ".join(dict.fromkeys([roles.distribution[0], roles.distribution[-1]])), bad.argmax(), problem)
+        batch.fail(" … ".join(dict.fromkeys([spec.distribution[0], spec.distribution[-1]])), bad.argmax(), problem)
 
 
-def read_propensities(batch: Batch, roles: Roles, actions: Ints, listed: Floats | None) -> Floats:
+def read_propensities(batch: Batch, spec: LogSpec, actions: Ints, listed: Floats | None) -> Floats:
     impossible = "cannot be the probability of an action that was taken. Record the logger's own, unrounded."
     if listed is not None:
         listed = np.minimum(listed, 1)
         if (zero := listed < _SMALLEST_PROPENSITY).any():
             row = int(zero.argmax())
-            batch.fail(roles.distribution[actions[row] % len(roles.distribution)], row, f"0 {impossible}")
-        if roles.propensity is None:
+            batch.fail(spec.distribution[actions[row] % len(spec.distribution)], row, f"0 {impossible}")
+        if spec.propensity is None:
             return listed
-    assert roles.propensity is not None
-    propensities = read_probabilities(batch, roles.propensity)
-    batch.refuse(roles.propensity, propensities < _SMALLEST_PROPENSITY, impossible)
+    assert spec.propensity is not None
+    propensities = read_probabilities(batch, spec.propensity)
+    batch.refuse(spec.propensity, propensities < _SMALLEST_PROPENSITY, impossible)
     if listed is None:
         return propensities
     differs = np.abs(listed - propensities) > np.minimum(_ROUNDING, 0.05 * propensities + 5e-5)
-    batch.refuse(roles.propensity, differs, "disagrees with the taken action's own p_ column. Correct one of them.")
+    batch.refuse(spec.propensity, differs, "disagrees with the taken action's own p_ column. Correct one of them.")
     return listed

@@ -1,29 +1,30 @@
 """Finding a log's columns in a file, a DataFrame or a feedback dict of Open Bandit Pipeline."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.catalogue import read_items
 from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
-from banditcert.logs.log import Log, catalogue_for
+from banditcert.logs.inheritance import inherited, note_on
+from banditcert.logs.log import Log, assembled, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, holds_columns, open_files, paths_in
 from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
 from banditcert.logs.records import read_records
-from banditcert.logs.roles import Roles
-from banditcert.logs.support import Shares, declared_shares
+from banditcert.logs.spec import OPTIONS, LogSpec
+from banditcert.logs.support import declared_shares
 from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
 from banditcert.logs.times import Cutoff
-
-# A DataFrame's columns may be named by numbers.
-Name: TypeAlias = str | int
 
 # Parts of the names that other tools give to these columns, likeliest first.
 _USUAL_NAMES = {
@@ -31,29 +32,26 @@ _USUAL_NAMES = {
     "reward": ("reward", "click", "conver", "revenue", "outcome", "cost", "loss"),
     "propensity": ("propensit", "pscore", "prob", "p_log", "pi_b"),
 }
+_POSITIONAL = ("action", "reward", "propensity")
 _PIPELINE_KEYS = {"action", "reward", "pscore", "position", "pi_b", "action_context", "expected_reward"}
 
 
-def read_log(
-    source: Any,
-    action: Name = "action",
-    reward: Name = "reward",
-    propensity: Name = "propensity",
-    *,
-    features: Sequence[Name] | None = None,
-    ignore: Sequence[Name] = (),
-    categorical: Sequence[Name] = (),
-    reward_range: tuple[float, float] = (0.0, 1.0),
-    lower_is_better: bool = False,
-    group: Name | None = None,
-    time: Name | None = None,
-    shares: Shares | None = None,
-    min_propensity: float | None = None,
-    items: Any = None,
-    candidates: Name | None = None,
-    format: str | None = None,
-    until: Any = None,
-) -> Log:
+def _taking_options(function: Callable[..., Log]) -> Callable[..., Log]:
+    """Show the options of `LogSpec` in the function's signature and docstring, as if they were written there."""
+    source, *_, like, _ = inspect.signature(function).parameters.values()
+    parameters, entries = [], []
+    for name, option in OPTIONS.items():
+        kind = source.kind if name in _POSITIONAL else like.kind
+        parameters.append(inspect.Parameter(name, kind, default=option.default))
+        absent = " False says that there is none." * (option.kind == "optional column")
+        entries += textwrap.wrap(f"{name}: {option.meaning}{absent}", 112, subsequent_indent="    ")
+    function.__signature__ = inspect.Signature([source, *parameters, like], return_annotation=Log)  # type: ignore[attr-defined]
+    function.__doc__ = (inspect.getdoc(function) or "").replace("{options}", "\n    ".join(entries))
+    return function
+
+
+@_taking_options
+def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any) -> Log:
     """Read and check a log, which has a row for each decision. docs/logs.md is the full reference.
 
     A file's contexts stay on disk, and are streamed when they are needed. Column names match whatever their case and
@@ -63,27 +61,10 @@ def read_log(
         source: a Parquet, Feather, CSV, TSV or JSON Lines file, a folder of them, or a list of files and folders; a
             pandas or Polars DataFrame, or anything else with the Arrow stream interface; a dict of columns; a list of
             dicts; or a feedback dict of Open Bandit Pipeline.
-        action: the column of the actions that were taken.
-        reward: the column of their rewards.
-        propensity: the column of the logger's probability of the action that it took. It may be absent if there are
-            `shares`, or columns `p_<action>` with the probability of every action.
-        features: the context columns. By default, all others but indexes, ids and timestamps.
-        ignore: columns to leave out. Leave out whatever was not known when the action was chosen.
-        categorical: columns whose numbers are labels.
-        reward_range: the lowest and highest reward that could ever occur.
-        lower_is_better: the rewards are costs.
-        group: the column that names the user behind each row, where users repeat.
-        time: a column of numbers or ISO dates. A policy then learns on early rows and is certified on late ones.
-        shares: for a randomised test, "equal" or a mapping from each arm to its share. They are checked against the
-            arms' counts, and against the propensity column if there is one.
-        min_propensity: the logger gave every action at least this probability, in every row.
-        items: a file or table with a row for each action: its id, in a column named like `action`, and its features.
-        candidates: a column of lists, with the ids that could be chosen in each row. A column `propensities` may then
-            hold the logger's probabilities in the same order. See docs/items.md.
-        format: parquet, feather, csv, tsv or jsonl; or for Vowpal Wabbit's logs vw, vw-json or dsjson, as in
-            docs/vw.md. By default a file's suffix says which, and a folder holds Parquet.
-        until: a number or a date, as in the column `time`. Later rows are left out, since their rewards may not have
-            arrived.
+        {options}
+        like: a saved policy, or a list of them. Options that are not given are then those that it was learned with,
+            where they fit this log. `evaluate` and the like apply them in any case, so this is needed only where the
+            log cannot be read without them.
 
     Returns:
         The log, for `learn` or `evaluate`.
@@ -98,66 +79,92 @@ def read_log(
         >>> log.action_ids, log.propensities
         (('mail', 'none'), array([0.5, 0.5, 0.5, 0.5]))
     """
-    if shares is not None and not (isinstance(shares, str) and shares == "equal"):
-        shares = declared_shares(shares)
+    options = inspect.signature(read_log).bind(None, *columns, **options).arguments
+    del options["source"]
+    spec = LogSpec().stating(**options)
+    if spec.shares is not None and not (isinstance(spec.shares, str) and spec.shares == "equal"):
+        spec = replace(spec, shares=declared_shares(spec.shares))
+    policies = [] if like is None else like if isinstance(like, list | tuple) else [like]
+    require(all(hasattr(each, "spec") for each in policies), "like", like, "a saved policy, or a list of them")
+    remembered = [each.spec for each in policies]
     paths = paths_in(source)
-    if paths and all(vw_format(path, format) for path in paths):
+    if paths and all(vw_format(path, spec.format) for path in paths):
         from banditcert.logs.readers.vw.log import read_vw_log  # it loads numba
 
-        roles_named = {"action": action, "reward": reward, "propensity": propensity}
-        given = {"features": features, "group": group, "items": items, "candidates": candidates}
-        given |= {"ignore": ignore or None, "categorical": categorical or None}
-        refuse_columns(paths[0], given | {role: name for role, name in roles_named.items() if name != role})
-        return read_vw_log(paths, format, reward_range, lower_is_better, time, until, shares, min_propensity)
+        given = {name: getattr(spec, name) for name in ("features", "group", "items", "candidates")}
+        given |= {"ignore": spec.ignore or None, "categorical": spec.categorical or None}
+        refuse_columns(paths[0], given | {role: role for role in _POSITIONAL if getattr(spec, role) != role})
+        return read_vw_log(paths, spec.stating(**inherited(spec, remembered, str(paths[0]), lambda _: None)))
     if paths:
-        table = open_files(paths, format)
+        table = open_files(paths, spec.format)
+    elif _is_pipeline_feedback(source):
+        table = _pipeline_table(source)
+        spec = spec if spec.items is not None else replace(spec, items=source.get("action_context"))
     else:
-        table = _pipeline_table(source) if _is_pipeline_feedback(source) else as_table(source)
-    propensity = str(propensity)
-    if items is None and _is_pipeline_feedback(source):
-        items = source.get("action_context")
+        table = as_table(source)
+    return _read(table, spec, inherited(spec, remembered, table.name, table.find))
 
-    def columns(names: Sequence[Name], flag: str) -> list[str]:
-        found = [require_column(table, name, flag) for name in ([names] if isinstance(names, str | int) else names)]
-        return list(dict.fromkeys(field for name in found for field in table.fields_of(name)))
 
-    action, reward = require_column(table, action, "action"), require_column(table, reward, "reward")
-    group = None if group is None else require_column(table, group, "group")
-    time = None if time is None else require_column(table, time, "time")
-    candidates = None if candidates is None else require_column(table, candidates, "candidates")
-    catalogue = None if items is None else read_items(items, action, tuple(map(str, categorical)))
-    if catalogue and catalogue.features:
-        categorical = [
-            name for name in categorical if table.find(str(name)) or not catalogue.features.table.find(str(name))
-        ]
-    chosen = None if features is None else columns(features, "features")
-    labels = columns(categorical, "categorical")
-    left_out = {action, reward, *filter(None, [group, time, candidates]), *columns(ignore, "ignore")}
-    roles, spoken_for = Roles(action, reward, propensity, (), group, time, candidates), left_out | set(chosen or ())
-    table, notes = with_common_columns(table, roles, spoken_for)
-    cutoff = None if until is None else Cutoff.of(table, time, until)
+def _read(whole: Table, spec: LogSpec, inheritance: dict[str, Any]) -> Log:
+    """The log in a table, under `spec` and the options that it inherits."""
+    asked = spec.stating(**inheritance)
+    spec = _with_own_names(whole, asked)
+    catalogue = None if spec.items is None else read_items(spec.items, spec.action, spec.categorical)
+    of_items = catalogue.features.table.find if catalogue and catalogue.features else lambda _: None
+    labels = [name for name in spec.categorical if whole.find(name) or not of_items(name)]
+    categorical = (*_fields(whole, labels, "categorical"), *whole.labels)
+    spoken_for = {*replace(spec, propensity=None).columns, *spec.ignore, *(spec.features or ())}
+    table, notes = with_common_columns(whole, spec, spoken_for)
+    cutoff = None if spec.until is None else Cutoff.of(table, spec.time, spec.until)
     table = table if cutoff is None else cutoff.applied_to(table)
-    logger = LoggerColumns.find(table, roles, spoken_for)
-    is_optional = propensity == "propensity" or table.find(propensity) in logger.distribution
-    is_implied = is_optional and bool(logger.distribution or shares)
-    taken = logger.propensity if is_implied else require_column(table, propensity, "propensity")
-    roles = replace(roles, propensity=taken, distribution=logger.distribution)
-    if len({action, reward, taken}) < 3:
+    logger = LoggerColumns.find(table, spec, spoken_for)
+    spec = _with_logger(table, spec, logger)
+    action_ids = list(logger.by_action or (spec.shares if isinstance(spec.shares, dict) else ())) or None
+    records = with_support(read_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids)))
+
+    def inheriting(remembered: Sequence[LogSpec]) -> Log | None:
+        options = inherited(asked, remembered, whole.name, whole.find)
+        return _read(whole, asked, inheritance | options) if options else None
+
+    left_out = {*spec.columns, *spec.ignore}
+    names = tuple(name for name in table.columns if name not in left_out) if spec.features is None else spec.features
+    contexts = ContextColumns(table, names, categorical, were_chosen=spec.features is not None)
+    log = assembled(records, contexts, inheriting)
+    log.notes += [*note_on(inheritance), *notes, *([cutoff.note] if cutoff else [])]
+    log.young_rows = cutoff.young_rows if cutoff else 0
+    return log
+
+
+def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:
+    """The spec with the table's own names for its columns. The propensity may be absent, and is settled later."""
+    found: dict[str, Any] = {}
+    for role, option in OPTIONS.items():
+        if option.kind.endswith("column") and role != "propensity" and (name := getattr(spec, role)) is not None:
+            found[role] = require_column(table, name, role)
+    features = None if spec.features is None else _fields(table, spec.features, "features")
+    return replace(spec, **found, features=features, ignore=_fields(table, spec.ignore, "ignore"))
+
+
+def _fields(table: Table, names: Sequence[str], flag: str) -> tuple[str, ...]:
+    """The columns that these names mean. That of a nested record means all its fields."""
+    return tuple(dict.fromkeys(field for name in names for field in table.fields_of(require_column(table, name, flag))))
+
+
+def _with_logger(table: Table, spec: LogSpec, logger: LoggerColumns) -> LogSpec:
+    """The spec with the columns of the logger's probabilities."""
+    asked = spec.propensity or "propensity"
+    is_optional = asked == "propensity" or table.find(asked) in logger.distribution
+    is_implied = is_optional and bool(logger.distribution or spec.shares)
+    taken = logger.propensity if is_implied else require_column(table, asked, "propensity")
+    if len(outcomes := {spec.action, spec.reward, taken}) < 3:
         raise InputError(f"{table.name}: the action, the reward and the propensity must be three different columns.")
-    if leaked := {action, reward, taken} & set(chosen or ()):
+    if leaked := outcomes.intersection(spec.features or ()):
         raise InputError(f"{table.name}: {leaked.pop()!r} cannot be a feature: it is not known before acting.")
-    left_out |= set(roles.columns)
-    names = [name for name in table.columns if name not in left_out] if chosen is None else chosen
-    contexts = ContextColumns(table, tuple(names), (*labels, *table.labels), were_chosen=chosen is not None)
-    action_ids = list(logger.by_action or (shares if isinstance(shares, dict) else ()))
-    catalogue = catalogue_for(table, roles, catalogue, action_ids or None)
-    records = read_records(table, roles, reward_range, action_ids or None, catalogue)
-    return Log.assembled(with_support(records, shares, min_propensity), contexts, lower_is_better, notes, cutoff)
+    return replace(spec, propensity=taken, distribution=logger.distribution)
 
 
-def require_column(table: Table, name: Name, flag: str) -> str:
+def require_column(table: Table, name: str, flag: str) -> str:
     """The column that `name` means, or an error that suggests the likeliest one."""
-    name = str(name)
     if (found := table.find(name)) is not None:
         return found
     usual = [column for part in _USUAL_NAMES.get(flag, ()) for column in table.columns if part in column_key(column)]

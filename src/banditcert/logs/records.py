@@ -19,7 +19,7 @@ from banditcert.logs.ids import GUARD, ActionId, id_order, id_text, kept_apart, 
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
 from banditcert.logs.offers import NO_CANDIDATE, Lists
 from banditcert.logs.probabilities import Offered, read_distribution, read_propensities
-from banditcert.logs.roles import Roles
+from banditcert.logs.spec import LogSpec
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
 from banditcert.logs.times import TimeReader
@@ -33,7 +33,7 @@ _NO_REWARD = (
 @dataclass(frozen=True)
 class Records:
     table: Table
-    roles: Roles
+    spec: LogSpec  # with the columns as this table names them
     action_ids: tuple[ActionId, ...]
     actions_declared: bool  # the ids were given, not collected from the rows
     reward_range: tuple[float, float]
@@ -73,10 +73,10 @@ class Records:
         return in_step(self._distribution_batches(rows))
 
     def _distribution_batches(self, rows: Ints) -> Iterator[Floats]:
-        if self.roles.distribution and self.listed_probabilities is None:
+        if self.spec.distribution and self.listed_probabilities is None:
             count = len(self.action_ids)
-            for batch in self.table.batches(self.roles.distribution, rows, batch_rows(count)):
-                yield read_distribution(batch, self.roles, count)
+            for batch in self.table.batches(self.spec.distribution, rows, batch_rows(count)):
+                yield read_distribution(batch, self.spec, count)
             return
         for start in range(0, len(rows), step := batch_rows(self.places)):
             some = rows[start : start + step]
@@ -87,41 +87,35 @@ class Records:
 
 
 def read_records(
-    table: Table,
-    roles: Roles,
-    reward_range: tuple[float, float],
-    action_ids: Sequence[ActionId] | None,
-    catalogue: Catalogue | None = None,
+    table: Table, spec: LogSpec, action_ids: Sequence[ActionId] | None, catalogue: Catalogue | None = None
 ) -> Records:
     """The actions are those of the `catalogue` if there is one, else `action_ids`, else those that occur."""
-    low, high = map(float, reward_range)
-    if not (np.isfinite(high - low) and low < high):
-        raise InputError(f"The reward range must be two finite numbers, the lower one first, not {low:g} {high:g}.")
+    low, high = spec.reward_range
     declared = [] if action_ids is None or catalogue else list(action_ids)
     index = {spelling(action): position for position, action in enumerate(declared)}
     if len(index) < len(declared) or len(index) > MAX_ACTIONS:
         raise InputError(f"{table.name}: actions must be distinct and within the limit of {MAX_ACTIONS:,}.")
 
     parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities", "groups", "times")}
-    numeric_ids, offered = True, Offered(roles, len(catalogue or declared))
-    read_times, spelt_in = TimeReader(roles.time or ""), defaultdict[str, set[int]](set)
-    size = batch_rows(offered.count if roles.candidates is None and roles.distribution else 64 * bool(roles.candidates))
-    for batch in progress(table.batches(roles.columns, size=size), "reading"):
-        numeric_ids &= table.is_text or roles.action in table.untyped or holds_numbers(batch.columns[roles.action])
+    numeric_ids, offered = True, Offered(spec, len(catalogue or declared))
+    read_times, spelt_in = TimeReader(spec.time or ""), defaultdict[str, set[int]](set)
+    size = batch_rows(offered.count if spec.candidates is None and spec.distribution else 64 * bool(spec.candidates))
+    for batch in progress(table.batches(spec.columns, size=size), "reading"):
+        numeric_ids &= table.is_text or spec.action in table.untyped or holds_numbers(batch.columns[spec.action])
         if catalogue is None:
-            actions = _actions(batch, roles.action, index, closed=action_ids is not None)
+            actions = _actions(batch, spec.action, index, closed=action_ids is not None)
             spelt_in[batch.source].update(np.flatnonzero(np.bincount(actions)).tolist())
         else:
-            actions = catalogue.numbers(batch.columns[roles.action])
-            batch.refuse(roles.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")
+            actions = catalogue.numbers(batch.columns[spec.action])
+            batch.refuse(spec.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")
         listed = offered.add(batch, actions, catalogue)
         parts["actions"].append(actions)
-        parts["rewards"].append(_rewards(batch, roles.reward, low, high))
-        if roles.propensity is not None or roles.distribution:
-            parts["propensities"].append(read_propensities(batch, roles, actions, listed))
-        if roles.group is not None:
-            parts["groups"].append(_groups(batch, roles.group))
-        if roles.time is not None:
+        parts["rewards"].append(_rewards(batch, spec.reward, low, high))
+        if spec.propensity is not None or spec.distribution:
+            parts["propensities"].append(read_propensities(batch, spec, actions, listed))
+        if spec.group is not None:
+            parts["groups"].append(_groups(batch, spec.group))
+        if spec.time is not None:
             parts["times"].append(read_times(batch))
     if not parts["actions"]:
         raise InputError(f"{table.name} has no rows.")
@@ -136,12 +130,13 @@ def read_records(
         actions = np.array(list(map(texts.index, meant)), np.int32)[joined("actions")]
     else:
         ids, actions = catalogue.ids, joined("actions")
-    groups = None if roles.group is None else _first_seen_order(joined("groups"))
+    groups = None if spec.group is None else _first_seen_order(joined("groups"))
     rewards, propensities, times = joined("rewards"), joined("propensities"), joined("times")
     if propensities is None:  # declared shares will fill them in
         propensities = np.empty(0)
     is_declared = action_ids is not None or catalogue is not None
-    records = Records(table, roles, ids, is_declared, (low, high), actions, rewards, propensities, groups, times)
+    spec = replace(spec, item_id=catalogue.id_column if catalogue else None, zeros_rule_out=offered.has_zeros)
+    records = Records(table, spec, ids, is_declared, (low, high), actions, rewards, propensities, groups, times)
     lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
     records = replace(
         records,

@@ -1,9 +1,8 @@
 """What is known of the logger's probabilities of the actions that it did not take."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import id_order, spelling
-
-Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
 
 FLOAT32_ERROR = 1e-6  # relative, with room to spare
 _MOST_ROUNDING = 0.05

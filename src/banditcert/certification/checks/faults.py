@@ -93,7 +93,7 @@ def _only_rewarded_rows(log: Log) -> str | None:
     if log.lower_is_better or len(log) < _FEWEST_EQUAL_REWARDS or log.rewards.min() < log.reward_range[1]:
         return None
     return (
-        f"Every reward in the column {log.records.roles.reward!r} is {log.rewards[0]:g}, so it seems that only the "
+        f"Every reward in the column {log.spec.reward!r} is {log.rewards[0]:g}, so it seems that only the "
         "rewarded rows were kept. Export every decision, with the rows that earned nothing."
     )
 
@@ -135,7 +135,7 @@ def _treatment_chance_fault(scan: Scan, rng: np.random.Generator) -> str | None:
 
 
 def _propensity_column(log: Log) -> str:
-    return log.records.roles.propensity or "p_<action>"
+    return log.spec.propensity or "p_<action>"
 
 
 def _source_of(encoding: Encoding, column: int) -> str:

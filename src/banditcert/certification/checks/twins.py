@@ -59,7 +59,7 @@ def _row_names(scan: Scan) -> Iterator[Ints]:
 
     log = scan.source.log
     table, features = log.context_columns.table, {feature.name for feature in scan.source.encoding.features}
-    roles = set(log.records.roles.columns) if log.records.table is table else set()
+    roles = set(log.spec.columns) if log.records.table is table else set()
     names = [name for name in table.columns if _NAMING_COLUMN.fullmatch(column_key(name))]
     names = [name for name in names if name not in features | roles][:_MOST_NAMING_COLUMNS]
     hashes: dict[str, list[Ints]] = {name: [] for name in names}

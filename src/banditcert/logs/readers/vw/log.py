@@ -1,36 +1,29 @@
 """A checked log from a file of VW's."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
-from banditcert.logs.log import Log
+from banditcert.logs.inheritance import inherited
+from banditcert.logs.log import Log, assembled
 from banditcert.logs.readers.joined import check_distinct
 from banditcert.logs.readers.vw.events import fail, refuse
 from banditcert.logs.readers.vw.formats import vw_format
 from banditcert.logs.readers.vw.tables import CANDIDATES, DISTRIBUTION, TIME, labelled_events
 from banditcert.logs.records import read_records
-from banditcert.logs.roles import Roles
-from banditcert.logs.support import Shares
+from banditcert.logs.spec import LogSpec
 from banditcert.logs.tables import column_key, in_memory
 from banditcert.logs.times import Cutoff
 
 
-def read_vw_log(
-    paths: list[Path],
-    format: str | None,
-    reward_range: tuple[float, float],
-    lower_is_better: bool,
-    time: str | int | None,
-    until: Any,
-    shares: Shares | None,
-    min_propensity: float | None,
-) -> Log:
+def read_vw_log(paths: list[Path], spec: LogSpec) -> Log:
     """Read the labelled events. The log's rewards are minus their costs or, if `lower_is_better`, the costs."""
+    format, time, until, shares = spec.format, spec.time, spec.until, spec.shares
+    reward_range, lower_is_better, asked = spec.reward_range, spec.lower_is_better, spec
     check_distinct(paths)
     formats = {path: vw_format(path, format) or "vw" for path in paths}
     for path, own_format in formats.items():
@@ -45,7 +38,8 @@ def read_vw_log(
             is_absent = labels[TIME][own].is_null().to_numpy(zero_copy_only=False)
             refuse(path, lines, is_absent, f"this event has no {TIME}. Fill it in, or leave out --time.")
     labels["reward"] = costs + 0.0 if lower_is_better else 0.0 - costs  # written so that none is -0
-    roles = Roles(
+    spec = replace(
+        spec,
         action="action",
         reward="reward",
         propensity="probability",
@@ -57,11 +51,22 @@ def read_vw_log(
     if catalogue is None:
         action_ids = list(shares if isinstance(shares, dict) else range(1, labels["action"].max() + 1))
     table = in_memory(contexts.name, len(costs), labels)
-    cutoff = None if until is None else Cutoff.of(table, roles.time, until)
+    cutoff = None if until is None else Cutoff.of(table, spec.time, until)
     if cutoff is not None:
         table, contexts = cutoff.applied_to(table), cutoff.applied_to(contexts)
-    records = with_support(read_records(table, roles, reward_range, action_ids, catalogue), shares, min_propensity)
-    return Log.assembled(records, ContextColumns(contexts, contexts.columns), lower_is_better, notes, cutoff)
+    records = with_support(read_records(table, spec, action_ids, catalogue))
+    log = assembled(
+        replace(records, spec=replace(records.spec, propensity="probability")),
+        ContextColumns(contexts, contexts.columns),
+        lambda remembered: (
+            read_vw_log(paths, asked.stating(**options))
+            if (options := inherited(asked, remembered, table.name, lambda _: None))
+            else None
+        ),
+    )
+    log.notes += [*notes, *([cutoff.note] if cutoff else [])]
+    log.young_rows = cutoff.young_rows if cutoff else 0
+    return log
 
 
 def _check_range(

@@ -1,0 +1,174 @@
+"""How a log is read: each column's role, and what the user declares.
+
+Each option is declared once, here. `read_log`'s arguments, the flags and the config's keys are made from `OPTIONS`.
+`--help` imports this module, so it imports nothing slow.
+"""
+
+# ruff: noqa: RUF009 (`_option` gives a dataclass's field)
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
+
+from banditcert.core.errors import InputError
+
+Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
+# The type of an option's value. An optional column may be False, which says that the log has no such column.
+Kind = Literal["column", "optional column", "columns", "range", "switch", "number", "shares", "table", "text"]
+# A policy forgets what describes one file or one logger. What it inherits is also applied to the logs that it meets.
+Memory = Literal["forgotten", "saved", "inherited"]
+
+
+class Option(NamedTuple):
+    """The first sentence of `meaning` is its flag's help."""
+
+    default: Any
+    kind: Kind
+    memory: Memory
+    meaning: str
+
+
+def _option(default: Any, kind: Kind, memory: Memory, meaning: str) -> Any:
+    return field(default=default, metadata={"option": Option(default, kind, memory, meaning)})
+
+
+@dataclass(frozen=True)
+class LogSpec:
+    """The options of `read_log`, and what it found. `log.spec` has all of that, and `policy.spec` what it remembers.
+
+    Attributes:
+        stated: the options that the user gave. The others have their defaults.
+        distribution: the columns with the logger's probability of every action: one for each, or one of lists.
+        item_id: the column of the items' ids in their table.
+        zeros_rule_out: a `p_<action>` of 0 ruled that action out in some rows.
+    """
+
+    action: str = _option("action", "column", "inherited", "the column of the actions that were taken.")
+    reward: str = _option("reward", "column", "inherited", "the column of their rewards.")
+    propensity: str | None = _option(
+        "propensity",
+        "column",
+        "inherited",
+        "the column of the logger's probability of the action that it took. It may be absent if there are `shares`, "
+        "or columns `p_<action>` with the probability of every action.",
+    )
+    features: tuple[str, ...] | None = _option(
+        None, "columns", "saved", "the context columns; by default, all others but indexes, ids and timestamps."
+    )
+    ignore: tuple[str, ...] = _option(
+        (), "columns", "inherited", "columns to leave out, above all whatever was not known when the action was chosen."
+    )
+    categorical: tuple[str, ...] = _option((), "columns", "inherited", "columns whose numbers are labels.")
+    reward_range: tuple[float, float] = _option(
+        (0.0, 1.0), "range", "inherited", "the lowest and highest reward that could ever occur; by default 0 and 1."
+    )
+    lower_is_better: bool = _option(False, "switch", "inherited", "the rewards are costs.")
+    group: str | None = _option(
+        None, "optional column", "inherited", "the column that names the user behind each row, where users repeat."
+    )
+    time: str | None = _option(
+        None,
+        "optional column",
+        "inherited",
+        "a column of numbers or ISO dates, to learn on early rows and certify on late ones.",
+    )
+    shares: Shares | None = _option(
+        None,
+        "shares",
+        "forgotten",
+        "for a randomised test, 'equal' or each arm's share, in place of propensities. They are checked against the "
+        "arms' counts, and against the propensity column if there is one.",
+    )
+    min_propensity: float | None = _option(
+        None, "number", "forgotten", "the logger gave every action at least this probability, in every row."
+    )
+    items: Any = _option(
+        None,
+        "table",
+        "forgotten",
+        "a table with each action's id and features. The ids are in a column named like `action`.",
+    )
+    candidates: str | None = _option(
+        None,
+        "optional column",
+        "inherited",
+        "a column of lists, with the ids that could be chosen in each row. A column `propensities` may then hold the "
+        "logger's probabilities in the same order. See docs/items.md.",
+    )
+    format: str | None = _option(
+        None,
+        "text",
+        "forgotten",
+        "parquet, feather, csv, tsv or jsonl, or Vowpal Wabbit's vw, vw-json or dsjson. By default a file's suffix "
+        "says which, and a folder holds Parquet.",
+    )
+    until: Any = _option(
+        None,
+        "text",
+        "forgotten",
+        "a time, after which rows are left out since their rewards may not have arrived. It is a number or a date, as "
+        "in the column `time`.",
+    )
+
+    stated: frozenset[str] = frozenset()
+    distribution: tuple[str, ...] = ()
+    item_id: str | None = None
+    zeros_rule_out: bool = False
+
+    def stating(self, **options: Any) -> Self:
+        """This spec with these options stated. One that is None is not."""
+        given = {name: _usual_form(name, value) for name, value in options.items() if value is not None}
+        return replace(self, **given, stated=self.stated.union(given))
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that have a role, and so are no features."""
+        roles = (getattr(self, name) for name, option in OPTIONS.items() if option.kind.endswith("column"))
+        return [*filter(None, roles), *self.distribution]
+
+    def remembered(self) -> Self:
+        """What a policy keeps. That is names and declarations, and nothing of the log's rows or files."""
+        return self.from_settings(self.settings())
+
+    def settings(self) -> dict[str, Any]:
+        """What a policy keeps, as it is saved."""
+        kept = {name: getattr(self, name) for name, option in OPTIONS.items() if option.memory != "forgotten"}
+        return kept | {"item_id": self.item_id, "zeros_rule_out": self.zeros_rule_out}
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        """The inverse of `settings`. A key that is absent has its default."""
+        found = {name: value for name, value in settings.items() if name not in OPTIONS}
+        return cls(**found).stating(**{name: value for name, value in settings.items() if name in OPTIONS})
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(LogSpec) if each.metadata}
+
+
+def flag(option: str) -> str:
+    return f"--{option.replace('_', '-')}"
+
+
+def _usual_form(name: str, value: Any) -> Any:
+    """Names become text, since a DataFrame's columns may be named by numbers."""
+    match OPTIONS[name].kind:
+        case "column" | "optional column" as kind:
+            return None if value is False and kind == "optional column" else str(value)
+        case "columns":
+            return tuple(map(str, [value] if isinstance(value, str) or not isinstance(value, Iterable) else value))
+        case "range":
+            return _range(name, value)
+        case "switch":
+            return bool(value)
+    return value
+
+
+def _range(name: str, value: Any) -> tuple[float, float]:
+    problem = f"The {name.replace('_', ' ')} must be two finite numbers, the lower one first, not"
+    try:
+        low, high = map(float, value)
+    except (TypeError, ValueError):
+        raise InputError(f"{problem} {value!r}.") from None
+    if not 0 < high - low < float("inf"):
+        raise InputError(f"{problem} {low:g} {high:g}.")
+    return low, high
