@@ -24,6 +24,7 @@ def log_of_rows(log: Log, rows: Ints) -> Log:
         listed_probabilities=_lists_of_rows(records.listed_probabilities, rows),
     )
     part.context_columns = replace(log.context_columns, table=table_of_rows(log.context_columns.table, rows))
+    part._inheriting = lambda _: None  # reading it again would bring the other rows back
     return part
 
 
