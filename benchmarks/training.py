@@ -28,6 +28,7 @@ from tabulate import tabulate
 import banditcert as bc
 from banditcert.bounds import ExpSmoothing
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.feedback import Feedback
 from banditcert.experiments.simulation import simulate_log
 from banditcert.learning.pac_bayes.learner import PRIOR_SHARE
 from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
@@ -48,7 +49,7 @@ def problem(actions: int, width: int, rounds: int, fits: int) -> tuple[Floats, I
         features,
         rows,
         [
-            Fit(simulate_log(np.arange(len(p)), p, labels, rng).feedback(), m)
+            Fit(Feedback.of(simulate_log(np.arange(len(p)), p, labels, rng)), m)
             for p, m in zip(distributions, priors, strict=True)
         ],
     )

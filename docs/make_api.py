@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import banditcert as bc
+from banditcert.serving.player import Player
 
 INTRODUCTION = """# The Python API
 
@@ -41,9 +42,11 @@ def rows(module: Any) -> Iterator[str]:
         thing = getattr(module, name)
         yield row(name, thing)
         if inspect.isclass(thing):
-            for member in vars(thing):
-                is_inherited = any(hasattr(base, member) for base in thing.__bases__)
-                if not member.startswith("_") and not is_inherited and _is_code(vars(thing)[member]):
+            # A base class that is public has rows of its own, and so do its members.
+            public = [base for base in thing.__bases__ if base is not Player]
+            for member, code in (vars(Player) | vars(thing) if issubclass(thing, Player) else vars(thing)).items():
+                is_inherited = any(hasattr(base, member) for base in public)
+                if not member.startswith("_") and not is_inherited and _is_code(code):
                     yield row(f"{name}.{member}", getattr(thing, member))
 
 

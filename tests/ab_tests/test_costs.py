@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.linear_model import LinearRegression
 import banditcert as bc
 from banditcert.certification.costs import Costs
 from banditcert.cli import main
+from banditcert.core.decisions import Candidates
 from banditcert.learning.spending import Spending
 
 ARMS, SLOPES = np.array(["call", "letter", "none"]), np.array([5, 4, 0])
@@ -80,8 +82,9 @@ def test_a_cap_is_filled_by_lot_where_all_gain_alike():
 def test_prices_reach_the_optimum_under_two_caps():
     rewards = np.random.default_rng(0).random((150, 3))
     costs = Costs({"call": 0.25, "letter": 0.1}, "none", treat_at_most=0.4, budget=0.06)
-    spending = Spending.of(costs, list(ARMS), span=1, floor=0)
-    played, caps = spending.choice_rule(rewards).probabilities(rewards), spending.caps
+    spending = Spending.of(costs, list(ARMS), Candidates(3), span=1, floor=0)
+    played, caps = spending.choice_rule(rewards, Candidates(3)).probabilities(rewards), spending.caps
+    caps = replace(caps, uses=caps.uses[:, :3])
     net, limits = rewards - [0.25, 0.1, 0], caps.limits - caps.margins(150)
     exact = linprog(-net.ravel(), np.tile(caps.uses, 150), 150 * limits, np.kron(np.eye(150), np.ones(3)), np.ones(150))
     assert np.vdot(played, net) == pytest.approx(-exact.fun, rel=1e-5)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from banditcert.core.decisions import Decisions
+from banditcert.core.decisions import Candidates, Decisions
 from banditcert.learning.auto import network_candidate
 from banditcert.learning.auto.one_right import one_action_may_be_right
 from banditcert.learning.auto.validation import Validation
@@ -21,7 +21,7 @@ def sectors(share_with_no_or_two_right, rng):
     return Decisions(
         rows=rows,
         features=contexts,
-        action_count=ACTIONS,
+        candidates=Candidates(ACTIONS),
         actions=actions,
         propensities=np.full(ROWS, 1 / ACTIONS),
         rewards=rewards[rows, actions],

@@ -11,6 +11,7 @@ from sklearn.svm import LinearSVC
 import banditcert as bc
 from banditcert.certification.splits import split
 from banditcert.learning.training_data import TrainingData
+from banditcert.logs.subset import log_of_rows
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,7 @@ def test_a_linear_model_is_certified_and_saved_as_arrays(table, model, tmp_path)
 
 def test_the_policy_follows_the_users_model(table):
     log, rng = table[0], np.random.default_rng(0)
-    decisions = TrainingData(log, split(log.records, 0.3, rng)[0], rng).decisions()
+    decisions = TrainingData.of(log_of_rows(log, split(log.records, 0.3, rng)[0]), rng).decisions()
     inputs, scores = decisions.features[:, :-1].astype(float), bc.learn(log, model=Ridge(50)).policy.scorer.scores
     for action in range(3):
         own = decisions.actions == action

@@ -22,7 +22,7 @@ from banditcert.models.scorer import restore_scorer, scorer_state
 
 @pytest.fixture(scope="module")
 def training(table):
-    return TrainingData(table[0], np.arange(len(table[0])), np.random.default_rng(0))
+    return TrainingData.of(table[0], np.random.default_rng(0))
 
 
 @pytest.fixture(scope="module")

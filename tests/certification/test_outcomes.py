@@ -1,17 +1,18 @@
 """The outcomes behind the limits, by enumerating every action and reward of one context."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import banditcert as bc
-from banditcert.certification.batches import Played
 from banditcert.certification.certify import Bets, Comparison
-from banditcert.certification.evidence import least_odds
-from banditcert.certification.questions import QUESTIONS, Questions
+from banditcert.certification.claims import BETTER, ON_REWARD, VALUE, Claim, Guessed
+from banditcert.certification.evidence import Evidence
 from banditcert.certification.reward_model import RidgeGuess
 from banditcert.certification.schedule import UNCOUNTED, Schedule, enough_rows
-from banditcert.certification.targets import Play, SingleActionTarget
-from banditcert.core.decisions import Decisions
+from banditcert.certification.targets import Play, Played, SingleActionTarget
+from banditcert.core.decisions import Candidates, Decisions
 from banditcert.experiments.coverage import worlds
 from banditcert.logs.support import Support
 
@@ -37,7 +38,7 @@ def test_outcomes_keep_their_floor_and_have_the_true_mean_or_less(seed, has_full
     decisions = Decisions(
         rows=np.arange(len(actions)),
         features=each_row([1.0]),
-        action_count=ACTIONS,
+        candidates=Candidates(ACTIONS),
         actions=actions,
         propensities=logger[actions],
         rewards=rewards,
@@ -49,11 +50,11 @@ def test_outcomes_keep_their_floor_and_have_the_true_mean_or_less(seed, has_full
         "logged action": Play(baseline[actions]),
     }
     batch = Played(decisions, Play(policy[actions], each_row(policy)), theirs[form])
-    questions = Questions(batch, each_row(guesses), least_odds(batch, logger.min() if known == "minimum" else 0))
+    guessed = Guessed.of(batch, each_row(guesses), logger.min() if known == "minimum" else 0)
     value, gain = policy @ means, (policy - (logger if form == "logger" else baseline)) @ means
-    for question, truth in zip(QUESTIONS, (value, 1 - value, 1 + gain, 1 - gain), strict=True):
+    for claim, truth in zip(ON_REWARD, (value, 1 - value, 1 + gain, 1 - gain), strict=True):
         for depth in (0, 0.3, 2, 30):
-            outcomes = questions.outcomes(question, depth)
+            outcomes = claim.outcomes(guessed, depth)
             assert outcomes.min() >= -depth - 1e-9
             assert (
                 chances @ outcomes == pytest.approx(truth) if has_full_support else chances @ outcomes <= truth + 1e-9
@@ -80,6 +81,36 @@ def test_no_guess_comes_from_a_model_that_saw_that_row_or_a_later_one(monkeypatc
     Bets(Comparison(world, Support("distribution"), SingleActionTarget(0, [0, 1])), rows, schedule)
     assert len(guessed) > 900
     assert min(guessed) > 0
+
+
+def test_a_claims_tallies_of_two_pieces_add_up_to_the_whole_logs():
+    world = worlds.steady(np.random.default_rng(0))
+    rows = world.decisions.rows
+    (played,) = Comparison(world, Support("distribution"), SingleActionTarget(0, [0, 1])).played(rows)
+    batch = Guessed.of(played, np.full((len(rows), 2), 0.3), 0)
+
+    def totals(piece):
+        evidence = Evidence(BETTER, Schedule.of(len(rows), rows, seed=0, users=rows % 70), depth=1)
+        evidence.add(batch[piece][Schedule.of(len(rows), rows, seed=0, users=rows % 70).unit_of[piece] != UNCOUNTED])
+        return evidence.totals
+
+    assert totals(rows).all()
+    assert totals(rows[400:]) + totals(rows[:400]) == pytest.approx(totals(rows))
+
+
+@pytest.mark.parametrize("has_users", [False, True])
+def test_a_claim_on_some_rows_is_about_their_mean_alone(has_users):
+    rng, rows = np.random.default_rng(0), np.arange(6000)
+    is_covered = rng.random(6000) < 0.4
+    rewards = 1.0 * (rng.random(6000) < np.where(is_covered, 0.8, 0.1))
+    decisions = replace(worlds.steady(rng).decisions[rows % 1000], rows=rows, rewards=rewards)
+    comparison = Comparison(worlds.World(decisions, 0), Support("distribution"), SingleActionTarget(0, [0, 1]))
+    at_least, at_most = Claim(rows=is_covered, margin=0.7), Claim(rows=is_covered, is_upper=True, margin=0.8)
+    schedule = Schedule.of(6000, rows, seed=0, users=rows // 3 if has_users else None)
+    bets = Bets(comparison, rows, schedule, [VALUE, at_least, at_most])
+    lower, upper = bets.limit(at_least, 0.01), bets.limit(at_most, 0.01)
+    assert bets.limit(VALUE, 0.01) < 0.4 < 0.7 < lower < 0.8 < upper < 0.9
+    assert (at_least.holds(lower), at_most.holds(upper)) == (True, False)
 
 
 def test_a_reward_model_tightens_the_limit_where_features_explain_the_reward():

@@ -297,4 +297,4 @@ def test_items_that_the_log_itself_brings_are_scaled_on_training_rows(tmp_path):
 
     (path := tmp_path / "log.dsjson").write_text("".join(f"{event(day)}\n" for day in range(1, 26) for _ in range(8)))
     policy = bc.learn(bc.read_log(path, time="Timestamp"), effort="fast").policy
-    assert 0.5 < policy.scorer.item_encoding.encoding.scaling[1].max() < 1
+    assert 0.5 < policy.candidate_encoding.item_encoding.encoding.scaling[1].max() < 1

@@ -9,6 +9,7 @@ import pytest
 import banditcert as bc
 from banditcert import online
 from banditcert.models.scorer import SCORERS
+from banditcert.serving import store
 from tests.stored import samples
 
 POLICIES, LEARNERS = samples.HERE / "policies", samples.HERE / "learners"
@@ -99,12 +100,12 @@ def test_a_simulated_log_of_version_1_still_loads():
     from banditcert.experiments.bandit_logs import load_log
 
     log = load_log(POLICIES / "version_1/simulated.parquet", with_distribution=True)
-    assert (log.context_rows.tolist(), log.actions.tolist(), log.rewards.tolist()) == ([4, 2], [1, 0], [1, 0])
+    assert (log.rows.tolist(), log.actions.tolist(), log.rewards.tolist()) == ([4, 2], [1, 0], [1, 0])
     assert bc.read_log(POLICIES / "version_1/simulated.parquet").propensities.tolist() == [0.75, 0.5]
 
 
 def test_every_kind_of_scorer_has_a_sample_and_every_sample_is_tested():
     indexes = list(POLICIES.glob("*/*/policy.json"))
     assert {index.parent.relative_to(POLICIES).as_posix() for index in indexes} == set(samples.POLICIES)
-    scorers = json.dumps([json.loads(index.read_text()).get("scorer") for index in indexes])
+    scorers = json.dumps([store.read(index.parent).settings["scorer"] for index in indexes])
     assert set(re.findall(r'"kind": "([^"]+)"', scorers)) >= set(SCORERS)

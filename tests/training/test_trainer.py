@@ -8,6 +8,7 @@ import torch
 from banditcert.bounds import Catoni, ExpSmoothing, LogSmoothing, certified_cost
 from banditcert.core.devices import resolve_device
 from banditcert.core.errors import DivergenceError, InputError
+from banditcert.core.feedback import Feedback
 from banditcert.estimators import importance
 from banditcert.experiments.simulation import simulate_log
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
@@ -33,7 +34,7 @@ def problem(rows=300):
     priors = [eta * truth for eta in (0, 0.5, 2)]
     loggers = [LinearPolicy("softmax", prior).probabilities(features) for prior in priors]
     logs = [simulate_log(np.arange(len(labels)), logger, labels, rng) for logger in loggers]
-    return features, labels, [Fit(log.feedback(), prior) for log, prior in zip(logs, priors, strict=True)]
+    return features, labels, [Fit(Feedback.of(log), prior) for log, prior in zip(logs, priors, strict=True)]
 
 
 def assert_same(found, expected, tolerance=2e-4):

@@ -1,44 +1,50 @@
 """What a policy is compared with."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
-from banditcert.api.policies import BEST_ACTION, Always, as_target, name_of
-from banditcert.certification.costs import Costs
+from banditcert.api.policies import Always, as_target, name_of
 from banditcert.certification.single_actions import SingleActions
-from banditcert.certification.targets import Target
+from banditcert.certification.targets import FixedOrderTarget, Target
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER
 from banditcert.core.errors import InputError
-from banditcert.features.encoding import Encoding
-from banditcert.logs.log import Log
+from banditcert.features.encoded_log import EncodedLog
+from banditcert.logs.ids import ActionId
+
+BEST_ACTION = "best-action"
 
 
-def is_named(baseline: Any, name: str) -> bool:
-    return isinstance(baseline, str) and baseline == name
+@dataclass(frozen=True)
+class Baseline:
+    """`target` is None for the logger, whose rewards are seen directly. `action` is the one that it always plays."""
+
+    name: str
+    target: Target | None = None
+    action: ActionId | None = None
+
+    @classmethod
+    def resolved(cls, baseline: Any, source: EncodedLog, spare_rows: Ints | None) -> Self:
+        """From any form that `evaluate` takes. `spare_rows` choose the best action."""
+        log = source.log
+        if is_named(baseline, LOGGER):
+            return cls(LOGGER)
+        if is_named(baseline, BEST_ACTION):
+            assert spare_rows is not None
+            singles = SingleActions.of(log, spare_rows)
+            if log.records.lists is not None:
+                name = f"{BEST_ACTION} (the best on offer, in one order for everyone)"
+                return cls(name, FixedOrderTarget(singles.merits, log.action_ids))
+            best = Always(log.action_ids[singles.best])
+            return cls(f"{BEST_ACTION} ({name_of(best)})", as_target(best, source), best.action)
+        if isinstance(baseline, str) and log.context_columns.table.find(baseline) is None:
+            raise InputError(
+                f"baseline must be {LOGGER}, {BEST_ACTION} or a policy, not {baseline!r}. For one action, use "
+                f"--baseline-action, or bc.Always({baseline!r})."
+            )
+        action = baseline.action if isinstance(baseline, Always) else None
+        return cls(name_of(baseline), as_target(baseline, source), action)
 
 
-def default_baseline(baseline: Any, costs: Costs) -> Any:
-    """The one that was given, or else the control, or else the logger."""
-    if baseline is not None:
-        return baseline
-    return LOGGER if costs.control is None else Always(costs.control)
-
-
-def resolve_baseline(
-    baseline: Any, log: Log, encoding: Encoding, training_rows: Ints | None
-) -> tuple[Target | None, str]:
-    """The baseline's target, which is None for the logger, and its name. `training_rows` choose the best action."""
-    if is_named(baseline, LOGGER):
-        return None, LOGGER
-    if is_named(baseline, BEST_ACTION):
-        if log.records.lists is not None:
-            raise InputError("No one action can always be played where the candidates change. Choose another baseline.")
-        assert training_rows is not None
-        best = Always(log.action_ids[SingleActions.of(log, training_rows).best])
-        return as_target(best, log, encoding), f"{BEST_ACTION} ({name_of(best)})"
-    if isinstance(baseline, str) and log.context_columns.table.find(baseline) is None:
-        raise InputError(
-            f"baseline must be {LOGGER}, {BEST_ACTION} or a policy, not {baseline!r}. For one action, use "
-            f"--baseline-action, or bc.Always({baseline!r})."
-        )
-    return as_target(baseline, log, encoding), name_of(baseline)
+def is_named(baseline: Any, *names: str) -> bool:
+    return isinstance(baseline, str) and baseline in names

@@ -7,25 +7,23 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.api.arguments import check_common
-from banditcert.api.baselines import default_baseline, is_named, resolve_baseline
-from banditcert.api.policies import BEST_ACTION, Always, as_target
-from banditcert.api.vetting import encoding_for, vet
-from banditcert.certification.certify import Comparison
+from banditcert.api.baselines import BEST_ACTION, is_named
+from banditcert.api.examination import Examination, Terms
+from banditcert.api.policies import Always, as_target
+from banditcert.api.saved import with_saved_costs
+from banditcert.api.vetting import encoding_for
 from banditcert.certification.checks.scan import Scan
-from banditcert.certification.costs import Costs
-from banditcert.certification.findings import Findings
+from banditcert.certification.claims import divided
 from banditcert.certification.splits import split
-from banditcert.certification.targets import LoggedActionTarget, RestrictedTarget, Target
-from banditcert.certification.verdict import Subject, issue_certificate
+from banditcert.certification.targets import LoggedActionTarget, Target
 from banditcert.core.arrays import Ints
-from banditcert.core.certificate import LOGGER, Certificate
+from banditcert.core.certificate import Certificate
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.log import Log
-from banditcert.serving.policy import Policy, feature_names
+from banditcert.serving.policy import Policy
 
 _BEST_ACTION_SHARE = 0.3  # of the log, to choose the best single action
 
@@ -119,84 +117,45 @@ def compare(
         >>> [(name, certificate.verdict) for name, certificate in ranked.items()]
         [('second', 'better'), ('first', 'worse')]
     """
-    check_common(log, delta, seed)
+    terms = Terms.checked(log, baseline, delta, seed, anytime, action_costs=action_costs, control=control)
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
-    costs = Costs.checked(log, action_costs, control)
-    baseline = default_baseline(baseline, costs)
     if action_costs is None:
-        costs = _with_saved_costs(costs, [*policies.values(), baseline])
-    found = _evaluate(log, policies, baseline, costs, delta / len(policies), int(seed), bool(anytime))
+        terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
+    terms = replace(terms, delta=divided(terms.delta, len(policies)))
+    columns = [each for each in policies.values() if isinstance(each, str)]
+    with threadpool_limits(1):  # so that no limit depends on the number of threads
+        found = {name: _certificate(log, policy, terms, columns) for name, policy in policies.items()}
     return dict(sorted(found.items(), key=lambda item: -item[1].improvement_lower))
 
 
-def _evaluate(
-    log: Log, policies: Mapping[str, Any], baseline: Any, costs: Costs, delta: float, seed: int, anytime: bool
-) -> dict[str, Certificate]:
-    gross, log = log, costs.net(log)
-    choosing_rows, rows = _divide(log, baseline, seed, anytime)
-    given_baseline = [] if is_named(baseline, LOGGER) or is_named(baseline, BEST_ACTION) else [baseline]
-    columns = [each for each in policies.values() if isinstance(each, str)]
-    certificates = {}
-    with threadpool_limits(1):  # so that no limit depends on the number of threads
-        for name, policy in policies.items():
-            others = [] if isinstance(policy, Policy) else columns
-            source = EncodedLog(log, encoding_for(log, [policy, *given_baseline, *others]))
-            target = as_target(policy, log, source.encoding)
-            against, baseline_name = resolve_baseline(baseline, log, source.encoding, choosing_rows)
-            scan = Scan.of(EncodedLog(gross, source.encoding), stream(seed, "scan"))
-            vetted = vet(scan, rows, {"policy": policy, "baseline": baseline}, seed)
-            del scan  # before the pass takes its memory
-            comparison = Comparison(source, log.support, target, against)
-            findings = Findings.by_betting(
-                log,
-                comparison,
-                vetted.rows,
-                delta=delta,
-                seed=seed,
-                fault=vetted.fault,
-                anytime=anytime,
-                costs=costs,
-                are_scores_gross=isinstance(policy, Policy) and bool(policy.rule.prices),
-            )
-            subject = _subject(policy, target)
-            subject = replace(subject, baseline=baseline_name, notes=[*vetted.notes, *subject.notes])
-            certificates[name] = replace(
-                issue_certificate(log, subject, findings), **costs.facts(gross), **_description(policy)
-            )
-    return certificates
+def _certificate(log: Log, policy: Any, terms: Terms, columns: list[str]) -> Certificate:
+    """`columns` hold the probabilities of the policies that it is compared with, and so are no features."""
+    spare_rows, rows = _divide(log, terms)
+    is_saved = isinstance(policy, Policy)
+    source = EncodedLog(log, encoding_for(log, [policy, terms.baseline, *([] if is_saved else columns)]))
+    target = as_target(policy, source)
+    examination = Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows, policy)
+    if is_saved:
+        return replace(examination.certificate(target, policy.certificate.method, []), **_description(policy))
+    return examination.certificate(target, "given", _notes_on_given(policy, target))
 
 
-def _with_saved_costs(costs: Costs, policies: list[Any]) -> Costs:
-    """The costs and the control that the saved policies were learned with."""
-    saved = [each.certificate for each in policies if isinstance(each, Policy)]
-    saved = [each for each in saved if each.action_costs or each.treated_share is not None]
-    if any(each.action_costs != saved[0].action_costs for each in saved):
-        raise InputError("The policies were learned with different costs. Give those to judge by with --action-costs.")
-    if not saved:
-        return costs
-    control = saved[0].control if costs.control is None and saved[0].treated_share is not None else costs.control
-    return Costs(saved[0].action_costs, control)
-
-
-def _description(policy: Any) -> dict[str, Any]:
+def _description(policy: Policy) -> dict[str, Any]:
     """What `learn` said of the policy itself, which no log changes."""
     names = ("rules", "rules_sql", "rules_agreement", "importances", "treat_at_most", "budget")
-    return {name: getattr(policy.certificate, name) for name in names} if isinstance(policy, Policy) else {}
+    return {name: getattr(policy.certificate, name) for name in names}
 
 
-def _divide(log: Log, baseline: Any, seed: int, anytime: bool) -> tuple[Ints | None, Ints]:
+def _divide(log: Log, terms: Terms) -> tuple[Ints | None, Ints]:
     """The rows that choose the baseline, if it needs any, and those that certify."""
-    if not is_named(baseline, BEST_ACTION):
+    if not is_named(terms.baseline, BEST_ACTION):
         return None, np.arange(len(log))
-    if anytime:
+    if terms.anytime:
         raise InputError("The best action may change as a log grows. With --anytime, name it with --baseline-action.")
-    return split(log.records, 1 - _BEST_ACTION_SHARE, stream(seed, "best action"))
+    return split(log.records, 1 - _BEST_ACTION_SHARE, stream(terms.seed, "best action"))
 
 
-def _subject(policy: Any, target: Target) -> Subject:
-    if isinstance(policy, Policy):
-        features, is_restricted = feature_names(policy.encoding, policy.scorer), isinstance(target, RestrictedTarget)
-        return Subject(policy.certificate.method, target.action_ids, features, is_restricted=is_restricted)
+def _notes_on_given(policy: Any, target: Target) -> list[str]:
     notes = []
     if not isinstance(policy, Always):
         notes.append("The limits hold only if this policy was chosen without these rows, which cannot be checked.")
@@ -205,4 +164,4 @@ def _subject(policy: Any, target: Target) -> Subject:
             "Only the policy's probability of each logged action is known. Those of every action would give a doubly "
             "robust estimate and, where the logger's support is known, tighter limits."
         )
-    return Subject("given", target.action_ids, notes=notes)
+    return notes

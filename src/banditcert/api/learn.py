@@ -1,25 +1,19 @@
 """Learning a policy from a log, and certifying it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.api.arguments import check_common
-from banditcert.api.baselines import default_baseline, is_named, resolve_baseline
-from banditcert.api.saved import learned_target
-from banditcert.api.vetting import vet
-from banditcert.certification.certify import Comparison
+from banditcert.api.baselines import is_named
+from banditcert.api.examination import Examination, Terms
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
-from banditcert.certification.exploration import favour_exploration
-from banditcert.certification.findings import Findings
 from banditcert.certification.reuse.hashes import fingerprint_of
-from banditcert.certification.splits import Parts
-from banditcert.certification.targets import RestrictedTarget, ScoredTarget
-from banditcert.certification.verdict import Subject, issue_certificate
+from banditcert.certification.splits import split
+from banditcert.certification.targets import FreeTarget, RestrictedTarget, Target, player_target
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.devices import resolve_device
@@ -27,17 +21,19 @@ from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.explanation import explain
-from banditcert.learning.learner import Learner
-from banditcert.learning.methods import LEARNERS, is_own, learner_class
+from banditcert.learning.learner import Fitted, Learner
+from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
 from banditcert.learning.own_methods import check_fitted
 from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
-from banditcert.models.scorer import Scorer
+from banditcert.logs.subset import log_of_rows
+from banditcert.policies.choice import ChoiceRule
 from banditcert.serving.offers import OfferColumns
-from banditcert.serving.policy import Policy, feature_names
+from banditcert.serving.policy import Policy
 
 FEWEST_ROWS = 10
+_MOST_PRICED_ROWS, _MOST_PRICED_CELLS = 400_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -94,8 +90,7 @@ def learn(
         delta: the chance that any one limit is wrong.
         seed: decides the split of the log and every other random choice.
         floor: the share of the policy's play that is spread evenly over its actions, so that it keeps exploring.
-        held_out: the share of the log that certifies the policy, unless its method's own bound does. It is met only
-            on average where `auto` favours the rows in which the logger explored, as docs/certificates.md explains.
+        held_out: the share of the log that certifies the policy, unless its method's own bound does.
         prior: (K, d), the centre of a bound's prior, chosen without this log: usually the logger's own weights. The
             contexts must then be d numbers, which are only scaled to unit length, and no rows are spent on a prior.
         device: auto, cpu or cuda, for a method other than `auto`.
@@ -118,7 +113,8 @@ def learn(
         >>> result.policy.probabilities([[20], [60]]).argmax(1)
         array([0, 1])
     """
-    check_common(log, delta, seed)
+    costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
+    terms = Terms.checked(log, baseline, delta, seed, **costs)
     require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
     require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
@@ -128,85 +124,87 @@ def learn(
     named = {"depth": depth, "effort": effort, "model": model, "policy": policy, "prior": prior}
     options |= {name: value for name, value in named.items() if value is not None}
     learner = learner_class(method)(method, delta, device, **options)
-    if need := learner.unmet_need(log):
-        usable = [name for name in LEARNERS if not learner_class(name)(name, delta, device).unmet_need(log)]
-        raise InputError(
-            f"{method} needs {need}, which {log.records.table.name} lacks. A distribution comes from columns "
-            f"p_<action> or from --shares. These methods work on this log: {', '.join(usable)}."
-        )
-    costs = Costs.checked(log, action_costs, control, treat_at_most, budget)
-    if (costs.action_costs or costs.has_cap) and not learner.handles_spending:
-        raise InputError(f"{method} cannot heed costs or caps. The methods auto and rules can.")
-    if costs.has_cap and (log.records.lists is not None or log.records.has_zeros):
-        raise InputError("A cap needs every action to be possible in every row, and this log rules some out.")
     # One thread gives the same result on any number of cores, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
-        return _learn(log, learner, default_baseline(baseline, costs), costs, int(seed), float(floor), held_out)
+        learned = _learn(log, method, learner, terms, float(floor), held_out)
+    return Result(learned, learned.certificate)
 
 
-def _learn(log: Log, learner: Learner, baseline: Any, costs: Costs, seed: int, floor: float, held_out: float) -> Result:
-    rng = np.random.default_rng(seed)
+def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, held_out: float) -> Policy:
     # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
-    own_share = learner.share_for_own_bound(log) if is_named(baseline, LOGGER) else None
-    parts = Parts.of(log, own_share or held_out, rng)
-    has_spending = costs.action_costs or costs.has_cap
-    if not has_spending:
-        parts = favour_exploration(log, parts, learner.can_spare_exploration, stream(seed, "exploration"))
-    early, certified = parts.training, parts.certified
-    training = TrainingData(
-        parts.training_log,
-        early,
-        rng,
-        learner.takes_raw_contexts,
-        certified if own_share else None,
-        learner.takes_sparse,
-    )
-    if has_spending:
-        training.spending = Spending.of(costs, training.action_ids, log.reward_range[1] - log.reward_range[0], floor)
-    scan = Scan.of(EncodedLog(log, training.encoding), stream(seed, "scan"))
-    # The checks and the learner see the rewards as they were logged. The certificate is net of costs.
-    facts, log = costs.facts(log), costs.net(log)
-    if has_spending:
-        parts = replace(parts, training_log=log, certified_log=log)
-    source = EncodedLog(parts.certified_log, training.encoding)
-    against, baseline_name = resolve_baseline(baseline, parts.training_log, source.encoding, early)
-    vetted, fingerprint = vet(scan, certified, {"baseline": baseline}, seed), fingerprint_of(scan)
+    trainer: Any = learner if is_objective(method) and is_named(terms.baseline, LOGGER) else None
+    bound_share = trainer and trainer.share_for_bound(log)
+    rng = np.random.default_rng(terms.seed)
+    early, certified = split(log.records, bound_share or held_out, rng)
+    training = _training_data(log_of_rows(log, early), method, learner, terms.costs, floor, rng)
+
+    scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))
+    examination, fingerprint = Examination.of(scan, terms, certified, early), fingerprint_of(scan)
     del scan  # before the fit takes its memory
 
-    fitted = learner.fit(training, seed)
-    if is_own(learner.method):
-        check_fitted(learner.method, fitted, training)
-    rule, notes = replace(fitted.rule, floor=floor), [*parts.notes, *training.notes, *vetted.notes]
-    target = learned_target(fitted.scorer, rule, training.action_ids, log)
-    if fitted.posterior is not None and isinstance(fitted.scorer, Scorer):
-        target = ScoredTarget(fitted.scorer, rule, training.action_ids, log.action_ids)  # as the bound knows it
-    comparison = Comparison(source, log.support, target, against or parts.logger)
-    if fitted.posterior is None:
-        findings = Findings.by_betting(
-            source.log,
-            comparison,
-            vetted.rows,
-            delta=learner.delta,
-            seed=seed,
-            fault=vetted.fault,
-            training_rows=parts.pilot,
-            costs=costs,
-            are_scores_gross=bool(rule.prices),
-        )
+    if bound_share:
+        fitted, posterior = trainer.fit_posterior(training, log_of_rows(log, certified), terms.seed)
     else:
-        findings = Findings.by_bound(log, comparison, certified, fitted.posterior, floor, vetted.fault)
-        notes.append("The certified rows also trained the policy: the limits allow for it, the estimate does not.")
-    is_restricted = isinstance(target, RestrictedTarget)
-    features = feature_names(source.encoding, fitted.scorer)
-    subject = Subject(learner.method, target.action_ids, features, baseline_name, notes, is_restricted)
+        fitted, posterior = learner.fit(training, terms.seed), None
+    if is_own(method):
+        check_fitted(method, fitted, training)
+    player = training.player(fitted.scorer, replace(_rule(fitted, training), floor=floor))
+
+    # A bound is about the policy as it was trained, which plays any of its actions in every row.
+    target = FreeTarget(player, log.action_ids) if posterior else player_target(player, log)
+    certificate = examination.certificate(target, method, training.notes, early, posterior)
+    description = explain(player, training, terms.seed, fitted.rules) if learner.is_explained else {}
     trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
-    facts |= fitted.facts | (explain(fitted, training, stream(seed, "explanation")) if learner.is_explained else {})
-    certificate = replace(issue_certificate(log, subject, findings), trials=trials, **facts)
+    certificate = replace(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
+    player = replace(player, offer_columns=_offer_columns(log, target))
+    return Policy(
+        **{each.name: getattr(player, each.name) for each in fields(player)},
+        fingerprint=fingerprint,
+        certificate=certificate,
+    )
+
+
+def _training_data(
+    log: Log, method: str, learner: Learner, costs: Costs, floor: float, rng: np.random.Generator
+) -> TrainingData:
+    """`log` has the training rows alone. It is all that the learner is ever shown."""
+    if costs.is_spending and not learner.handles_spending:
+        raise InputError(f"{method} cannot heed costs or caps. On this log, {' and '.join(_usable(log, costs))} can.")
+    if need := learner.unmet_need(log):
+        hint = " A distribution comes from columns p_<action> or from --shares." if "distribution" in need else ""
+        raise InputError(
+            f"{method} needs {need}, which {log.records.table.name} lacks.{hint} "
+            f"These methods work on this log: {', '.join(_usable(log, costs))}."
+        )
+    training = TrainingData.of(log, rng, learner.takes_raw_contexts, learner.takes_sparse)
+    if costs.is_spending:
+        step = -(-len(log) * log.records.places // _MOST_PRICED_CELLS)
+        candidates = training.candidates(np.arange(0, len(log), step))
+        training.spending = Spending.of(costs, training.action_ids, candidates, np.ptp(log.reward_range), floor)
+    return training
+
+
+def _usable(log: Log, costs: Costs) -> list[str]:
+    """The built-in methods that take this log with these costs."""
+    learners = [learner_class(method)(method, 0.05, "cpu") for method in LEARNERS]
+    heeding = [each for each in learners if each.handles_spending or not costs.is_spending]
+    return [each.method for each in heeding if not each.unmet_need(log)]
+
+
+def _rule(fitted: Fitted, training: TrainingData) -> ChoiceRule:
+    """Expected rewards are weighed against any costs and caps. A learner whose scores only rank has heeded them."""
+    scorer = fitted.scorer
+    if training.spending is None or scorer.unit == "rank":
+        return fitted.rule
+    sample = training.sample_for(scorer, _MOST_PRICED_ROWS, _MOST_PRICED_CELLS)
+    rewards = scorer.as_rewards(scorer.candidate_scores(sample.features, sample.candidates))
+    return training.spending.choice_rule(rewards, sample.candidates)
+
+
+def _offer_columns(log: Log, target: Target) -> OfferColumns:
     spec = log.spec.remembered()
-    zeros_rule_out = is_restricted and spec.zeros_rule_out
-    columns = OfferColumns(spec.candidates, spec.item_id, zeros_rule_out, spec.action, spec.propensity or "propensity")
-    policy = Policy(training.action_ids, source.encoding, fitted.scorer, rule, fingerprint, certificate, columns)
-    return Result(policy, certificate)
+    zeros_rule_out = isinstance(target, RestrictedTarget) and spec.zeros_rule_out
+    return OfferColumns(spec.candidates, spec.item_id, zeros_rule_out, spec.action, spec.propensity or "propensity")
 
 
 def _in_own_units(log: Log, score: float | None) -> float | None:

@@ -1,23 +1,30 @@
 """Planning a test: how many rows would certify a gain."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.api.arguments import check_common
-from banditcert.api.baselines import is_named, resolve_baseline
+from banditcert.api.baselines import Baseline
+from banditcert.api.examination import Terms
 from banditcert.api.policies import Always, as_target, name_of
+from banditcert.api.saved import with_saved_costs
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.checks.faults import find_fault
+from banditcert.certification.checks.scan import Scan
+from banditcert.certification.claims import BETTER
+from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.sample_size import POWER, rounded_up, units_needed
 from banditcert.certification.schedule import Schedule
 from banditcert.certification.single_actions import SingleActions
 from banditcert.core.certificate import LOGGER, number
 from banditcert.core.checks import number_above, require
 from banditcert.core.errors import InputError
+from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.ids import id_text
 from banditcert.logs.log import Log
@@ -62,7 +69,15 @@ class Plan:
 
 
 def plan(
-    log: Log, lift: float, *, policy: Any = None, baseline: Any = LOGGER, delta: float = 0.05, held_out: float = 0.3
+    log: Log,
+    lift: float,
+    *,
+    policy: Any = None,
+    baseline: Any = None,
+    action_costs: Mapping[Any, float] | None = None,
+    control: Any = None,
+    delta: float = 0.05,
+    held_out: float = 0.3,
 ) -> Plan:
     """Say how many rows like these would certify a gain 80% of the time.
 
@@ -71,6 +86,8 @@ def plan(
         lift: the true gain over the baseline, in the reward's own units. For a rate, 0.01 is one percentage point.
         policy: in any form that `evaluate` takes. By default, the best single action other than the baseline.
         baseline: as in `evaluate`.
+        action_costs: as in `evaluate`. The lift is then net of them.
+        control: as in `evaluate`.
         delta: the chance that the limit is wrong.
         held_out: the share of its log that `learn` would certify on.
 
@@ -78,7 +95,7 @@ def plan(
         The numbers of rows, which are rounded up to two digits.
 
     Raises:
-        InputError: an argument has a bad value, or the log has too few rewards to measure their noise.
+        InputError: an argument has a bad value, the log fails a check, or it has too few rewards to show their noise.
 
     Example:
         >>> import banditcert as bc
@@ -87,37 +104,43 @@ def plan(
         >>> 15_000 < bc.plan(log, lift=0.02, baseline=bc.Always("old")).rows < 18_000
         True
     """
-    check_common(log, delta, 0)
-    span, rows = log.reward_range[1] - log.reward_range[0], np.arange(len(log))
+    terms = Terms.checked(log, baseline, delta, seed=0, action_costs=action_costs, control=control)
+    if action_costs is None:
+        terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))
+    span = float(np.ptp(terms.costs.net(log).reward_range))
     require(number_above(lift, "lift") <= span, "lift", lift, f"within the reward range, which spans {span:g}")
     require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
     if np.count_nonzero(log.rewards != np.median(log.rewards)) < _FEWEST_REWARDS:
         raise InputError(f"{log.records.table.name} has too few rewards that differ to measure their noise.")
     with threadpool_limits(1):
-        given = [each for each in (policy, baseline) if each is not None and not is_named(each, LOGGER)]
-        source = EncodedLog(log, encoding_for(log, [each for each in given if not is_named(each, "best-action")]))
-        against, baseline_name = resolve_baseline(baseline, log, source.encoding, rows)
-        policy = _best_other_action(log, baseline_name) if policy is None else policy
-        comparison = Comparison(source, log.support, as_target(policy, log, source.encoding), against)
-        outcomes = Bets(comparison, rows, Schedule.of(len(log), rows, 0, users=log.records.groups)).outcomes("gain")
-    size = outcomes.rows / len(outcomes)
+        name, baseline_name, outcomes = _outcomes(log, policy, terms)
+    size, gross_span = outcomes.rows / len(outcomes), log.reward_range[1] - log.reward_range[0]
+    spread = outcomes.spread * _growth_of_noise(log, (lift - span * (outcomes.mean - 1)) / gross_span)
     has_times = log.records.times is not None
-    spread = outcomes.spread * _growth_of_noise(log, lift / span - (outcomes.mean - 1))
     needed = size * units_needed(size * lift / span, spread, float(outcomes.largest_loss(1)), delta, has_times)
-    name = name_of(policy) if isinstance(policy, Always) else "the one given"
-    return Plan(
-        float(lift), name, baseline_name, float(delta), POWER, rounded_up(needed), rounded_up(needed / held_out)
-    )
+    return Plan(float(lift), name, baseline_name, terms.delta, POWER, rounded_up(needed), rounded_up(needed / held_out))
 
 
-def _best_other_action(log: Log, baseline_name: str) -> Always:
+def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
+    """The names of the policy and the baseline, and what a certificate of the gain would bet on."""
+    rows, encoding = np.arange(len(log)), encoding_for(log, [policy, terms.baseline])
+    # Only the noise is used, so rows that trained the policy or the baseline will do.
+    if fault := find_fault(Scan.of(EncodedLog(log, encoding), stream(0, "scan")), stream(0, "checks")):
+        raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
+    source = EncodedLog(terms.costs.net(log), encoding)
+    baseline = Baseline.resolved(terms.baseline, source, rows)
+    policy = _best_other_action(source.log, baseline) if policy is None else policy
+    comparison = Comparison(source, log.support, as_target(policy, source), baseline.target)
+    bets = Bets(comparison, rows, Schedule.of(len(log), rows, 0, users=log.records.groups), [BETTER])
+    return name_of(policy) if isinstance(policy, Always) else "the one given", baseline.name, bets.outcomes(BETTER)[1]
+
+
+def _best_other_action(log: Log, baseline: Baseline) -> Always:
     if log.records.lists is not None:
         raise InputError("No one action can always be played where the candidates change. Name a policy to plan for.")
-    singles = SingleActions.of(log, np.arange(len(log)))
-    for action in np.argsort(np.minimum(singles.errors, 1) - singles.values)[:2]:
-        policy = Always(log.action_ids[action])
-        if id_text(policy.action) != id_text(baseline_name.rstrip(")").rpartition("always ")[2]):
-            return policy
+    for action in np.argsort(-SingleActions.of(log, np.arange(len(log))).merits)[:2]:
+        if baseline.action is None or id_text(log.action_ids[action]) != id_text(baseline.action):
+            return Always(log.action_ids[action])
     raise InputError(f"{log.records.table.name} has no action but the baseline's.")
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from banditcert.api.contexts import as_user_sees_them
-from banditcert.api.saved import learned_target
 from banditcert.certification.certify import Comparison
 from banditcert.certification.targets import (
     ActionMatch,
@@ -15,8 +14,10 @@ from banditcert.certification.targets import (
     LoggedActionTarget,
     SingleActionTarget,
     Target,
+    player_target,
 )
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
@@ -27,10 +28,7 @@ from banditcert.logs.log import Log
 from banditcert.logs.probabilities import read_probabilities
 from banditcert.logs.reading import require_column
 from banditcert.logs.tables import in_memory
-from banditcert.models.items import ItemModel
 from banditcert.serving.policy import Policy
-
-BEST_ACTION = "best-action"
 
 
 @dataclass(frozen=True)
@@ -53,10 +51,11 @@ def name_of(policy: Any) -> str:
     return f"the policy in the column {policy}" if isinstance(policy, str) else "another policy"
 
 
-def as_target(policy: Any, log: Log, encoding: Encoding) -> Target:
-    """The target for any form of policy, in a pass that reads the log through `encoding`."""
+def as_target(policy: Any, source: EncodedLog) -> Target:
+    """The target for any form of policy, in a pass over this source."""
+    log = source.log
     if isinstance(policy, Policy):
-        return _saved(policy, log, encoding)
+        return _saved(policy, log, source.encoding)
     if isinstance(policy, Always):
         ids = [id_text(action) for action in log.action_ids]
         if id_text(policy.action) not in ids:
@@ -79,9 +78,9 @@ def as_target(policy: Any, log: Log, encoding: Encoding) -> Target:
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.certificate.lower_is_better != log.lower_is_better:
         raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
-    if not isinstance(policy.scorer, ItemModel):
+    if not policy.scorer.reads_items:
         _require_shared_action(policy.actions, log)
-    target = learned_target(policy.scorer, policy.rule, policy.actions, log)
+    target = player_target(policy, log)
     if policy.encoding is encoding:
         return target
     own_pass = Comparison(EncodedLog(log, policy.encoding), log.support, target)
@@ -100,8 +99,7 @@ def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_
                 own, action_ids = _probability_table(answer, batch.shape[0], log)
                 if action_ids:
                     own = ActionMatch(action_ids, log.action_ids)(own)
-                    candidates = log.records.candidates(rows[done : done + batch.shape[0]])
-                    own = np.take_along_axis(own, candidates, 1) * (candidates >= 0)
+                    own = Candidates(own.shape[1], log.records.candidates(rows[done : done + len(own)])).pick(own)
                 done += batch.shape[0]
                 yield own
                 continue

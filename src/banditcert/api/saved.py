@@ -1,39 +1,35 @@
-"""The target for a learned policy on a log, which may list candidates and bring items of its own."""
+"""What a saved policy remembers of how it was learned, and brings to a later log."""
 
-from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
-
-from banditcert.certification.targets import RestrictedTarget, ScoredTarget, Target
-from banditcert.core.arrays import Ints
+from banditcert.certification.costs import Costs
+from banditcert.certification.targets import stock_for
 from banditcert.core.errors import InputError
-from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import as_column
-from banditcert.logs.ids import ActionId
+from banditcert.logs.ids import id_text
 from banditcert.logs.log import Log
-from banditcert.models.items import ItemModel
-from banditcert.models.scorer import Scorer
-from banditcert.policies.choice import ChoiceRule
-from banditcert.serving.offers import Stock
+from banditcert.serving.policy import Policy
 
 
-def learned_target(model: Scorer | ItemModel, rule: ChoiceRule, action_ids: Sequence[ActionId], log: Log) -> Target:
-    """Where the log says what could be chosen in each row, the policy chooses among just that."""
-    if not isinstance(model, ItemModel) and log.catalogue is None and not log.records.has_zeros:
-        return ScoredTarget(model, rule, action_ids, log.action_ids)
-    is_local = log.catalogue is not None and log.catalogue.ids_are_local
-    if is_local and action_ids is not log.action_ids and not isinstance(model, ItemModel):
-        raise InputError(f"The policy knows its actions by their ids, and those of {log.records.table.name} have none.")
-    own = Catalogue(tuple(action_ids))
-    numbers: Ints
-    if action_ids is log.action_ids:  # it has just been learned from this log
-        stock, numbers = Stock(model, own, None), np.arange(len(own))
-    elif isinstance(model, ItemModel) and log.catalogue is not None and log.catalogue.features is not None:
-        stock = Stock(model, own, log.catalogue)
-        numbers = stock.everything
-    else:
-        stock, numbers = Stock(model, own, None), own.numbers(as_column(list(log.action_ids)))
-        if isinstance(model, ItemModel) and (numbers == UNKNOWN).any():
-            item = log.action_ids[int(numbers.argmin())]
-            raise InputError(f"The item {item!r} of {log.records.table.name} is new to the policy. Pass --items.")
-    return RestrictedTarget(stock, rule, numbers, log)
+def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:
+    """The costs that any saved ones among the `policies` were learned with, and their control unless one is given."""
+    priced = [each for each in policies if isinstance(each, Policy)]
+    priced = [each for each in priced if each.certificate.action_costs or each.certificate.treated_share is not None]
+    saved = [_costs_in(log, policy) for policy in priced]
+    if any(each.action_costs != saved[0].action_costs for each in saved):
+        raise InputError("The policies were learned with different costs. Give those to judge by with --action-costs.")
+    if not saved:
+        return given
+    return Costs(saved[0].action_costs, saved[0].control if given.control is None else given.control)
+
+
+def _costs_in(log: Log, policy: Policy) -> Costs:
+    """The policy's costs, by the ids of this log."""
+    costs = policy.certificate.action_costs
+    control = None if policy.certificate.treated_share is None else policy.certificate.control
+    if log.catalogue is None or not log.catalogue.ids_are_local:
+        return Costs(costs, control)
+    # Each such log numbers its items afresh, so they are matched by their features.
+    own_ids = [*map(id_text, policy.actions), ""]
+    matched = dict(zip(log.action_ids, (own_ids[each] for each in stock_for(policy, log)[0].own_numbers), strict=True))
+    controls = (item for item, own in matched.items() if control is not None and own == id_text(control))
+    return Costs({id_text(item): costs[own] for item, own in matched.items() if own in costs}, next(controls, None))

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.api.baselines import BEST_ACTION, is_named
 from banditcert.api.policies import Always
 from banditcert.certification.checks.faults import find_fault
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.reuse.new_rows import new_rows
 from banditcert.core.arrays import Ints
+from banditcert.core.certificate import LOGGER
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
@@ -36,7 +38,8 @@ class Vetted:
 
 def encoding_for(log: Log, policies: Sequence[Any]) -> Encoding:
     """The features that the checks and the reward model see: those of a saved policy, or else all of the log's."""
-    given = [policy for policy in policies if not isinstance(policy, Always)]
+    given = [policy for policy in policies if not (policy is None or isinstance(policy, Always))]
+    given = [policy for policy in given if not is_named(policy, LOGGER, BEST_ACTION)]
     if given and all(isinstance(policy, Policy) for policy in given):
         return given[0].encoding
     contexts = log.context_columns

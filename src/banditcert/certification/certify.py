@@ -3,20 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
-from banditcert.certification.batches import Played, Tally
+from banditcert.certification.claims import ON_REWARD, Claim, Guessed, Limits, divided
 from banditcert.certification.estimates import Estimates
-from banditcert.certification.evidence import Evidence, choose_depths, depths_for_constant, least_odds
+from banditcert.certification.evidence import Evidence, best_depth, depth_for_constant
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
-from banditcert.certification.limits import Limits
-from banditcert.certification.questions import QUESTIONS, Questions
 from banditcert.certification.reward_model import ConstantGuess, RewardModel, RidgeGuess
 from banditcert.certification.schedule import UNCOUNTED, Schedule
-from banditcert.certification.targets import Target
-from banditcert.core.arrays import Ints
+from banditcert.certification.targets import Played, Tally, Target
+from banditcert.core.arrays import Ints, Mask
+from banditcert.core.batching import RowBatch
 from banditcert.core.decisions import DecisionSource
 from banditcert.core.matrices import cells_a_row
 from banditcert.core.progress import progress
@@ -27,6 +27,8 @@ _MOST_FITTED_ROWS, _MOST_FITTED_CELLS = 16_384, 8_000_000
 _CACHED_CELLS = 100_000  # tables of rows × actions are several times quicker while they fit the processor's cache
 _ANYTIME_UNITS = 10_000  # the size of log that limits for repeated looks are tuned to
 _LOOKS = 30
+
+Batch = TypeVar("Batch", bound=RowBatch)
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Comparison:
             target.begin(rows)
         batches = self.source.batches(rows, max(target.widest for target in targets), self.support.has_distribution)
         for decisions in progress(batches, "certifying"):
-            for start in range(0, len(decisions), step := max(_CACHED_CELLS // decisions.action_count, 16)):
+            for start in range(0, len(decisions), step := max(_CACHED_CELLS // decisions.candidates.width, 16)):
                 some = decisions[start : start + step]
                 yield Played(some, *(target.play(some) for target in targets))
 
@@ -66,7 +68,7 @@ class Comparison:
 
 
 class Bets:
-    """Bets on the sorted `rows` in the order of the schedule, and shows each of them to the other `tallies` too.
+    """Bets on each claim in the sorted `rows`, in the order of the schedule. The other `tallies` see the rows too.
 
     The first rows are held in memory. The reward model is refitted on them each time their number doubles, and each
     model guesses only at later rows. Cross-fitting would not be valid, as it lets later rows guess at earlier ones.
@@ -77,64 +79,68 @@ class Bets:
         comparison: Comparison,
         rows: Ints,
         schedule: Schedule,
+        claims: Sequence[Claim] = ON_REWARD,
         tallies: Sequence[Tally] = (),
-        anytime: bool = False,
     ) -> None:
-        self._comparison, self._schedule, self._tallies, self._anytime = comparison, schedule, tallies, anytime
+        self._comparison, self._schedule, self._tallies = comparison, schedule, tallies
         self._is_certified = np.zeros(len(schedule.unit_of), bool)
         self._is_certified[rows] = True
         self._has_known_support = comparison.support.source != "unknown"
         self.estimates = Estimates(self._has_known_support)
         self._models: list[RewardModel] = []
-        self._evidence: list[Evidence] = []
+        # Each claim has its evidence under each of the models. One whose outcomes are known needs no model.
+        self._evidence = {claim: [Evidence(claim, schedule)] for claim in claims}
+        self._guessed = [claim for claim in claims if claim.amounts is None and self._has_known_support]
         if schedule.pilot:
             rows = self._learn_as_it_goes(rows)
         else:
             self._use_constant_guesses()
         comparison.gather(rows, [self])
 
-    def lower_limit(self, question: str, delta: float) -> float:
-        """A number that is above the mean of one of the `QUESTIONS` with probability at most δ."""
-        return max(evidence.lower_limit(question, delta / len(self._evidence)) for evidence in self._evidence)
+    def limit(self, claim: Claim, delta: float) -> float:
+        """The claim's limit, which is wrong with probability at most δ."""
+        return claim.limit(self.lowest(claim, delta))
 
-    def outcomes(self, question: str) -> Outcomes:
-        """What is bet on for one of the `QUESTIONS`."""
-        return self._evidence[0].outcomes(question)[self._schedule.pilot :]
+    def lowest(self, claim: Claim, delta: float) -> float:
+        """A number that is above the mean of the claim's outcomes with probability at most δ."""
+        tried = self._evidence[claim]
+        return max(evidence.lowest(divided(delta, len(tried))) for evidence in tried)
 
-    def limits(self, delta: float) -> Limits:
-        """Every limit of a certificate, each at the level δ."""
-        return _limits(*(self.lower_limit(question, delta) for question in QUESTIONS))
+    def outcomes(self, claim: Claim) -> tuple[Outcomes, Outcomes]:
+        """Those of the pilot, and those that are bet on."""
+        return self._evidence[claim][0].outcomes()
 
     def history(self, delta: float) -> dict[int, Limits]:
         """With `anytime` and times, the limits as they stood after some numbers of units, short of them all."""
         pilot, units = self._schedule.pilot, self._schedule.units
         counts = np.unique((np.linspace(0, 1, _LOOKS, endpoint=False) ** 2 * (units - pilot)).astype(int))[1:].tolist()
-        by_question = [Mixture().lower_limits(self.outcomes(question), delta, counts) for question in QUESTIONS]
-        return {pilot + count: _limits(*lowest) for count, *lowest in zip(counts, *by_question, strict=True)}
+        by_claim = [
+            map(claim.limit, Mixture().lower_limits(self.outcomes(claim)[1], delta, counts)) for claim in ON_REWARD
+        ]
+        return {pilot + count: Limits(*limits) for count, *limits in zip(counts, *by_claim, strict=True)}
 
     def add(self, batch: Played) -> None:
         """Take in a batch, with the reward model as it now is."""
-        is_certified = self._is_certified[batch.decisions.rows]
-        if is_certified.any():
+        if len(certified := _where(batch, self._is_certified[batch.decisions.rows])):
             for tally in self._tallies:
-                tally.add(batch if is_certified.all() else batch[np.flatnonzero(is_certified)])
-        units = self._schedule.unit_of[batch.decisions.rows]
-        if len(counted := np.flatnonzero(units != UNCOUNTED)) < len(batch):
-            batch, units, is_certified = batch[counted], units[counted], is_certified[counted]
-        odds = least_odds(batch, self._comparison.support.minimum)
-        guesses = [model.guesses(batch) for model in self._models]
-        for evidence, guess in zip(self._evidence, guesses, strict=True):
-            evidence.add(units, Questions(batch, guess, odds))
-        if is_certified.all():
-            self.estimates.add(batch, guesses[0])
-        else:  # a pilot from the training rows is no part of the estimates
-            self.estimates.add(batch[np.flatnonzero(is_certified)], guesses[0][is_certified])
+                tally.add(certified)
+        batch = _where(batch, self._schedule.unit_of[batch.decisions.rows] != UNCOUNTED)
+        by_model = [self._with_guesses(batch, model) for model in self._models]
+        for tried in self._evidence.values():
+            for evidence, guessed in zip(tried, by_model, strict=False):
+                evidence.add(guessed)
+        # A pilot from the training rows is no part of the estimates.
+        guessed = _where(by_model[0], self._is_certified[batch.decisions.rows])
+        self.estimates.add(guessed.played, guessed.guesses)
+
+    def _with_guesses(self, batch: Played, model: RewardModel) -> Guessed:
+        return Guessed.of(batch, model.guesses(batch), self._comparison.support.minimum)
 
     def _learn_as_it_goes(self, rows: Ints) -> Ints:
         """Bet on the first rows, refitting the reward model. Return the rest."""
         schedule = self._schedule
         first = next(self._comparison.played(rows[:16])).decisions
-        cells = cells_a_row(first.features) + 8 * first.action_count
+        cells = cells_a_row(first.features) + 8 * first.candidates.width
         most_rows = max(min(_MOST_FITTED_ROWS, _MOST_FITTED_CELLS // cells), 1)
         in_memory, is_counted = schedule.units_within(most_rows), schedule.unit_of != UNCOUNTED
         early_rows = np.flatnonzero(is_counted & (schedule.unit_of < max(in_memory, schedule.pilot)))
@@ -145,10 +151,7 @@ class Bets:
 
         pilot = early[np.flatnonzero(units < schedule.pilot)]
         self._models = [RidgeGuess.fit(pilot)]
-        # A policy may have memorised a pilot of its training rows, which then shows no noise at all.
-        is_training = not self._is_certified[pilot.decisions.rows].any()
-        least_spread = float(pilot.decisions.rewards.std()) / 2 if is_training else 0.0
-        self._evidence = [Evidence(schedule, self._depths(pilot), self._anytime, least_spread)]
+        self._tune(pilot)
         self.add(pilot)
         edges = [schedule.pilot]
         while edges[-1] < in_memory:
@@ -161,25 +164,27 @@ class Bets:
         is_left[early_rows] = False
         return np.flatnonzero(is_left)
 
-    def _depths(self, pilot: Played) -> dict[str, float]:
-        if not self._has_known_support:
-            return dict.fromkeys(QUESTIONS, 0.0)
-        odds = least_odds(pilot, self._comparison.support.minimum)
-        units = _ANYTIME_UNITS if self._anytime else self._schedule.units - self._schedule.pilot
-        return choose_depths(Questions(pilot, self._models[0].guesses(pilot), odds), units, self._schedule.most_rows)
+    def _tune(self, pilot: Played) -> None:
+        schedule, guessed = self._schedule, self._with_guesses(pilot, self._models[0])
+        # A policy may have memorised a pilot of its training rows, which then shows no noise at all.
+        is_training = not self._is_certified[pilot.decisions.rows].any()
+        least_spread = float(pilot.decisions.rewards.std()) / 2 if is_training else 0.0
+        units = _ANYTIME_UNITS if schedule.anytime else schedule.units - schedule.pilot
+        for claim in self._evidence:
+            depth = best_depth(claim, guessed, units, schedule.most_rows) if claim in self._guessed else 0.0
+            self._evidence[claim] = [Evidence(claim, schedule, depth, least_spread)]
 
     def _use_constant_guesses(self) -> None:
         """With no rows to fit a model on, try a middling, a low and a high reward, and share δ among them."""
-        support = self._comparison.support
-        if self._anytime and self._has_known_support:
-            smallest = support.minimum if support.shares is None else float(support.shares.min())
-            choices = {guess: depths_for_constant(guess, smallest) for guess in (0.5, 0.0, 1.0)}
-        else:
-            choices = {0.5: dict.fromkeys(QUESTIONS, 0.0)}
-        self._models = [ConstantGuess(guess) for guess in choices]
-        self._evidence = [Evidence(self._schedule, depths, self._anytime) for depths in choices.values()]
+        support, schedule = self._comparison.support, self._schedule
+        guesses = (0.5, 0.0, 1.0) if schedule.anytime and self._guessed else (0.5,)
+        self._models = [ConstantGuess(guess) for guess in guesses]
+        smallest = support.minimum if support.shares is None else float(support.shares.min())
+        for claim in self._guessed if schedule.anytime else ():
+            depths = (depth_for_constant(claim, guess, smallest) for guess in guesses)
+            self._evidence[claim] = [Evidence(claim, schedule, depth) for depth in depths]
 
 
-def _limits(value: float, shortfall: float, gain: float, loss: float) -> Limits:
-    """From the lower limits on the `QUESTIONS`."""
-    return Limits(min(value, 1), max(1 - shortfall, 0), min(gain - 1, 1), max(1 - loss, -1))
+def _where(batch: Batch, is_kept: Mask) -> Batch:
+    """Most batches are kept whole, and need no copy."""
+    return batch if is_kept.all() else batch[np.flatnonzero(is_kept)]

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
+from banditcert.certification.claims import Claim
+from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import ActionId, id_text
@@ -25,7 +26,9 @@ class Costs:
     budget: float | None = None
 
     @classmethod
-    def checked(cls, log: Log, action_costs: Any, control: Any, treat_at_most: Any = None, budget: Any = None) -> Self:
+    def checked(
+        cls, log: Log, action_costs: Any = None, control: Any = None, treat_at_most: Any = None, budget: Any = None
+    ) -> Self:
         """Raises InputError for a bad value, or an action that the log does not have."""
         require(action_costs is None or isinstance(action_costs, Mapping), "action_costs", action_costs, "a mapping")
         given = {} if action_costs is None else action_costs
@@ -56,8 +59,9 @@ class Costs:
         )
 
     @property
-    def has_cap(self) -> bool:
-        return self.treat_at_most is not None or self.budget is not None
+    def is_spending(self) -> bool:
+        """Whether a learner has anything to heed."""
+        return bool(self.action_costs) or self.treat_at_most is not None or self.budget is not None
 
     def of_actions(self, action_ids: Sequence[ActionId]) -> Floats:
         """Each action's cost. One that was given none is free."""
@@ -66,6 +70,20 @@ class Costs:
     def treated(self, action_ids: Sequence[ActionId]) -> Floats:
         """1 for each action but the control, which has 0."""
         return np.array([id_text(action) != id_text(self.control) for action in action_ids], float)
+
+    def claims(self, log: Log, rows: Ints) -> dict[str, tuple[Claim, float]]:
+        """On what the policy uses in these rows: by the certificate's field, the claim and the size of its unit."""
+        amounts = {}
+        if self.action_costs:
+            amounts["spend"] = self.of_actions(log.action_ids), max(self.action_costs.values())
+        if self.control is not None:
+            amounts["treated_share"] = self.treated(log.action_ids), 1.0
+        is_covered = np.zeros(len(log), bool)
+        is_covered[rows] = True
+        return {
+            name: (Claim(each / (most or 1), is_upper=True, rows=is_covered), most)
+            for name, (each, most) in amounts.items()
+        }
 
     def facts(self, gross: Log) -> dict[str, Any]:
         """The fields of a certificate that repeat these settings."""

@@ -2,11 +2,8 @@
 
 import math
 
-import numpy as np
-
-from banditcert.certification.batches import Played
-from banditcert.certification.questions import doubly_robust
-from banditcert.certification.targets import Play
+from banditcert.certification.claims import doubly_robust
+from banditcert.certification.targets import Play, Played
 from banditcert.core.arrays import Floats
 from banditcert.core.decisions import Decisions
 
@@ -50,20 +47,18 @@ class Estimates:
 
     def __init__(self, has_known_support: bool) -> None:
         self.policy, self.baseline, self.rows = Estimate(), Estimate(), 0
-        self._has_known_support, self._rewards, self._counted = has_known_support, 0.0, 0.0
+        self._has_known_support, self._rewards = has_known_support, 0.0
 
     def add(self, batch: Played, guesses: Floats | None = None) -> None:
         self.rows += len(batch)
-        counts = np.ones(len(batch)) if batch.decisions.counts is None else batch.decisions.counts
-        self._rewards += float(np.sum(counts * batch.decisions.rewards))
-        self._counted += float(counts.sum())
+        self._rewards += float(batch.decisions.rewards.sum())
         self.policy.add(batch.decisions, batch.policy, guesses)
         if batch.baseline is not None:
             self.baseline.add(batch.decisions, batch.baseline, guesses)
 
     @property
     def logging_value(self) -> float:
-        return self._rewards / self._counted
+        return self._rewards / self.rows
 
     def value(self, estimate: Estimate) -> float:
         """The estimate that matches the limits. With nothing to go on, it is the logger's value."""

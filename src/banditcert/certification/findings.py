@@ -1,21 +1,22 @@
 """Everything that one pass over a user's log finds out about a policy."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.faults import WeightCheck
+from banditcert.certification.claims import ON_REWARD, Limits
 from banditcert.certification.costs import Costs
 from banditcert.certification.estimates import Estimates
-from banditcert.certification.limits import Limits
 from banditcert.certification.pac_bayes import BoundEvidence, Posterior
 from banditcert.certification.schedule import UNCOUNTED, Schedule
 from banditcert.certification.single_actions import SingleActions
-from banditcert.certification.spent import Spent
+from banditcert.certification.targeting import GainCurve
 from banditcert.certification.weights import Weights
 from banditcert.core.arrays import Ints
+from banditcert.core.seeds import stream
 from banditcert.logs.log import Log
 
 
@@ -29,11 +30,11 @@ class Look(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """Rewards are in [0, 1] here. With a `fault`, the limits cannot be trusted, and the certificate is withheld."""
+    """Rewards are in [0, 1] here. With a `fault`, there are no limits, and the certificate is withheld."""
 
     certified_by: Literal["betting", "pac-bayes"]
     delta: float
-    limits: Limits
+    limits: Limits = field(default_factory=Limits)
     estimates: Estimates
     weights: Weights
     single_actions: SingleActions
@@ -50,60 +51,58 @@ class Findings:
         log: Log,
         comparison: Comparison,
         rows: Ints,
-        *,
+        schedule: Schedule,
+        costs: Costs,
         delta: float,
         seed: int,
         fault: str | None,
-        training_rows: Ints | None = None,
-        anytime: bool = False,
-        costs: Costs,
-        are_scores_gross: bool = False,
     ) -> Self:
-        """Judge a policy that was fixed before the sorted `rows` were seen. `training_rows` may tune the bets.
-
-        The log is net of the `costs`. `are_scores_gross` says that the policy's scores are rewards before them.
-        """
+        """Judge a policy that was fixed before the sorted `rows` were seen. The log is net of the `costs`."""
         users, times = log.records.groups, log.records.times
-        schedule = Schedule.of(
-            len(log), rows, seed, training_rows=training_rows, users=users, times=times, anytime=anytime
-        )
-        single_actions = SingleActions.of(log, rows)
         weights, check = Weights(len(rows), len(log.action_ids)), WeightCheck(log)
-        spending = Spent(log, costs, schedule, are_scores_gross)
-        bets = Bets(comparison, rows, schedule, [weights, check, spending], anytime)
-        fault = fault or check.fault()
-        limits, history = Limits() if fault else bets.limits(delta), []
-        if anytime and times is not None and not fault:
+        curve, uses = GainCurve(log, costs, comparison.policy), costs.claims(log, rows)
+        claims = [*ON_REWARD, *(claim for claim, _ in uses.values())]
+        bets = Bets(comparison, rows, schedule, claims, [weights, check, curve])
+        findings = cls(
+            certified_by="betting",
+            delta=delta,
+            estimates=bets.estimates,
+            weights=weights,
+            single_actions=SingleActions.of(log, rows),
+            fault=fault or check.fault(),
+            anytime=schedule.anytime,
+            users=None if users is None else int(np.count_nonzero(np.bincount(users[rows]))),
+            most_rows=schedule.most_rows,
+        )
+        if findings.fault:
+            return findings
+        limits, history = Limits(*(bets.limit(claim, delta) for claim in ON_REWARD)), []
+        if schedule.anytime and times is not None:
             in_order = np.sort(times[schedule.unit_of != UNCOUNTED])  # with `anytime`, each unit counts one row
             looks = bets.history(delta) | {schedule.units: limits}
             history = [Look(float(in_order[units - 1]), units, then) for units, then in looks.items()]
-        return cls(
-            certified_by="betting",
-            delta=delta,
-            limits=limits,
-            history=history,
-            estimates=bets.estimates,
-            weights=weights,
-            single_actions=single_actions,
-            fault=fault,
-            anytime=anytime,
-            users=None if users is None else int(np.count_nonzero(np.bincount(users[rows]))),
-            most_rows=schedule.most_rows,
-            facts={} if fault else spending.facts(delta, seed),
-        )
+        facts = curve.facts(stream(seed, "ties"))
+        for name, (claim, unit) in uses.items():
+            pilot, later = bets.outcomes(claim)
+            spared = (pilot.mean * pilot.rows + later.mean * later.rows) / (pilot.rows + later.rows)
+            facts[f"{name}_upper"] = unit * bets.limit(claim, delta)
+            facts[name] = min(unit * claim.limit(spared), facts[f"{name}_upper"])
+        return replace(findings, limits=limits, history=history, facts=facts)
 
     @classmethod
-    def by_bound(
-        cls, log: Log, comparison: Comparison, rows: Ints, posterior: Posterior, floor: float, fault: str | None
-    ) -> Self:
+    def by_bound(cls, log: Log, comparison: Comparison, rows: Ints, posterior: Posterior, fault: str | None) -> Self:
         """Judge a policy that was trained on the sorted `rows`, by the bound that it was trained on."""
-        weights, bound = Weights(len(rows), len(log.action_ids)), BoundEvidence(posterior, floor)
+        assert comparison.policy.player is not None
+        weights, bound = (
+            Weights(len(rows), len(log.action_ids)),
+            BoundEvidence(posterior, comparison.policy.player.floor),
+        )
         estimates = Estimates(has_known_support=False)
         comparison.gather(rows, [weights, bound, estimates])
         return cls(
             certified_by="pac-bayes",
             delta=posterior.bound.delta,
-            limits=bound.limits(),
+            limits=Limits() if fault else bound.limits(),
             estimates=estimates,
             weights=weights,
             single_actions=SingleActions.of(log, rows),

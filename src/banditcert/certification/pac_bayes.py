@@ -6,10 +6,10 @@ import numpy as np
 
 from banditcert.bounds.base import Bound
 from banditcert.bounds.certify import Certifier
-from banditcert.certification.batches import Played
+from banditcert.certification.claims import Limits, divided
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
-from banditcert.certification.limits import Limits
+from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats
 from banditcert.core.feedback import Feedback
 from banditcert.policies.linear import LinearPolicy
@@ -25,17 +25,19 @@ class Posterior:
 
 
 class ValueBound:
-    """A tally that gives the bound's lower limit on the value of the policy without its floor."""
+    """A tally that gives the bound's lower limit on the policy's value. The floor's share of the play counts as 0."""
 
-    def __init__(self, posterior: Posterior, delta: float) -> None:
+    def __init__(self, posterior: Posterior, delta: float, floor: float = 0.0) -> None:
         self._certifier = Certifier(replace(posterior.bound, delta=delta), posterior.policy, posterior.prior_mean)
+        self._kept, self._floor_of_each = 1 - floor, floor / len(posterior.prior_mean)
 
     def add(self, batch: Played) -> None:
-        assert batch.policy.before_floor is not None
-        self._certifier.add(batch.policy.before_floor, Feedback.of(batch.decisions))
+        assert batch.policy.every is not None
+        without_floor = (batch.policy.every - self._floor_of_each).clip(min=0) / (self._kept or 1)
+        self._certifier.add(without_floor, Feedback.of(batch.decisions))
 
     def lower(self) -> float:
-        return abs(self._certifier.cost_limit())
+        return self._kept * abs(self._certifier.cost_limit())
 
 
 class BoundEvidence:
@@ -58,8 +60,9 @@ class BoundEvidence:
 
 class _Side:
     def __init__(self, posterior: Posterior, floor: float) -> None:
-        self._delta, self._floor = posterior.bound.delta, floor
-        self._policy, self._cautious = ValueBound(posterior, self._delta), ValueBound(posterior, self._delta / 2)
+        self._half = divided(posterior.bound.delta, 2)
+        self._policy = ValueBound(posterior, posterior.bound.delta, floor)
+        self._cautious = ValueBound(posterior, self._half, floor)
         self._rewards: list[Floats] = []
 
     def add(self, batch: Played) -> None:
@@ -68,6 +71,6 @@ class _Side:
         self._rewards.append(batch.decisions.rewards.astype(np.float32))
 
     def lower_limits(self) -> tuple[float, float, float]:
-        """For the policy at δ and at δ/2, and for the logger at δ/2. The floor's share of the play counts as 0."""
-        kept, logger = 1 - self._floor, Mixture().lower_limit(Outcomes(np.concatenate(self._rewards)), self._delta / 2)
-        return kept * self._policy.lower(), kept * self._cautious.lower(), logger
+        """For the policy at δ and at δ/2, and for the logger at δ/2."""
+        logger = Mixture().lower_limit(Outcomes(np.concatenate(self._rewards)), self._half)
+        return self._policy.lower(), self._cautious.lower(), logger

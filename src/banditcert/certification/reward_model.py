@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from banditcert.certification.batches import Played
+from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.matrices import Matrix, column_spreads, dense_columns
 
@@ -27,7 +27,7 @@ class ConstantGuess:
     reward: float
 
     def guesses(self, batch: Played) -> Floats:
-        return np.full((len(batch), batch.decisions.action_count), self.reward)
+        return np.full((len(batch), batch.decisions.candidates.width), self.reward)
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ class RidgeGuess:
 
         columns = _most_correlated(decisions.features, decisions.rewards, weights)
         features = dense_columns(decisions.features, columns).astype(np.float64)
-        totals = np.bincount(decisions.actions, weights, decisions.action_count)
+        totals = np.bincount(decisions.places, weights, decisions.candidates.width)
         actions = np.argsort(-totals, kind="stable")[:_MOST_ACTIONS]
-        if decisions.candidates is not None:
+        if decisions.candidates.listed is not None:
             # A list may have been reordered after the choice, with the chosen action first. So places must not count.
             actions = actions[:0]
         tables = np.column_stack([decisions.at_logged_action(table) for table in _tables(earlier)])
         chosen = earlier.policy.logged[:, None]
-        design = np.hstack([tables, features, features * chosen, decisions.actions[:, None] == actions])
+        design = np.hstack([tables, features, features * chosen, decisions.places[:, None] == actions])
         spreads = design.std(0)
         scales = np.divide(1, spreads, out=np.zeros_like(spreads), where=spreads > 1e-9)
         scales[: tables.shape[1]] *= _MAIN_SCALE
@@ -76,7 +76,7 @@ class RidgeGuess:
 
         ends = np.cumsum([tables.shape[1], 2 * len(columns)])
         by_table, by_feature, by_common_action = np.split(ridge.coef_ * scales, ends)
-        by_action = np.full(decisions.action_count, ridge.intercept_)
+        by_action = np.full(decisions.candidates.width, ridge.intercept_)
         by_action[actions] += by_common_action
         limits = np.stack([features.min(0), features.max(0)])
         return cls(columns, limits, by_action, by_table, by_feature.reshape(2, -1).T)
@@ -96,7 +96,7 @@ def _tables(batch: Played) -> list[Floats]:
     theirs = batch.decisions.distribution if batch.baseline is None else batch.baseline.every
     policy = batch.policy.every
     if policy is None:
-        policy = np.zeros((len(batch), batch.decisions.action_count))
+        policy = np.zeros((len(batch), batch.decisions.candidates.width))
     # Scores are often log-odds, so this logistic function makes them proportional to the reward.
     scores = None if batch.policy.scores is None else np.tanh(batch.policy.scores.astype(np.float32) / 2)
     return [table for table in (policy, theirs, scores) if table is not None]

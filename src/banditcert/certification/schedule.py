@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.seeds import stream
 
 _PILOT_ROWS, _PILOT_USERS, _MOST_PILOT_UNITS = 0.015, 0.08, 512
@@ -27,6 +27,7 @@ class Schedule:
         sizes: each unit's number of counted rows, or None if units are rows.
         most_rows: a user's rows after this many are not counted, since a bet must have a limit on its loss.
         is_shuffled: whether the order is random. Otherwise it is that of time, or of the file.
+        anytime: whether the limits must hold at every number of units at once.
     """
 
     unit_of: Ints
@@ -35,6 +36,7 @@ class Schedule:
     sizes: Floats | None
     most_rows: int
     is_shuffled: bool
+    anytime: bool
 
     @classmethod
     def of(
@@ -66,7 +68,7 @@ class Schedule:
             unit_of[rows] = numbers + pilot
             units += pilot
         if users is None:
-            return cls(unit_of, units, pilot, None, 1, is_shuffled)
+            return cls(unit_of, units, pilot, None, 1, is_shuffled, anytime)
 
         counted = np.flatnonzero(unit_of != UNCOUNTED)
         sizes = np.bincount(unit_of[counted], minlength=units)
@@ -74,7 +76,11 @@ class Schedule:
         most_rows = 1 if anytime else enough_rows(sizes[:pilot], units)
         visits = _visit_numbers(unit_of[counted], None if times is None else times[counted])
         unit_of[counted[visits >= most_rows]] = UNCOUNTED
-        return cls(unit_of, units, pilot, np.minimum(sizes, most_rows).astype(float), most_rows, is_shuffled)
+        return cls(unit_of, units, pilot, np.minimum(sizes, most_rows).astype(float), most_rows, is_shuffled, anytime)
+
+    def rows_of_units(self, is_wanted: Mask) -> Floats:
+        """Each unit's number of counted rows, among those rows of the log where `is_wanted` holds."""
+        return np.bincount(self.unit_of[is_wanted & (self.unit_of != UNCOUNTED)], minlength=self.units).astype(float)
 
     def units_within(self, rows: int) -> int:
         """How many of the first units have at most this many rows between them."""

@@ -29,6 +29,10 @@ class SingleActions:
         return cls(totals(weights * rewards) / total_weights, errors)
 
     @property
+    def merits(self) -> Floats:
+        """Each estimate less its standard error: a rare action may just have been lucky."""
+        return self.values - np.minimum(self.errors, 1)
+
+    @property
     def best(self) -> int:
-        """The action with the highest estimate, less its standard error: a rare action may just have been lucky."""
-        return int(np.argmax(self.values - np.minimum(self.errors, 1)))
+        return int(np.argmax(self.merits))

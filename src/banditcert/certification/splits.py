@@ -1,43 +1,11 @@
 """Dividing a log into rows that a fit may see and rows that certify it."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 
-from banditcert.certification.targets import Target
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import training_size
-from banditcert.logs.log import Log
 from banditcert.logs.records import Records
-
-
-@dataclass(frozen=True)
-class Parts:
-    """A log's rows for training and for certifying, as sorted positions.
-
-    Attributes:
-        pilot: training rows that are distributed as the certified ones are, and so can tune the bets.
-        training_log: the whole log, with the probabilities that its actions have among the training rows.
-        certified_log: the same for the certified rows and the pilot.
-        logger: the real logger as a baseline, if those probabilities are not its own.
-        notes: what the user should know of the split.
-    """
-
-    training: Ints
-    certified: Ints
-    pilot: Ints
-    training_log: Log
-    certified_log: Log
-    logger: Target | None = None
-    notes: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, log: Log, later_share: float, rng: np.random.Generator) -> Self:
-        """The usual parts, from `split`. It ignores the actions, so both keep the log's own probabilities."""
-        training, certified = split(log.records, later_share, rng)
-        return cls(training, certified, training, log, log)
 
 
 def split(records: Records, later_share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:

@@ -2,47 +2,58 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.batching import in_step
-from banditcert.core.decisions import Decisions
+from banditcert.core.batching import RowBatch, in_step
+from banditcert.core.decisions import Candidates, Decisions
+from banditcert.core.errors import InputError
+from banditcert.features.encoded_log import has_candidates
+from banditcert.logs.catalogue import UNKNOWN, Catalogue
+from banditcert.logs.cells import as_column
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.log import Log
-from banditcert.models.items import ItemModel
-from banditcert.models.scorer import Scorer
-from banditcert.policies.choice import ChoiceRule, with_floor
-from banditcert.serving.offers import Stock
+from banditcert.policies.choice import ChoiceRule
+from banditcert.serving.player import Player
+from banditcert.serving.stock import Stock
 
 
 @dataclass(frozen=True)
-class Play:
+class Play(RowBatch):
     """A policy's probabilities in a batch of n decisions.
 
     Attributes:
         logged: (n,) of the action that was taken.
-        every: (n, K) of each of the row's candidates, if known. A row sums to less than 1 if it plays anything else.
+        every: (n, places) of each of the row's candidates, if known. They sum to less than 1 if it plays anything else.
         own: (n, its own actions), where those are not just the candidates.
-        before_floor: `every` as it would be with a floor of 0, for a policy that has a floor.
-        scores: (n, K) what its model thinks of each of the log's actions, if it has one.
+        scores: (n, places) what its model thinks of each candidate, if it has one.
     """
 
     logged: Floats
     every: Floats | None = None
     own: Floats | None = None
-    before_floor: Floats | None = None
     scores: Floats | None = None
 
-    def __getitem__(self, places: slice | Ints) -> Self:
-        return replace(self, **{name: values[places] for name, values in vars(self).items() if values is not None})
 
-    @classmethod
-    def joined(cls, plays: Sequence[Self]) -> Self:
-        known = [name for name, values in vars(plays[0]).items() if values is not None]
-        return cls(**{name: np.concatenate([vars(play)[name] for play in plays]) for name in known})
+@dataclass(frozen=True)
+class Played(RowBatch):
+    """Decisions, with what the policy and its baseline would have played. `baseline` is None for the logger."""
+
+    decisions: Decisions
+    policy: Play
+    baseline: Play | None = None
+
+    def __len__(self) -> int:
+        return len(self.decisions)
+
+
+class Tally(Protocol):
+    """Something that is gathered from the certified rows, a batch at a time."""
+
+    def add(self, batch: Played) -> None: ...
 
 
 class Target(ABC):
@@ -50,6 +61,7 @@ class Target(ABC):
 
     action_ids: Sequence[ActionId] = ()  # in the order of `Play.own`
     widest = 1  # the most numbers that it holds for one row
+    player: Player | None = None  # what it plays by, if it was learned
 
     def begin(self, rows: Ints) -> None:  # noqa: B027 (most targets need no warning)
         """Called before a pass, with the rows that `play` will then get in order."""
@@ -71,48 +83,65 @@ class ActionMatch:
         return own if self._is_same else own[:, self._columns] * (self._columns >= 0)
 
 
-class ScoredTarget(Target):
-    """A scorer and a choice rule, which take the decisions' features as they are."""
+class FreeTarget(Target):
+    """A player that chooses among all its own actions, on a log whose places are its actions' numbers."""
 
-    def __init__(
-        self, scorer: Scorer, rule: ChoiceRule, action_ids: Sequence[ActionId], log_ids: Sequence[ActionId]
-    ) -> None:
-        self._scorer, self._rule, self.action_ids, self.widest = scorer, rule, action_ids, scorer.widest
-        self._match = ActionMatch(action_ids, log_ids)
+    player: Player
+
+    def __init__(self, player: Player, log_ids: Sequence[ActionId]) -> None:
+        self.player, self.action_ids, self.widest = player, player.actions, player.scorer.widest
+        self._match = ActionMatch(player.actions, log_ids)
 
     def play(self, decisions: Decisions) -> Play:
-        scores = self._scorer.scores(decisions.features)
-        before_floor = self._rule.before_floor(scores)
-        own = with_floor(before_floor, self._rule.floor)
+        own, scores = self.player.play(decisions.features, Candidates(len(self.action_ids)))
         every = self._match(own)
-        return Play(decisions.at_logged_action(every), every, own, self._match(before_floor), self._match(scores))
+        return Play(decisions.at_logged_action(every), every, own, self._match(scores))
 
 
 class RestrictedTarget(Target):
-    """A model and a choice rule that choose among each row's candidates.
+    """A player that chooses among each row's candidates, which may be items that the log brings."""
 
-    `numbers` has the number in the stock of each of the log's actions, or -1 for one that the model cannot score.
-    """
+    player: Player
 
-    def __init__(self, stock: Stock, rule: ChoiceRule, numbers: Ints, log: Log) -> None:
-        self._stock, self._rule, self._numbers, self._log, self.action_ids = stock, rule, numbers, log, log.action_ids
-        model = stock.model
-        self._pairs = model.pair_encoding if isinstance(model, ItemModel) and model.pair_encoding.width else None
-        self.widest = model.widest * log.records.places if isinstance(model, ItemModel) else model.widest
+    def __init__(self, player: Player, log: Log) -> None:
+        self.player, self._log, self.action_ids = player, log, log.action_ids
+        self.widest = player.scorer.widest * (log.records.places if player.scorer.reads_items else 1)
+        self._stock, self._numbers = stock_for(player, log)
 
     def begin(self, rows: Ints) -> None:
-        self._next_pairs = in_step(self._pairs.batches(self._log, rows)) if self._pairs else None
+        self._as_played = self._stock.reader(self._log, rows, self._numbers)
 
     def play(self, decisions: Decisions) -> Play:
-        candidates = decisions.candidates
-        if candidates is None:
-            candidates = self._log.records.candidates(decisions.rows)
-        is_candidate = candidates >= 0
-        in_stock = np.where(is_candidate, self._numbers[candidates], -1)
-        pairs = self._next_pairs(len(decisions)) if self._next_pairs else None
-        scores = self._stock.scores(decisions.features, in_stock, pairs)
-        every = self._rule.probabilities(scores, np.where(is_candidate, in_stock.clip(min=0), -1), in_stock >= 0)
-        return Play(decisions.at_logged_action(every), every, scores=scores * (in_stock >= 0))
+        shape = len(decisions), decisions.candidates.width
+        candidates = self._as_played(np.broadcast_to(decisions.candidates.numbers, shape))
+        every, scores = self.player.play(decisions.features, candidates)
+        return Play(decisions.at_logged_action(every), every, scores=scores * candidates.is_scored)
+
+
+def player_target(player: Player, log: Log) -> Target:
+    """Where the log says what could be chosen in each row, the policy chooses among just that."""
+    if player.scorer.reads_items or has_candidates(log):
+        return RestrictedTarget(player, log)
+    return FreeTarget(player, log.action_ids)
+
+
+def stock_for(player: Player, log: Log) -> tuple[Stock, Ints]:
+    """The player's stock with the log's items, and the number in it of each of the log's actions."""
+    own, encoding = Catalogue(player.actions), player.candidate_encoding
+    items, name = log.catalogue, log.records.table.name
+    is_local = items is not None and items.ids_are_local
+    # Items with no ids of their own are found by their features, in the policy's own log as in any other.
+    if player.actions is log.action_ids and not (is_local and encoding):
+        return Stock(own, encoding), np.arange(len(own))
+    if encoding and items is not None and items.features is not None:
+        stock = Stock(own, encoding, items)
+        return stock, stock.everything
+    if is_local:
+        raise InputError(f"The policy knows its actions by their ids, and those of {name} have none.")
+    numbers = own.numbers(as_column(list(log.action_ids)))
+    if encoding and (numbers == UNKNOWN).any():
+        raise InputError(f"The item {log.action_ids[numbers.argmin()]!r} of {name} is new to the policy. Pass --items.")
+    return Stock(own, encoding), np.where(numbers == UNKNOWN, len(own), numbers)
 
 
 class AnsweringTarget(Target):
@@ -137,7 +166,7 @@ class AnsweringTarget(Target):
             return _playing(answers, decisions)
         if self._match is None:
             return Play(decisions.at_logged_action(answers), answers)
-        every = decisions.by_place(self._match(answers))
+        every = decisions.candidates.pick(self._match(answers))
         return Play(decisions.at_logged_action(every), every, answers)
 
 
@@ -151,9 +180,19 @@ class SingleActionTarget(Target):
         return _playing(np.full(len(decisions), self._action), decisions)
 
 
+class FixedOrderTarget(Target):
+    """Plays the candidate with the highest of these `merits`, which has one for each of the log's actions."""
+
+    def __init__(self, merits: Floats, log_ids: Sequence[ActionId]) -> None:
+        self._merits, self.action_ids = merits, log_ids
+
+    def play(self, decisions: Decisions) -> Play:
+        every = ChoiceRule().probabilities(self._merits[decisions.candidates.numbers], decisions.candidates)
+        return Play(decisions.at_logged_action(every), every)
+
+
 def _playing(actions: Ints, decisions: Decisions) -> Play:
-    candidates = np.arange(decisions.action_count) if decisions.candidates is None else decisions.candidates
-    every = (candidates == actions[:, None]).astype(float)
+    every = (decisions.candidates.numbers == actions[:, None]).astype(float)
     return Play(decisions.at_logged_action(every), every)
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any, Literal
 
@@ -10,51 +10,33 @@ import numpy as np
 from scipy.special import ndtri
 
 from banditcert.certification import caveats
+from banditcert.certification.claims import BETTER, WORSE, Limits
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
 from banditcert.certification.findings import Findings
-from banditcert.certification.limits import Limits
 from banditcert.certification.sample_size import POWER, rounded_up
 from banditcert.certification.single_actions import SingleActions
+from banditcert.certification.targets import RestrictedTarget, Target
 from banditcert.certification.weights import Weights
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 from banditcert.logs.times import as_iso
+from banditcert.serving.player import feature_names
 
 _TINY_SAMPLE, _FEW_REWARDS = 5, 100
 _MOST_VALUE_ROWS = 2_000_000
 
 
-@dataclass(frozen=True)
-class Subject:
-    """What a certificate is about, in the user's terms.
-
-    Attributes:
-        method: how the policy was made.
-        action_ids: its actions, if they are known.
-        features: the columns that it uses, if they are known.
-        baseline: the name of what it is compared with.
-        is_restricted: whether it was judged as choosing among each row's candidates alone.
-        notes: whatever else the user should know.
-    """
-
-    method: str
-    action_ids: Sequence[ActionId] = ()
-    features: Sequence[str] = ()
-    baseline: str = LOGGER
-    notes: Sequence[str] = ()
-    is_restricted: bool = False
-
-
-def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certificate:
+def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Findings) -> Certificate:
+    """Its `method` is "given", and its notes are those on the log and the limits."""
     weights, estimates, fault = findings.weights, findings.estimates, findings.fault
-    limits = Limits() if fault else _ordered(findings.limits)
+    limits = _ordered(findings.limits)
     is_too_thin = weights.effective_sample_size < _TINY_SAMPLE
     if is_too_thin:  # widening a limit keeps it true
         limits = replace(limits, gain_lower=min(limits.gain_lower, 0), gain_upper=max(limits.gain_upper, 0))
     logger = estimates.logging_value
-    baseline = logger if subject.baseline == LOGGER else estimates.value(estimates.baseline)
+    baseline = logger if baseline_name == LOGGER else estimates.value(estimates.baseline)
     estimate = min(max(estimates.value(estimates.policy), limits.lower), limits.upper)
 
     verdict, problems = _verdict(limits), log_warnings(log)
@@ -66,7 +48,7 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
                 _imprecision(findings),
                 _more_rows(len(log), estimate - baseline, limits, findings.delta),
             )
-    shares = _with_values(_shares(log, weights, subject.action_ids), log)
+    shares = _with_values(_shares(log, weights, policy.action_ids), log)
     warnings = [
         *filter(None, [fault]),
         *problems,
@@ -74,9 +56,8 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         *spelling_warnings(log),
     ]
     notes = [
-        *subject.notes,
         *log.notes,
-        *([] if fault else caveats.notes(log, findings, subject.baseline, estimate, shares)),
+        *([] if fault else caveats.notes(log, findings, baseline_name, estimate, shares)),
     ]
     by_estimator = weights.estimates
     if estimates.policy.doubly_robust is not None:
@@ -91,7 +72,7 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         for time, rows, then in findings.history
     ]
     return Certificate(
-        method=subject.method,
+        method="given",
         certified_by="nothing" if fault else findings.certified_by,
         delta=float(findings.delta),
         anytime=findings.anytime,
@@ -103,7 +84,7 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         lower_is_better=bool(log.lower_is_better),
         verdict=verdict,
         logging_value=log.in_own_units(logger),
-        baseline=subject.baseline,
+        baseline=baseline_name,
         baseline_value=log.in_own_units(baseline),
         estimate=log.in_own_units(estimate),
         **figures,
@@ -118,8 +99,8 @@ def issue_certificate(log: Log, subject: Subject, findings: Findings) -> Certifi
         weight_counts=[{"up_to": 2.0**power, "rows": rows} for power, rows in sorted(weights.powers.items())],
         estimates={name: log.in_own_units(value) for name, value in by_estimator.items()},
         actions=shares,
-        features=list(subject.features),
-        assumptions=caveats.assumptions(log, findings, subject.is_restricted),
+        features=feature_names(policy.player) if policy.player else [],
+        assumptions=caveats.assumptions(log, findings, isinstance(policy, RestrictedTarget)),
         warnings=warnings,
         notes=notes,
         reward_name=log.spec.reward,
@@ -140,9 +121,9 @@ def _ordered(limits: Limits) -> Limits:
 
 
 def _verdict(limits: Limits) -> Literal["better", "worse", "inconclusive"]:
-    if limits.gain_lower > 0:
+    if BETTER.holds(limits.gain_lower):
         return "better"
-    return "worse" if limits.gain_upper < 0 else "inconclusive"
+    return "worse" if WORSE.holds(limits.gain_upper) else "inconclusive"
 
 
 def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from banditcert import estimators
-from banditcert.certification.batches import Played
+from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
 
@@ -33,7 +33,7 @@ class Weights:
         self._sum += float(weights.sum())
         self._square_sum += float(weights @ weights)
         self.rewarded += int(np.count_nonzero(decisions.rewards))
-        np.add.at(self.logged, decisions.action_numbers, 1.0 if decisions.counts is None else decisions.counts)
+        np.add.at(self.logged, decisions.actions, 1.0)
         if play.own is not None:
             self.played = play.own.sum(0) + (0 if self.played is None else self.played)
         elif play.every is not None:
@@ -61,10 +61,10 @@ class Weights:
     def _add_by_action(self, decisions: Decisions, every: Floats) -> None:
         if self.played is None:
             self.played = np.zeros(len(self.logged))
-        if decisions.candidates is None:
+        if decisions.candidates.listed is None:
             self.played += every.sum(0)
         else:  # an empty place adds 0
-            np.add.at(self.played, decisions.candidates.ravel(), every.ravel())
+            np.add.at(self.played, decisions.candidates.listed.ravel(), every.ravel())
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
         top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]

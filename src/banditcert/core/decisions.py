@@ -1,73 +1,106 @@
-"""Logged decisions in the form that learners and certificates take them."""
+"""Logged decisions, in the one form that learners, policies and certificates take them."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
-from banditcert.core.matrices import Matrix, stack_rows
+from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.batching import RowBatch
+from banditcert.core.matrices import Matrix
+
+NO_CANDIDATE = -1  # pads a short list
+
+
+@dataclass(frozen=True)
+class Candidates(RowBatch):
+    """What each of n rows may choose among. Each candidate has a place in its row.
+
+    Attributes:
+        action_count: K. Actions are numbered from 0, and K itself stands for any action that a policy has not met.
+        listed: (n, places) the number of the action in each place, or NO_CANDIDATE. If it is None, every row has all
+            K actions, and their places are their numbers.
+        features: (n, places, e) for a model that reads them: the item's features, and then its pair's with the row.
+        keys: (n, places) with `features`, a hash by which the model knows an item again.
+    """
+
+    action_count: int
+    listed: Ints | None = None
+    features: Floats | None = None
+    keys: Ints | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of places in a row."""
+        return self.action_count if self.listed is None else self.listed.shape[1]
+
+    @property
+    def numbers(self) -> Ints:
+        """The number of the action in each place. Where all rows are alike, one row stands for them."""
+        return np.arange(self.action_count)[None] if self.listed is None else self.listed
+
+    @property
+    def is_real(self) -> Mask:
+        """Which of `numbers` are candidates, and not padding."""
+        return self.numbers != NO_CANDIDATE
+
+    @property
+    def is_scored(self) -> Mask:
+        """Which of those a model can score. It must have met the action, or be given its features."""
+        return self.is_real & ((self.numbers < self.action_count) | (self.features is not None))
+
+    def pick(self, table: Floats) -> Floats:
+        """From an (n, K) table of all the actions, each row's entries for its candidates. Other places get 0."""
+        if self.listed is None:
+            return table
+        is_known = self.is_real & (self.listed < self.action_count)
+        return np.take_along_axis(table, self.listed * is_known, 1) * is_known
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decisions:
+class Decisions(RowBatch):
     """A batch of a log's rows. It knows nothing of the file that they came from.
 
     Attributes:
         rows: (n,) their positions in the log.
         features: (n, d) the encoded contexts, as a NumPy array or a SciPy `csr_array`.
-        action_count: K, the number of actions that each row could choose among, or the most that any could.
-        actions: (n,) the place of the one that was taken, from 0 to K - 1.
+        candidates: what each row could choose among.
+        actions: (n,) the number of the action that was taken.
         propensities: (n,) the probability with which the logging policy took it.
         rewards: (n,) scaled to [0, 1], where higher is better.
-        distribution: (n, K) the logging policy's probability of every action, where that is known and was asked for.
+        distribution: (n, places) the logging policy's probability of every candidate, if it is known and was asked for.
         users: (n,) a number for the user behind each row, where users repeat.
-        candidates: (n, K) the number of the action in each place, or -1 where the place is empty. If it is None,
-            every row has the same K actions, and their places are their numbers.
-        counts: (n,) how many of the logger's decisions each row stands for, where rows were picked by their action.
-            `propensities` and `distribution` are then those among the picked rows.
+        counts: (n,) how many of the log's rows each stands for, in a sample that favours some.
     """
 
     rows: Ints
     features: Matrix
-    action_count: int
+    candidates: Candidates
     actions: Ints
     propensities: Floats
     rewards: Floats
     distribution: Floats | None = None
     users: Ints | None = None
-    candidates: Ints | None = None
     counts: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, places: slice | Ints) -> Self:
-        """The decisions at these places in the batch."""
-        return replace(self, **{name: value[places] for name, value in vars(self).items() if np.ndim(value)})
-
-    @classmethod
-    def joined(cls, batches: Sequence[Self]) -> Self:
-        """One or more batches of the same log, one after another."""
-        arrays = [name for name, value in vars(batches[0]).items() if np.ndim(value)]
-        joined: dict[str, Any] = {name: stack_rows([vars(each)[name] for each in batches]) for name in arrays}
-        return replace(batches[0], **joined)
-
     @property
-    def action_numbers(self) -> Ints:
-        """(n,) the number of each action that was taken, among all of the log's."""
-        return self.actions if self.candidates is None else self.candidates[np.arange(len(self)), self.actions]
+    def action_count(self) -> int:
+        return self.candidates.action_count
 
-    def by_place(self, table: Floats) -> Floats:
-        """From a table with a column for each of the log's actions, the (n, K) entries of each row's candidates."""
-        if self.candidates is None:
-            return table
-        return np.take_along_axis(table, self.candidates, 1) * (self.candidates >= 0)
+    @cached_property
+    def places(self) -> Ints:
+        """(n,) the place of the action that was taken among its row's candidates."""
+        listed = self.candidates.listed
+        return self.actions if listed is None else (listed == self.actions[:, None]).argmax(1)
 
     def at_logged_action(self, table: Floats) -> Floats:
-        """From an (n, K) table, each row's entry for the action that was taken."""
-        return table[np.arange(len(self)), self.actions]
+        """From an (n, places) table, each row's entry for the action that was taken."""
+        return table[np.arange(len(self)), self.places]
 
 
 class DecisionSource(Protocol):

@@ -2,71 +2,49 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.decisions import Decisions
-from banditcert.core.feedback import Feedback
+from banditcert.core.decisions import Candidates, Decisions
 from banditcert.core.files import StrPath, atomic, reading
 from banditcert.experiments.job import Record
 from banditcert.policies.linear import CHUNK_ROWS
 
 
-@dataclass(frozen=True)
-class SimulatedLog:
-    """Bandit feedback on a classification dataset. Round i has the context in row `context_rows[i]` of its features."""
-
-    context_rows: Ints
-    action_count: int
-    actions: Ints
-    rewards: Floats
-    propensities: Floats
-    distribution: Floats | None = None
-
-    def __len__(self) -> int:
-        return len(self.actions)
-
-    def feedback(self) -> Feedback:
-        """For the trainer."""
-        return Feedback(self.actions, -self.rewards, self.propensities, self.distribution)
+def simulated(context_rows: Ints, action_count: int, **feedback: Any) -> Decisions:
+    """Rounds on a dataset. Their `rows` are those of its features, which many logs share, so they hold none."""
+    no_features = np.empty((len(context_rows), 0))
+    return Decisions(rows=context_rows, features=no_features, candidates=Candidates(action_count), **feedback)
 
 
 @dataclass(frozen=True)
 class SimulatedDecisions:
-    """A `DecisionSource`: a simulated log with the dataset's features."""
+    """A `DecisionSource`: a simulated log with the dataset's features, and its rounds numbered in their order."""
 
-    log: SimulatedLog
+    log: Decisions
     features: Floats
 
     def batches(self, rows: Ints, widest: int = 1, with_distribution: bool = False) -> Iterator[Decisions]:
-        log = self.log
         for start in range(0, len(rows), CHUNK_ROWS):
-            rounds = rows[start : start + CHUNK_ROWS]
-            yield Decisions(
-                rows=rounds,
-                features=self.features[log.context_rows[rounds]],
-                action_count=log.action_count,
-                actions=log.actions[rounds],
-                propensities=log.propensities[rounds],
-                rewards=log.rewards[rounds],
-                distribution=log.distribution[rounds] if with_distribution and log.distribution is not None else None,
-            )
+            some = self.log[rounds := rows[start : start + CHUNK_ROWS]]
+            yield replace(some, rows=rounds, features=self.features[some.rows])
 
 
-def save_log(path: StrPath, record: Record, log: SimulatedLog) -> None:
+def save_log(path: StrPath, record: Record, log: Decisions) -> None:
     assert log.distribution is not None
-    columns = {"row": log.context_rows, "action": log.actions, "reward": log.rewards, "propensity": log.propensities}
+    columns = {"row": log.rows, "action": log.actions, "reward": log.rewards, "propensity": log.propensities}
     columns |= {f"p_{action}": column for action, column in enumerate(log.distribution.T)}
     table = pa.table(columns, metadata={"banditcert": json.dumps(record)})
     with atomic(path) as scratch:
         pq.write_table(table, scratch, use_dictionary=False, write_page_checksum=True)
 
 
-def load_log(path: StrPath, with_distribution: bool) -> SimulatedLog:
+def load_log(path: StrPath, with_distribution: bool) -> Decisions:
     with reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
 
         def column(name: str) -> np.ndarray:
@@ -79,4 +57,6 @@ def load_log(path: StrPath, with_distribution: bool) -> SimulatedLog:
             distribution = np.empty((action_count, len(rows))).T
             for action in range(action_count):
                 distribution[:, action] = column(f"p_{action}")
-    return SimulatedLog(rows, action_count, actions, rewards, propensities, distribution)
+    return simulated(
+        rows, action_count, actions=actions, rewards=rewards, propensities=propensities, distribution=distribution
+    )

@@ -16,7 +16,7 @@ def run_learner(
     method: str, data: Dataset, logger: Floats, eta: float, path: str, delta: float, seed: int
 ) -> dict[str, Any]:
     simulated = load_log(path, with_distribution=False)
-    log = Log(data.x_train[simulated.context_rows], simulated.actions, simulated.rewards, simulated.propensities)
+    log = Log(data.x_train[simulated.rows], simulated.actions, simulated.rewards, simulated.propensities)
     result = learn(log, method, delta=delta, seed=seed)
     is_label = np.array(result.policy.actions) == data.y_test[:, None]
     return {

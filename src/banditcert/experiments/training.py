@@ -26,14 +26,14 @@ class JobTrainer:
     device: str
 
     def run(self, logs: Sequence[str], priors: Sequence[Floats]) -> list[Trained]:
-        rows = load_log(logs[0], with_distribution=False).context_rows  # every η0 has the same contexts
+        rows = load_log(logs[0], with_distribution=False).rows  # every η0 has the same contexts
         rows = rows[: self.job.training_rows(len(rows))]
         dense = self.job.objective_class.needs_distribution
         at_once = max(1, LOG_BYTES // (8 * len(rows) * (len(priors[0]) if dense else 4)))
         trained: list[Trained] = []
         for first in range(0, len(logs), at_once):
             group = range(first, min(first + at_once, len(logs)))
-            fits = {i: Fit(load_log(logs[i], dense).feedback()[: len(rows)], priors[i]) for i in group}
+            fits = {i: Fit(Feedback.of(load_log(logs[i], dense))[: len(rows)], priors[i]) for i in group}
             trained += self._train_group(fits, rows)
             del fits  # before the next group takes its memory
         return trained

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.decisions import Decisions
+from banditcert.core.decisions import NO_CANDIDATE, Candidates, Decisions
 from banditcert.core.matrices import Matrix
 from banditcert.features.encoding import Encoding
 from banditcert.logs.log import Log
-from banditcert.logs.offers import NO_CANDIDATE
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,12 @@ class EncodedLog:
         next_distributions = records.distributions(rows)
         table = self.log.context_columns.table
         for positions, features in self.encoding.batches(table, rows, max(widest, records.places)):
-            decisions = self._decisions(
-                positions, features, next_distributions(len(positions)) if with_distribution else None
-            )
-            if records.catalogue is not None or records.has_zeros:
-                decisions = _among(decisions, records.candidates(positions))
+            distribution = next_distributions(len(positions)) if with_distribution else None
+            decisions = self._decisions(positions, features, distribution)
+            if has_candidates(self.log):
+                listed = records.candidates(positions)
+                listed = listed if distribution is None else np.where(distribution > 0, listed, NO_CANDIDATE)
+                decisions = replace(decisions, candidates=Candidates(decisions.action_count, listed))
             yield decisions
 
     def load(self, rows: Ints, with_distribution: bool = False) -> Decisions:
@@ -46,18 +46,15 @@ class EncodedLog:
         return Decisions(
             rows=rows,
             features=features,
-            action_count=len(records.action_ids),
+            candidates=Candidates(len(records.action_ids)),
             actions=records.actions[rows].astype(int),
             propensities=records.propensities[rows],
             rewards=self.log.unit_rewards(rows),
             distribution=distribution,
             users=None if records.groups is None else records.groups[rows],
-            counts=None if records.counts is None else records.counts[rows],
         )
 
 
-def _among(decisions: Decisions, candidates: Ints) -> Decisions:
-    places = (candidates == decisions.actions[:, None]).argmax(1)
-    if decisions.distribution is not None:
-        candidates = np.where(decisions.distribution > 0, candidates, NO_CANDIDATE)
-    return replace(decisions, actions=places, action_count=candidates.shape[1], candidates=candidates)
+def has_candidates(log: Log) -> bool:
+    """Whether the log says what could be chosen in each row: by items, by lists, or by the logger's zeros."""
+    return log.catalogue is not None or log.records.has_zeros

@@ -202,6 +202,9 @@ class Encoding:
         )
 
 
+NO_COLUMNS = Encoding((), np.empty((4, 0)), intercept=False)
+
+
 def _write_numbers(block: Floats, feature: Feature, batch: Batch, scaling: Floats) -> None:
     """Encode a number or a vector into `block`, which is all 0 and has a last column for its flag if it has one."""
     values, numbers = feature.numbers(batch), block[:, : feature.size]

@@ -3,16 +3,18 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
 from banditcert.core.hashing import context_hashes, mix
 from banditcert.core.matrices import as_dense, commonest_columns, dense_columns
 from banditcert.core.storage import State
-from banditcert.features.encoding import Encoding
+from banditcert.features.encoding import NO_COLUMNS, Encoding
 from banditcert.features.survey import fit_encoding
 from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.cells import Batch
@@ -20,7 +22,6 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ITEM_CELLS, batch_rows
 from banditcert.logs.log import Log
-from banditcert.logs.offers import NO_CANDIDATE
 from banditcert.logs.pairs import PairColumns
 from banditcert.logs.tables import Table, in_memory
 
@@ -39,6 +40,15 @@ class EncodedItems:
 
     features: Floats
     keys: Ints
+
+    def numbers_of(self, keys: Ints) -> Ints:
+        """The number of the item that has each key. For a key that none has, it is the number of items."""
+        places = np.searchsorted(self.keys, keys, sorter=self._order).clip(max=len(self.keys) - 1)
+        return np.where(self.keys[self._order[places]] == keys, self._order[places], len(self.keys))
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.keys, kind="stable")
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +125,7 @@ class PairEncoding:
     def fit(cls, log: Log, rows: Ints) -> Self:
         """Fit to the pairs of the first few of the sorted `rows`."""
         if not log.pair_columns:
-            return cls(PairColumns(), Encoding((), np.empty((4, 0)), intercept=False))
+            return cls(PairColumns(), NO_COLUMNS)
         table, records = log.context_columns.table, log.records
         some = rows[: max(_SURVEY_PAIRS // records.places, 20)]
         batch = max(table.batches(log.pair_columns.columns(table), some, len(some)), key=len)
@@ -150,6 +160,38 @@ class PairEncoding:
     def from_state(cls, state: State) -> Self:
         columns = PairColumns(tuple(state.settings["lists"]), tuple(state.settings["prefixes"]))
         return cls(columns, Encoding.from_state(state.part("encoding")))
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateEncoding:
+    """How a policy sees candidates that have features. `items` are its own, in the order of its actions."""
+
+    item_encoding: ItemEncoding
+    pair_encoding: PairEncoding
+    items: EncodedItems
+
+    @property
+    def width(self) -> int:
+        """The number of a candidate's features: the item's, with their intercept, and then the pair's."""
+        return self.item_encoding.width + self.pair_encoding.width
+
+    @property
+    def feature_names(self) -> list[str]:
+        of_items = [f"{feature.name} of the item" for feature in self.item_encoding.encoding.features]
+        return of_items + [feature.name for feature in self.pair_encoding.encoding.features]
+
+    def state(self) -> State:
+        state = State({}, {"features": self.items.features, "keys": self.items.keys})
+        state = state.with_part("item_encoding", self.item_encoding.state())
+        return state.with_part("pair_encoding", self.pair_encoding.state())
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        item_encoding = ItemEncoding.from_state(state.part("item_encoding"))
+        items = EncodedItems(state.arrays["features"], state.arrays["keys"])
+        if items.features.shape != (*items.keys.shape, item_encoding.width) or not np.isfinite(items.features).all():
+            raise InputError("The saved model is damaged: its items' features do not fit their encoding.")
+        return cls(item_encoding, PairEncoding.from_state(state.part("pair_encoding")), items)
 
 
 def id_hashes(ids: Sequence[ActionId]) -> Ints:

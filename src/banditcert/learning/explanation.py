@@ -1,11 +1,13 @@
 """Describing any learned policy: the features that it leans on, and a small tree that plays much as it does."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.learning.learner import Fitted
+from banditcert.core.decisions import Candidates
+from banditcert.core.seeds import stream
 from banditcert.learning.rules.bins import binned_columns, sources_of
 from banditcert.learning.rules.gains import Gains
 from banditcert.learning.rules.pruning import choices, merged, pruned
@@ -13,20 +15,21 @@ from banditcert.learning.rules.search import best_tree
 from banditcert.learning.rules.wording import Wording
 from banditcert.learning.training_data import TrainingData
 from banditcert.models.columns import Columns
-from banditcert.models.scorer import Scorer
+from banditcert.serving.player import Player
 
 _ROWS, _SHUFFLED_ROWS, _MOST_FEATURES, _MOST_TREE_COLUMNS = 4000, 400, 20, 10
 _FEWEST_ROWS, _STRICTNESS, _SMALLEST_LEAF_SHARE = 100, 3.0, 0.02
 
 
-def explain(fitted: Fitted, training: TrainingData, rng: np.random.Generator) -> dict[str, Any]:
-    """The certificate's `importances` and, unless the policy has rules of its own, `rules` and `rules_agreement`."""
-    scorer, encoding = fitted.scorer, training.encoding
-    if not isinstance(scorer, Scorer) or encoding.is_sparse or len(training) < _FEWEST_ROWS:
-        return {}
+def explain(player: Player, training: TrainingData, seed: int, rules: list[dict[str, Any]]) -> dict[str, Any]:
+    """The certificate's `importances` and `rules`. Unless the policy has `rules` of its own, also `rules_agreement`."""
+    encoding, rng = training.encoding, stream(seed, "explanation")
+    if player.scorer.reads_items or encoding.is_sparse or len(training) < _FEWEST_ROWS:
+        return {"rules": rules}
+    player, every = replace(player, rule=replace(player.rule, floor=0)), Candidates(len(player.actions))
     features = training.decisions(most=_ROWS).features
     features = features[rng.permutation(len(features))]
-    played = fitted.rule.before_floor(scorer.scores(features))
+    played = player.play(features, every)[0]
     leanings = _leanings(features, played)
 
     ends = np.cumsum([feature.size + feature.flags_missing for feature in encoding.features], dtype=int)
@@ -38,13 +41,13 @@ def explain(fitted: Fitted, training: TrainingData, rng: np.random.Generator) ->
     for place in likeliest:
         shuffled = features[:_SHUFFLED_ROWS].copy()
         shuffled[:, blocks[place]] = np.roll(shuffled[:, blocks[place]], 1, axis=0)
-        changes = fitted.rule.before_floor(scorer.scores(shuffled)) - played[:_SHUFFLED_ROWS]
+        changes = player.play(shuffled, every)[0] - played[:_SHUFFLED_ROWS]
         importances[encoding.features[place].name] = float(np.abs(changes).sum(1).mean() / 2)
     ranked = dict(
         sorted(((name, share) for name, share in importances.items() if share > 1e-3), key=lambda item: -item[1])
     )
-    if "rules" in fitted.facts:
-        return {"importances": ranked}
+    if rules:
+        return {"importances": ranked, "rules": rules}
     return {"importances": ranked} | _approximation(features, played, ranked, training)
 
 

@@ -4,12 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any
 
-from banditcert.certification.pac_bayes import Posterior
-from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
-from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer
 from banditcert.policies.choice import ChoiceRule
 
@@ -22,15 +19,15 @@ class Fitted:
         scorer: the fitted model.
         rule: how its scores become probabilities. `learn` adds the floor.
         trials: the candidates that were compared, for the report. Each has a `score` in [0, 1], or None.
-        facts: further fields of the certificate, such as the policy's rules.
-        posterior: only from a learner that its own bound certifies.
+        rules: where the policy is a few rules, the certificate's field of that name.
+        rules_sql: likewise.
     """
 
-    scorer: Scorer | ItemModel
+    scorer: Scorer
     rule: ChoiceRule = field(default_factory=ChoiceRule)
     trials: list[dict[str, Any]] = field(default_factory=list)
-    facts: dict[str, Any] = field(default_factory=dict)
-    posterior: Posterior | None = None
+    rules: list[dict[str, Any]] = field(default_factory=list)
+    rules_sql: str | None = None
 
 
 class Learner(ABC):
@@ -48,7 +45,7 @@ class Learner(ABC):
 
     # Whether the contexts must reach `fit` as the user gave them, with no scaling and no intercept.
     takes_raw_contexts = False
-    # Whether `fit` heeds `training.spending`, the actions' costs and the caps.
+    # Whether it takes costs and caps. `learn` heeds them for a scorer with a unit. Otherwise see `training.spending`.
     handles_spending = False
     # Whether `learn` spends a little time on describing the policy for its report.
     is_explained = True
@@ -65,13 +62,5 @@ class Learner(ABC):
         """Fit a scorer with one score for each of `training.action_ids`."""
 
     def unmet_need(self, log: Log) -> str | None:
-        """What this learner needs and the log lacks, in a few words. None if it can run."""
-        return None
-
-    def can_spare_exploration(self, log: Log, rows: Ints) -> bool:
-        """Whether `fit` can do with fewer rows in which the logger explored. It must judge by `rows` alone."""
-        return False
-
-    def share_for_own_bound(self, log: Log) -> float | None:
-        """The share of the log that the learner's own bound trains on and certifies. None if held-out rows certify."""
+        """What this learner needs and the log of the training rows lacks, in a few words. None if it can run."""
         return None

@@ -87,8 +87,7 @@ def check_fitted(method: str, fitted: Any, training: TrainingData) -> None:
     if not isinstance(fitted, Fitted) or not isinstance(fitted.scorer, Scorer):
         raise InputError(f"{method}: fit must return Fitted(scorer), with a Scorer such as LinearScorer.")
     with blamed_on(method, "gave a scorer that cannot score the log's features"):
-        scores = np.asarray(
-            fitted.scorer.scores(training.encoding.matrix(training.log.context_columns.table, training.rows[:2]))
-        )
-    if scores.shape != (wanted := (2, len(training.action_ids))) or not np.isfinite(scores).all():
+        sample = training.sample_for(fitted.scorer, most_rows=2, most_cells=0)
+        scores = np.asarray(fitted.scorer.candidate_scores(sample.features, sample.candidates))
+    if scores.shape != (wanted := (2, sample.candidates.width)) or not np.isfinite(scores).all():
         raise InputError(f"{method}: the scores of 2 rows must be finite and of the shape {wanted}, not {scores!r}.")

@@ -1,66 +1,113 @@
-"""The rows that a learner may see."""
+"""The rows that a learner is handed. It cannot reach any others."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from banditcert.core.arrays import Ints
-from banditcert.core.decisions import Decisions
+from banditcert.core.arrays import Ints, Mask
+from banditcert.core.decisions import NO_CANDIDATE, Candidates, Decisions
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import thinned
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
+from banditcert.features.offers import CandidateEncoding, ItemEncoding, PairEncoding
 from banditcert.features.survey import fit_encoding
 from banditcert.learning.spending import Spending
+from banditcert.logs.catalogue import Catalogue
+from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import MAX_FEATURES, batch_rows
 from banditcert.logs.log import Log
+from banditcert.models.scorer import Scorer
+from banditcert.policies.choice import ChoiceRule
+from banditcert.serving.player import Player
+from banditcert.serving.stock import Stock
 
 # A fit sees a random sample of a log that is larger than this. Certificates use every row of their part.
 MOST_ROWS, MOST_CELLS = 2_000_000, 200_000_000
+_MOST_PRODUCTS, _FEWEST_ITEM_COLUMNS = 2_000_000, 16  # of a context's feature and an item's
 
 
+@dataclass
 class TrainingData:
-    """Loads the training part of a log on request. That part alone decides the encoding and the actions.
+    """Loads the training rows on request. They alone decide the encodings and the actions.
 
     Attributes:
-        log: the whole log. A learner must look at nothing in it but `rows`, and the items.
-        rows: the positions of the training rows.
-        encoding: how the contexts were turned into features.
-        action_ids: the actions that the policy may play. Decisions number them in this order.
-        notes: what the user should know about those two.
-        bound_rows: rows that the learner may also train on, because its own bound certifies them. Usually None.
+        log: the training rows, as a log of their own.
+        encoding: how the contexts are turned into features.
+        is_playable: for each of the log's actions, whether the policy may play it.
+        action_ids: those that it may play. Decisions number them in this order.
+        notes: what the user should know of the fit. A learner may add to them.
+        rng: draws the samples of a large log.
         spending: the actions' costs and the caps on them, if there are any.
     """
 
-    def __init__(
-        self,
-        log: Log,
-        rows: Ints,
-        rng: np.random.Generator,
-        raw_contexts: bool = False,
-        bound_rows: Ints | None = None,
-        takes_sparse: bool = False,
-    ) -> None:
-        self.encoding, self.notes = fit_encoding(log.context_columns, rows, raw_contexts)
-        if self.encoding.is_sparse and not takes_sparse:
-            self.encoding = _densified(self.encoding, log)
-        self.bound_rows = bound_rows
-        self.spending: Spending | None = None
-        self.log, self.rows, self._rng = log, rows, rng
-        self._is_playable = np.bincount(log.records.actions[rows], minlength=len(log.action_ids)) > 0
-        if log.records.actions_declared or raw_contexts:
-            self._is_playable[:] = True
-        self.action_ids = log.action_ids
-        if not self._is_playable.all():
-            self.action_ids = tuple(log.action_ids[index] for index in np.flatnonzero(self._is_playable))
-        if len(self.action_ids) < 2:
+    log: Log
+    encoding: Encoding
+    is_playable: Mask
+    action_ids: tuple[ActionId, ...]
+    notes: list[str]
+    rng: np.random.Generator
+    spending: Spending | None = None
+
+    @classmethod
+    def of(cls, log: Log, rng: np.random.Generator, raw_contexts: bool = False, takes_sparse: bool = False) -> Self:
+        """The last two arguments are as a `Learner` declares them."""
+        encoding, notes = fit_encoding(log.context_columns, np.arange(len(log)), raw_contexts)
+        if encoding.is_sparse and not takes_sparse:
+            encoding = _densified(encoding, log)
+        is_playable = np.bincount(log.records.actions, minlength=len(log.action_ids)) > 0
+        is_playable |= log.records.actions_declared or raw_contexts
+        action_ids = log.action_ids
+        if left_out := np.count_nonzero(~is_playable):
+            action_ids = tuple(log.action_ids[number] for number in np.flatnonzero(is_playable))
+            notes.append(f"The policy leaves out {left_out} rare actions that no training row took.")
+        if len(action_ids) < 2:
             name = log.records.table.name
             raise InputError(f"{name} has one action in its training rows, so there is nothing to choose.")
-        if left_out := len(log.action_ids) - len(self.action_ids):
-            self.notes.append(f"The policy leaves out {left_out} rare actions that no training row took.")
+        return cls(log, encoding, is_playable, action_ids, notes, rng)
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.log)
+
+    def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS) -> Decisions:
+        """The training rows, or a random sample of them if they are very many, or more than `most`.
+
+        Every action is a candidate in them. Lists can be far larger than the rows, so `candidates` reads those apart.
+        """
+        rows: Ints = np.flatnonzero(self.is_playable[self.log.records.actions])
+        rows = thinned(rows, most, self.rng) if most < MOST_ROWS else rows
+        cells_a_row = self.encoding.cells_a_row * (2 if self.encoding.is_sparse else 1)  # a sparse cell has an index
+        cells_a_row += 8 * len(self.action_ids) if with_distribution else 0
+        rows = thinned(rows, min(MOST_ROWS, MOST_CELLS // cells_a_row), self.rng)
+        logged = EncodedLog(self.log, self.encoding).load(rows, with_distribution)
+        own_numbers = self.is_playable.cumsum() - 1
+        return replace(logged, actions=own_numbers[logged.actions], candidates=Candidates(len(self.action_ids)))
+
+    def candidates(self, rows: Ints, with_features: bool = False) -> Candidates:
+        """What the sorted `rows` could choose among. It takes rows × the longest list of memory, or of features."""
+        records = self.log.records
+        if records.lists is None and not records.has_zeros and not with_features:
+            return Candidates(len(self.action_ids))
+        listed = records.candidates(rows)
+        if records.has_zeros:
+            listed = np.where(records.distributions(rows)(len(rows)) > 0, listed, NO_CANDIDATE)
+        if not with_features:
+            return Candidates(len(self.action_ids), listed)
+        return self._stock.reader(self.log, rows, self._stock.everything)(listed)
+
+    def with_taken_items(self, decisions: Decisions) -> Decisions:
+        """The same sorted rows, each with one candidate: the item that was taken, with its features."""
+        stock, rows, taken = self._stock, decisions.rows, decisions.actions[:, None]
+        pair_encoding, pairs = self.candidate_encoding.pair_encoding, None
+        if pair_encoding.width:
+            parts, done = [], 0
+            for of_all in pair_encoding.batches(self.log, rows):
+                some = slice(done, done := done + len(of_all))
+                parts.append(of_all[self.log.records.candidates(rows[some]) == taken[some]])
+            pairs = np.concatenate(parts)[:, None]
+        return replace(decisions, candidates=stock.candidates(taken, pairs))
 
     @property
     def has_item_features(self) -> bool:
@@ -68,35 +115,43 @@ class TrainingData:
         items = self.log.catalogue and self.log.catalogue.features
         return bool((items and items.names) or self.log.pair_columns)
 
-    def visible_items(self) -> Ints:
+    @cached_property
+    def candidate_encoding(self) -> CandidateEncoding:
+        """For a log with items or lists of candidates."""
+        catalogue = self.log.catalogue
+        assert catalogue is not None
+        most_columns = max(_MOST_PRODUCTS // self.encoding.width, _FEWEST_ITEM_COLUMNS)
+        item_encoding, notes = ItemEncoding.fit(catalogue, most_columns, self._visible_items(catalogue))
+        self.notes += notes
+        pair_encoding = PairEncoding.fit(self.log, np.arange(len(self)))
+        return CandidateEncoding(item_encoding, pair_encoding, item_encoding.encode(catalogue))
+
+    def player(self, scorer: Scorer, rule: ChoiceRule) -> Player:
+        """What plays by a scorer that was fitted to these rows."""
+        items = self.candidate_encoding if scorer.reads_items else None
+        return Player(
+            actions=self.action_ids, encoding=self.encoding, scorer=scorer, rule=rule, candidate_encoding=items
+        )
+
+    def sample_for(self, scorer: Scorer, most_rows: int, most_cells: int) -> Decisions:
+        """Some rows with all their candidates, as this scorer plays in them. Scoring takes about `most_cells`."""
+        places = self.log.records.places
+        cells_a_row = places * scorer.widest if scorer.reads_items else max(scorer.widest, places)
+        decisions = self.decisions(most=min(most_rows, max(most_cells // cells_a_row, 2)))
+        return replace(decisions, candidates=self.candidates(decisions.rows, scorer.reads_items))
+
+    @property
+    def _stock(self) -> Stock:
+        return Stock(Catalogue(self.action_ids), self.candidate_encoding)
+
+    def _visible_items(self, catalogue: Catalogue) -> Ints:
         """The items that a fit may look at. Where the log itself brings them, those of other rows are off limits."""
-        records = self.log.records
-        if records.catalogue is None or not records.catalogue.ids_are_local:
-            return np.arange(len(records.action_ids))
-        is_offered = np.zeros(len(records.action_ids) + 1, bool)  # the last takes the padding
-        for start in range(0, len(self.rows), step := batch_rows(records.places)):
-            is_offered[records.candidates(self.rows[start : start + step])] = True
+        if not catalogue.ids_are_local:
+            return np.arange(len(catalogue))
+        records, is_offered = self.log.records, np.zeros(len(catalogue) + 1, bool)  # the last takes the padding
+        for start in range(0, len(self), step := batch_rows(records.places)):
+            is_offered[records.candidates(np.arange(start, min(start + step, len(self))))] = True
         return np.flatnonzero(is_offered[:-1])
-
-    def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS) -> Decisions:
-        """The training rows, or a random sample of them if they are very many, or more than `most`."""
-        return self._load(thinned(self.rows, most, self._rng) if most < MOST_ROWS else self.rows, with_distribution)
-
-    def bound_decisions(self, with_distribution: bool = False) -> Decisions:
-        """The same for `bound_rows`."""
-        assert self.bound_rows is not None
-        return self._load(self.bound_rows, with_distribution)
-
-    def _load(self, rows: Ints, with_distribution: bool) -> Decisions:
-        rows = rows[self._is_playable[self.log.records.actions[rows]]]
-        cells_a_row = (
-            2 if self.encoding.is_sparse else 1
-        ) * self.encoding.cells_a_row  # a sparse cell has an index too
-        cells_a_row += 8 * len(self.action_ids) if with_distribution else 0
-        rows = thinned(rows, min(MOST_ROWS, MOST_CELLS // cells_a_row), self._rng)
-        logged = EncodedLog(self.log, self.encoding).load(rows, with_distribution)
-        own_numbers = self._is_playable.cumsum() - 1
-        return replace(logged, actions=own_numbers[logged.actions], action_count=len(self.action_ids))
 
 
 def _densified(encoding: Encoding, log: Log) -> Encoding:

@@ -15,7 +15,6 @@ from banditcert.logs.cells import Batch, Column, as_column, as_plain_column, cel
 from banditcert.logs.limits import MAX_CANDIDATES
 from banditcert.logs.values import LISTS
 
-NO_CANDIDATE = -1  # pads a short list
 _SEPARATORS = "|;, "
 
 

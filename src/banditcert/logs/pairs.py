@@ -9,12 +9,13 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Ints
+from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
 from banditcert.logs.cells import Batch, Column, holds_lists, matches
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
-from banditcert.logs.offers import NO_CANDIDATE, Lists, cell_lists
+from banditcert.logs.offers import Lists, cell_lists
 from banditcert.logs.tables import Table, in_memory
 
 # Among so few items, columns named x_0, x_1, … may well be about something else.

@@ -10,6 +10,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.batching import in_step
+from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
 from banditcert.logs.arrow import pc
@@ -17,7 +18,7 @@ from banditcert.logs.catalogue import UNKNOWN, Catalogue
 from banditcert.logs.cells import Batch, distinct_texts, holds_numbers, matches
 from banditcert.logs.ids import GUARD, ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
-from banditcert.logs.offers import NO_CANDIDATE, Lists
+from banditcert.logs.offers import Lists
 from banditcert.logs.probabilities import Offered, read_distribution, read_propensities
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.support import Support
@@ -48,7 +49,6 @@ class Records:
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
     has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
     times_are_dates: bool = False  # and so are in seconds since 1970
-    counts: Floats | None = None  # as in `Decisions`
 
     @cached_property
     def places(self) -> int:

@@ -9,7 +9,7 @@ from banditcert.core.arrays import Floats
 from banditcert.core.storage import State
 from banditcert.kernels.functions import Kernel
 from banditcert.models.saved_arrays import saved_numbers
-from banditcert.models.scorer import Scorer
+from banditcert.models.scorer import Scorer, Unit, saved_unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,7 @@ class KernelScorer(Scorer):
     kernel: Kernel
     landmarks: Floats  # (L, d)
     weights: Floats  # (K, L)
+    unit: Unit = "rank"
 
     kind = "kernel"
 
@@ -37,4 +38,4 @@ class KernelScorer(Scorer):
     def from_state(cls, state: State) -> Self:
         landmarks = saved_numbers(state, "landmarks", (None, None))
         weights = saved_numbers(state, "weights", (None, len(landmarks)))
-        return cls(Kernel.from_dict(state.settings["kernel"]), landmarks, weights)
+        return cls(Kernel.from_dict(state.settings["kernel"]), landmarks, weights, saved_unit(state))

@@ -6,7 +6,7 @@ from typing import Self
 from banditcert.core.arrays import Floats
 from banditcert.core.storage import State
 from banditcert.models.saved_arrays import saved_numbers
-from banditcert.models.scorer import Scorer
+from banditcert.models.scorer import Scorer, Unit, saved_unit
 from banditcert.policies.linear import linear_scores
 
 
@@ -16,6 +16,7 @@ class LinearScorer(Scorer):
 
     weights: Floats  # (K, d)
     unit_length: bool = False
+    unit: Unit = "rank"
 
     kind = "linear"
 
@@ -31,4 +32,4 @@ class LinearScorer(Scorer):
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(saved_numbers(state, "weights", (None, None)), state.settings["unit_length"])
+        return cls(saved_numbers(state, "weights", (None, None)), state.settings["unit_length"], saved_unit(state))

@@ -20,6 +20,7 @@ class MeanScorer(Scorer):
     shares: Floats  # one for each member; they sum to 1
 
     kind = "mean"
+    unit = "reward"
 
     def scores(self, features: Floats) -> Floats:
         return np.sum([share * each.scores(features) for share, each in zip(self.shares, self.members, strict=True)], 0)

@@ -23,6 +23,7 @@ class NetworkScorer(Scorer):
     link: str  # a key of LINKS
 
     kind = "network"
+    unit = "reward"
 
     def scores(self, features: Floats) -> Floats:
         return LINKS[self.link](forward(self.layers, features.astype(np.float64, copy=False))[-1])

@@ -10,10 +10,12 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
-from banditcert.core.matrices import dense_columns
+from banditcert.core.decisions import Candidates
+from banditcert.core.matrices import Matrix, dense_columns
 from banditcert.core.storage import State
 from banditcert.models.links import sigmoid
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
+from banditcert.models.scorer import Scorer
 from banditcert.models.trees import TreeScorer
 
 NO_EFFECT = -1
@@ -41,20 +43,36 @@ class Interaction:
 
 
 @dataclass(frozen=True, eq=False)
-class PairScorer:
+class PairScorer(Scorer):
     """An interaction model, trees, or trees that correct an interaction model.
 
     Attributes:
+        effect_keys: the sorted keys of the items that have an effect of their own.
         interaction: it also gives the trees one of their features.
         trees: with one output, over `tree_features`.
         crossed: (some, 2) pairs of a context's feature and a side's, whose product and difference the trees see.
         interaction_share: 1 if the trees start from the interaction's logit, and 0 if they stand alone.
     """
 
+    effect_keys: Ints
     interaction: Interaction
     trees: TreeScorer | None = None
     crossed: Ints | None = None
     interaction_share: float = 1.0
+
+    kind = "pairs"
+    reads_items = True
+    unit = "reward"
+
+    def candidate_scores(self, features: Matrix, candidates: Candidates) -> Floats:
+        assert candidates.features is not None
+        assert candidates.keys is not None
+        rows = effect_rows(self.effect_keys, candidates.keys)
+        return self.rewards(features, candidates.features, rows, candidates.is_real)
+
+    @property
+    def widest(self) -> int:
+        return max(self.interaction.weights.shape[1], self.interaction.effects.shape[1])
 
     def rewards(self, contexts: Floats, sides: Floats, effect_rows: Ints, is_real: Mask) -> Floats:
         """(n, places) expected rewards. Only the places that `is_real` marks are meaningful."""
@@ -71,21 +89,29 @@ class PairScorer:
         return sigmoid(logits)
 
     def state(self) -> State:
-        state = State({"interaction_share": self.interaction_share}, dict(vars(self.interaction)))
+        arrays = {"effect_keys": self.effect_keys, **vars(self.interaction)}
+        state = State({"interaction_share": self.interaction_share}, arrays)
         if self.trees is None:
             return state
         return State(state.settings, state.arrays | {"crossed": self.crossed}).with_part("trees", self.trees.state())
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        weights = saved_numbers(state, "weights", (None, None))
-        interaction = Interaction(weights, saved_numbers(state, "effects", (None, None)))
+        keys, weights = state.arrays["effect_keys"], saved_numbers(state, "weights", (None, None))
+        interaction = Interaction(weights, saved_numbers(state, "effects", (len(keys), None)))
         if "trees" not in state.settings:
-            return cls(interaction)
+            return cls(keys, interaction)
         crossed = saved_indices(state, "crossed", (None, 2), max(weights.shape))
-        return cls(
-            interaction, TreeScorer.from_state(state.part("trees")), crossed, state.settings["interaction_share"]
-        )
+        trees = TreeScorer.from_state(state.part("trees"))
+        return cls(keys, interaction, trees, crossed, state.settings["interaction_share"])
+
+
+def effect_rows(effect_keys: Ints, keys: Ints) -> Ints:
+    """Each key's place among the sorted `effect_keys`, or NO_EFFECT."""
+    if not len(effect_keys):
+        return np.full(keys.shape, NO_EFFECT)
+    places = np.searchsorted(effect_keys, keys).clip(max=len(effect_keys) - 1)
+    return np.where(effect_keys[places] == keys, places, NO_EFFECT)
 
 
 def tree_features(contexts: Floats, sides: Floats, logits: Floats, crossed: Ints) -> Floats:

@@ -2,11 +2,15 @@
 
 import pkgutil
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self, TypeAlias, get_args
 
 from banditcert.core.arrays import Floats
+from banditcert.core.checks import require
+from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import Matrix
 from banditcert.core.storage import State
+from banditcert.models.links import sigmoid
 
 SCORERS = {
     "linear": "banditcert.models.linear:LinearScorer",
@@ -18,31 +22,56 @@ SCORERS = {
     "covered": "banditcert.models.covered:CoveredScorer",
     "sparse-linear": "banditcert.models.sparse:SparseLinearScorer",
     "subset": "banditcert.models.sparse:SubsetScorer",
+    "pairs": "banditcert.models.pairs:PairScorer",
 }
 
 
+# What scores mean: expected rewards from 0 to 1, their log-odds, or only which action is better.
+Unit: TypeAlias = Literal["reward", "logit", "rank"]
+
+
 class Scorer(ABC):
-    """Gives every action a score, where higher is better. A `ChoiceRule` decides what to do with the scores."""
+    """Gives every candidate a score, where higher is better. A `ChoiceRule` decides what to do with the scores.
+
+    A model of K fixed actions defines `scores`. One that `reads_items` defines `candidate_scores` instead.
+    """
 
     kind: ClassVar[str]  # its key in SCORERS
+    reads_items = False  # whether it needs `Candidates.features`
+    unit: Unit = "rank"  # costs and caps can be weighed against any other
 
-    @abstractmethod
-    def scores(self, features: Floats) -> Floats:
-        """(rows, K) float64 scores for (rows, d) encoded features."""
+    def scores(self, features: Matrix) -> Floats:
+        """(rows, K) float64 scores of all the actions, for (rows, d) encoded features."""
+        raise NotImplementedError(f"{type(self).__name__} has no scores for fixed actions.")
+
+    def candidate_scores(self, features: Matrix, candidates: Candidates) -> Floats:
+        """(rows, places) float64 scores of each row's candidates. Those of padding mean nothing."""
+        return candidates.pick(self.scores(features))
+
+    def as_rewards(self, scores: Floats) -> Floats:
+        """The expected rewards that its `scores` stand for."""
+        return sigmoid(scores) if self.unit == "logit" else scores
 
     @property
     @abstractmethod
     def widest(self) -> int:
-        """The most numbers that `scores` holds for one row. It sets the size of batches."""
+        """The most numbers that it holds for one row or, if it reads items, for one candidate. It sizes batches."""
 
-    @abstractmethod
     def state(self) -> State:
         """All that `from_state` needs."""
+        return State({}, {})
 
     @classmethod
-    @abstractmethod
     def from_state(cls, state: State) -> Self:
         """The scorer that gave this state. It may raise KeyError, TypeError or ValueError for any other."""
+        raise NotImplementedError(f"{cls.__name__} is never saved.")
+
+
+def saved_unit(state: State) -> Unit:
+    """For a kind of scorer whose unit varies. One that was saved with none only ranks."""
+    unit = state.settings.get("unit", "rank")
+    require(unit in get_args(Unit), "A saved model's unit", unit, " or ".join(get_args(Unit)))
+    return unit
 
 
 def scorer_state(scorer: Scorer) -> State:
@@ -53,7 +82,7 @@ def scorer_state(scorer: Scorer) -> State:
             f"The scorer {type(scorer).__name__} is code of your own, and code is never saved. Use the policy in "
             "memory, or fit one of the scorers in banditcert.models."
         )
-    return State({"kind": scorer.kind} | settings, arrays)
+    return State({"kind": scorer.kind, "unit": scorer.unit} | settings, arrays)
 
 
 def restore_scorer(state: State) -> Scorer:

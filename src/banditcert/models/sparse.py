@@ -13,7 +13,7 @@ from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
-from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
+from banditcert.models.scorer import Scorer, Unit, restore_scorer, saved_unit, scorer_state
 
 # A product with a dense table is several times faster, so weights are used in that form if it is this small.
 _MOST_TABLE_CELLS = 1 << 22
@@ -25,15 +25,16 @@ class SparseLinearScorer(Scorer):
 
     shared: Floats  # (d,)
     own: Matrix  # (d, K): a `csr_array`, or once loaded, `SparseRows`
+    unit: Unit = "rank"
 
     kind = "sparse-linear"
 
     @classmethod
-    def of_layer(cls, weights: Floats, biases: Floats) -> Self:
+    def of_layer(cls, weights: Floats, biases: Floats, unit: Unit) -> Self:
         """From (d, K) weights and (K,) biases. The last feature is always 1, so the biases become its weights."""
         parts = [Entries.of(weights[:-1]), Entries.of(weights[-1:] + biases)]
         parts[1] = parts[1]._replace(rows=parts[1].rows + len(weights) - 1)
-        return cls(np.zeros(len(weights)), from_entries(parts, (len(weights), len(biases))))
+        return cls(np.zeros(len(weights)), from_entries(parts, (len(weights), len(biases))), unit)
 
     def scores(self, features: Matrix) -> Floats:
         features = features.astype(np.float64)
@@ -64,7 +65,7 @@ class SparseLinearScorer(Scorer):
         shared, weights = saved_numbers(state, "shared", (None,)), saved_numbers(state, "weights", (None,))
         features = saved_indices(state, "features", weights.shape, len(shared))
         actions = saved_indices(state, "actions", weights.shape, count)
-        return cls(shared, SparseRows.of(features, actions, weights, (len(shared), count)))
+        return cls(shared, SparseRows.of(features, actions, weights, (len(shared), count)), saved_unit(state))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,9 @@ class SubsetScorer(Scorer):
     inner: Scorer
 
     kind = "subset"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "unit", self.inner.unit)
 
     def scores(self, features: Matrix) -> Floats:
         return self.inner.scores(dense_columns(features, self.columns))

@@ -73,6 +73,7 @@ class TreeScorer(Scorer):
     intercepts: Floats  # (K,)
 
     kind = "trees"
+    unit = "reward"
 
     def scores(self, features: Floats) -> Floats:
         logits = np.tile(self.intercepts, (len(features), 1))

@@ -8,6 +8,7 @@ import numpy as np
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath, as_path, atomic
 from banditcert.core.storage import Format, State, pack_arrays, unpack_arrays
+from banditcert.serving.migrations import with_items_apart
 
 
 def _add_tickets_and_half_life(saved: State) -> State:
@@ -24,7 +25,17 @@ def _add_tickets_and_half_life(saved: State) -> State:
     return State(saved.settings | added, saved.arrays | no_tickets)
 
 
-FORMAT = Format("banditcert.online", [_add_tickets_and_half_life])
+def _move_link_to_scorer(saved: State) -> State:
+    """In version 2, a contextual bandit's rule said whether its scores were logits."""
+    if not saved.settings.get("model"):
+        return saved
+    model = with_items_apart(saved.part("model"))
+    is_logit = model.settings["rule"].pop("link") == "sigmoid"
+    model.settings["scorer"]["unit"] = "logit" if is_logit else "reward"
+    return saved.with_part("model", model)
+
+
+FORMAT = Format("banditcert.online", [_add_tickets_and_half_life, _move_link_to_scorer])
 
 
 def write_state(path: StrPath, state: State) -> None:

@@ -5,11 +5,13 @@ import random
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.policies import exact
 
@@ -34,7 +36,8 @@ class ChoiceRule:
             greedy, which plays the largest of s, and shares ties evenly.
         sigma: σ, for the first two.
         floor: the share of the play that is instead spread evenly over the actions.
-        prices: any number of lists with a price for each action, which is taken off its score.
+        prices: any number of lists with a price for each action, and last one for any new item. A price is taken off
+            the expected reward.
         shares: the share of the play that goes by each of those lists.
     """
 
@@ -53,24 +56,27 @@ class ChoiceRule:
         if len(self.prices) != len(self.shares) or not is_mixture:
             raise InputError("A policy needs a share for each of its lists of prices, and these must sum to 1.")
 
-    def probabilities(self, scores: Floats, candidates: Ints | None = None, is_scored: Mask | None = None) -> Floats:
-        """(rows, K) probabilities for (rows, K) float64 `scores`.
+    @property
+    def weighs_rewards(self) -> bool:
+        """Whether its scores must be expected rewards."""
+        return bool(self.prices)
 
-        Args:
-            scores: for each action, or for each of the `candidates`.
-            candidates: (rows, K) the number of the action in each place, or -1 where there is none.
-            is_scored: (rows, K) False for a candidate that the model does not know, which gets only its floor.
+    def probabilities(self, scores: Floats, candidates: Candidates | None = None) -> Floats:
+        """(rows, places) probabilities for the float64 `scores` of the `candidates`, by default all the actions.
+
+        A candidate that could not be scored gets only its share of the floor.
         """
-        if candidates is None:
-            return with_floor(self.before_floor(scores), self.floor)
-        is_candidate = candidates >= 0
-        scores = scores if is_scored is None else np.where(is_scored, scores, RULED_OUT / 2)
-        chosen = self.before_floor(np.where(is_candidate, scores, RULED_OUT), candidates)
-        return is_candidate * ((1 - self.floor) * chosen + self.floor / is_candidate.sum(1, keepdims=True))
+        candidates = candidates or Candidates(scores.shape[1])
+        if candidates.listed is None:
+            return with_floor(self._before_floor(scores, candidates), self.floor)
+        is_real = candidates.is_real
+        scores = np.where(candidates.is_scored, scores, np.where(is_real, RULED_OUT / 2, RULED_OUT))
+        chosen = self._before_floor(scores, candidates)
+        return is_real * ((1 - self.floor) * chosen + self.floor / is_real.sum(1, keepdims=True))
 
     def probabilities_of_one(self, scores: Floats) -> list[float]:
         """The same for (1, K) `scores` of all the actions. Python's lists are then several times quicker than NumPy."""
-        if self.family != "greedy" or self.prices:
+        if self.family != "greedy" or self.weighs_rewards:
             return self.probabilities(scores)[0].tolist()
         (row,) = scores.tolist()
         if not math.isfinite(sum(row)):
@@ -79,16 +85,15 @@ class ChoiceRule:
         most = (1 - self.floor) * (1 / row.count(best)) + least
         return [most if score == best else least for score in row]
 
-    def before_floor(self, scores: Floats, candidates: Ints | None = None) -> Floats:
-        """The probabilities that the rule would give these `scores` of the `candidates` with a floor of 0."""
+    def _before_floor(self, scores: Floats, candidates: Candidates) -> Floats:
         if not self.prices:
             return self._chosen(scores)
-        places = slice(None) if candidates is None else candidates
-        mixed = [
-            share * self._chosen(scores - np.array(prices)[places])
-            for share, prices in zip(self.shares, self.prices, strict=True)
-        ]
-        return np.sum(mixed, axis=0)
+        by_prices = [self._chosen(scores - prices[candidates.numbers]) for prices in self._price_lists]
+        return np.sum([share * chosen for share, chosen in zip(self.shares, by_prices, strict=True)], axis=0)
+
+    @cached_property
+    def _price_lists(self) -> Floats:
+        return np.array(self.prices)
 
     def _chosen(self, scores: Floats) -> Floats:
         if not np.isfinite(scores).all():

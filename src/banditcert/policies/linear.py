@@ -71,5 +71,5 @@ class LinearPolicy:
         result = np.empty((len(features), len(weights)))
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)
-            result[rows] = rule.before_floor(linear_scores(weights, features[rows], self.family in NOISY_FAMILIES))
+            result[rows] = rule.probabilities(linear_scores(weights, features[rows], self.family in NOISY_FAMILIES))
         return result

@@ -17,4 +17,21 @@ def _scorers_by_kind(state: State) -> State:
     return State(settings, {}).with_part("scorer", scorer).with_part("encoding", encoding)
 
 
-FORMAT = Format("banditcert-policy", migrations=[_scorers_by_kind])
+def with_items_apart(state: State) -> State:
+    """In version 2, a model of items held their encodings, and its scorer of pairs one level down."""
+    if state.settings["scorer"]["kind"] != "items":
+        return state
+    items = state.part("scorer")
+    pairs = items.part("scorer")
+    scorer = State(pairs.settings | {"kind": "pairs"}, pairs.arrays | {"effect_keys": items.arrays["effect_keys"]})
+    return state.with_part("candidate_encoding", items).with_part("scorer", scorer)
+
+
+def _to_version_3(state: State) -> State:
+    """Version 2 had no price for new items."""
+    rule = state.settings["rule"]
+    rule = rule | {"prices": [[*prices, 0.0] for prices in rule.get("prices", ())]}
+    return with_items_apart(State(state.settings | {"rule": rule}, state.arrays))
+
+
+FORMAT = Format("banditcert-policy", migrations=[_scorers_by_kind, _to_version_3])

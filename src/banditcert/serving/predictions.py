@@ -20,11 +20,11 @@ from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
 from banditcert.logs.tables import Table
-from banditcert.models.items import ItemModel
 from banditcert.policies.choice import draw
 from banditcert.serving.next_log import context_schema, with_contexts
-from banditcert.serving.offers import Offer, Stock, zero_columns
+from banditcert.serving.offers import Offer, zero_columns
 from banditcert.serving.policy import Policy
+from banditcert.serving.stock import Stock
 from banditcert.serving.writing import checked_suffix, write_rows
 
 
@@ -53,12 +53,12 @@ def write_predictions(
         raise InputError(f"Writing {out} would change the contexts themselves. Choose another --out.")
     if vw := vw_format(contexts, format):
         refuse_columns(contexts, {"candidates": candidates, "items": items, "as-log": as_log or None})
-        stock, offers = Stock(policy.scorer, Catalogue(policy.actions), None), _vw_offers(policy, contexts, vw)
+        stock, offers = Stock(Catalogue(policy.actions), policy.candidate_encoding), _vw_offers(policy, contexts, vw)
         return write_rows(out, *_decisions(stock, offers, seed, _as_vw_events))
     table = open_table(contexts, keep_empty_rows=True, format=format)
     stock, offers = policy.offers(table, candidates=candidates, items=items)
     if not as_log:
-        layout = _as_lists if isinstance(policy.scorer, ItemModel) else _as_columns
+        layout = _as_lists if policy.scorer.reads_items else _as_columns
         return write_rows(out, *_decisions(stock, offers, seed, layout))
     empty, decisions = _decisions(stock, offers, seed, partial(_as_log, policy, table))
     copied = context_schema(table, policy)
@@ -95,13 +95,13 @@ def _vw_offers(policy: Policy, path: Path, format: str) -> Iterator[Offer]:
     """Their positions are the events' lines."""
     from banditcert.logs.readers.vw.tables import CANDIDATES, requests  # it loads numba
 
-    for lines, contexts, items in requests(path, format, needs_candidates=isinstance(policy.scorer, ItemModel)):
+    for lines, contexts, items in requests(path, format, needs_candidates=policy.scorer.reads_items):
         for offer in policy.offers(contexts, candidates=CANDIDATES if items else None, items=items)[1]:
             yield offer._replace(positions=lines[offer.positions])
 
 
 def _as_vw_events(stock: Stock, offer: Offer, drawn: Ints) -> pa.RecordBatch:
-    if isinstance(stock.model, ItemModel):
+    if stock.encoding:
         columns = {"action": drawn, "propensity": offer.probabilities[np.arange(len(drawn)), drawn]}
         propensities = _list_column(offer, offer.probabilities[offer.candidates >= 0])
         batch = pa.record_batch(columns | {"propensities": propensities})

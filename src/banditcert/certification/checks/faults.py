@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.certification.batches import Played
 from banditcert.certification.checks.alarms import ODDS, evidence_above_one, is_alarming
 from banditcert.certification.checks.probe import probe
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.checks.twins import twins
+from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints
 from banditcert.features.encoding import Encoding
 from banditcert.logs.log import Log

@@ -11,7 +11,7 @@ import numpy as np
 
 from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
 from banditcert.core.arrays import Floats, Ints, Mask
-from banditcert.core.decisions import Decisions
+from banditcert.core.decisions import Candidates, Decisions
 from banditcert.core.matrices import Matrix, column_spreads, dense_columns, is_sparse
 from banditcert.core.sampling import thinned
 from banditcert.logs.limits import MAX_ACTIONS
@@ -53,7 +53,7 @@ def _with_few_actions(sample: Decisions, is_early: Mask) -> Decisions:
     numbers[np.argsort(-counts, kind="stable")[:MAX_ACTIONS]] = np.arange(MAX_ACTIONS)
     actions = numbers[sample.actions]
     propensities = np.where(actions < MAX_ACTIONS, sample.propensities, np.inf)
-    return replace(sample, actions=actions % MAX_ACTIONS, action_count=MAX_ACTIONS, propensities=propensities)
+    return replace(sample, actions=actions % MAX_ACTIONS, candidates=Candidates(MAX_ACTIONS), propensities=propensities)
 
 
 def _halves(sample: Decisions, times: Floats | None, rng: np.random.Generator) -> Mask:

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Ints, Mask
-from banditcert.core.decisions import Decisions
+from banditcert.core.decisions import Candidates, Decisions
 from banditcert.core.hashing import context_hashes
 from banditcert.core.progress import progress
 from banditcert.core.sampling import thinned
@@ -40,10 +40,8 @@ class Scan:
         hashes, samples = [], []
         for decisions in progress(source.batches(rows), "checking"):
             hashes.append(context_hashes(decisions.features))
-            by_number = replace(
-                decisions, actions=decisions.action_numbers, action_count=len(source.log.action_ids), candidates=None
-            )
-            samples.append(by_number[np.flatnonzero(is_sampled[decisions.rows])])
+            without_lists = replace(decisions, candidates=Candidates(decisions.action_count))
+            samples.append(without_lists[np.flatnonzero(is_sampled[decisions.rows])])
         return cls(source, rows, np.concatenate(hashes), Decisions.joined(samples))
 
     @property

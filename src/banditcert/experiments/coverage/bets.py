@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.claims import BETTER, VALUE
 from banditcert.certification.intervals import aimed
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.schedule import Schedule
@@ -41,7 +42,8 @@ def ours(world: World, delta: float, rng: Rng, timed: bool = False, anytime: boo
     schedule = Schedule.of(len(decisions), decisions.rows, seed, users=decisions.users, times=times, anytime=anytime)
     support = Support("unknown" if decisions.distribution is None else "distribution")
     comparison = Comparison(world, support, SingleActionTarget(0, range(decisions.action_count)))
-    return Bets(comparison, decisions.rows, schedule, anytime=anytime).lower_limit(world.question, delta)
+    claim = VALUE if world.question == "value" else BETTER
+    return Bets(comparison, decisions.rows, schedule, [claim]).lowest(claim, delta)
 
 
 def _at_the_best_look(method: Callable[[World, float, Rng], float], world: World, delta: float, rng: Rng) -> float:

@@ -107,7 +107,6 @@ def population(scenario: str) -> Population:
         "support-deficient": (means, ~barred / (~barred).sum(1, keepdims=True)),
         "pure-noise": (np.full_like(means, 0.5), uniform),
         "already-best": (means, with_floor(_best(means), 0.01)),
-        # Here `auto` holds out more of the rows in which the logger explored.
         "one-right-action": (_best(merit), with_floor(_best(merit + whim / 2), 0.2)),
     }[scenario]
     return Population(contexts, means, logger)

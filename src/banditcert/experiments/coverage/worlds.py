@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.decisions import Decisions
+from banditcert.core.decisions import Candidates, Decisions
 from banditcert.policies.choice import draw
 
 Rng = np.random.Generator
@@ -50,7 +50,7 @@ def _logged(logger: Floats, means: Floats, rng: Rng, features: Floats | None = N
     return Decisions(
         rows=rows,
         features=np.ones((len(rows), 1), np.float32) if features is None else features.astype(np.float32),
-        action_count=logger.shape[1],
+        candidates=Candidates(logger.shape[1]),
         actions=actions,
         propensities=logger[rows, actions],
         rewards=(rng.random(len(rows)) < np.broadcast_to(means, logger.shape)[rows, actions]).astype(float),

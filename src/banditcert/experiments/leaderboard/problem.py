@@ -48,7 +48,7 @@ class Problem:
         return Log(self.contexts[rows], self.actions[rows], self.rewards[rows], self.distribution[rows])
 
     def split(self) -> tuple[Ints, Ints]:
-        """The training rounds and the held-out ones, as `learn` draws them with this seed when it splits at random."""
+        """The training rounds and the held-out ones, as `learn` draws them with this seed."""
         return split(self.log().records, HELD_OUT, np.random.default_rng(self.seed))
 
     def certify(self, held_out: Ints, probabilities: Floats) -> Certificate:

@@ -17,7 +17,7 @@ def run_entry(
     """The entry's figures on the log at `path`, which a softmax of `logger_weights` made."""
     log = load_log(path, with_distribution=True)
     assert log.distribution is not None
-    contexts = data.x_train[log.context_rows]
+    contexts = data.x_train[log.rows]
     outcome = entry(
         Problem(contexts, log.actions, log.rewards, log.distribution, data.x_test, delta, seed, logger_weights)
     )

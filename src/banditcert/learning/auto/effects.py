@@ -59,7 +59,7 @@ def constant_model(validation: Validation) -> Scorer:
     """Each action's mean reward, whatever the context."""
     weights = np.zeros((validation.decisions.action_count, validation.decisions.features.shape[1]))
     weights[:, -1] = action_means(validation.everything(_MOST_ROWS))  # the last feature is always 1
-    return LinearScorer(weights)
+    return LinearScorer(weights, unit="reward")
 
 
 def _with_sigmoid(refit: Callable[[], Scorer]) -> Callable[[], Scorer]:

@@ -1,29 +1,23 @@
 """`auto` as a method of `learn`."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from banditcert.core.arrays import Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.features.survey import fit_encoding
 from banditcert.learning.auto.choice import choose
 from banditcert.learning.auto.effects import best_for_effects, effect_models
 from banditcert.learning.auto.lineup import default_candidates, fast_candidates
-from banditcert.learning.auto.one_right import one_action_may_be_right
+from banditcert.learning.auto.reward_model import fit_reward_model
 from banditcert.learning.auto.search import Trial
 from banditcert.learning.auto.validation import Validation
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.sparse.lineup import most_sparse_rows, sparse_candidates
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
-from banditcert.logs.log import Log
-from banditcert.models.scorer import Scorer
 
-_MOST_PRICED_CELLS = 20_000_000
-_WELL_ABOVE_CHANCE = 0.25
 EFFORTS = {"fast": fast_candidates, "default": default_candidates}
 
 
@@ -50,29 +44,13 @@ class AutoLearner(Learner):
 
             self._model = OwnModel(model)
 
-    def can_spare_exploration(self, log: Log, rows: Ints) -> bool:
-        """Where one action is right and the logger often finds it, the softmax network learns from the usual choices.
-
-        Other models, and other kinds of reward, need the explored rows.
-        """
-        if self._effort != "default" or self._model is not None:
-            return False
-        rewards = log.unit_rewards(rows)
-        return (
-            rewards.mean() > 1 / len(log.action_ids) + _WELL_ABOVE_CHANCE
-            and one_action_may_be_right(rewards, log.propensities[rows])
-            and not fit_encoding(log.context_columns, rows, lenient=True)[0].is_sparse
-        )
-
     def fit(self, training: TrainingData, seed: int) -> Fitted:
-        if training.spending is None:
+        has_items = training.has_item_features or len(training.action_ids) > MAX_ACTIONS
+        if training.spending is None or has_items or self._model is not None:
             return self._fit(training, seed)
-        if training.has_item_features or len(training.action_ids) > MAX_ACTIONS or training.encoding.is_sparse:
-            raise InputError("auto takes costs and caps only with dense features and no items. Try --method rules.")
-        fitted = self._fit_rewards(training, seed) if self._model is None else self._model.fit(training, seed)
-        assert isinstance(fitted.scorer, Scorer)
-        features = training.decisions(most=_MOST_PRICED_CELLS // max(fitted.scorer.widest, 50)).features
-        return replace(fitted, rule=training.spending.choice_rule(fitted.scorer.scores(features)))
+        if training.encoding.is_sparse:
+            return Fitted(fit_reward_model(training, seed, self._effort))
+        return self._fit_rewards(training, seed)
 
     def _fit_rewards(self, training: TrainingData, seed: int) -> Fitted:
         """A model whose scores are expected rewards, so that they can be weighed against costs."""

@@ -1,7 +1,7 @@
 """A scikit-learn estimator of the user's as the reward model. Each action gets a clone, fitted on its own rows."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.sparse import eye_array
@@ -38,6 +38,7 @@ class EstimatorScorer(Scorer):
     width: int  # the numbers that a row of features holds
 
     kind = "scikit-learn"
+    unit = "reward"
 
     def scores(self, features: Floats) -> Floats:
         inputs, scores = _inputs(features), np.tile(self.constants, (features.shape[0], 1))
@@ -56,10 +57,6 @@ class EstimatorScorer(Scorer):
             f"This policy cannot be saved: its model, {self.name}, has no form as plain arrays, and banditcert never "
             "pickles. It works in memory. For one that can be saved, pass a linear model or leave out `model`."
         )
-
-    @classmethod
-    def from_state(cls, state: State) -> Self:
-        raise InputError("A scikit-learn estimator is never saved, so none can be loaded.")
 
 
 class OwnModel:
@@ -102,7 +99,9 @@ class OwnModel:
         probes = decisions.features[rng.permutation(len(decisions))[:_PROBE_ROWS]]
         linear = _as_arrays(in_memory, probes)
         if linear is not None and training.encoding.is_sparse:
-            return Fitted(SparseLinearScorer.of_layer(*linear.layers[0]))
+            return Fitted(
+                SparseLinearScorer.of_layer(*linear.layers[0], "logit" if linear.link == "sigmoid" else "reward")
+            )
         return Fitted(linear or in_memory)
 
     def _fitted(self, inputs: Floats, targets: Floats, action: object, rng: np.random.Generator) -> Any:

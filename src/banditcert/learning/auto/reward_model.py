@@ -1,7 +1,6 @@
 """`auto`'s reward model on its own, for a caller that needs expected rewards and not only the best action."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,31 +15,25 @@ from banditcert.learning.sparse import problems, solver
 from banditcert.learning.sparse.lineup import most_sparse_rows
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
-from banditcert.models.items import ItemModel
 from banditcert.models.scorer import Scorer
 
 _SPARSE_WORK = solver.Work(entries=1_500_000, steps=8, focusings=2)
 
 
-class RewardScorer(NamedTuple):
-    scorer: Scorer | ItemModel
-    link: str = "identity"  # the key in `models.links.LINKS` that turns its scores into expected rewards
-
-
-def fit_reward_model(training: TrainingData, seed: int, effort: str) -> RewardScorer:
+def fit_reward_model(training: TrainingData, seed: int, effort: str) -> Scorer:
     """Fit the model that predicts the validation rows' rewards best.
 
     It is meant to be called again and again, so it leaves out the slowest of `auto`'s candidates.
     """
     if training.has_item_features or len(training.action_ids) > MAX_ACTIONS:
-        return RewardScorer(fit_items(training, seed, with_trees=effort == "default").scorer)
+        return fit_items(training, seed, with_trees=effort == "default").scorer
     rng = np.random.default_rng(seed)
     if training.encoding.is_sparse:
         validation = Validation(training.decisions(most=most_sparse_rows(training.encoding)), rng)
         tuned = solver.tune(validation, problems.RewardModel, 1.0, _SPARSE_WORK)
-        return RewardScorer(solver.refitted(validation, tuned, _SPARSE_WORK), "sigmoid")
+        return replace(solver.refitted(validation, tuned, _SPARSE_WORK), unit="logit")
     validation = Validation(training.decisions(), rng)
     models: list[ModelCandidate] = [replace(single_action(validation), refit=lambda: constant_model(validation))]
     if training.encoding.features:
         models += [linear_model(validation), *flexible_models(validation, training, with_trees=effort == "default")]
-    return RewardScorer(most_accurate(validation, models).refit())
+    return most_accurate(validation, models).refit()

@@ -5,24 +5,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
-from banditcert.core.batching import in_step
+from banditcert.core.arrays import Floats
 from banditcert.features.encoding import Encoding
-from banditcert.features.offers import ItemEncoding, PairEncoding
 from banditcert.learning.auto.sample import folds
 from banditcert.learning.items.chosen import Chosen
 from banditcert.learning.items.interaction import Problem, logits_of, tune
 from banditcert.learning.learner import Fitted
 from banditcert.learning.training_data import TrainingData
-from banditcert.logs.limits import batch_rows
-from banditcert.logs.log import Log
 from banditcert.models.columns import Columns
-from banditcert.models.items import ItemModel, effect_rows
-from banditcert.models.pairs import Interaction, PairScorer
+from banditcert.models.pairs import Interaction, PairScorer, effect_rows
 
 _FEWEST_OWN_ROWS = 10  # an item with fewer is scored from its features alone
 _MOST_CELLS, _MOST_PRODUCTS = 100_000_000, 3_000_000_000
-_MOST_WEIGHTS = 2_000_000
 _FEWEST_TREE_ROWS, _MOST_TREE_ROWS = 500, 300_000
 
 
@@ -35,17 +29,13 @@ class _Candidate:
 
 def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
     """Fit a reward model to the pairs that were chosen. The policy plays the candidate that it scores highest."""
-    log, rng = training.log, np.random.default_rng(seed)
-    assert log.catalogue is not None
-    most_columns = max(_MOST_WEIGHTS // training.encoding.width, 16)
-    item_encoding, notes = ItemEncoding.fit(log.catalogue, most_columns, training.visible_items())
-    training.notes += notes
-    items, pair_encoding = item_encoding.encode(log.catalogue), PairEncoding.fit(log, training.rows)
+    rng, encoding = np.random.default_rng(seed), training.candidate_encoding
+    item_encoding, pair_encoding, items = encoding.item_encoding, encoding.pair_encoding, encoding.items
     widths = training.encoding.cells_a_row, items.features.shape[1] + pair_encoding.width
     decisions = training.decisions(most=min(_MOST_CELLS // sum(widths), _MOST_PRODUCTS // (widths[0] * widths[1])))
-    sides = items.features[decisions.actions]
-    if pair_encoding.width:
-        sides = np.hstack([sides, _chosen_pairs(log, pair_encoding, decisions.rows)])
+    taken = training.with_taken_items(decisions).candidates.features
+    assert taken is not None
+    sides = taken[:, 0]
     keys, counts = np.unique(items.keys[decisions.actions], return_counts=True)
     effect_keys = keys[counts >= _FEWEST_OWN_ROWS]
     owners = effect_rows(effect_keys, items.keys[decisions.actions])
@@ -54,7 +44,11 @@ def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
     fitting, held = (chosen[rows] for rows in next(iter(folds(len(chosen), decisions.users, rng))))
     problem = Problem(fitting, items.features.shape[1] - 1, len(effect_keys))
     spreads, interaction = tune(problem, held)
-    candidates = [_Candidate("interaction", held.losses(logits_of(interaction, held)), PairScorer)]
+    candidates = [
+        _Candidate(
+            "interaction", held.losses(logits_of(interaction, held)), lambda model: PairScorer(effect_keys, model)
+        )
+    ]
     if with_trees and not training.encoding.is_sparse and len(chosen) >= _FEWEST_TREE_ROWS:
         parts = [
             Columns.of(training.encoding),
@@ -73,20 +67,11 @@ def fit_items(training: TrainingData, seed: int, with_trees: bool) -> Fitted:
         | {"loss": float(each.losses.mean())}
         for each in candidates
     ]
-    return Fitted(ItemModel(item_encoding, pair_encoding, items, effect_keys, scorer), trials=trials)
+    return Fitted(replace(scorer, effect_keys=effect_keys), trials=trials)
 
 
 def _columns_of(encoding: Encoding, width: int) -> Columns:
     return Columns.of_numbers(width) if encoding.is_sparse else Columns.of(encoding)
-
-
-def _chosen_pairs(log: Log, encoding: PairEncoding, rows: Ints) -> Floats:
-    """The features of each row's pair with the item that was chosen."""
-    take, step, found = in_step(encoding.batches(log, rows)), batch_rows(log.records.places * encoding.width), []
-    for start in range(0, len(rows), step):
-        some = rows[start : start + step]
-        found.append(take(len(some))[log.records.candidates(some) == log.records.actions[some, None]])
-    return np.concatenate(found)
 
 
 def _tree_candidates(

@@ -74,7 +74,7 @@ class PairTrees:
     def _scorer(self, booster: lightgbm.Booster, interaction: Interaction, chosen: Chosen, rounds: int) -> PairScorer:
         roots = ((0, tree["tree_structure"]) for tree in booster.dump_model(rounds)["tree_info"])
         trees = tree_scorer(roots, np.array([self._intercept(chosen)]), *self._all_columns(chosen))
-        return PairScorer(interaction, trees, self.crossed, self.interaction_share)
+        return PairScorer(np.empty(0, np.uint64), interaction, trees, self.crossed, self.interaction_share)
 
 
 def crossed_features(chosen: Chosen) -> Ints:

@@ -21,7 +21,7 @@ from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
 from banditcert.models.linear import LinearScorer
 from banditcert.policies.choice import NOISY_FAMILIES, TRAINABLE_FAMILIES, ChoiceRule
-from banditcert.policies.linear import unit_rows
+from banditcert.policies.linear import LinearPolicy, unit_rows
 
 PRIOR_SHARE = 0.25
 # A fitted prior's best action leads the next by this many noise deviations, in the median context.
@@ -59,7 +59,8 @@ class ObjectiveLearner(Learner):
             return "the logger's whole distribution"
         return None
 
-    def share_for_own_bound(self, log: Log) -> float | None:
+    def share_for_bound(self, log: Log) -> float | None:
+        """The share of the log that `fit_posterior` should train on. None if held-out rows must certify instead."""
         has_bound = issubclass(self._kind, Bound) and self._family in NOISY_FAMILIES
         # A bound needs independent rows, from a logger that does not adapt.
         if not has_bound or log.records.groups is not None or log.records.times is not None:
@@ -67,33 +68,36 @@ class ObjectiveLearner(Learner):
         return 1 - PRIOR_SHARE if self._given_prior is None else 1
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
+        return _fitted(self._train(training, self._prior(training, seed), seed))
+
+    def fit_posterior(self, training: TrainingData, certified: Log, seed: int) -> tuple[Fitted, Posterior]:
+        """Fit the prior on the training rows, and the policy on the `certified` ones, which its bound allows for."""
+        prior, bound = self._prior(training, seed), self._objective(len(certified))
+        assert isinstance(bound, Bound)
+        policy = self._train(replace(training, log=certified), prior, seed)
+        if is_own(self.method):
+            training.notes.append(f"The limits are those of your own bound, {self.method}. They hold only if it does.")
+        training.notes.append(
+            "The certified rows also trained the policy: the limits allow for it, the estimate does not."
+        )
+        return _fitted(policy), Posterior(bound, policy, prior)
+
+    def _train(self, training: TrainingData, prior: Floats, seed: int) -> LinearPolicy:
         if training.has_item_features:
             training.notes.append(f"{self.method} needs fixed actions, so it does not use the items' features.")
-        prior = self._prior(training, seed)
-        if training.bound_rows is None:
-            objective, decisions = self._objective(len(training)), training.decisions(self._kind.needs_distribution)
-        else:
-            objective = self._objective(len(training.bound_rows))
-            decisions = training.bound_decisions(self._kind.needs_distribution)
+        decisions = training.decisions(self._kind.needs_distribution)
         features, feedback = unit_rows(decisions.features), Feedback.of(decisions)
         del decisions  # the unscaled features may be large
         (policy,) = train(
             features,
             [Fit(feedback, prior)],
-            objective,
+            self._objective(len(training)),
             family=self._family,
             optimiser=self._optimiser_for(len(feedback)),
             seed=seed,
             device=self.device,
         )
-        fitted = Fitted(LinearScorer(policy.mean, unit_length=True), ChoiceRule(policy.family, policy.sigma))
-        if training.bound_rows is not None and isinstance(objective, Bound):
-            if is_own(self.method):
-                training.notes.append(
-                    f"The limits are those of your own bound, {self.method}. They hold only if it does."
-                )
-            return replace(fitted, posterior=Posterior(objective, policy, prior))
-        return fitted
+        return policy
 
     def _objective(self, rows: int) -> Objective:
         return self._kind(rows=rows, delta=self.delta, **self._options)
@@ -109,6 +113,10 @@ class ObjectiveLearner(Learner):
         is_usable = prior.shape == shape and bool(np.isfinite(prior).all())
         require(is_usable, "prior", prior.shape, f"finite, of the shape {shape}")
         return prior
+
+
+def _fitted(policy: LinearPolicy) -> Fitted:
+    return Fitted(LinearScorer(policy.mean, unit_length=True), ChoiceRule(policy.family, policy.sigma))
 
 
 def _fit_prior(training: TrainingData, seed: int) -> Floats:

@@ -18,7 +18,7 @@ _PRICES = 9
 
 def capped_tree(grow: Callable[[Gains], Split | Leaf], table: Floats, gains: Gains, caps: Caps) -> Split | Leaf:
     """Put a price on what the caps limit, and bisect on it. Keep the tree on the way that earns most within them."""
-    pressure = (caps.uses / np.maximum(caps.limits, 1e-9)[:, None]).sum(0)
+    pressure = (caps.uses / np.maximum(caps.limits, 1e-9)[:, None]).sum(0)[:-1]
     pressure = pressure / max(pressure.max(), 1e-300)
     price, low, high, found = 0.0, 0.0, np.inf, []
     for _ in range(_PRICES):
@@ -41,8 +41,8 @@ def within_caps(tree: Split | Leaf, table: Floats, gains: Gains, caps: Caps) -> 
     shares, means = np.mean(reached, 1), np.array([gains[reaches].means for reaches in reached])
     one_each = LinearConstraint(np.kron(np.eye(len(shares)), np.ones(means.shape[1])), 1, 1)
     # A leaf's share of later rows will differ a little, so leave room for that.
-    limits = np.maximum(caps.limits - caps.margins(len(table)), caps.uses[:, caps.cheapest])
-    within = LinearConstraint(np.kron(shares, caps.uses), ub=limits * (1 + 1e-9))
+    limits = np.maximum(caps.limits - caps.margins(len(table)), caps.least)
+    within = LinearConstraint(np.kron(shares, caps.uses[:, :-1]), ub=limits * (1 + 1e-9))
     earned = (shares[:, None] * (means - means.max(1, keepdims=True))).ravel()
     solution = milp(-earned / (np.ptp(earned) or 1), integrality=1, bounds=Bounds(0, 1), constraints=[one_each, within])
     actions = solution.x.reshape(means.shape).argmax(1).tolist()

@@ -55,7 +55,10 @@ class RulesLearner(Learner):
         gains = doubly_robust_gains(decisions, table, columns, rng)
         caps = None
         if training.spending is not None:
-            gains, caps = replace(gains, offsets=gains.offsets - training.spending.unit_costs), training.spending.caps
+            gains, caps = (
+                replace(gains, offsets=gains.offsets - training.spending.unit_costs[:-1]),
+                training.spending.caps,
+            )
         fewest = max(_FEWEST_IN_A_LEAF, round(_SMALLEST_LEAF_SHARE * len(gains)))
         binned = _affordable(binned_columns(table, sources, gains), gains, fewest, training.notes)
         search = _Search(binned, table, gains, self._depth, fewest)
@@ -66,8 +69,8 @@ class RulesLearner(Learner):
         ):
             tree = search.capped(decisions, caps, rng)
         wording = Wording(sources, binned, training.action_ids)
-        facts = {"rules": wording.rules(tree, table), "rules_sql": wording.sql(tree)}
-        return Fitted(RuleScorer(training.encoding.width, columns, tree), facts=facts)
+        scorer = RuleScorer(training.encoding.width, columns, tree)
+        return Fitted(scorer, rules=wording.rules(tree, table), rules_sql=wording.sql(tree))
 
 
 class _Search:

@@ -1,0 +1,97 @@
+"""The steps that `learn`, `evaluate` and `plan` share: check a log, settle the baseline, and judge a policy on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+from banditcert.api.baselines import Baseline
+from banditcert.api.policies import Always
+from banditcert.api.vetting import Vetted, vet
+from banditcert.certification.certify import Comparison
+from banditcert.certification.checks.scan import Scan
+from banditcert.certification.costs import Costs
+from banditcert.certification.findings import Findings
+from banditcert.certification.pac_bayes import Posterior
+from banditcert.certification.schedule import Schedule
+from banditcert.certification.targets import Target
+from banditcert.certification.verdict import issue_certificate
+from banditcert.core.arrays import Ints
+from banditcert.core.certificate import LOGGER, Certificate
+from banditcert.core.checks import require
+from banditcert.core.errors import InputError
+from banditcert.features.encoded_log import EncodedLog
+from banditcert.logs.log import Log
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a policy is judged by. The baseline is in any form that `evaluate` takes."""
+
+    baseline: Any
+    costs: Costs
+    delta: float
+    seed: int
+    anytime: bool = False
+
+    @classmethod
+    def checked(cls, log: Log, baseline: Any, delta: float, seed: int, anytime: bool = False, **costs: Any) -> Self:
+        """From the arguments of a public call. With no baseline, it is the control, or else the logger."""
+        if not isinstance(log, Log):
+            raise InputError(f"The log must come from bc.Log or bc.read_log, not be a {type(log).__name__}.")
+        require(0 < delta < 1, "delta", delta, "between 0 and 1")
+        require(isinstance(seed, Integral) and seed >= 0, "seed", seed, "a whole number, at least 0")
+        checked = Costs.checked(log, **costs)
+        if baseline is None:
+            baseline = LOGGER if checked.control is None else Always(checked.control)
+        return cls(baseline, checked, float(delta), int(seed), bool(anytime))
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A log that is ready to judge a policy. `source` reads it net of costs, and `gross` is the log as it came."""
+
+    gross: Log
+    source: EncodedLog
+    terms: Terms
+    baseline: Baseline
+    vetted: Vetted
+
+    @classmethod
+    def of(cls, scan: Scan, terms: Terms, rows: Ints, spare_rows: Ints | None, policy: Any = None) -> Self:
+        """`rows` are to certify, but for those that the baseline or a saved `policy` was learned from.
+
+        `spare_rows` may choose the baseline. The checks see the rewards as they were logged.
+        """
+        gross = scan.source.log
+        source = EncodedLog(terms.costs.net(gross), scan.source.encoding)
+        baseline = Baseline.resolved(terms.baseline, source, spare_rows)
+        vetted = vet(scan, rows, {"policy": policy, "baseline": terms.baseline}, terms.seed)
+        return cls(gross, source, terms, baseline, vetted)
+
+    def comparison(self, target: Target) -> Comparison:
+        return Comparison(self.source, self.source.log.support, target, self.baseline.target)
+
+    def certificate(
+        self,
+        target: Target,
+        method: str,
+        notes: Sequence[str],
+        training_rows: Ints | None = None,
+        posterior: Posterior | None = None,
+    ) -> Certificate:
+        """Judge by betting, which `training_rows` may tune. A `posterior` is judged by its own bound instead."""
+        log, terms, rows = self.source.log, self.terms, self.vetted.rows
+        if posterior is None:
+            users, times = log.records.groups, log.records.times
+            schedule = Schedule.of(
+                len(log), rows, terms.seed, training_rows=training_rows, users=users, times=times, anytime=terms.anytime
+            )
+            findings = Findings.by_betting(
+                log, self.comparison(target), rows, schedule, terms.costs, terms.delta, terms.seed, self.vetted.fault
+            )
+        else:
+            findings = Findings.by_bound(log, self.comparison(target), rows, posterior, self.vetted.fault)
+        certificate = issue_certificate(log, target, self.baseline.name, findings)
+        notes = [*notes, *self.vetted.notes, *certificate.notes]
+        return replace(certificate, method=method, notes=notes, **terms.costs.facts(self.gross))

@@ -1,0 +1,205 @@
+"""Playing by a model. Serving, certificates and the workflow all go through `Player.play`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Candidates
+from banditcert.core.matrices import Matrix
+from banditcert.core.storage import State
+from banditcert.features.encoding import Encoding
+from banditcert.features.offers import CandidateEncoding
+from banditcert.features.one_context import OneContextEncoder
+from banditcert.logs.catalogue import Catalogue, read_items
+from banditcert.logs.ids import ActionId
+from banditcert.logs.limits import batch_rows
+from banditcert.logs.offers import as_list_column
+from banditcert.logs.pairs import PAIR_FEATURES
+from banditcert.logs.tables import with_column
+from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
+from banditcert.policies.choice import ChoiceRule, draw, draw_one
+from banditcert.serving.contexts import context_table
+from banditcert.serving.offers import Offer, OfferColumns, requests, with_candidates, zero_columns
+from banditcert.serving.stock import Stock
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Player:
+    """All that a policy plays by. `Policy` describes the attributes, and adds the certificate."""
+
+    actions: tuple[ActionId, ...]
+    encoding: Encoding
+    scorer: Scorer
+    rule: ChoiceRule
+    candidate_encoding: CandidateEncoding | None = None
+    offer_columns: OfferColumns = field(default_factory=OfferColumns)
+
+    def play(self, features: Matrix, candidates: Candidates) -> tuple[Floats, Floats]:
+        """Score encoded rows and choose in them. Every probability that is served or certified comes from here.
+
+        Args:
+            features: (rows, d), from `encoding`.
+            candidates: what each row may choose among, numbered as `actions` are.
+
+        Returns:
+            The candidates' probabilities and their scores, each (rows, places).
+        """
+        scores = self._scores(features, candidates)
+        return self.rule.probabilities(scores, candidates), scores
+
+    def _scores(self, features: Matrix, candidates: Candidates) -> Floats:
+        scores = self.scorer.candidate_scores(features, candidates)
+        return self.scorer.as_rewards(scores) if self.rule.weighs_rewards else scores
+
+    @property
+    def floor(self) -> float:
+        """The share of its play that it spreads evenly over its actions."""
+        return self.rule.floor
+
+    def probabilities(
+        self, contexts: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
+    ) -> Floats:
+        """Return the probability of each action, or of each candidate.
+
+        Args:
+            contexts: one or more, in any of the forms above.
+            candidates: the ids that may be played: a list for each context, one list for all, or a column's name. By
+                default, the column that the policy's log had, if the contexts have it too.
+            items: a table of items that are new or have changed, as `Log` takes it. If no candidates are listed, these
+                are the candidates.
+            pair_features: as `Log` takes them, if the policy's log had any.
+
+        Returns:
+            (rows, K) in the order of `actions`, or (rows, candidates) in the order given. A short list ends in zeros.
+        """
+        if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
+            return np.array([row])
+        stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
+        found = [offer.probabilities for offer in batches] or [np.empty((0, len(stock.everything)))]
+        places = max(part.shape[1] for part in found)
+        return np.concatenate(
+            [part if part.shape[1] == places else np.pad(part, ((0, 0), (0, places - part.shape[1]))) for part in found]
+        )
+
+    def act(
+        self,
+        contexts: Any,
+        seed: int | np.random.Generator | None = None,
+        *,
+        candidates: Any = None,
+        items: Any = None,
+        pair_features: Any = None,
+    ) -> tuple[Any, Floats]:
+        """Draw an action for each context.
+
+        Args:
+            contexts: one or more, in any of the forms above.
+            seed: for repeatable draws in a test. The same integer gives the same draws, so leave it out in production.
+            candidates: as in `probabilities`.
+            items: as in `probabilities`.
+            pair_features: as in `probabilities`.
+
+        Returns:
+            The actions' ids, and their propensities. Log both, to learn again.
+        """
+        if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
+            number = draw_one(row, seed)
+            return self._catalogue.id_array[number : number + 1].copy(), np.array([row[number]])
+        stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
+        rng, numbers = np.random.default_rng(seed), [np.empty(0, int)]
+        propensities: list[Floats] = [np.empty(0)]
+        for offer in batches:
+            drawn = np.arange(len(offer.positions)), draw(offer.probabilities, rng)
+            numbers.append(offer.candidates[drawn])
+            propensities.append(offer.probabilities[drawn])
+        return stock.ids_of(np.concatenate(numbers)), np.concatenate(propensities)
+
+    def offers(
+        self, contexts: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
+    ) -> tuple[Stock, Iterator[Offer]]:
+        """Go through any number of `contexts` in constant memory, each with its own candidates.
+
+        `candidates`, `items` and `pair_features` are as in `probabilities`.
+
+        Returns:
+            What numbers the actions, and the batches.
+        """
+        table, listed = context_table(contexts, self.encoding.features, plain_cells=True), None
+        columns = self.offer_columns
+        if candidates is None and columns.candidates is not None:
+            candidates = table.find(columns.candidates)
+        if candidates is not None:
+            table, listed = with_candidates(table, candidates)
+        if pair_features is not None:
+            table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES, plain_cells=True))
+        given = None if items is None else read_items(items, columns.item_id, plain_cells=True)
+        stock = Stock(self._catalogue, self.candidate_encoding, given)
+        zeros = zero_columns(table, self.actions) if columns.zeros_rule_out and items is None else []
+        encoded = self._one_context.encode(contexts)
+        batches = requests(table, self.encoding, stock, self.scorer.widest, listed, zeros, encoded)
+        return stock, (
+            Offer(positions, features, numbers, self.play(features, offered)[0])
+            for positions, features, numbers, offered in batches
+        )
+
+    def _plain_request(self, contexts: Any, candidates: Any, items: Any, pair_features: Any) -> list[float] | None:
+        """The probabilities for one ordinary context among all the actions. None for any other request."""
+        is_plain = candidates is None and items is None and pair_features is None
+        if not is_plain or self._all_actions is None or (features := self._one_context.encode(contexts)) is None:
+            return None
+        return self.rule.probabilities_of_one(self._scores(features, self._all_actions))
+
+    @cached_property
+    def _all_actions(self) -> Candidates | None:
+        """The candidates of every context, unless a context may say more than its features."""
+        is_restricted = self.offer_columns.candidates is not None or self.offer_columns.zeros_rule_out
+        return None if is_restricted or self.candidate_encoding else Candidates(len(self.actions))
+
+    @cached_property
+    def _one_context(self) -> OneContextEncoder:
+        return OneContextEncoder(self.encoding)
+
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        return Catalogue(self.actions)
+
+    def batches(self, contexts: Any, widest: int = 1) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """Go through any number of contexts in constant memory.
+
+        Args:
+            contexts: in any of the forms above.
+            widest: how many numbers the caller will hold for each row. More gives smaller batches.
+
+        Yields:
+            For each batch, its rows' positions, their encoded features and their probabilities.
+        """
+        for offer in self.offers(context_table(contexts, self.encoding.features))[1]:
+            for start in range(0, len(offer.positions), step := batch_rows(widest)):
+                rows = slice(start, start + step)
+                yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]
+
+
+def feature_names(player: Player) -> list[str]:
+    """The columns that it uses: of the contexts, then of the items, then of their pairs."""
+    of_candidates = player.candidate_encoding.feature_names if player.candidate_encoding else []
+    return [feature.name for feature in player.encoding.features] + of_candidates
+
+
+def model_state(player: Player) -> State:
+    """Its scorer and its encodings, for `restore_model`."""
+    state = State({}, {}).with_part("scorer", scorer_state(player.scorer))
+    if player.candidate_encoding is not None:
+        state = state.with_part("candidate_encoding", player.candidate_encoding.state())
+    return state.with_part("encoding", player.encoding.state())
+
+
+def restore_model(state: State) -> dict[str, Any]:
+    """Those attributes of a player, by name."""
+    model = {"scorer": restore_scorer(state.part("scorer")), "encoding": Encoding.from_state(state.part("encoding"))}
+    if "candidate_encoding" in state.settings:
+        model["candidate_encoding"] = CandidateEncoding.from_state(state.part("candidate_encoding"))
+    return model

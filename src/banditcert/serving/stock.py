@@ -1,0 +1,91 @@
+"""The actions that a policy can play: its own, and items that it has never seen."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.batching import in_step
+from banditcert.core.decisions import NO_CANDIDATE, Candidates
+from banditcert.core.errors import InputError
+from banditcert.features.offers import CandidateEncoding
+from banditcert.logs.catalogue import UNKNOWN, Catalogue
+from banditcert.logs.cells import Column
+from banditcert.logs.ids import ActionId
+from banditcert.logs.log import Log
+
+
+class Stock:
+    """Numbers a policy's own items, and then those that were given to it. A given one replaces one with its id."""
+
+    def __init__(self, own: Catalogue, encoding: CandidateEncoding | None, given: Catalogue | None = None) -> None:
+        if given is not None and encoding is None:
+            raise InputError("This policy was learned without item features, so it takes no items. Learn with --items.")
+        self._own, self.encoding, self._given = own, encoding, given
+        self._encoded = encoding.item_encoding.encode(given) if given and encoding else None
+
+    @property
+    def ids(self) -> Sequence[ActionId]:
+        return self._own.ids if self._given is None else self._own.ids + self._given.ids
+
+    def ids_of(self, numbers: Ints) -> Any:
+        """The ids that go with these numbers, as an array of the same shape."""
+        own, count = self._own.id_array, len(self._own)
+        if self._given is None:
+            return own[numbers]
+        given = self._given.id_array
+        if own.dtype.kind != given.dtype.kind:
+            own, given = own.astype(object), given.astype(object)
+        return np.where(numbers < count, own[numbers % count], given[(numbers - count) % len(given)])
+
+    @property
+    def everything(self) -> Ints:
+        """The candidates where none are listed: the given items if there are any, and otherwise the policy's own."""
+        return np.arange(len(self._own)) if self._given is None else len(self._own) + np.arange(len(self._given))
+
+    def numbers(self, cells: Column) -> Ints:
+        """The number of each id, or UNKNOWN."""
+        if self._given is None:
+            return self._own.numbers(cells)
+        given = self._given.numbers(cells)
+        if given.min(initial=0) != UNKNOWN or self._given.ids_are_local:
+            return np.where(given == UNKNOWN, UNKNOWN, len(self._own) + given)
+        return np.where(given == UNKNOWN, self._own.numbers(cells), len(self._own) + given)
+
+    @cached_property
+    def own_numbers(self) -> Ints:
+        """For each given item, the number of the policy's own that it is. A new one gets the number of those."""
+        assert self.encoding is not None
+        assert self._encoded is not None
+        return self.encoding.items.numbers_of(self._encoded.keys)
+
+    def candidates(self, numbers: Ints, pairs: Floats | None = None) -> Candidates:
+        """The (rows, places) `numbers` as the policy plays among them. `pairs` are the encoded features of pairs."""
+        count = len(self._own)
+        if self.encoding is None:
+            return Candidates(count, numbers)
+        own = self.encoding.items
+        if self._encoded is None:
+            features, keys = own.features[numbers], own.keys[numbers]
+        else:
+            is_own, given = numbers < count, (numbers - count).clip(min=0)
+            features, keys = self._encoded.features[given], self._encoded.keys[given]
+            features[is_own], keys[is_own] = own.features[numbers[is_own]], own.keys[numbers[is_own]]
+            numbers = np.where(is_own, numbers, self.own_numbers[given])
+        return Candidates(count, numbers, features if pairs is None else np.concatenate([features, pairs], 2), keys)
+
+    def reader(self, log: Log, rows: Ints, numbers: Ints) -> Callable[[Ints], Candidates]:
+        """Return a function that takes the log's candidates in the next few of the sorted `rows`, and gives ours.
+
+        `numbers` has the number in this stock of each of the log's actions.
+        """
+        pair_encoding = self.encoding.pair_encoding if self.encoding else None
+        next_pairs = in_step(pair_encoding.batches(log, rows)) if pair_encoding and pair_encoding.width else None
+
+        def read(listed: Ints) -> Candidates:
+            pairs = next_pairs(len(listed)) if next_pairs else None
+            return self.candidates(np.where(listed == NO_CANDIDATE, NO_CANDIDATE, numbers[listed]), pairs)
+
+        return read
