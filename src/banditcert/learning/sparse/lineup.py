@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.core.arrays import Ints, Mask
-from banditcert.core.matrices import Sparse, column_counts, commonest_columns, dense_columns
+from banditcert.core.arrays import Ints
+from banditcert.core.matrices import dense_columns
+from banditcert.features.dense_part import COMMON_COLUMNS, dense_part, is_ordinary
 from banditcert.features.encoding import Encoding
-from banditcert.features.feature import Feature
 from banditcert.learning.auto.candidate import Candidate
 from banditcert.learning.auto.single_action import single_action
 from banditcert.learning.auto.validation import Validation
@@ -22,14 +22,13 @@ _WORK = {
     "fast": Work(entries=1_500_000, steps=8, focusings=2),
     "default": Work(entries=6_000_000, steps=15, focusings=3),
 }
-_COMMON_COLUMNS = 64
 
 DenseCandidates = Callable[[Validation, TrainingData], list[Candidate]]
 
 
 def most_sparse_rows(encoding: Encoding) -> int:
     """How many training rows leave room for the dense part of the features."""
-    return MOST_CELLS // (int(_is_ordinary(encoding).sum()) + _COMMON_COLUMNS)
+    return MOST_CELLS // (int(is_ordinary(encoding).sum()) + COMMON_COLUMNS)
 
 
 def sparse_candidates(
@@ -39,32 +38,13 @@ def sparse_candidates(
     intercept = np.array([training.encoding.width - 1])
     candidates = [_on(intercept, single_action(_narrowed(validation, intercept)))]
     candidates += linear_candidates(validation, _WORK[effort])
-    columns, encoding = _dense_part(validation.decisions.features, training.encoding)
+    columns, encoding = dense_part(validation.decisions.features, training.encoding)
     if len(columns):
         columns, narrow = np.append(columns, intercept), copy(training)
         narrow.encoding = encoding
         _, *models = dense_candidates(_narrowed(validation, columns), narrow)  # the first is the single action again
         candidates += [_on(columns, each) for each in models]
     return candidates
-
-
-def _dense_part(features: Sparse, encoding: Encoding) -> tuple[Ints, Encoding]:
-    """The ordinary columns, and the commonest sparse ones if they hold half of those entries; and their layout."""
-    is_ordinary = _is_ordinary(encoding)
-    indexed = np.flatnonzero(~is_ordinary)
-    common, counts = indexed[commonest_columns(features[:, indexed], _COMMON_COLUMNS)], column_counts(features)
-    if 2 * counts[common].sum() < counts[indexed].sum():
-        common = common[:0]
-    layout = [feature for feature in encoding.features if not feature.is_indexed]
-    if len(common):
-        layout.append(Feature("the commonest sparse features", "vector", len(common)))
-    return np.append(np.flatnonzero(is_ordinary), common), replace(encoding.densified(), features=tuple(layout))
-
-
-def _is_ordinary(encoding: Encoding) -> Mask:
-    """For each column but the intercept, whether it comes from a number, a vector or a category."""
-    sizes = [feature.size + feature.flags_missing for feature in encoding.features]
-    return np.repeat([not feature.is_indexed for feature in encoding.features], sizes)
 
 
 def _narrowed(validation: Validation, columns: Ints) -> Validation:
