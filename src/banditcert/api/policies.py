@@ -78,7 +78,7 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.certificate.lower_is_better != log.lower_is_better:
         raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
-    if not policy.scorer.reads_items:
+    if policy.candidate_encoding is None:
         _require_shared_action(policy.actions, log)
     target = player_target(policy, log)
     if policy.encoding is encoding:

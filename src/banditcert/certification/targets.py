@@ -105,7 +105,10 @@ class RestrictedTarget(Target):
 
     def __init__(self, player: Player, log: Log) -> None:
         self.player, self._log, self.action_ids = player, log, log.action_ids
-        self.widest = player.scorer.widest * (log.records.places if player.scorer.reads_items else 1)
+        items = player.candidate_encoding
+        self.widest = (
+            player.scorer.widest if items is None else log.records.places * max(player.scorer.widest, items.width)
+        )
         self._stock, self._numbers = stock_for(player, log)
 
     def begin(self, rows: Ints) -> None:
@@ -120,7 +123,7 @@ class RestrictedTarget(Target):
 
 def player_target(player: Player, log: Log) -> Target:
     """Where the log says what could be chosen in each row, the policy chooses among just that."""
-    if player.scorer.reads_items or has_candidates(log):
+    if player.candidate_encoding or has_candidates(log):
         return RestrictedTarget(player, log)
     return FreeTarget(player, log.action_ids)
 

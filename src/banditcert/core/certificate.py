@@ -63,7 +63,8 @@ class Certificate:
         spend_upper: an upper limit on that cost.
         gross_reward_range: the reward range before costs, where there are any.
         rules: who gets what. Each rule has the conditions `when` it applies, its `action` and its `share` of the rows.
-        rules_sql: the rules as a SQL expression, where they are the policy.
+            Where that action may not be on offer, `otherwise` lists the next choices in order.
+        rules_sql: the rules as a SQL expression, where they are the policy and need only ordinary columns.
         rules_agreement: where the rules only approximate the policy, the share of decisions on which they agree.
         importances: for the features that matter most, the share of decisions that change when it is shuffled.
         gain_curve: for each `share` treated, best prospects first, an estimate of the `gain` and its standard `error`.
@@ -186,14 +187,21 @@ class Certificate:
         lines += [("Warning", warning) for warning in self.warnings if warning != self.reason]
         lines += [("Note", note) for note in self.notes]
         text = aligned(lines + [("Assumes", assumption) for assumption in self.assumptions])
-        if self.rules_sql is None:
+        if not self.rules or self.rules_agreement is not None:
             return text
         rules = [
-            f"  {rule['action']}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the rows)"
+            f"  {rule_action(rule)}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the rows)"
             for rule in self.rules
         ]
         sql_heading = "As SQL, which leaves out the floor of random play that the certificate covers:"
-        return "\n".join([text, "", "Rules:", *rules, "", sql_heading, self.rules_sql])
+        return "\n".join([text, "", "Rules:", *rules, *(["", sql_heading, self.rules_sql] if self.rules_sql else [])])
+
+
+def rule_action(rule: dict[str, Any]) -> str:
+    """What one of a certificate's `rules` plays, in words."""
+    if "otherwise" not in rule:
+        return str(rule["action"])
+    return f"the first on offer of {listed([str(action) for action in (rule['action'], *rule['otherwise'])])}"
 
 
 def number(value: float) -> str:

@@ -47,6 +47,11 @@ class Candidates(RowBatch):
         return self.numbers != NO_CANDIDATE
 
     @property
+    def are_all_offered(self) -> bool:
+        """Whether every row may choose any action."""
+        return self.width == self.action_count and bool(self.is_real.all())
+
+    @property
     def is_scored(self) -> Mask:
         """Which of those a model can score. It must have met the action, or be given its features."""
         return self.is_real & ((self.numbers < self.action_count) | (self.features is not None))

@@ -9,13 +9,13 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.matrices import Entries
-from banditcert.features.hashed import label_entries, token_entries, word_entries
+from banditcert.features.hashed import flags_of, labels_in, text_hashes, tokens_in, words_in
 from banditcert.features.labels import categories_of, meaning
 from banditcert.logs.cells import Batch
 
 LARGEST = 1e30  # leaves float32 room to subtract and add
 _TOO_LARGE = "a feature is infinite or above 1e30. Leave the cell empty if it is unknown."
-_HASHED_KINDS = {"words": word_entries, "tokens": token_entries, "hashed category": label_entries}
+_HASHED_KINDS = {"words": words_in, "tokens": tokens_in, "hashed category": labels_in}
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,18 @@ class Feature:
     def entries(self, batch: Batch) -> Entries:
         """For an indexed feature: each row's indices and their values. NaN counts as 0."""
         if self.kind in _HASHED_KINDS:
-            return _HASHED_KINDS[self.kind](batch, self.name)
+            return flags_of(*_HASHED_KINDS[self.kind](batch, self.name), counts_empty=self.kind == "hashed category")
         entries = batch.entries(self.name, self.sparse_width)
         values = _as_floats(entries.values)
         sizes = np.abs(values)
         if not batch.lenient and (sizes > LARGEST).any():
             batch.fail(self.name, int(entries.rows[(sizes > LARGEST).argmax()]), _TOO_LARGE)
         return entries._replace(values=values).where(sizes <= LARGEST)
+
+    def texts_by_index(self, batch: Batch) -> dict[int, str]:
+        """For a hashed feature: the texts in these rows."""
+        _, texts, _ = _HASHED_KINDS[self.kind](batch, self.name)
+        return dict(zip(text_hashes(texts).tolist(), texts, strict=True))
 
     def slots(self, batch: Batch) -> Ints:
         """For a category: each row's `slot`."""

@@ -9,7 +9,7 @@ import unicodedata
 import zlib
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from banditcert.features.labels import categories_of, distinct_labels, meaning
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import Batch, Column, as_text, distinct_texts, holds_lists, matches, plain
 from banditcert.logs.values import LISTS, MISSING, text_of
+
+# (rows, texts, codes): the row `rows[i]` has the text `texts[codes[i]]`.
+Texts: TypeAlias = tuple[Ints, list[str], Ints]
 
 HASH_WIDTH = 1 << 32
 _BETWEEN_WORDS = r"[^\pL\pM\pN_]+"  # anything but letters, their accents, digits and the underscore
@@ -33,14 +36,14 @@ def text_hashes(texts: Iterable[str]) -> Ints:
     return np.array([zlib.crc32(text.encode()) for text in texts], np.int64)
 
 
-def label_entries(batch: Batch, name: str) -> Entries:
-    """A 1 for each row's label."""
+def labels_in(batch: Batch, name: str) -> Texts:
+    """Each row's label."""
     labels, codes = categories_of(batch, name)
-    return Entries(np.arange(len(batch)), text_hashes(map(meaning, labels))[codes], np.ones(len(batch), np.float32))
+    return np.arange(len(batch)), list(map(meaning, labels)), codes
 
 
-def word_entries(batch: Batch, name: str) -> Entries:
-    """A 1 for each distinct word of each row, whatever its case."""
+def words_in(batch: Batch, name: str) -> Texts:
+    """Each row's words, whatever their case."""
     text = batch.text(name)
     if isinstance(text, tuple):
         rows, words = _flattened(list(map(_words_of, text)))
@@ -48,7 +51,7 @@ def word_entries(batch: Batch, name: str) -> Entries:
         split = pc.split_pattern_regex(pc.if_else(matches(text, MISSING), "", text), _BETWEEN_WORDS)
         rows, words = _row_of_each(split), split.flatten()
     distinct, codes = distinct_texts(words)
-    return _present(rows, [unicodedata.normalize("NFKC", word).casefold() for word in distinct], codes)
+    return rows, [unicodedata.normalize("NFKC", word).casefold() for word in distinct], codes
 
 
 def _words_of(text: str) -> list[str]:
@@ -63,14 +66,14 @@ def _flattened(lists: Sequence[Sequence[Any]]) -> tuple[Ints, Column]:
     return np.arange(len(lists)).repeat(list(map(len, lists))), tuple(chain.from_iterable(lists))
 
 
-def token_entries(batch: Batch, name: str) -> Entries:
-    """A 1 for each distinct string in each row's list. The strings are taken whole."""
+def tokens_in(batch: Batch, name: str) -> Texts:
+    """The strings in each row's list, which are taken whole."""
     column = batch.columns[name]
     if isinstance(column, tuple):
         rows, tokens = _flattened([_tokens_of(batch, name, row) for row in range(len(batch))])
-        return _present(rows, *distinct_labels(as_text(tokens)))
+        return rows, *distinct_labels(as_text(tokens))
     lists = column if isinstance(column, pa.Array) and holds_lists(column) else _written_lists(batch, name)
-    return _present(_row_of_each(lists), *distinct_labels(as_text(plain(lists.flatten()))))
+    return _row_of_each(lists), *distinct_labels(as_text(plain(lists.flatten())))
 
 
 def _tokens_of(batch: Batch, name: str, row: int) -> Sequence[Any]:
@@ -109,9 +112,9 @@ def _row_of_each(lists: Column) -> Ints:
     return np.arange(len(lists)).repeat(pc.list_value_length(lists).fill_null(0).to_numpy())
 
 
-def _present(rows: Ints, texts: list[str], codes: Ints) -> Entries:
-    """A 1 wherever a row has a text, however often. Row `rows[i]` has `texts[codes[i]]`. Empty texts do not count."""
-    is_filled = np.array([text != "" for text in texts], bool)[codes]
+def flags_of(rows: Ints, texts: list[str], codes: Ints, counts_empty: bool) -> Entries:
+    """A 1 wherever a row has a text, however often."""
+    is_filled = np.array([counts_empty or text != "" for text in texts], bool)[codes]
     cells = np.sort((rows * HASH_WIDTH + text_hashes(texts)[codes])[is_filled])
     cells = cells[np.diff(cells, prepend=-1) > 0]
     return Entries(cells // HASH_WIDTH, cells % HASH_WIDTH, np.ones(len(cells), np.float32))

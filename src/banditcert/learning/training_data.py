@@ -128,7 +128,9 @@ class TrainingData:
 
     def player(self, scorer: Scorer, rule: ChoiceRule) -> Player:
         """What plays by a scorer that was fitted to these rows."""
-        items = self.candidate_encoding if scorer.reads_items else None
+        # Items with no ids of their own are known by their features, whatever the scorer reads.
+        needs_items = scorer.reads_items or (self.log.catalogue is not None and self.log.catalogue.ids_are_local)
+        items = self.candidate_encoding if needs_items else None
         return Player(
             actions=self.action_ids, encoding=self.encoding, scorer=scorer, rule=rule, candidate_encoding=items
         )

@@ -27,6 +27,8 @@ def baseline(c: Certificate) -> str:
         return "the way that the logged decisions were made"
     if c.baseline.startswith("best-action (always "):
         return f"the best single action (“{c.baseline.removeprefix('best-action (always ').removesuffix(')')}” for all)"
+    if c.baseline.startswith("best-action"):
+        return "giving everyone the best action on offer, in one fixed order"
     if c.baseline.startswith("always "):
         return f"choosing “{c.baseline.removeprefix('always ')}” for everyone"
     return c.baseline

@@ -5,7 +5,7 @@ import re
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from banditcert.core.certificate import Certificate, number
+from banditcert.core.certificate import Certificate, number, rule_action
 from banditcert.report import charts, decision
 
 _SHOWN_ACTIONS, _SHOWN_FEATURES = 15, 10
@@ -25,7 +25,12 @@ def report_page(certificate: Certificate) -> str:
     environment = Environment(
         loader=PackageLoader("banditcert", "report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.filters |= {"number": number, "figure": decision.figure, "percent": decision.percent}
+    environment.filters |= {
+        "number": number,
+        "rule_action": rule_action,
+        "figure": decision.figure,
+        "percent": decision.percent,
+    }
     environment.filters["flags_as_code"] = _flags_as_code
     c = certificate
     most_played = sorted(c.actions, key=lambda each: -max(each["logger"], each["policy"] or 0))[:_SHOWN_ACTIONS]

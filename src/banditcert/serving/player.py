@@ -48,6 +48,8 @@ class Player:
         Returns:
             The candidates' probabilities and their scores, each (rows, places).
         """
+        if candidates.features is not None and not self.scorer.reads_items:  # so it cannot score a new item
+            candidates = Candidates(candidates.action_count, candidates.listed)
         scores = self._scores(features, candidates)
         return self.rule.probabilities(scores, candidates), scores
 
@@ -140,7 +142,8 @@ class Player:
         stock = Stock(self._catalogue, self.candidate_encoding, given)
         zeros = zero_columns(table, self.actions) if columns.zeros_rule_out and items is None else []
         encoded = self._one_context.encode(contexts)
-        batches = requests(table, self.encoding, stock, self.scorer.widest, listed, zeros, encoded)
+        widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
+        batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded)
         return stock, (
             Offer(positions, features, numbers, self.play(features, offered)[0])
             for positions, features, numbers, offered in batches

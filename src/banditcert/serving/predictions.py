@@ -58,7 +58,7 @@ def write_predictions(
     table = open_table(contexts, keep_empty_rows=True, format=format)
     stock, offers = policy.offers(table, candidates=candidates, items=items)
     if not as_log:
-        layout = _as_lists if policy.scorer.reads_items else _as_columns
+        layout = _as_lists if policy.candidate_encoding else _as_columns
         return write_rows(out, *_decisions(stock, offers, seed, layout))
     empty, decisions = _decisions(stock, offers, seed, partial(_as_log, policy, table))
     copied = context_schema(table, policy)
@@ -95,7 +95,7 @@ def _vw_offers(policy: Policy, path: Path, format: str) -> Iterator[Offer]:
     """Their positions are the events' lines."""
     from banditcert.logs.readers.vw.tables import CANDIDATES, requests  # it loads numba
 
-    for lines, contexts, items in requests(path, format, needs_candidates=policy.scorer.reads_items):
+    for lines, contexts, items in requests(path, format, needs_candidates=bool(policy.candidate_encoding)):
         for offer in policy.offers(contexts, candidates=CANDIDATES if items else None, items=items)[1]:
             yield offer._replace(positions=lines[offer.positions])
 

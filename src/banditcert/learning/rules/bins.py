@@ -9,44 +9,14 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
-from banditcert.features.encoding import Encoding
-from banditcert.features.feature import Feature
 from banditcert.learning.rules.gains import Gains
+from banditcert.learning.rules.table import Source
 from banditcert.models.rules import Condition
 
 MOST_BINS = 32
 _ALL_SUBSETS = 6  # up to this many categories, every subset is tried
 _SURVEY_ROWS = 100_000
 _LARGEST = 1e38
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a column of `Columns.table` came from. A number was encoded as (x - centre)/scale."""
-
-    name: str
-    feature: Feature
-    centre: float = 0.0
-    scale: float = 1.0
-    is_unnamed: bool = False  # a flag or a hash, which no rule can put into words
-
-    def encoded(self, number: float) -> float:
-        return float(np.float32((number - self.centre) / self.scale))
-
-
-def sources_of(encoding: Encoding) -> list[Source]:
-    """One for each column of `Columns.table`, in its order."""
-    numbers, scalings = [], iter(encoding.scaling[2:].T.tolist())
-    for feature in encoding.features:
-        if feature.kind == "category":
-            continue
-        for place in range(feature.size):
-            name = feature.name if feature.kind == "number" else f"{feature.name}_{place}"
-            centre, scale = next(scalings)
-            numbers.append(Source(name, feature, centre, scale, is_unnamed=feature.kind not in ("number", "vector")))
-        if feature.flags_missing and feature.size > 1:
-            numbers.append(Source(feature.name, feature, is_unnamed=True))
-    return numbers + [Source(feature.name, feature) for feature in encoding.features if feature.kind == "category"]
 
 
 @dataclass(frozen=True)

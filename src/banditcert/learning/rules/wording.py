@@ -4,17 +4,23 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from banditcert.core.arrays import Floats
-from banditcert.learning.rules.bins import Binned, Source
+from banditcert.core.decisions import Candidates
+from banditcert.learning.rules.bins import Binned
+from banditcert.learning.rules.table import Source
 from banditcert.logs.ids import ActionId
 from banditcert.models.rules import Condition, Leaf, Split, leaves
 
 
 class Wording:
-    """Knows what the conditions of these binned `columns` mean."""
+    """Knows what the conditions of these binned `columns` mean, in rows with these `candidates`."""
 
-    def __init__(self, sources: list[Source], columns: list[Binned], action_ids: Sequence[ActionId]) -> None:
-        self._sources, self._action_ids = sources, action_ids
+    def __init__(
+        self, sources: list[Source], columns: list[Binned], action_ids: Sequence[ActionId], candidates: Candidates
+    ) -> None:
+        self._sources, self._action_ids, self._has_fallbacks = sources, action_ids, not candidates.are_all_offered
         self._thresholds = {
             condition: threshold
             for column in columns
@@ -23,18 +29,25 @@ class Wording:
         self._yes_or_no = {column.conditions[0].column for column in columns if column.is_yes_or_no}
 
     def rules(self, tree: Split | Leaf, table: Floats) -> list[dict[str, Any]]:
-        """For each leaf: `when` it applies, its `action`, and its `share` of the table's rows."""
-        return [
-            {"when": path, "action": self._action_ids[leaf.action], "share": float(reaches.mean())}
-            for path, (leaf, reaches) in zip(self._paths(tree), leaves(tree, table), strict=True)
-        ]
+        """For each leaf: `when` it applies, its `action`, its `share` of the table's rows, and any `otherwise`."""
+        rules = []
+        for path, (leaf, reaches) in zip(self._paths(tree), leaves(tree, table), strict=True):
+            first, *others = (self._action_ids[each] for each in np.argsort(np.negative(leaf.scores), kind="stable"))
+            fallbacks = {"otherwise": others} if self._has_fallbacks else {}
+            rules.append({"when": path, "action": first, "share": float(reaches.mean()), **fallbacks})
+        return rules
 
-    def sql(self, tree: Split | Leaf, indent: str = "") -> str:
-        """A CASE expression. No comparison with NULL is true, so it takes the ELSE unless it is named."""
+    def sql(self, tree: Split | Leaf) -> str | None:
+        """A CASE expression. None if the rules go by what is on offer or by a sparse column, which it cannot see."""
+        is_plain = not any(self._sources[column].feature.is_indexed for column in _columns_asked(tree))
+        return self._case(tree, "") if is_plain and not self._has_fallbacks else None
+
+    def _case(self, tree: Split | Leaf, indent: str) -> str:
+        """No comparison with NULL is true, so it takes the ELSE unless it is named."""
         if isinstance(tree, Leaf):
             action = _literal(self._action_ids[tree.action])
             return action if indent else f"CASE WHEN 1 = 1 THEN {action} END"
-        yes, no = (self.sql(branch, f"{indent}    ") for branch in (tree.yes, tree.no))
+        yes, no = (self._case(branch, f"{indent}    ") for branch in (tree.yes, tree.no))
         return f"CASE\n{indent}  WHEN {self._in_sql(tree.condition)} THEN {yes}\n{indent}  ELSE {no}\n{indent}END"
 
     def _paths(self, tree: Split | Leaf) -> Iterator[list[str]]:
@@ -52,6 +65,9 @@ class Wording:
         if condition.codes:
             labels = [f"“{label}”" if label else "missing" for label in self._labels(condition)]
             return f"{source.name} is {'' if holds else 'not '}{' or '.join(labels)}"
+        if source.text is not None:
+            lacks, has = ("is not", "is") if source.feature.kind == "hashed category" else ("lacks", "has")
+            return f"{source.feature.name} {lacks if holds else has} “{source.text}”"
         if threshold == math.inf:
             return f"{source.name} is {'known' if holds else 'missing'}"
         words = f"{source.name} is {'at most' if holds else 'above'} {threshold:,.12g}"
@@ -69,6 +85,12 @@ class Wording:
             return f"{name} IS NOT NULL"
         test = f"{name} <= {threshold:.12g}"
         return f"({test} OR {name} IS NULL)" if condition.holds_if_missing else test
+
+
+def _columns_asked(tree: Split | Leaf) -> list[int]:
+    return (
+        [] if isinstance(tree, Leaf) else [tree.condition.column, *_columns_asked(tree.yes), *_columns_asked(tree.no)]
+    )
 
 
 def _literal(value: ActionId) -> str:
