@@ -56,7 +56,7 @@ def caption(runs: pd.DataFrame, not_run: Sequence[str], delta: float, protocol: 
         "One seed." if seeds == 1 else f"Means over {seeds} seeds.",
         f"A certified reward is a lower limit that is wrong with probability at most delta = {delta:g}.",
         f"All but the paper's bounds train on {1 - HELD_OUT:.0%} of a log, and banditcert certifies them on the rest.",
-        "They share one random split, except where auto holds out more of the rows in which the logger explored.",
+        "They share one random split.",
         "Times are processor seconds on one thread. Certifying is timed for banditcert, but not for other tools.",
     ]
     for entry in (ENTRIES[method] for method in methods if method in ENTRIES):
