@@ -26,6 +26,23 @@ def test_a_gain_that_the_pilot_already_shows_changes_little():
     assert within == pytest.approx(without, rel=0.12)
 
 
+def test_a_plan_is_net_of_costs_and_against_the_control():
+    rng = np.random.default_rng(0)
+    arm = rng.integers(3, size=9000)
+    log = bc.Log(None, arm, rng.random(9000) < np.array([0.1, 0.2, 0.3])[arm], np.full(9000, 1 / 3))
+    free, dear = (bc.plan(log, 0.05, control=0, action_costs=costs) for costs in (None, {2: 0.25}))
+    assert (free.baseline, free.policy, dear.policy) == ("always 0", "always 2", "always 1")
+    # A cost changes which arm is best, but adds no noise.
+    assert dear.rows == pytest.approx(bc.plan(log, 0.05, control=0, policy=bc.Always(1)).rows, rel=0.2)
+
+
+def test_a_log_that_fails_a_check_gives_no_plan():
+    rng = np.random.default_rng(0)
+    x, arm, rewards = (np.tile(each, 5) for each in (rng.random(500), rng.integers(2, size=500), rng.random(500)))
+    with pytest.raises(bc.InputError, match=r"no certificate at any size.*duplicate rows"):
+        bc.plan(bc.Log(x, arm, rewards, np.full(2500, 0.5)), 0.05)
+
+
 def test_the_command_and_its_refusals(tmp_path, capsys):
     (path := tmp_path / "pilot.csv").write_text("action,reward\n" + "a,1\nb,0\na,0\nb,1\n" * 50)
     flags = ["plan", str(path), "--shares", "equal", "--lift"]

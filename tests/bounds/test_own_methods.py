@@ -16,6 +16,7 @@ EXAMPLES = "\n".join(manual.examples("docs/own-methods.md"))
 MISTAKES = """
 import math
 from dataclasses import dataclass, field
+from banditcert.models.scorer import Scorer
 
 not_a_class = 1
 
@@ -52,6 +53,39 @@ class OwnScorer(LinearScorer):
 class WithOwnScorer(LeastSquares):
     def fit(self, training, seed):
         return Fitted(OwnScorer(super().fit(training, seed).scorer.weights))
+
+class Grasping(LeastSquares):
+    "Asks for the certified rows in every way, and for a laxer δ."
+    shown = []
+
+    def share_for_own_bound(self, log):
+        return 1
+
+    share_for_bound = share_for_own_bound
+
+    def unmet_need(self, log):
+        self.shown.append(log)
+
+    def fit(self, training, seed):
+        self.shown.append(training.log)
+        self.delta = 0.9
+        return super().fit(training, seed)
+
+class Priced(LeastSquares):
+    handles_spending = True
+
+    def fit(self, training, seed):
+        return Fitted(LinearScorer(super().fit(training, seed).scorer.weights, unit="reward"))
+
+class Signs(Scorer):
+    widest = 2
+
+    def scores(self, features):
+        return features[:, :1] * np.array([-1.0, 1.0])
+
+class WithSigns(Learner):
+    def fit(self, training, seed):
+        return Fitted(Signs())
 
 @dataclass(frozen=True, kw_only=True)
 class WithFields(McAllester):
@@ -121,6 +155,33 @@ def test_a_scorer_of_ones_own_is_certified_but_not_saved(log):
     with pytest.raises(bc.InputError, match="code is never saved"):
         policy.save("policy")
     assert (policy.certificate.verdict, Path("policy").exists()) == ("better", False)
+
+
+def test_a_scorer_needs_only_its_scores(log):
+    assert bc.learn(log, "my_module:WithSigns").certificate.lower > 0.9
+
+
+def test_a_learner_is_shown_its_training_rows_and_no_others():
+    verdicts = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x, actions, noise = rng.standard_normal((600, 100)), rng.integers(2, size=600), rng.integers(2, size=600)
+        certificate = bc.learn(bc.Log(x, actions, noise, np.full(600, 0.5)), "my_module:Grasping").certificate
+        assert (certificate.rows, certificate.delta) == (180, 0.05)
+        verdicts.append(certificate.verdict)
+    assert verdicts.count("better") <= 2  # more has a chance of 1 in 800; on its own rows it would win all five
+    for shown in sys.modules["my_module"].Grasping.shown:
+        contexts = shown.context_columns
+        assert len(shown.rewards) == sum(map(len, contexts.table.batches(contexts.names))) == 420
+        assert sum(map(len, shown.records.table.batches([]))) == 420
+
+
+def test_a_learner_that_predicts_rewards_gets_costs_and_caps_from_learn(log):
+    certificate = bc.learn(log, "my_module:Priced", control=0, treat_at_most=0.2).certificate
+    assert certificate.treated_share == pytest.approx(0.19, abs=0.03)
+    assert certificate.estimate == pytest.approx(0.5 + certificate.treated_share, abs=0.04)
+    with pytest.raises(bc.InputError, match="auto and rules can"):
+        bc.learn(log, "my_module:LeastSquares", control=0, treat_at_most=0.2)
 
 
 def test_an_own_method_joins_every_comparison():
