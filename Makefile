@@ -8,7 +8,7 @@ all: .venv/installed
 	.venv/bin/snakemake --cores $(CORES) all
 
 test: .venv/installed
-	.venv/bin/pytest --numprocesses 2 --dist loadfile
+	.venv/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
 	.venv/bin/ruff check .

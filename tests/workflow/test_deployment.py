@@ -12,18 +12,20 @@ import pandas as pd
 import pytest
 
 from tests.helpers import manual
+from tests.helpers.workflow import ROOT, Checkout
 
-ROOT = Path(__file__).parents[2]
 SLURM_TOOLS = ("slurmctld", "slurmd", "munged", "unshare", "ip")
 
 
+@pytest.mark.slow
 def test_another_workflow_uses_it_as_a_module(tmp_path):
     example = manual.examples("docs/workflow.md")[0]
     (tmp_path / "Snakefile").write_text(example.replace("path/to/banditcert", str(ROOT)))
-    subprocess.run([sys.executable, "-m", "snakemake", "banditcert_table1", "--cores", "1"], cwd=tmp_path, check=True)
+    Checkout(tmp_path, configfile=None).run("banditcert_table1")
     assert pd.read_csv(tmp_path / "results/mine/tables/table1.csv").actions.tolist() == [10]
 
 
+@pytest.mark.slow
 def test_the_wheel_carries_the_workflow(tmp_path):
     site = tmp_path / "site"
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site]
@@ -48,11 +50,12 @@ def test_the_conda_environment_has_the_tested_versions():
     assert set(pins) <= set((ROOT / "envs/constraints.txt").read_text().splitlines())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not (os.geteuid() == 0 and all(map(shutil.which, SLURM_TOOLS)) and find_spec("snakemake_executor_plugin_slurm")),
     reason="needs root, Slurm's daemons and the `slurm` extra",
 )
-def test_slurm_gives_the_local_table_and_reports_a_failed_job(new_checkout):
+def test_slurm_gives_the_local_table_and_reports_a_failed_job(tmp_path):
     def submit(checkout, *arguments):
         options = ["--profile", "profiles/slurm", "--slurm-status-command", "squeue", "--slurm-no-account"]
         prompt = ["--slurm-init-seconds-before-status-checks", "3", "--seconds-between-status-checks", "3"]
@@ -61,7 +64,7 @@ def test_slurm_gives_the_local_table_and_reports_a_failed_job(new_checkout):
         command["args"] = [*namespaces, "bash", Path(__file__).with_name("one_node_slurm.sh"), *command["args"]]
         return subprocess.run(**command, timeout=900)
 
-    local, cluster = new_checkout(), new_checkout()
+    local, cluster = Checkout.create(tmp_path / "local"), Checkout.create(tmp_path / "cluster")
     local.run("figure2")
     finished = submit(cluster, "figure2")
     assert finished.returncode == 0, finished.stdout

@@ -1,5 +1,4 @@
 import re
-import shutil
 from importlib.util import find_spec
 
 import numpy as np
@@ -7,16 +6,17 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from tests.helpers.workflow import Checkout
+
+pytestmark = pytest.mark.slow
+
 PEERS = ["Vowpal Wabbit", "EconML forest"]
-# Python runs this at start-up, and then finds neither package.
-HIDE_PEERS = "import sys\nsys.modules.update(vowpalwabbit=None, econml=None)\n"
 
 
 @pytest.fixture(scope="module")
-def built(new_checkout):
+def built(tmp_path_factory):
     """Built as if the benchmarks extra were not installed."""
-    checkout = new_checkout()
-    (checkout.path / "src/sitecustomize.py").write_text(HIDE_PEERS)
+    checkout = Checkout.create(tmp_path_factory.mktemp("built"), without=("vowpalwabbit", "econml"))
     checkout.run("leaderboard")
     return checkout
 
@@ -45,8 +45,7 @@ def test_editing_an_entry_reruns_only_it(built):
 
 @pytest.mark.skipif(not (find_spec("vowpalwabbit") and find_spec("econml")), reason="needs the benchmarks extra")
 def test_installing_the_peers_later_runs_just_them(built, tmp_path):
-    checkout = type(built)(shutil.copytree(built.path, tmp_path / "copy"))
-    (checkout.path / "src/sitecustomize.py").unlink()
+    checkout = built.copy(tmp_path / "copy")
     assert entries_in(checkout.run("leaderboard")) == {"vw", "econml"}
     table = pd.read_csv(checkout.result("tables/leaderboard.csv")).set_index("entry")
     assert (table["test reward"] > table["logger's reward"])[PEERS].all()

@@ -1,11 +1,15 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import banditcert as bc
+from tests.helpers.workflow import Checkout
+
+pytestmark = pytest.mark.slow
 
 
-def test_a_declared_log_compares_methods_and_rebuilds_as_it_grows(new_checkout):
-    checkout, rng = new_checkout(), np.random.default_rng(0)
+def test_a_declared_log_compares_methods_and_rebuilds_as_it_grows(tmp_path):
+    checkout, rng = Checkout.create(tmp_path), np.random.default_rng(0)
     (folder := checkout.path / "clicks").mkdir()
 
     def add_day(day):
@@ -29,8 +33,8 @@ def test_a_declared_log_compares_methods_and_rebuilds_as_it_grows(new_checkout):
     assert pd.read_csv(checkout.result("tables/logs.csv")).rows[:2].tolist() == [600, 1500]
 
 
-def test_a_declared_test_has_shares_and_a_baseline(new_checkout):
-    checkout, arms = new_checkout(), np.random.default_rng(0).integers(2, size=1000)
+def test_a_declared_test_has_shares_and_a_baseline(tmp_path):
+    checkout, arms = Checkout.create(tmp_path), np.random.default_rng(0).integers(2, size=1000)
     pd.DataFrame({"action": arms, "reward": arms}).to_csv(checkout.path / "test.csv", index=False)
     keys = "path: test.csv, shares: {0: 0.5, 1: 0.5}, baseline_action: 0, effort: fast, methods: [auto]"
     checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}")
@@ -38,8 +42,8 @@ def test_a_declared_test_has_shares_and_a_baseline(new_checkout):
     assert (row.verdict, row.baseline, row.improvement_lower > 0.9) == ("better", "always 0", True)
 
 
-def test_the_coverage_target_tabulates_every_scenario(new_checkout):
-    checkout = new_checkout()
+def test_the_coverage_target_tabulates_every_scenario(tmp_path):
+    checkout = Checkout.create(tmp_path)
     checkout.run("coverage")
     table = pd.read_csv(checkout.result("tables/coverage.csv"))
     assert (table.scenario.nunique(), set(table[table.scenario == "all"].logs)) == (9, {1, 7})

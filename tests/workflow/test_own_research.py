@@ -6,6 +6,9 @@ import pytest
 from sklearn.datasets import load_wine
 
 from tests.helpers import manual
+from tests.helpers.workflow import Checkout
+
+pytestmark = pytest.mark.slow
 
 BOUND, LEARNER = manual.examples("docs/own-methods.md")
 SOURCE = "path: wine.csv, label_column: target, rounds: 20000, title: 'Wine {v2}'"
@@ -19,8 +22,8 @@ CONFIG = [
 
 
 @pytest.fixture(scope="module")
-def built(new_checkout):
-    checkout = new_checkout()
+def built(tmp_path_factory):
+    checkout = Checkout.create(tmp_path_factory.mktemp("built"))
     wine = load_wine(as_frame=True).frame
     wine.assign(cellar=np.resize(["north", "south", None], len(wine))).to_csv(checkout.path / "wine.csv")
     wine.to_csv(checkout.path / "numbers.csv", index=False)

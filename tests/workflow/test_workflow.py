@@ -3,7 +3,6 @@ import os
 import re
 import resource
 import shutil
-import signal
 import subprocess
 
 import numpy as np
@@ -11,6 +10,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
+
+from tests.helpers.workflow import Checkout
+
+pytestmark = pytest.mark.slow
 
 AFTER_EVALUATION = {"collect_table", "draw_figure2", "figure2"}
 FIGURES = [*(f"figure{number}" for number in range(1, 8)), "bias_variance", "certificates"]
@@ -21,16 +24,16 @@ def arm_jobs(*methods):
 
 
 @pytest.fixture(scope="module")
-def built(new_checkout):
-    checkout = new_checkout()
-    checkout.run("figure2", cores=1)
+def built(tmp_path_factory):
+    checkout = Checkout.create(tmp_path_factory.mktemp("built"))
+    checkout.run("figure2")
     return checkout
 
 
 @pytest.fixture
 def checkout(built, tmp_path):
     """A copy of the built one, which a test may damage."""
-    return type(built)(shutil.copytree(built.path, tmp_path / "copy"))
+    return built.copy(tmp_path / "copy")
 
 
 def test_figure2_holds_every_run_with_its_certificate(built):
@@ -65,9 +68,8 @@ def test_outputs_say_how_they_were_made(built):
     assert set(rounds.row) <= set(np.load(built.result("loggers/digits/seed0.npz"))["unseen"])
 
 
-def test_a_second_run_does_nothing_even_from_another_folder(built, tmp_path):
-    assert "Nothing to be done" in built.run("figure2")
-    assert type(built)(shutil.copytree(built.path, tmp_path / "moved")).pending("figure2") == set()
+def test_a_second_run_does_nothing_even_from_another_folder(checkout):
+    assert "Nothing to be done" in checkout.run("figure2")
 
 
 @pytest.mark.parametrize(
@@ -77,19 +79,20 @@ def test_a_second_run_does_nothing_even_from_another_folder(built, tmp_path):
         ("src/banditcert/learning/pac_bayes/stack.py", "1e-8", "1e-7", arm_jobs("catoni", "exp-smoothing")),
         ("src/banditcert/experiments/figures/style.py", "alpha=0.18", "alpha=0.2", {"draw_figure2", "figure2"}),
         ("workflow/scripts/draw_figure.py", "with job", "print()\nwith job", {"draw_figure2", "figure2"}),
-        ("src/banditcert/bounds/base.py", '"""What a bound', '# A comment.\n"""Reworded: what a bound', set()),
-        ("workflow/scripts/train_arm.py", "with job", "# A comment.\nwith job", set()),
-        (
-            "src/banditcert/learning/methods.py",
-            "BOUNDS = {",
-            'BOUNDS = {"new": "banditcert.bounds.london:London",',
-            set(),
-        ),
     ],
 )
 def test_an_edit_reruns_just_what_it_affects(built, file, old, new, expected):
     with built.edited(file, old, new):
         assert built.pending("figure2") == expected
+
+
+def test_comments_docstrings_and_a_new_method_rerun_nothing(built):
+    with (
+        built.edited("src/banditcert/bounds/base.py", '"""What a bound', '# A comment.\n"""Reworded: what a bound'),
+        built.edited("workflow/scripts/train_arm.py", "with job", "# A comment.\nwith job"),
+        built.edited("src/banditcert/learning/methods.py", "BOUNDS = {", 'BOUNDS = {"new": "a:B",'),
+    ):
+        assert built.pending("figure2") == set()
 
 
 def test_a_setting_reruns_just_what_it_affects(built):
@@ -104,22 +107,26 @@ def test_the_contextual_bandit_plays_the_configs_datasets(checkout):
     assert final["ContextualBandit"] > 0.15
 
 
-def test_a_mistyped_setting_stops_the_run_before_any_job(new_checkout):
-    checkout = new_checkout()
+def test_the_default_config_plans_every_figure_and_table(tmp_path):
+    jobs = Checkout.create(tmp_path, configfile=None).pending("all")
+    assert {f"draw_{figure}" for figure in [*FIGURES, "online"]} | {"describe_datasets", "derive_claims"} <= jobs
+    assert {f"train_arm {method}" for method in ("exp-smoothing", "london", "catoni", "bernstein")} <= jobs
+
+
+def test_a_mistyped_setting_stops_the_run_before_any_job(tmp_path):
+    checkout = Checkout.create(tmp_path)
     assert "optimizer: unknown key" in checkout.run("all", "--config", "optimizer={epochs: 1}", succeeds=False)
     assert not (checkout.path / "results").exists()
 
 
-def test_a_run_that_is_killed_again_and_again_ends_with_the_same_table(built, new_checkout):
-    checkout = new_checkout("données d'été")
-    for rule in ("log_feedback", "train_arm", "evaluate_arm"):
-        with subprocess.Popen(**checkout.command("figure2", cores=8), start_new_session=True) as process:
-            for line in process.stdout:
-                if f"rule {rule}:" in line:
-                    os.killpg(process.pid, signal.SIGKILL)
-        assert process.returncode == -signal.SIGKILL
+def test_a_run_that_is_killed_again_and_again_ends_with_the_same_table(built, tmp_path):
+    """The last run is of ordinary processes, side by side, so it also shows that forking changes no result."""
+    checkout = Checkout.create(tmp_path / "données d'été")
+    for script in ("log_feedback", "train_arm", "evaluate_arm"):
+        checkout.run("figure2", killed_in=script)
         checkout.run("--unlock")
-    checkout.run("figure2", cores=8)
+    finished = subprocess.run(**checkout.command("figure2", cores=8))
+    assert finished.returncode == 0, finished.stdout
     assert checkout.result("tables/figure2.csv").read_bytes() == built.result("tables/figure2.csv").read_bytes()
 
 
