@@ -90,6 +90,7 @@ def _snakemake(checkout, words, output, killed_in):
     from snakemake.cli import main
     from snakemake.script import PythonScript
 
+    multiprocessing.set_start_method("fork", force=True)  # or each job would leak the lock of its progress bars
     os.chdir(checkout.path)
     with Path(output).open("ab") as file:
         for stream in (sys.stdout, sys.stderr):

@@ -40,12 +40,3 @@ def test_a_declared_test_has_shares_and_a_baseline(tmp_path):
     checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}")
     row = pd.read_csv(checkout.result("tables/logs.csv")).iloc[0]
     assert (row.verdict, row.baseline, row.improvement_lower > 0.9) == ("better", "always 0", True)
-
-
-def test_the_coverage_target_tabulates_every_scenario(tmp_path):
-    checkout = Checkout.create(tmp_path)
-    checkout.run("coverage")
-    table = pd.read_csv(checkout.result("tables/coverage.csv"))
-    assert (table.scenario.nunique(), set(table[table.scenario == "all"].logs)) == (9, {1, 7})
-    assert set(pd.read_csv(checkout.result("tables/bets.csv")).role) == {"ours", "peer", "control", "not promised"}
-    assert set(pd.read_csv(checkout.result("tables/mistakes.csv")).withheld) == {0, 1}

@@ -18,7 +18,7 @@ from banditcert.certification.targets import SingleActionTarget
 from banditcert.core.arrays import Floats
 from banditcert.core.seeds import stream
 from banditcert.experiments.coverage import worlds
-from banditcert.experiments.coverage.rates import verdicts
+from banditcert.experiments.coverage.rates import normal_limit, verdicts
 from banditcert.experiments.coverage.worlds import Rng, World
 from banditcert.logs.support import Support
 
@@ -88,16 +88,12 @@ def _mean_of_each_user(world: World, delta: float, rng: Rng) -> float:
     return _aimed(np.bincount(users, world.plain_outcomes) / np.bincount(users), delta)
 
 
-def _normal_limit(outcomes: Floats, delta: float) -> float:
-    return float(outcomes.mean() + ndtri(delta) * outcomes.std() / np.sqrt(len(outcomes)))
-
-
 def _normal(world: World, delta: float, rng: Rng) -> float:
-    return _normal_limit(world.plain_outcomes, delta)
+    return normal_limit(world.plain_outcomes, delta)
 
 
 def _mean_of_the_arm(world: World, delta: float, rng: Rng) -> float:
-    return _normal_limit(world.decisions.rewards[world.decisions.actions == 0], delta)
+    return normal_limit(world.decisions.rewards[world.decisions.actions == 0], delta)
 
 
 def _bootstrap(world: World, delta: float, rng: Rng) -> float:

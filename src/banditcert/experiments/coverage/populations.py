@@ -1,93 +1,80 @@
 """Finite populations, in which the value of any policy is a sum and so is known exactly."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from banditcert.core.arrays import Array, Floats, Ints
+from banditcert.core.arrays import Floats, Ints
 from banditcert.core.seeds import derive_seed
+from banditcert.experiments.coverage.worlds import Rng, feedback, until_first
 from banditcert.logs.log import Log
-from banditcert.policies.choice import draw, with_floor
+from banditcert.policies.choice import with_floor
 from banditcert.serving.policy import Policy
 
 CONTEXTS, FEATURES, ACTIONS, VISITS = 500, 12, 4, 5
 ITEMS, ITEM_FEATURES = 60, 3
 
+Rounds = tuple[Ints, Ints, Floats, Floats]  # each row's context, action, reward, and the logger's probabilities
+
 
 @dataclass(frozen=True)
 class Population:
     contexts: Floats  # (CONTEXTS, FEATURES), equally likely
-    means: Floats  # (CONTEXTS, ACTIONS): the chance of a reward
-    logger: Floats  # (CONTEXTS, ACTIONS)
-    items: Floats | None = None  # (ITEMS, ITEM_FEATURES), if those are the actions
+    means: Floats  # (CONTEXTS, K): the chance of a reward
+    logger: Floats  # (CONTEXTS, K)
+    lists_candidates: bool = False  # its logs list the actions that the logger may take
+    items: Floats | None = None  # (K, ITEM_FEATURES)
 
-    @property
-    def candidates(self) -> list[Ints]:
-        """For each context, the actions that the logger may take."""
-        return [np.flatnonzero(row) for row in self.logger]
-
-    def played_by(self, policy: Policy, candidates: list[Ints] | None = None) -> Floats:
-        """The policy's probability of each action in each context."""
-        if candidates is None:
+    def played_by(self, policy: Policy, is_restricted: bool) -> Floats:
+        """The policy's probability of each action in each context: among all, or those that the logger may take."""
+        if not is_restricted:
             return policy.probabilities(self.contexts)
-        played = np.zeros_like(self.logger)
-        for row, listed, found in zip(
-            played, candidates, policy.probabilities(self.contexts, candidates=candidates), strict=True
-        ):
-            row[listed] = found[: len(listed)]
+        found = policy.probabilities(self.contexts, candidates=[np.flatnonzero(row) for row in self.logger])
+        played, is_offered = np.zeros_like(self.logger), self.logger > 0
+        played[is_offered] = found[np.arange(found.shape[1]) < is_offered.sum(1, keepdims=True)]
         return played
 
     def value(self, probabilities: Floats) -> float:
         return float((probabilities * self.means).sum(1).mean())
 
-    def rounds(self, count: int, rng: np.random.Generator, visits: int = 1) -> tuple[Array, ...]:
-        """Context indices, actions, rewards and the logger's rows. A user's `visits` share a context and luck."""
-        who, luck = rng.integers(CONTEXTS, size=count).repeat(visits)[:count], rng.random(count).repeat(visits)[:count]
-        actions = draw(self.logger[who], rng)
-        return who, actions, (luck < self.means[who, actions]).astype(float), self.logger[who]
-
-    def always(self, action: int) -> Floats:
-        """The probabilities of the policy that plays one action."""
-        return np.tile(np.eye(ACTIONS)[action], (CONTEXTS, 1))
-
-    def log(self, count: int, rng: np.random.Generator, known: str = "all", is_sorted: bool = False) -> Log:
+    def log(self, count: int, rng: Rng, known: str = "all", is_sorted: bool = False) -> Log:
         """`known` says which propensities it has: "all", those of the "taken" actions, or those and the "least"."""
-        rounds = self.rounds(count, rng)
+        rounds = self._rounds(count, rng)
         order = np.argsort(-rounds[2]) if is_sorted else np.arange(count)
         who, actions, rewards, logger = (values[order] for values in rounds)
-        if known == "all":
-            return Log(self.contexts[who], actions, rewards, logger)
         least = float(self.logger.min()) if known == "least" else 0
-        taken = logger[np.arange(count), actions]
-        return Log(self.contexts[who], actions, rewards, taken, action_ids=range(ACTIONS), min_propensity=least or None)
+        propensities = logger if known == "all" else logger[np.arange(count), actions]
+        return self._as_log(who, actions, rewards, propensities, min_propensity=least or None)
 
-    def log_with_candidates(self, count: int, rng: np.random.Generator, items: Floats | None) -> Log:
-        who, actions, rewards, logger = self.rounds(count, rng)
-        candidates, propensities = [np.flatnonzero(row) for row in logger], [row[row > 0] for row in logger]
-        ids = range(ITEMS)
-        return Log(
-            self.contexts[who], actions, rewards, propensities, action_ids=ids, items=items, candidates=candidates
-        )
-
-    def log_of_users_who_leave(self, count: int, rng: np.random.Generator) -> Log:
+    def log_of_users_who_leave(self, count: int, rng: Rng) -> Log:
         """Each visit has a context of its own. A user leaves at the first reward, or after VISITS visits."""
-        who, *feedback = self.rounds(count - count % VISITS, rng)
-        rewards = feedback[1].reshape(-1, VISITS)
-        seen = np.flatnonzero(rewards.cumsum(1) == rewards)
-        return Log(self.contexts[who[seen]], *(values[seen] for values in feedback), groups=seen // VISITS)
+        rounds = self._rounds(count - count % VISITS, rng)
+        seen = until_first(rounds[2], VISITS)
+        return self._as_log(*(values[seen] for values in rounds), groups=seen // VISITS)
 
-    def log_of_repeat_users(self, count: int, rng: np.random.Generator) -> Log:
-        who, *feedback = self.rounds(count, rng, VISITS)
-        return Log(self.contexts[who], *feedback, groups=np.arange(count) // VISITS)
+    def log_of_repeat_users(self, count: int, rng: Rng) -> Log:
+        """A user's visits share a context, and their luck."""
+        return self._as_log(*self._rounds(count, rng, VISITS), groups=np.arange(count) // VISITS)
 
-    def log_that_adapts(self, early: int, late: int, rng: np.random.Generator) -> tuple[Log, "Population"]:
+    def log_that_adapts(self, early: int, late: int, rng: Rng) -> tuple[Log, Self]:
         """After its early rows, the logger leans to the actions that earned most. Also returns it as it then is."""
-        first = self.rounds(early, rng)
-        odds = self.logger * np.exp(np.bincount(first[1], first[2], ACTIONS) / (1 + first[2].sum()))
+        first = _, actions, rewards, logger = self._rounds(early, rng)
+        odds = self.logger * np.exp(np.bincount(actions, rewards, logger.shape[1]) / (1 + rewards.sum()))
         adapted = replace(self, logger=odds / odds.sum(1, keepdims=True))
-        who, *feedback = map(np.concatenate, zip(first, adapted.rounds(late, rng), strict=True))
-        return Log(self.contexts[who], *feedback, times=np.arange(early + late)), adapted
+        rounds = map(np.concatenate, zip(first, adapted._rounds(late, rng), strict=True))
+        return self._as_log(*rounds, times=np.arange(early + late)), adapted
+
+    def _rounds(self, count: int, rng: Rng, visits: int = 1) -> Rounds:
+        who = rng.integers(CONTEXTS, size=count).repeat(visits)[:count]
+        return who, *feedback(self.logger[who], self.means[who], rng, visits), self.logger[who]
+
+    def _as_log(self, who: Any, actions: Any, rewards: Any, propensities: Any, **options: Any) -> Log:
+        if self.lists_candidates:
+            options |= {"candidates": [np.flatnonzero(row) for row in self.logger[who]], "items": self.items}
+            propensities = [row[row > 0] for row in propensities] if propensities.ndim == 2 else propensities
+        return Log(self.contexts[who], actions, rewards, propensities, action_ids=range(self.means.shape[1]), **options)
 
 
 def population(scenario: str) -> Population:
@@ -117,10 +104,10 @@ def _best(scores: Floats) -> Floats:
     return np.eye(ACTIONS)[scores.argmax(1)]
 
 
-def _with_items(contexts: Floats, rng: np.random.Generator) -> Population:
+def _with_items(contexts: Floats, rng: Rng) -> Population:
     """Each context offers about a tenth of the items, and the logger has favourites among them."""
     items, taste = rng.standard_normal((ITEMS, ITEM_FEATURES)), rng.standard_normal((FEATURES, ITEM_FEATURES))
     is_offered = rng.random((CONTEXTS, ITEMS)) < 0.1
     is_offered[np.arange(CONTEXTS), rng.integers(ITEMS, size=CONTEXTS)] = True
-    odds = is_offered * np.exp(0.5 * items[:, 0])
-    return Population(contexts, expit(contexts @ taste @ items.T / 4), odds / odds.sum(1, keepdims=True), items)
+    odds, means = is_offered * np.exp(0.5 * items[:, 0]), expit(contexts @ taste @ items.T / 4)
+    return Population(contexts, means, odds / odds.sum(1, keepdims=True), lists_candidates=True, items=items)

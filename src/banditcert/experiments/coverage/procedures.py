@@ -1,19 +1,20 @@
 """How often each kind of certificate is wrong, with the whole procedure run on fresh logs of known populations."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from banditcert import Always, Certificate, Log, compare, evaluate, learn
+from banditcert import Always, Log, compare, evaluate, learn
 from banditcert.api.learn import Result
-from banditcert.core.arrays import Floats
 from banditcert.core.seeds import derive_seed
 from banditcert.experiments.coverage.populations import Population, population
-from banditcert.experiments.coverage.rates import verdicts
+from banditcert.experiments.coverage.rates import normal_limit, verdicts
+from banditcert.experiments.coverage.worlds import Rng
 from banditcert.learning.methods import BOUNDS
+from banditcert.serving.policy import Policy
 
 HELD_OUT = 0.3
 NAIVE = "naive interval on the training rows"
@@ -28,88 +29,93 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "metelli, held out": {"method": "metelli"},
 }
 ERRORS = ["lower_missed", "upper_missed", "improvement_missed", "false_better", "false_worse"]
+_CLAIMS = ("lower", "upper", "improvement_lower", "improvement_upper", "verdict")
+
+Row = dict[str, Any]
 
 
 def trials(scenario: str, logs: int, rows: int, delta: float) -> pd.DataFrame:
     """A row for each log and kind of certificate, with the true values beside what was claimed."""
     world, found = population(scenario), []
-    claims = _claims if world.items is None else _claims_among_items
+    claims = _claims_among_candidates if world.lists_candidates else _claims
     for index in range(logs):
         rng = np.random.default_rng(derive_seed("coverage", scenario, index))
-        found += [{"scenario": scenario, "log": index} | each for each in claims(world, rows, delta, rng)]
+        labels = {"scenario": scenario, "log": index}
+        found += [labels | {"certificate": kind} | row for kind, row in claims(world, rows, delta, rng)]
     return pd.DataFrame(found)
 
 
-def _claims(world: Population, rows: int, delta: float, rng: np.random.Generator) -> Iterator[dict[str, Any]]:
-    def learned(log: Log, **settings: Any) -> Result:
-        return learn(log, delta=delta, seed=int(rng.integers(2**31)), held_out=HELD_OUT, device="cpu", **settings)
+def beside_truth(world: Population, result: Result, baseline_action: int | None = None) -> Row:
+    """What a certificate claims, with its policy's true value and its true gain on the logger or on one action."""
+    certificate = result.certificate
+    # A certificate from a log with the logger's zeros covers the policy as restricted by them, unless by a bound.
+    is_restricted = world.lists_candidates or any("ruled out" in each for each in certificate.assumptions)
+    value = world.value(world.played_by(result.policy, is_restricted))
+    baseline = world.value(world.logger) if baseline_action is None else world.means[:, baseline_action].mean()
+    truth = {"value": value, "improvement": value - baseline, "withheld": certificate.certified_by == "nothing"}
+    return truth | {name: getattr(certificate, name) for name in _CLAIMS}
 
-    def truth(kind: str, result: Result, baseline: Floats = world.logger) -> dict[str, Any]:
-        # A certificate from a log with the logger's zeros covers the policy as restricted by them, unless by a bound.
-        is_restricted = any("ruled out" in assumption for assumption in result.certificate.assumptions)
-        candidates = world.candidates if is_restricted else None
-        value = world.value(world.played_by(result.policy, candidates))
-        return {"certificate": kind, "value": value, "improvement": value - world.value(baseline)}
 
-    def judged(kind: str, log: Log, **settings: Any) -> dict[str, Any]:
-        policy = results["auto"].policy
-        result = Result(policy, evaluate(log, policy, delta=delta, seed=int(rng.integers(2**31)), **settings))
-        return truth(kind, result) | _claimed(result.certificate)
+def _learned(log: Log, delta: float, rng: Rng, **settings: Any) -> Result:
+    return learn(log, delta=delta, seed=int(rng.integers(2**31)), held_out=HELD_OUT, device="cpu", **settings)
 
-    log = world.log(rows, rng)
-    results = {kind: learned(log, **settings) for kind, settings in LEARNERS.items()}
-    results["auto, repeat users"] = learned(world.log_of_repeat_users(rows, rng), effort="fast")
-    results["auto, the taken actions' propensities only"] = learned(world.log(rows, rng, known="taken"), effort="fast")
-    yield from (truth(kind, result) | _claimed(result.certificate) for kind, result in results.items())
-    result = learned(log, baseline="best-action", effort="fast")
+
+def _judged(log: Log, policy: Policy, delta: float, rng: Rng, anytime: bool = False) -> Result:
+    return Result(policy, evaluate(log, policy, delta=delta, seed=int(rng.integers(2**31)), anytime=anytime))
+
+
+def _claims(world: Population, rows: int, delta: float, rng: Rng) -> Iterator[tuple[str, Row]]:
+    log, fresh = world.log(rows, rng), world.log(rows, rng)
+    results = {kind: _learned(log, delta, rng, **settings) for kind, settings in LEARNERS.items()}
+    for kind, other in {
+        "auto, repeat users": world.log_of_repeat_users(rows, rng),
+        "auto, the taken actions' propensities only": world.log(rows, rng, known="taken"),
+    }.items():
+        results[kind] = _learned(other, delta, rng, effort="fast")
+    for kind, other in {
+        "evaluate": fresh,
+        "evaluate, anytime": fresh,
+        "evaluate, a least propensity": world.log(rows, rng, known="least"),
+        "evaluate, a file sorted by reward": world.log(rows, rng, is_sorted=True),
+        "evaluate, users who leave on a reward": world.log_of_users_who_leave(rows, rng),
+    }.items():
+        results[kind] = _judged(other, results["auto"].policy, delta, rng, anytime=kind.endswith("anytime"))
+    yield from ((kind, beside_truth(world, result)) for kind, result in results.items())
+
+    result = _learned(log, delta, rng, baseline="best-action", effort="fast")
     best = next(action for action in log.action_ids if f"(always {action})" in result.certificate.baseline)
-    yield truth("auto, against the best action", result, world.always(int(best))) | _claimed(result.certificate)
+    yield "auto, against the best action", beside_truth(world, result, int(best))
 
-    yield judged("evaluate", fresh := world.log(rows, rng))
-    yield judged("evaluate, anytime", fresh, anytime=True)
-    yield judged("evaluate, a least propensity", world.log(rows, rng, known="least"))
-    yield judged("evaluate, a file sorted by reward", world.log(rows, rng, is_sorted=True))
-    yield judged("evaluate, users who leave on a reward", world.log_of_users_who_leave(rows, rng))
-    policies = {"auto": results["auto"].policy, "catoni": results["catoni"].policy}
+    policies = {name: results[name].policy for name in ("auto", "catoni")}
     name, winner = next(iter(compare(fresh, policies, baseline=Always(0), delta=delta).items()))
-    yield truth("compare, its winner against one action", Result(policies[name], winner), world.always(0)) | _claimed(
-        winner
-    )
+    yield "compare, its winner against one action", beside_truth(world, Result(policies[name], winner), 0)
 
     early = round(rows * (1 - HELD_OUT))
     log, adapted = world.log_that_adapts(early, rows - early, rng)
-    result = learned(log, method="metelli")
-    yield truth("metelli, adaptive logger split by time", result, adapted.logger) | _claimed(result.certificate)
-    yield truth(NAIVE, result) | _naive(log, result, early, delta)
+    result = _learned(log, delta, rng, method="metelli")
+    yield "metelli, adaptive logger split by time", beside_truth(adapted, result)
+    yield NAIVE, beside_truth(world, result) | _naive(log, result.policy, early, delta)
 
 
-def _claims_among_items(
-    world: Population, rows: int, delta: float, rng: np.random.Generator
-) -> Iterator[dict[str, Any]]:
+def _claims_among_candidates(world: Population, rows: int, delta: float, rng: Rng) -> Iterator[tuple[str, Row]]:
     for kind, items in (("auto, items with features", world.items), ("auto, candidates with no features", None)):
-        policy = learn(world.log_with_candidates(rows, rng, items), delta=delta, seed=int(rng.integers(2**31))).policy
-        value = world.value(world.played_by(policy, world.candidates))
-        truth = {"value": value, "improvement": value - world.value(world.logger)}
-        yield {"certificate": kind} | truth | _claimed(policy.certificate)
-        fresh = evaluate(world.log_with_candidates(rows, rng, items), policy, delta=delta)
-        yield {"certificate": f"evaluate of {kind}"} | truth | _claimed(fresh)
+        world = replace(world, items=items)
+        result = _learned(world.log(rows, rng), delta, rng)
+        yield kind, beside_truth(world, result)
+        yield f"evaluate of {kind}", beside_truth(world, _judged(world.log(rows, rng), result.policy, delta, rng))
 
 
-def _claimed(certificate: Certificate) -> dict[str, Any]:
-    claims = {name: getattr(certificate, name) for name in ("lower", "upper", "improvement_lower", "verdict")}
-    return claims | {"withheld": certificate.certified_by == "nothing"}
-
-
-def _naive(log: Log, result: Result, rows: int, delta: float) -> dict[str, Any]:
+def _naive(log: Log, policy: Policy, rows: int, delta: float) -> Row:
     """The control: a normal interval around IPS, on the rows that the policy was fitted to."""
-    played = result.policy.probabilities(log.context_columns.table)
-    earned = (played[np.arange(rows), log.actions[:rows]] / log.propensities[:rows]) * log.rewards[:rows]
-    (lower, upper), (gain_lower, gain_upper) = (
-        values.mean() + np.array([1, -1]) * ndtri(delta) * values.std() / np.sqrt(rows)
-        for values in (earned, earned - log.rewards[:rows])
+    played = policy.probabilities(log.context_columns.table)[np.arange(rows), log.actions[:rows]]
+    earned = played / log.propensities[:rows] * log.rewards[:rows]
+    lower, upper, gain_lower, gain_upper = (
+        sign * normal_limit(sign * outcomes, delta)
+        for outcomes in (earned, earned - log.rewards[:rows])
+        for sign in (1, -1)
     )
     verdict = "better" if gain_lower > 0 else "worse" if gain_upper < 0 else "inconclusive"
-    return {"lower": lower, "upper": upper, "improvement_lower": gain_lower, "verdict": verdict, "withheld": False}
+    return dict(zip(_CLAIMS, (lower, upper, gain_lower, gain_upper, verdict), strict=True)) | {"withheld": False}
 
 
 def summary(*scenarios: pd.DataFrame, delta: float) -> pd.DataFrame:

@@ -44,16 +44,30 @@ class World:
         return replace(self, decisions=decisions, times=None if self.times is None else self.times[order])
 
 
+def feedback(logger: Floats, means: Floats, rng: Rng, visits: int = 1) -> tuple[Ints, Floats]:
+    """An action from each row of the logger, (n, K), and a reward of 1 at the chance in `means`.
+
+    Each run of `visits` rows shares its luck.
+    """
+    actions, luck = draw(logger, rng), rng.random(len(logger)).repeat(visits)[: len(logger)]
+    return actions, (luck < np.broadcast_to(means, logger.shape)[np.arange(len(logger)), actions]).astype(float)
+
+
+def until_first(leaves: Floats, visits: int) -> Ints:
+    """The rows that are seen if each user has a run of `visits` rows, and leaves at the first that is marked 1."""
+    by_user = leaves.reshape(-1, visits)
+    return np.flatnonzero(by_user.cumsum(1) == by_user)
+
+
 def _logged(logger: Floats, means: Floats, rng: Rng, features: Floats | None = None, known: bool = True) -> Decisions:
-    """One draw from each row of the logger, (n, K), with a reward of 1 at the chance in `means`."""
-    rows, actions = np.arange(len(logger)), draw(logger, rng)
+    rows, (actions, rewards) = np.arange(len(logger)), feedback(logger, means, rng)
     return Decisions(
         rows=rows,
         features=np.ones((len(rows), 1), np.float32) if features is None else features.astype(np.float32),
         candidates=Candidates(logger.shape[1]),
         actions=actions,
         propensities=logger[rows, actions],
-        rewards=(rng.random(len(rows)) < np.broadcast_to(means, logger.shape)[rows, actions]).astype(float),
+        rewards=rewards,
         distribution=logger if known else None,
     )
 
@@ -118,9 +132,8 @@ def leaving_on_a_reward(rng: Rng) -> World:
     """Each user has up to ten visits. Action 0 converts 18% of them, and ends the user's visits when it does."""
     users, visits = TRAP_ROWS // 5, 10
     decisions = _logged(_uniform(users * visits, 2), np.array([0.18, 0.2]), rng)
-    leaves = ((decisions.actions == 0) * decisions.rewards).reshape(users, visits)
     world = World(replace(decisions, users=decisions.rows // visits), 0.18)
-    return world.in_order(np.flatnonzero(leaves.cumsum(1) == leaves))
+    return world.in_order(until_first((decisions.actions == 0) * decisions.rewards, visits))
 
 
 def adapting(rng: Rng) -> World:
