@@ -41,12 +41,11 @@ class Population:
 
     def log(self, count: int, rng: Rng, known: str = "all", is_sorted: bool = False) -> Log:
         """`known` says which propensities it has: "all", those of the "taken" actions, or those and the "least"."""
-        rounds = self._rounds(count, rng)
-        order = np.argsort(-rounds[2]) if is_sorted else np.arange(count)
-        who, actions, rewards, logger = (values[order] for values in rounds)
-        least = float(self.logger.min()) if known == "least" else 0
+        who, actions, rewards, logger = self._rounds(count, rng)
+        order = np.argsort(-rewards) if is_sorted else np.arange(count)
+        least = (float(self.logger.min()) or None) if known == "least" else None
         propensities = logger if known == "all" else logger[np.arange(count), actions]
-        return self._as_log(who, actions, rewards, propensities, min_propensity=least or None)
+        return self._as_log(*(each[order] for each in (who, actions, rewards, propensities)), min_propensity=least)
 
     def log_of_users_who_leave(self, count: int, rng: Rng) -> Log:
         """Each visit has a context of its own. A user leaves at the first reward, or after VISITS visits."""
