@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.api.baselines import BEST_ACTION, is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.policies import Always, as_target
-from banditcert.api.saved import with_saved_costs
+from banditcert.api.saved import with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import divided
@@ -42,7 +42,7 @@ def evaluate(
     """Estimate and certify a policy that was chosen without these rows.
 
     Args:
-        log: from `read_log` or `Log`.
+        log: from `read_log` or `Log`. A saved policy supplies the options that it was not given, such as `group`.
         policy: any of these:
             a `Policy`, or `Always(action)`;
             a function from a batch of contexts to their actions, or to (rows, K) probabilities;
@@ -117,8 +117,9 @@ def compare(
         >>> [(name, certificate.verdict) for name, certificate in ranked.items()]
         [('second', 'better'), ('first', 'worse')]
     """
-    terms = Terms.checked(log, baseline, delta, seed, anytime, action_costs=action_costs, control=control)
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
+    log = with_saved_spec(log, [*policies.values(), baseline])
+    terms = Terms.checked(log, baseline, delta, seed, anytime, action_costs=action_costs, control=control)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
     terms = replace(terms, delta=divided(terms.delta, len(policies)))

@@ -9,11 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
+from banditcert.api.saved import with_saved_spec
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.splits import split
-from banditcert.certification.targets import FreeTarget, RestrictedTarget, Target, player_target
+from banditcert.certification.targets import FreeTarget, RestrictedTarget, player_target
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.devices import resolve_device
@@ -29,7 +30,6 @@ from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
 from banditcert.policies.choice import ChoiceRule
-from banditcert.serving.offers import OfferColumns
 from banditcert.serving.policy import Policy
 
 FEWEST_ROWS = 10
@@ -114,6 +114,7 @@ def learn(
         array([0, 1])
     """
     costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
+    log = with_saved_spec(log, [baseline], is_learning=True)
     terms = Terms.checked(log, baseline, delta, seed, **costs)
     require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
@@ -156,7 +157,8 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     description = explain(player, training, terms.seed, fitted.rules) if learner.is_explained else {}
     trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
     certificate = replace(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
-    player = replace(player, offer_columns=_offer_columns(log, target))
+    zeros_rule_out = log.spec.zeros_rule_out and isinstance(target, RestrictedTarget)
+    player = replace(player, spec=replace(log.spec.remembered(), zeros_rule_out=zeros_rule_out))
     return Policy(
         **{each.name: getattr(player, each.name) for each in fields(player)},
         fingerprint=fingerprint,
@@ -199,12 +201,6 @@ def _rule(fitted: Fitted, training: TrainingData) -> ChoiceRule:
     sample = training.sample_for(scorer, _MOST_PRICED_ROWS, _MOST_PRICED_CELLS)
     rewards = scorer.as_rewards(scorer.candidate_scores(sample.features, sample.candidates))
     return training.spending.choice_rule(rewards, sample.candidates)
-
-
-def _offer_columns(log: Log, target: Target) -> OfferColumns:
-    spec = log.spec.remembered()
-    zeros_rule_out = isinstance(target, RestrictedTarget) and spec.zeros_rule_out
-    return OfferColumns(spec.candidates, spec.item_id, zeros_rule_out, spec.action, spec.propensity or "propensity")
 
 
 def _in_own_units(log: Log, score: float | None) -> float | None:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Terms
 from banditcert.api.policies import Always, as_target, name_of
-from banditcert.api.saved import with_saved_costs
+from banditcert.api.saved import with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.faults import find_fault
@@ -104,6 +104,7 @@ def plan(
         >>> 15_000 < bc.plan(log, lift=0.02, baseline=bc.Always("old")).rows < 18_000
         True
     """
+    log = with_saved_spec(log, [policy, baseline])
     terms = Terms.checked(log, baseline, delta, seed=0, action_costs=action_costs, control=control)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))

@@ -138,9 +138,9 @@ def _parser() -> argparse.ArgumentParser:
     for each in (learn, evaluate):
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
         each.add_argument("--require", choices=["better", "not-worse"], help="exit with 3 unless the verdict is so")
-        each.add_argument("--action-costs", nargs="+", action="extend", metavar="ID=COST", help="in the reward's units")
     for each in (learn, evaluate, plan):
         each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
+        each.add_argument("--action-costs", nargs="+", action="extend", metavar="ID=COST", help="in the reward's units")
         each.add_argument("--control", metavar="ID", help="the action that is no treatment, and the default baseline")
         baseline = each.add_argument_group("what the verdict is against").add_mutually_exclusive_group()
         baseline.add_argument(

@@ -9,35 +9,24 @@ from typing import Any
 import banditcert as bc
 from banditcert.cli.answers import Answer
 from banditcert.cli.log_flags import by_action, log_options
-from banditcert.core.certificate import LOGGER, Certificate
+from banditcert.core.certificate import Certificate
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
 from banditcert.report import text
 from banditcert.serving import store
+
+# The flags that `bc.learn` takes as they are.
+_LEARNING = ["method", "effort", "depth", "treat_at_most", "budget", "delta", "seed", "floor", "held_out"]
+_LEARNING += ["policy", "device", "epochs", "batch_size", "learning_rate"]
 
 
 def learn(arguments: Namespace) -> Answer:
     if any(path.is_file() for path in (arguments.out, *arguments.out.parents)):
         raise InputError(f"--out must be a folder, and a file is in the way of {arguments.out}.")
     store.check_replaceable(arguments.out, ["certificate.json", "report.html"])  # before the long work
-    names = (
-        "method",
-        "effort",
-        "depth",
-        "treat_at_most",
-        "budget",
-        "policy",
-        "delta",
-        "seed",
-        "floor",
-        "held_out",
-        "device",
-        "epochs",
-        "batch_size",
-        "learning_rate",
-    )
-    settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    result = bc.learn(_read_log(arguments), baseline=_baseline(arguments), **_costs(arguments), **settings)
+    settings = {name: value for name in _LEARNING if (value := getattr(arguments, name)) is not None}
+    baseline = _baseline(arguments)
+    result = bc.learn(_read_log(arguments, baseline), baseline=baseline, **_costs(arguments), **settings)
     certificate, out = result.certificate, arguments.out
     unmet = _unmet(arguments.require, certificate)
     if unmet and (out / store.INDEX).exists():  # it may be the one in production
@@ -59,8 +48,7 @@ def evaluate(arguments: Namespace) -> Answer:
     policies |= {f"always {action}": bc.Always(action) for action in arguments.always or ()}
     policies |= {column: column for column in arguments.target_propensity or ()}
     baseline = _baseline(arguments)
-    saved = [each.certificate for each in (*policies.values(), baseline) if isinstance(each, bc.Policy)]
-    log = _read_log(arguments, saved[0] if saved else None)
+    log = _read_log(arguments, *policies.values(), baseline)
     ranked = bc.compare(
         log,
         policies,
@@ -106,10 +94,9 @@ def predict(arguments: Namespace) -> Answer:
 def plan(arguments: Namespace) -> Answer:
     saved = bc.load_policy(arguments.policy) if arguments.policy else None
     policy = saved if arguments.always is None else bc.Always(arguments.always)
-    log, baseline = _read_log(arguments, saved.certificate if saved else None), _baseline(arguments)
-    found = bc.plan(
-        log, arguments.lift, policy=policy, baseline=baseline, delta=arguments.delta, held_out=arguments.held_out
-    )
+    baseline, settings = _baseline(arguments), {"delta": arguments.delta, "held_out": arguments.held_out}
+    log = _read_log(arguments, policy, baseline)
+    found = bc.plan(log, arguments.lift, policy=policy, baseline=baseline, **_costs(arguments), **settings)
     return Answer(found.to_json().rstrip() if arguments.json else str(found))
 
 
@@ -133,9 +120,7 @@ def _baseline(arguments: Namespace) -> Any:
         return bc.load_policy(arguments.baseline_policy)
     if arguments.baseline_action is not None:
         return bc.Always(arguments.baseline_action)
-    if arguments.baseline is None and arguments.control is not None:
-        return bc.Always(arguments.control)
-    return arguments.baseline or LOGGER
+    return arguments.baseline
 
 
 def _costs(arguments: Namespace) -> dict[str, Any]:
@@ -152,14 +137,11 @@ def _check_report(report: Path, inputs: list[Path]) -> None:
             raise InputError(f"Writing the report to {report} would change {source}. Choose another --report.")
 
 
-def _read_log(arguments: Namespace, learned: Certificate | None = None) -> "bc.Log":
-    """Rewards mean what they meant when the policy was `learned`, unless the flags say otherwise."""
+def _read_log(arguments: Namespace, *policies: Any) -> "bc.Log":
+    """Any saved ones among the `policies` supply the options that no flag gives."""
     options = log_options(arguments)
-    if learned:
-        options["reward_range"] = options["reward_range"] or learned.gross_reward_range or learned.reward_range
-        options["lower_is_better"] = options["lower_is_better"] or learned.lower_is_better
     # A target's column must not be taken for part of the logger's distribution.
     targets = [name for name in getattr(arguments, "target_propensity", None) or () if name.lower().startswith("p_")]
     if targets:
         options["ignore"] = [*(options["ignore"] or ()), *targets]
-    return bc.read_log(arguments.log, **options)
+    return bc.read_log(arguments.log, **options, like=[each for each in policies if isinstance(each, bc.Policy)])

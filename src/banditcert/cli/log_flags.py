@@ -14,7 +14,7 @@ _PARSING: dict[Kind, dict[str, Any]] = {
     "optional column": {"metavar": "COL|none", "type": lambda word: False if word == "none" else word},
     "columns": {"metavar": "COL", "nargs": "+", "action": "extend"},
     "range": {"metavar": ("LO", "HI"), "type": float, "nargs": 2},
-    "switch": {"action": argparse.BooleanOptionalAction},
+    "switch": {"action": "store_true", "default": None},
     "number": {"metavar": "X", "type": float},
     "shares": {"metavar": "ARM=SHARE", "nargs": "+", "action": "extend"},
     "table": {"metavar": "FILE", "type": as_path},

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from banditcert import Always, learn, load_policy, read_log, report_page
+from banditcert import Always, Policy, learn, load_policy, read_log, report_page
 from banditcert.learning.methods import learner_class
 
 COLUMNS = (
@@ -31,7 +31,7 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
     )
     costs = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget")}
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
-    log = read_log(path, **settings)
+    log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)
     learner = learner_class(method)(method, delta, "cpu")
     need = learner.unmet_need(log)
     if not learner.handles_spending and any(value is not None for key, value in costs.items() if key != "control"):

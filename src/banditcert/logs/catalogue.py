@@ -111,7 +111,7 @@ def read_items(
         return source
     _check_count(getattr(source, "shape", [0])[0], "the items")
     table = as_table(source, plain_cells=plain_cells)
-    has_index = hasattr(source, "iloc") or (not hasattr(source, "columns") and hasattr(source, "shape"))
+    has_index = hasattr(source, "iloc") and not np.array_equal(source.index, np.arange(len(source)))
     wanted = [*filter(None, [id_column]), *(() if has_index else _USUAL_ID_COLUMNS)]
     column = next(filter(None, map(table.find, wanted)), None)
     if column is not None:

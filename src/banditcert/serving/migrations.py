@@ -28,10 +28,16 @@ def with_items_apart(state: State) -> State:
 
 
 def _to_version_3(state: State) -> State:
-    """Version 2 had no price for new items."""
+    """Version 2 had no price for new items, and no spec: what it knew of its log was in two other places."""
     rule = state.settings["rule"]
     rule = rule | {"prices": [[*prices, 0.0] for prices in rule.get("prices", ())]}
-    return with_items_apart(State(state.settings | {"rule": rule}, state.arrays))
+    certificate = state.settings["certificate"]
+    spec = state.settings.get("offer_columns", {}) | {
+        "reward": certificate.get("reward_name"),
+        "reward_range": certificate.get("gross_reward_range") or certificate["reward_range"],
+        "lower_is_better": certificate["lower_is_better"],
+    }
+    return with_items_apart(State(state.settings | {"rule": rule, "spec": spec}, state.arrays))
 
 
 FORMAT = Format("banditcert-policy", migrations=[_scorers_by_kind, _to_version_3])

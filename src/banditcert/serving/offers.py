@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,25 +21,6 @@ from banditcert.serving.stock import Stock
 
 _GIVEN = "candidates"
 _TYPICAL_CANDIDATES = 64
-
-
-@dataclass(frozen=True)
-class OfferColumns:
-    """How the policy's log said what was on offer, and what was taken. Contexts are restricted in the same way.
-
-    Attributes:
-        candidates: the column of the lists, if there was one.
-        item_id: the column of the items' ids in their table, if there was one.
-        zeros_rule_out: whether actions were ruled out by a `p_<action>` of 0.
-        action: the column of the actions, which the next log should name alike.
-        propensity: likewise, that of their propensities.
-    """
-
-    candidates: str | None = None
-    item_id: str | None = None
-    zeros_rule_out: bool = False
-    action: str = "action"
-    propensity: str = "propensity"
 
 
 class Offer(NamedTuple):

@@ -19,11 +19,12 @@ from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column
 from banditcert.logs.pairs import PAIR_FEATURES
+from banditcert.logs.spec import LogSpec
 from banditcert.logs.tables import with_column
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw, draw_one
 from banditcert.serving.contexts import context_table
-from banditcert.serving.offers import Offer, OfferColumns, requests, with_candidates, zero_columns
+from banditcert.serving.offers import Offer, requests, with_candidates, zero_columns
 from banditcert.serving.stock import Stock
 
 
@@ -36,7 +37,7 @@ class Player:
     scorer: Scorer
     rule: ChoiceRule
     candidate_encoding: CandidateEncoding | None = None
-    offer_columns: OfferColumns = field(default_factory=OfferColumns)
+    spec: LogSpec = field(default_factory=LogSpec)
 
     def play(self, features: Matrix, candidates: Candidates) -> tuple[Floats, Floats]:
         """Score encoded rows and choose in them. Every probability that is served or certified comes from here.
@@ -131,16 +132,15 @@ class Player:
             What numbers the actions, and the batches.
         """
         table, listed = context_table(contexts, self.encoding.features, plain_cells=True), None
-        columns = self.offer_columns
-        if candidates is None and columns.candidates is not None:
-            candidates = table.find(columns.candidates)
+        if candidates is None and self.spec.candidates is not None:
+            candidates = table.find(self.spec.candidates)
         if candidates is not None:
             table, listed = with_candidates(table, candidates)
         if pair_features is not None:
             table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES, plain_cells=True))
-        given = None if items is None else read_items(items, columns.item_id, plain_cells=True)
+        given = None if items is None else read_items(items, self.spec.item_id, plain_cells=True)
         stock = Stock(self._catalogue, self.candidate_encoding, given)
-        zeros = zero_columns(table, self.actions) if columns.zeros_rule_out and items is None else []
+        zeros = zero_columns(table, self.actions) if self.spec.zeros_rule_out and items is None else []
         encoded = self._one_context.encode(contexts)
         widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
         batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded)
@@ -159,7 +159,7 @@ class Player:
     @cached_property
     def _all_actions(self) -> Candidates | None:
         """The candidates of every context, unless a context may say more than its features."""
-        is_restricted = self.offer_columns.candidates is not None or self.offer_columns.zeros_rule_out
+        is_restricted = self.spec.candidates is not None or self.spec.zeros_rule_out
         return None if is_restricted or self.candidate_encoding else Candidates(len(self.actions))
 
     @cached_property

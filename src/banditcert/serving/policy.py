@@ -12,10 +12,10 @@ from banditcert.core.files import StrPath
 from banditcert.core.storage import State
 from banditcert.logs.ids import id_text, kept_apart
 from banditcert.logs.limits import MAX_ACTIONS, MAX_ITEMS
+from banditcert.logs.spec import LogSpec
 from banditcert.policies.choice import ChoiceRule
 from banditcert.serving import store
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
-from banditcert.serving.offers import OfferColumns
 from banditcert.serving.player import Player, model_state, restore_model
 
 
@@ -35,7 +35,7 @@ class Policy(Player):
         rule: how it turns scores into probabilities.
         fingerprint: hashes by which `evaluate` recognises the log that it was learned from.
         certificate: what that log guarantees of it.
-        offer_columns: how that log said what could be chosen.
+        spec: how that log was read. Later logs are read alike, and contexts restrict its choice in the same way.
 
     Example:
         >>> import banditcert as bc
@@ -65,7 +65,7 @@ class Policy(Player):
         """
         settings = {"actions": self.actions, "rule": asdict(self.rule), "certificate": asdict(self.certificate)}
         model = model_state(self).with_part("fingerprint", self.fingerprint.state())
-        state = State(settings | {"offer_columns": asdict(self.offer_columns)} | model.settings, model.arrays)
+        state = State(settings | {"spec": self.spec.settings()} | model.settings, model.arrays)
         store.write(folder, state, {**(also or {}), "certificate.json": self.certificate.to_json()})
 
 
@@ -88,7 +88,7 @@ def load_policy(folder: StrPath) -> Policy:
             rule=ChoiceRule(**state.settings["rule"]),
             fingerprint=Fingerprint.from_state(state.part("fingerprint")),
             certificate=Certificate(**state.settings["certificate"]),
-            offer_columns=OfferColumns(**state.settings.get("offer_columns", {})),
+            spec=LogSpec.from_settings(state.settings["spec"]),
             **restore_model(state),
         )
         _check_sizes(policy)

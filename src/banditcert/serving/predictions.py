@@ -83,7 +83,7 @@ def _decisions(
 
 
 def _as_log(policy: Policy, contexts: Table, stock: Stock, offer: Offer, drawn: Ints) -> pa.RecordBatch:
-    names, propensities = policy.offer_columns, offer.probabilities[np.arange(len(drawn)), drawn]
+    names, propensities = policy.spec, offer.probabilities[np.arange(len(drawn)), drawn]
     batch = pa.record_batch({names.action: _drawn_ids(stock, offer, drawn), names.propensity: propensities})
     if names.zeros_rule_out and zero_columns(contexts, stock.ids):  # the next log must say what was ruled out too
         every = _as_columns(stock, offer, drawn)
