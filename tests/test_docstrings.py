@@ -112,6 +112,7 @@ def test_the_examples_run(module, tmp_path, monkeypatch):
     assert outcome.failed == 0
 
 
+@pytest.mark.slow
 def test_the_api_page_is_up_to_date():
     docs = Path(__file__).parents[1] / "docs"
     page = subprocess.check_output([sys.executable, "-X", "utf8", docs / "make_api.py"], encoding="utf-8")

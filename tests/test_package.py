@@ -39,6 +39,7 @@ DOCUMENTED_IMPORTS = {
 }
 
 
+@pytest.mark.slow
 def test_importing_a_module_changes_no_global_state():
     subprocess.run([sys.executable, "-c", GLOBAL_STATE], check=True)
 

@@ -201,6 +201,7 @@ def test_a_labelled_table(tmp_path):
         read(path)
 
 
+@pytest.mark.slow
 def test_resnet_features_are_those_before_the_classifier(tmp_path):
     torch.manual_seed(0)
     network = models.resnet50().eval()

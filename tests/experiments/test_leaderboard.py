@@ -29,6 +29,7 @@ def run(entry, problem):
     return pkgutil.resolve_name(entry.function)(problem, **entry.options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ENTRIES)
 def test_an_entry_learns_on_the_shared_training_rounds_and_is_certified_on_the_rest(method, problem):
     if not ENTRIES[method].is_installed():

@@ -143,6 +143,7 @@ def test_actions_outside_the_prior_are_refused():
         train(features, [Fit(fits[0].feedback, np.zeros((2, 6)))], Catoni(rows=300))
 
 
+@pytest.mark.slow
 def test_jobs_that_start_together_compile_once(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
     code = "from banditcert.policies.compiled_mass import winning_mass as k; print(len(k.stats.cache_misses))"
