@@ -77,6 +77,9 @@ class Priced(LeastSquares):
     def fit(self, training, seed):
         return Fitted(LinearScorer(super().fit(training, seed).scorer.weights, unit="reward"))
 
+class Unpriced(LeastSquares):
+    handles_spending = True
+
 class Signs(Scorer):
     widest = 2
 
@@ -182,6 +185,8 @@ def test_a_learner_that_predicts_rewards_gets_costs_and_caps_from_learn(log):
     assert certificate.estimate == pytest.approx(0.5 + certificate.treated_share, abs=0.04)
     with pytest.raises(bc.InputError, match="auto and rules can"):
         bc.learn(log, "my_module:LeastSquares", control=0, treat_at_most=0.2)
+    with pytest.raises(bc.InputError, match='unit="reward"'):
+        bc.learn(log, "my_module:Unpriced", control=0, treat_at_most=0.2)
 
 
 def test_an_own_method_joins_every_comparison():

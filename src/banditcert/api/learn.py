@@ -22,7 +22,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.explanation import explain
-from banditcert.learning.learner import Fitted, Learner
+from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
 from banditcert.learning.own_methods import check_fitted
 from banditcert.learning.spending import Spending
@@ -154,7 +154,9 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     # A bound is about the policy as it was trained, which plays any of its actions in every row.
     target = FreeTarget(player, log.action_ids) if posterior else player_target(player, log)
     certificate = examination.certificate(target, method, training.notes, early, posterior)
-    description = explain(player, training, terms.seed, fitted.rules) if learner.is_explained else {}
+    description = (
+        explain(player, training, terms.seed, fitted.rules, is_free=bool(posterior)) if learner.is_explained else {}
+    )
     trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
     certificate = replace(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
     zeros_rule_out = log.spec.zeros_rule_out and isinstance(target, RestrictedTarget)
@@ -171,13 +173,12 @@ def _training_data(
 ) -> TrainingData:
     """`log` has the training rows alone. It is all that the learner is ever shown."""
     if costs.is_spending and not learner.handles_spending:
-        raise InputError(f"{method} cannot heed costs or caps. On this log, {' and '.join(_usable(log, costs))} can.")
+        advice = f"On this log, {' and '.join(_usable(log, costs))} can."
+        raise UnmetNeedError(f"{method} cannot heed costs or caps. {advice}", "a log without costs or caps")
     if need := learner.unmet_need(log):
         hint = " A distribution comes from columns p_<action> or from --shares." if "distribution" in need else ""
-        raise InputError(
-            f"{method} needs {need}, which {log.records.table.name} lacks.{hint} "
-            f"These methods work on this log: {', '.join(_usable(log, costs))}."
-        )
+        advice = f"These methods work on this log: {', '.join(_usable(log, costs))}."
+        raise UnmetNeedError(f"{method} needs {need}, which {log.records.table.name} lacks.{hint} {advice}", need)
     training = TrainingData.of(log, rng, learner.takes_raw_contexts, learner.takes_sparse)
     if costs.is_spending:
         step = -(-len(log) * log.records.places // _MOST_PRICED_CELLS)
@@ -194,10 +195,12 @@ def _usable(log: Log, costs: Costs) -> list[str]:
 
 
 def _rule(fitted: Fitted, training: TrainingData) -> ChoiceRule:
-    """Expected rewards are weighed against any costs and caps. A learner whose scores only rank has heeded them."""
+    """Expected rewards are weighed against any costs and caps. Rules have heeded those already."""
     scorer = fitted.scorer
-    if training.spending is None or scorer.unit == "rank":
+    if training.spending is None or fitted.rules:
         return fitted.rule
+    if scorer.unit == "rank":
+        raise InputError('Costs and caps need scores that are expected rewards: give the scorer unit="reward".')
     sample = training.sample_for(scorer, _MOST_PRICED_ROWS, _MOST_PRICED_CELLS)
     rewards = scorer.as_rewards(scorer.candidate_scores(sample.features, sample.candidates))
     return training.spending.choice_rule(rewards, sample.candidates)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from banditcert import Always, Policy, learn, load_policy, read_log, report_page
-from banditcert.learning.methods import learner_class
+from banditcert.learning.learner import UnmetNeedError
 
 COLUMNS = (
     "verdict",
@@ -32,14 +32,13 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
     costs = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget")}
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
     log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)
-    learner = learner_class(method)(method, delta, "cpu")
-    need = learner.unmet_need(log)
-    if not learner.handles_spending and any(value is not None for key, value in costs.items() if key != "control"):
-        need = "a log without costs or caps"
-    if need:
+    try:
+        result = learn(
+            log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **costs, **own.get(method, {})
+        )
+    except UnmetNeedError as declined:
         folder.mkdir(parents=True, exist_ok=True)
-        return {"method": method, "verdict": f"not run: needs {need}"}
-    result = learn(log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **costs, **own.get(method, {}))
+        return {"method": method, "verdict": f"not run: needs {declined.need}"}
     result.policy.save(folder, also={"report.html": report_page(result.certificate)})
     return {"method": method} | {name: getattr(result.certificate, name) for name in COLUMNS}
 

@@ -1,9 +1,11 @@
 """Trying a user's own method before any job runs."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from banditcert import Log, learn
-from banditcert.learning.learner import Learner
+from banditcert.learning.learner import Learner, UnmetNeedError
 from banditcert.learning.own_methods import blamed_on, check_objective, own_class
 
 _ROWS, _FEATURES, _ACTIONS = 600, 4, 3
@@ -18,6 +20,5 @@ def try_out(method: str, delta: float) -> None:
     rng = np.random.default_rng(0)
     contexts, actions = rng.normal(size=(_ROWS, _FEATURES)), rng.integers(_ACTIONS, size=_ROWS)
     log = Log(contexts, actions, actions == contexts[:, :_ACTIONS].argmax(1), np.full(_ROWS, 1 / _ACTIONS))
-    with blamed_on(method, "failed on a small trial log, which its unmet_need may decline"):
-        if kind(method, delta, "cpu").unmet_need(log) is None:
-            learn(log, method, delta=delta, device="cpu")
+    with blamed_on(method, "failed on a small trial log, which its unmet_need may decline"), suppress(UnmetNeedError):
+        learn(log, method, delta=delta, device="cpu")

@@ -27,12 +27,18 @@ _ROWS, _CELLS, _SHUFFLED_ROWS, _MOST_FEATURES, _MOST_TREE_COLUMNS = 4000, 20_000
 _FEWEST_ROWS, _STRICTNESS, _SMALLEST_LEAF_SHARE = 100, 3.0, 0.02
 
 
-def explain(player: Player, training: TrainingData, seed: int, rules: list[dict[str, Any]]) -> dict[str, Any]:
-    """The certificate's `importances` and `rules`. Unless the policy has `rules` of its own, also `rules_agreement`."""
+def explain(
+    player: Player, training: TrainingData, seed: int, rules: list[dict[str, Any]], is_free: bool
+) -> dict[str, Any]:
+    """The certificate's `importances` and `rules`. Unless the policy has `rules` of its own, also `rules_agreement`.
+
+    A policy that `is_free` plays any of its actions, whatever a row offers.
+    """
     if len(training) < _FEWEST_ROWS:
         return {"rules": rules}
     player = replace(player, rule=replace(player.rule, floor=0))
     sample = training.sample_for(player.scorer, _ROWS, _CELLS)
+    sample = replace(sample, candidates=Candidates(sample.action_count)) if is_free else sample
     sample = sample[stream(seed, "explanation").permutation(len(sample))]
     played = player.play(sample.features, sample.candidates)[0]
     numbers = numbers_at(played.argmax(1), sample.candidates)

@@ -30,6 +30,14 @@ class Fitted:
     rules_sql: str | None = None
 
 
+class UnmetNeedError(InputError):
+    """A method declines a log. `need` says in a few words what it lacks."""
+
+    def __init__(self, message: str, need: str = "") -> None:
+        super().__init__(message)
+        self.need = need
+
+
 class Learner(ABC):
     """A method of `learn`. Only `fit` must be written.
 
@@ -45,7 +53,7 @@ class Learner(ABC):
 
     # Whether the contexts must reach `fit` as the user gave them, with no scaling and no intercept.
     takes_raw_contexts = False
-    # Whether it takes costs and caps. `learn` heeds them for a scorer with a unit. Otherwise see `training.spending`.
+    # Whether it takes costs and caps. `learn` then sets the prices, so its scorer must have a unit.
     handles_spending = False
     # Whether `learn` spends a little time on describing the policy for its report.
     is_explained = True
