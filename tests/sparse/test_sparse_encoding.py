@@ -16,6 +16,7 @@ from banditcert.features.hashed import text_hashes
 from banditcert.features.survey import fit_encoding
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.readers.objects import as_table
+from banditcert.logs.readers.parsing import Reading
 from banditcert.serving.contexts import context_table
 
 
@@ -26,7 +27,7 @@ def fit(contexts, rows=None, categorical=(), **options):
 
 
 def encode(encoding, contexts):
-    table = context_table(contexts, encoding.features)
+    table = context_table(contexts, encoding.features, Reading())
     return as_dense(stack_rows([features for _, features in encoding.batches(table)]))
 
 

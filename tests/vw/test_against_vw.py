@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from banditcert import InputError
-from banditcert.logs.readers.vw.formats import read_events, vw_format
+from banditcert.logs.readers.vw.formats import vw_format
+from tests.vw.events import summary
 
 vowpalwabbit = pytest.importorskip("vowpalwabbit")
 
@@ -48,37 +49,20 @@ def events_by_vw(path, format):
             yield shared, features, chosen, pytest.approx(label.cost), pytest.approx(label.probability)
 
 
-def our_events(path, format):
-    def row(matrix, index):
-        cells = slice(*matrix.indptr[index : index + 2])
-        return dict(zip(matrix.indices[cells].tolist(), matrix.data[cells].tolist(), strict=True))
-
-    for block in read_events(path, format):
-        for event, end in enumerate(block.sizes.cumsum()):
-            candidates = [row(block.candidates, index) for index in range(end - block.sizes[event], end)]
-            yield (
-                row(block.shared, event),
-                candidates,
-                block.chosen[event],
-                block.costs[event],
-                block.probabilities[event],
-            )
-
-
 def test_fixed_actions(save):
     path = save(FIXED_ACTIONS)
-    ours = list(our_events(path, "vw"))
+    ours = summary(path)
     assert len(ours) == 3
     assert ours == list(events_by_vw(path, "vw-cb"))
 
 
 @pytest.mark.parametrize("path", sorted(SAMPLES.glob("*.*")), ids=lambda path: path.name)
 def test_samples(path):
-    format = vw_format(path, None)
+    format = vw_format(path)
     if path.name in OTHER_EVENTS:
         with pytest.raises(InputError, match=OTHER_EVENTS[path.name]):
-            list(our_events(path, format))
+            summary(path, format)
     else:
-        ours = list(our_events(path, format))
+        ours = summary(path, format)
         assert ours
         assert ours == list(events_by_vw(path, format))

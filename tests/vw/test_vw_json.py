@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from banditcert import InputError
+from banditcert import InputError, read_log
 from banditcert.logs.readers.vw import events
-from banditcert.logs.readers.vw.formats import read_events
+from tests.vw.events import read_events, rows, summary
 
 CONTEXT = {"user": {"age": 3}, "_multi": [{"id": "x"}, {"id": "y"}, {"id": "z"}]}
 EVENT = {"_label_cost": -1, "_label_probability": 0.2, "_label_Action": 1, "_labelIndex": 2, "c": CONTEXT}
@@ -17,7 +17,7 @@ def read(path, format="dsjson", labelled=True):
 
 
 def same(matrix, other):
-    return matrix.nnz > 0 and (matrix != other).nnz == 0
+    return any(rows(matrix)) and rows(matrix) == rows(other)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_json_has_the_features_of_its_text(save, fields, text):
 )
 def test_spellings_of_a_label(save, event):
     found = read(save([event]), "vw-json")
-    assert (found.chosen[0], found.costs[0], found.probabilities[0]) == (1, 1, 0.5)
+    assert summary(save([event]), "vw-json")[0][2:] == (1, 1, 0.5)
     assert (found.candidates is None) == ("_multi" not in event)
 
 
@@ -56,7 +56,6 @@ def test_dsjson_puts_the_distribution_in_the_candidates_order(save):
     found = read(save([EVENT]))
     assert (found.chosen[0], found.costs[0], found.probabilities[0]) == (2, -1, 0.2)
     assert found.distribution.tolist() == [0.7, 0.1, 0.2]
-    assert found.times == ["2024-01-31T14:00:00Z"]
     text = read(save("shared |user age:3\n| id:x\n| id:y\n0:-1:0.2 | id:z\n\n"), "vw")
     assert same(found.shared, text.shared)
     assert same(found.candidates, text.candidates)
@@ -77,7 +76,7 @@ def test_a_partial_distribution_is_not_used(save):
 
 def test_whatever_is_left_out_is_counted(save):
     others = [EVENT | {"_skipLearn": True}, {"RewardValue": 1, "EventId": "e"}, {"c": CONTEXT}, {"c": CONTEXT}]
-    path = save("[checkpoint]\n\n" + "\n".join(map(json.dumps, [*others, EVENT])))
+    path = save("[checkpoint]\n\n" + "\n".join(map(json.dumps, [*others, EVENT])) + "\n")
     found = read(path)
     assert found.lines.tolist() == [7]
     assert +found.counts == {events.CHECKPOINTS: 1, events.NEVER_SHOWN: 1, events.LATE_REWARDS: 1, events.UNLABELLED: 2}
@@ -92,10 +91,11 @@ def test_whatever_is_left_out_is_counted(save):
         ({"_labelIndex": 3}, "from 0 to 2"),
         ({"_labelIndex": None}, "_labelIndex must"),
         ({"_labelIndex": 0}, "a and p give 0.7"),
-        ({"_label_probability": 0}, "0 cannot be the probability"),
-        ({"_label_probability": 20}, "20 is not a probability"),
-        ({"_label_cost": None}, "cost must be a number"),
-        ({"_label_cost": np.nan}, "the cost nan"),
+        ({"_label_probability": 0}, "'0' cannot be the probability"),
+        ({"_label_probability": 20}, "'20' is not a probability"),
+        ({"_label_cost": None}, "is no reward"),
+        ({"_label_cost": "1"}, "cost must be a number"),
+        ({"_label_cost": np.nan}, "is no reward"),
         ({"p": [0.2, 0.3, 0.1]}, "sum to 0.6"),
         ({"p": [0.2, 0.8]}, "a lists 3"),
         ({"p": [0.2, 0.9, -0.1]}, "p must hold probabilities"),
@@ -114,7 +114,7 @@ def test_whatever_is_left_out_is_counted(save):
 )
 def test_bad_events_are_refused_by_line(save, change, message):
     with pytest.raises(InputError, match=f"line 2: .*{message}"):
-        read(save([EVENT, EVENT | change]))
+        read_log(save([EVENT, EVENT | change]), format="dsjson")
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ import pyarrow as pa
 import pytest
 from sklearn.utils import murmurhash3_32
 
-from banditcert import InputError
+from banditcert import InputError, read_log
 from banditcert.logs.limits import MAX_LINE
+from banditcert.logs.readers import parsing
 from banditcert.logs.readers.vw import events, text_lines
-from banditcert.logs.readers.vw.formats import read_events, vw_format
+from banditcert.logs.readers.vw.formats import WIDTH, vw_format
 from banditcert.logs.readers.vw.items import Items
+from tests.vw.events import read_events, rows, summary
 
 ADF = "shared |u age:3\n|a x\n7:-1:0.25 |a y\n\n0:0.5:1e-1 |a y\n|a z\n|a x\n\n|a x\n|a y\n"
 
@@ -18,25 +20,7 @@ def column(name, namespace=None, category=None):
     hashed = 0
     for part in filter(None, (namespace, name, category)):
         hashed = murmurhash3_32(part, hashed, positive=True)
-    return hashed % events.WIDTH
-
-
-def rows(matrix):
-    return [
-        dict(zip(row.indices.tolist(), row.data.tolist(), strict=True))
-        for row in (matrix[[i]] for i in range(matrix.shape[0]))
-    ]
-
-
-def summary(path, format="vw"):
-    found = []
-    for block in read_events(path, format):
-        candidates = iter(rows(block.candidates) if block.candidates is not None else ())
-        for shared, size, *label in zip(
-            rows(block.shared), block.sizes, block.chosen, block.costs, block.probabilities, strict=True
-        ):
-            found.append((shared, [next(candidates) for _ in range(size)], *label))
-    return found
+    return hashed % WIDTH
 
 
 def counts(path):
@@ -106,13 +90,13 @@ def test_files_as_people_save_them(save, text):
 def test_compressed_files(save, tmp_path, suffix):
     with pa.output_stream(path := tmp_path / f"log.dat{suffix}") as stream:
         stream.write(ADF.encode())
-    assert summary(path, vw_format(path, None)) == summary(save(ADF))
+    assert summary(path, vw_format(path)) == summary(save(ADF))
 
 
 @pytest.mark.parametrize("block", [1, 7, 40])
 def test_blocks_change_neither_events_nor_line_numbers(save, monkeypatch, block):
     whole = summary(save(ADF))
-    monkeypatch.setattr(text_lines, "BLOCK", block)
+    monkeypatch.setattr(parsing, "BLOCK", block)
     assert summary(save(ADF)) == whole
     with pytest.raises(InputError, match="line 12: 'a:nan'"):
         summary(save(ADF + "\n| a:nan"))
@@ -149,16 +133,17 @@ def test_telling_cb_from_cb_adf(save, text, sizes):
     ],
 )
 def test_formats_by_suffix_and_content(save, name, text, expected):
-    assert vw_format(save(text, name), None) == expected
+    assert vw_format(save(text, name)) == expected
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("1:0:1.5 | a", "1.5 is not a probability"),
-        ("1:0:-0.5 | a", "-0.5 is not a probability"),
-        ("1:0:0 | a", "0 cannot be the probability"),
+        ("1:0:1.5 | a", "'1.5' is not a probability"),
+        ("1:0:-0.5 | a", "'-0.5' is not a probability"),
+        ("1:0:0 | a", "'0' cannot be the probability"),
         ("1:nan:0.5 | a", "the label '1:nan:0.5'"),
+        ("1:?:0.5 | a", "is no reward"),
         ("1:1e999:0.5 | a", "the cost inf"),
         ("1:0,5:0,5 | a", "the label"),
         ("1:0:0.5:2 | a", "the label"),
@@ -180,7 +165,7 @@ def test_formats_by_suffix_and_content(save, name, text, expected):
 )
 def test_bad_lines_are_refused_by_number(save, line, message):
     with pytest.raises(InputError, match=f"line 3: .*{message}"):
-        summary(save(f"1:0:1 | a\n2:0:1 | a\n{line}\n"))
+        read_log(save(f"1:0:1 | a\n2:0:1 | a\n{line}\n"))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from banditcert.serving.policy import Policy
 def with_saved_spec(log: Log, policies: list[Any], is_learning: bool = False) -> Log:
     """The log under the options that any saved ones among the `policies` remember, wherever the user stated none."""
     remembered = [each.spec for each in policies if isinstance(each, Policy)]
-    return as_read_for(log, remembered) if remembered and isinstance(log, Log) else log
+    return as_read_for(log, remembered, is_learning) if remembered and isinstance(log, Log) else log
 
 
 def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:

@@ -17,6 +17,7 @@ class SparseRows:
     indices: Ints
     indptr: Ints
     shape: tuple[int, int]
+    ndim = 2
 
     @classmethod
     def of(cls, rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> Self:
@@ -46,6 +47,15 @@ class SparseRows:
         indptr = np.append(0, sizes.cumsum())
         places = np.arange(indptr[-1]) + (starts - indptr[:-1]).repeat(sizes)
         return type(self)(self.data[places], self.indices[places], indptr, (len(rows), self.shape[1]))
+
+    def __getitem__(self, rows: slice | Ints) -> Self:
+        return self.take_rows(np.arange(self.shape[0])[rows])
+
+    def tocsr(self) -> Any:
+        """The same as SciPy's array."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self.data, self.indices, self.indptr.astype(self.indices.dtype)), self.shape)
 
     def dense_columns(self, columns: Ints) -> Floats:
         """Some distinct columns, as a NumPy array."""

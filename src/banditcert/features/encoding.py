@@ -158,7 +158,7 @@ class Encoding:
             parts.append(entries._replace(columns=entries.columns + start))
         if self.intercept:
             parts.append(Entries(np.arange(len(batch)), np.full(len(batch), self.width - 1), np.ones(len(batch))))
-        if any(isinstance(column, tuple) for column in batch.columns.values()):  # a request, which needs no SciPy
+        if any(isinstance(column, tuple | SparseRows) for column in batch.columns.values()):  # a request: no SciPy
             rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
             return SparseRows.of(rows, columns, values.astype(np.float32), (len(batch), self.width))
         return from_entries(parts, (len(batch), self.width))

@@ -15,7 +15,7 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ITEMS
 from banditcert.logs.readers.objects import as_table
-from banditcert.logs.tables import Table
+from banditcert.logs.tables import Table, in_memory
 from banditcert.logs.values import text_of
 
 UNKNOWN = -1
@@ -75,10 +75,8 @@ class Catalogue:
         features = self.features
         if features is not None:
             (whole,) = features.table.batches(features.names, size=len(self))
-            table = replace(
-                features.table, read=lambda names, _: [(whole.source, len(numbers), whole[numbers].columns)]
-            )
-            features = replace(features, table=table)
+            chosen = in_memory(whole.source, len(numbers), whole[numbers].columns)
+            features = replace(features, table=replace(features.table, read=chosen.read))
         return replace(self, ids=tuple(self.ids[number] for number in numbers), features=features)
 
     @cached_property

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -11,38 +11,39 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import Entries, Sparse, as_dense, canonical, is_sparse
+from banditcert.core.sparse_rows import SparseRows
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.limits import MAX_FEATURES
 from banditcert.logs.values import GROUPED_NUMBER, LISTS, MISSING, NUMBER, NUMBERS, are_plain, number_of, text_of
 
 # An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`. In a request to a policy it may
-# also be a tuple of Python's plain values, which is read without Arrow.
+# also be a tuple of Python's plain values, which is read without Arrow, or `SparseRows`.
 Column: TypeAlias = Any
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Some rows of a table. But for `positions`, which are in the whole table, the attributes are those of `Piece`."""
+
     source: str
-    positions: Ints  # of these rows in the whole table
-    offset: int  # the position of the source's first row, in a table of several files
+    numbers_in_source: Ints
     columns: dict[str, Column]
+    are_events: bool
+    positions: Ints
     lenient: bool = False  # a cell that cannot be read counts as empty
-    row_in_file: Callable[[int], int] | None = None  # as in `Table`
 
     def __len__(self) -> int:
         return len(self.positions)
 
     def __getitem__(self, rows: slice | Ints) -> "Batch":
         columns = {name: _rows_of(column, rows) for name, column in self.columns.items()}
-        return replace(self, positions=self.positions[rows], columns=columns)
-
-    def row_number(self, row: int) -> int:
-        """As a user would count it in its file."""
-        position = int(self.positions[row])
-        return position - self.offset + 1 if self.row_in_file is None else self.row_in_file(position)
+        return Batch(
+            self.source, self.numbers_in_source[rows], columns, self.are_events, self.positions[rows], self.lenient
+        )
 
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
-        raise InputError(f"{self.source}, column {name!r}, row {self.row_number(row)}: {problem}")
+        place = "line" if self.are_events else f"column {name!r}, row"
+        raise InputError(f"{self.source}, {place} {self.numbers_in_source[row]}: {problem}")
 
     def refuse(self, name: str, bad: Any, problem: str) -> None:
         """Fail at the first row where `bad` holds, if any, showing its cell."""
@@ -191,7 +192,7 @@ def _sparse_column(matrix: Sparse) -> Column:
 
 
 def _is_matrix(column: Column) -> bool:
-    return isinstance(column, np.ndarray) or is_sparse(column)
+    return isinstance(column, np.ndarray | SparseRows) or is_sparse(column)
 
 
 def plain(column: Column) -> Column:

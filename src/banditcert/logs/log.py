@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -22,11 +22,14 @@ from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column, cell_lists
 from banditcert.logs.pairs import PAIR_FEATURES, PairColumns
 from banditcert.logs.readers.objects import as_table, check_same_order, is_sequence
+from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.records import Records, read_records
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table, in_memory, with_column
 
+# It takes the arguments of `as_read_for`, and gives None if they change nothing.
+Inheriting: TypeAlias = Callable[[Sequence[LogSpec], bool], "Log | None"]
 # The columns that some of the arrays become.
 _USUAL_COLUMNS = {"actions": "action", "rewards": "reward", "propensities": "propensity"}
 
@@ -77,8 +80,7 @@ class Log:
     records: Records
     context_columns: ContextColumns
     pair_columns: PairColumns
-    # The log as it would be read beside policies with these specs, or None if that changes nothing.
-    _inheriting: Callable[[Sequence[LogSpec]], "Log | None"]
+    _inheriting: Inheriting
 
     def __init__(
         self,
@@ -108,7 +110,7 @@ class Log:
         if absent := {"actions", "rewards", "propensities"} - arrays.keys():
             raise InputError(f"A log needs its {min(absent)}.")
         rows = len(arrays["actions"])
-        table = as_table(np.empty((rows, 0)) if contexts is None else contexts, keep_empty_rows=True)
+        table = as_table(np.empty((rows, 0)) if contexts is None else contexts, Reading(are_contexts=True))
         lengths = {name: len(values) for name, values in arrays.items()}
         lengths["contexts"] = sum(map(len, table.batches([])))
         if len(set(lengths.values())) > 1:
@@ -134,7 +136,7 @@ class Log:
         def records_under(spec: LogSpec) -> Records:
             return with_support(read_records(feedback, spec, action_ids, catalogue))
 
-        def inheriting(remembered: Sequence[LogSpec]) -> Log | None:
+        def inheriting(remembered: Sequence[LogSpec], _: bool) -> Log | None:
             if not (options := inherited(spec, remembered, feedback.name, find=lambda _: None)):
                 return None
             log = copy.copy(self)
@@ -227,17 +229,17 @@ class Log:
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
 
 
-def assembled(records: Records, contexts: ContextColumns, inheriting: Callable[[Sequence[LogSpec]], Log | None]) -> Log:
+def assembled(records: Records, contexts: ContextColumns, notes: list[str], young_rows: int) -> Log:
     """A log of parts that have been checked."""
     log = Log.__new__(Log)
     log._assemble(records, contexts)
-    log._inheriting = inheriting
+    log.notes, log.young_rows = notes, young_rows
     return log
 
 
-def as_read_for(log: Log, remembered: Sequence[LogSpec]) -> Log:
+def as_read_for(log: Log, remembered: Sequence[LogSpec], is_learning: bool) -> Log:
     """The log under what some policies remember of their own logs. It is read again if that changes anything."""
-    return log._inheriting(remembered) or log
+    return log._inheriting(remembered, is_learning) or log
 
 
 def with_records(log: Log, **changes: Any) -> Log:

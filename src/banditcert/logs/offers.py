@@ -39,6 +39,11 @@ class Lists:
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls.of(np.concatenate([part.sizes for part in parts]), np.concatenate([part.values for part in parts]))
 
+    def __getitem__(self, rows: slice) -> Self:
+        """Some consecutive rows, of which there must be at least one."""
+        sizes, ends = self.sizes[rows], self.ends[rows]
+        return self.of(sizes, self.values[ends[0] - sizes[0] : ends[-1]])
+
     def padded(self, rows: Ints | slice, width: int, fill: float) -> Array:
         """(rows, width): these rows' lists, each followed by `fill`."""
         sizes, places = self.sizes[rows, None], np.arange(width)

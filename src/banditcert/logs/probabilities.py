@@ -18,6 +18,17 @@ _ROUNDING = 2e-3
 _SMALLEST_PROPENSITY = 1e-100
 
 
+def is_whole(total: Any, count: Any) -> Any:
+    """Whether `count` probabilities with this total sum to 1, but for rounding. It takes arrays too."""
+    return abs(total - 1) <= _ROUNDING + 5e-5 * count
+
+
+def agree(written: Any, listed: Any) -> Any:
+    """Whether a propensity is what the logger's distribution lists, but for rounding. It takes arrays too."""
+    gap = abs(written - listed)
+    return (gap <= _ROUNDING) & (gap <= 0.05 * written + 5e-5)
+
+
 class Offered:
     """Reads what could be chosen in each row among `count` actions, and the logger's probabilities of all that."""
 
@@ -59,8 +70,8 @@ def _numbers_of_candidates(batch: Batch, name: str, lists: Lists) -> Floats:
     cells = cell_lists(batch, name)
     if (differs := cells.sizes != lists.sizes).any():
         batch.fail(name, int(differs.argmax()), "it must have one probability for each of the row's candidates.")
-    owners = batch.positions.repeat(cells.sizes)
-    return replace(batch, positions=owners, columns={name: cells.values}).numbers(name)
+    owners = replace(batch, columns={})[np.arange(len(batch)).repeat(cells.sizes)]
+    return replace(owners, columns={name: cells.values}).numbers(name)
 
 
 def read_probabilities(batch: Batch, name: str) -> Floats:
@@ -88,7 +99,7 @@ def read_distribution(batch: Batch, spec: LogSpec, count: int) -> Floats:
 
 
 def _check_totals(batch: Batch, spec: LogSpec, totals: Any, has_no_negative: Any, count: Ints | int) -> None:
-    bad = ~((np.abs(totals - 1) <= _ROUNDING + 5e-5 * count) & has_no_negative)
+    bad = ~(is_whole(totals, count) & has_no_negative)
     if bad.any():
         total = totals[bad.argmax()]
         advice = "They are probably in percent." if abs(total - 100) < 1 else "Give every action one, and nothing else."
@@ -110,6 +121,6 @@ def read_propensities(batch: Batch, spec: LogSpec, actions: Ints, listed: Floats
     batch.refuse(spec.propensity, propensities < _SMALLEST_PROPENSITY, impossible)
     if listed is None:
         return propensities
-    differs = np.abs(listed - propensities) > np.minimum(_ROUNDING, 0.05 * propensities + 5e-5)
+    differs = ~agree(propensities, listed)
     batch.refuse(spec.propensity, differs, "disagrees with the taken action's own p_ column. Correct one of them.")
     return listed

@@ -5,6 +5,7 @@ import inspect
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,14 @@ from banditcert.logs.inheritance import inherited, note_on
 from banditcert.logs.log import Log, assembled, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, holds_columns, open_files, paths_in
-from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
+from banditcert.logs.readers.parsing import Reading
+from banditcert.logs.readers.vw.selection import selects_alike
 from banditcert.logs.records import read_records
 from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.support import declared_shares
 from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
-from banditcert.logs.times import Cutoff
+from banditcert.logs.times import old_enough
+from banditcert.logs.values import text_of
 
 # Parts of the names that other tools give to these columns, likeliest first.
 _USUAL_NAMES = {
@@ -86,53 +89,74 @@ def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any)
         spec = replace(spec, shares=declared_shares(spec.shares))
     policies = [] if like is None else like if isinstance(like, list | tuple) else [like]
     require(all(hasattr(each, "spec") for each in policies), "like", like, "a saved policy, or a list of them")
-    remembered = [each.spec for each in policies]
-    paths = paths_in(source)
-    if paths and all(vw_format(path, spec.format) for path in paths):
-        from banditcert.logs.readers.vw.log import read_vw_log  # it loads numba
-
-        given = {name: getattr(spec, name) for name in ("features", "group", "items", "candidates")}
-        given |= {"ignore": spec.ignore or None, "categorical": spec.categorical or None}
-        refuse_columns(paths[0], given | {role: role for role in _POSITIONAL if getattr(spec, role) != role})
-        return read_vw_log(paths, spec.stating(**inherited(spec, remembered, str(paths[0]), lambda _: None)))
-    if paths:
-        table = open_files(paths, spec.format)
-    elif _is_pipeline_feedback(source):
-        table = _pipeline_table(source)
-        spec = spec if spec.items is not None else replace(spec, items=source.get("action_context"))
+    open_table: Callable[[Reading], Table]
+    if paths := paths_in(source):
+        open_table = partial(open_files, paths)
     else:
-        table = as_table(source)
-    return _read(table, spec, inherited(spec, remembered, table.name, table.find))
+        is_feedback = _is_pipeline_feedback(source)
+        if is_feedback and spec.items is None:
+            spec = replace(spec, items=source.get("action_context"))
+        open_table = partial(_the_same, _pipeline_table(source) if is_feedback else as_table(source))
+    return _read(open_table, spec, [each.spec for each in policies], Reading())
 
 
-def _read(whole: Table, spec: LogSpec, inheritance: dict[str, Any]) -> Log:
-    """The log in a table, under `spec` and the options that it inherits."""
-    asked = spec.stating(**inheritance)
-    spec = _with_own_names(whole, asked)
+def _the_same(table: Table, _: Reading) -> Table:
+    return table
+
+
+def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: list[LogSpec], reading: Reading) -> Log:
+    """The log under the options that are `given`, and those that it inherits from the `remembered` ones."""
+    # Only parsing shows what VW's events have, so whatever could be inherited is looked for.
+    reading.spec = given.stating(**inherited(given, remembered, "", find=str))
+    table, vw = open_table(reading), reading.vw_log
+    find = partial(vw.find, table) if vw else table.find
+    inheritance = inherited(given, remembered, table.name, find)
+    asked = given.stating(**inheritance)
+    log = _log_in(table, asked, vw, notes=note_on(inheritance))
+
+    def inheriting(specs: Sequence[LogSpec], is_learning: bool) -> Log | None:
+        differs = vw and not all(selects_alike(asked, each) for each in specs)
+        if not (differs or inherited(asked, specs, table.name, find)):
+            return None
+        return _read(open_table, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))
+
+    log._inheriting = inheriting
+    return log
+
+
+def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
+    """`vw` is the `VwLog` of the table, if it has one."""
+    if vw:
+        table, spec = vw.settled(table, spec)
+    spec = _with_own_names(table, spec)
     catalogue = None if spec.items is None else read_items(spec.items, spec.action, spec.categorical)
     of_items = catalogue.features.table.find if catalogue and catalogue.features else lambda _: None
-    labels = [name for name in spec.categorical if whole.find(name) or not of_items(name)]
-    categorical = (*_fields(whole, labels, "categorical"), *whole.labels)
-    spoken_for = {*replace(spec, propensity=None).columns, *spec.ignore, *(spec.features or ())}
-    table, notes = with_common_columns(whole, spec, spoken_for)
-    cutoff = None if spec.until is None else Cutoff.of(table, spec.time, spec.until)
-    table = table if cutoff is None else cutoff.applied_to(table)
+    labels = _fields(
+        table, [name for name in spec.categorical if table.find(name) or not of_items(name)], "categorical"
+    )
+    chosen: tuple[str, ...] | None
+    ignored: tuple[str, ...]
+    if vw:  # its parser has left out what was named
+        chosen, ignored, notes = (vw.context_column,), (), notes + vw.notes
+    else:
+        chosen = None if spec.features is None else _fields(table, spec.features, "features")
+        ignored = _fields(table, spec.ignore, "ignore")
+    spoken_for = {*replace(spec, propensity=None).columns, *ignored, *(chosen or ())}
+    table, joining_notes = with_common_columns(table, spec, spoken_for)
+    notes, young_rows = notes + joining_notes, 0
+    if spec.until is not None:
+        is_kept = old_enough(table, spec.time, spec.until)
+        table, young_rows = table.only(np.flatnonzero(is_kept)), int(np.count_nonzero(~is_kept))
+        notes.append(f"{young_rows:,} rows are later than {text_of(spec.until)}, and are left out as too young.")
     logger = LoggerColumns.find(table, spec, spoken_for)
-    spec = _with_logger(table, spec, logger)
-    action_ids = list(logger.by_action or (spec.shares if isinstance(spec.shares, dict) else ())) or None
+    spec = _with_logger(table, spec, logger, chosen or ())
+    declared = logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ())
+    action_ids = list(declared) or None
     records = with_support(read_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids)))
-
-    def inheriting(remembered: Sequence[LogSpec]) -> Log | None:
-        options = inherited(asked, remembered, whole.name, whole.find)
-        return _read(whole, asked, inheritance | options) if options else None
-
-    left_out = {*spec.columns, *spec.ignore}
-    names = tuple(name for name in table.columns if name not in left_out) if spec.features is None else spec.features
-    contexts = ContextColumns(table, names, categorical, were_chosen=spec.features is not None)
-    log = assembled(records, contexts, inheriting)
-    log.notes += [*note_on(inheritance), *notes, *([cutoff.note] if cutoff else [])]
-    log.young_rows = cutoff.young_rows if cutoff else 0
-    return log
+    left_out = {*spec.columns, *ignored}
+    names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
+    contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)
+    return assembled(records, contexts, notes, young_rows)
 
 
 def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:
@@ -141,8 +165,7 @@ def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:
     for role, option in OPTIONS.items():
         if option.kind.endswith("column") and role != "propensity" and (name := getattr(spec, role)) is not None:
             found[role] = require_column(table, name, role)
-    features = None if spec.features is None else _fields(table, spec.features, "features")
-    return replace(spec, **found, features=features, ignore=_fields(table, spec.ignore, "ignore"))
+    return replace(spec, **found)
 
 
 def _fields(table: Table, names: Sequence[str], flag: str) -> tuple[str, ...]:
@@ -150,7 +173,7 @@ def _fields(table: Table, names: Sequence[str], flag: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(field for name in names for field in table.fields_of(require_column(table, name, flag))))
 
 
-def _with_logger(table: Table, spec: LogSpec, logger: LoggerColumns) -> LogSpec:
+def _with_logger(table: Table, spec: LogSpec, logger: LoggerColumns, features: Sequence[str]) -> LogSpec:
     """The spec with the columns of the logger's probabilities."""
     asked = spec.propensity or "propensity"
     is_optional = asked == "propensity" or table.find(asked) in logger.distribution
@@ -158,7 +181,7 @@ def _with_logger(table: Table, spec: LogSpec, logger: LoggerColumns) -> LogSpec:
     taken = logger.propensity if is_implied else require_column(table, asked, "propensity")
     if len(outcomes := {spec.action, spec.reward, taken}) < 3:
         raise InputError(f"{table.name}: the action, the reward and the propensity must be three different columns.")
-    if leaked := outcomes.intersection(spec.features or ()):
+    if leaked := outcomes.intersection(features):
         raise InputError(f"{table.name}: {leaked.pop()!r} cannot be a feature: it is not known before acting.")
     return replace(spec, propensity=taken, distribution=logger.distribution)
 

@@ -90,7 +90,6 @@ def read_records(
     table: Table, spec: LogSpec, action_ids: Sequence[ActionId] | None, catalogue: Catalogue | None = None
 ) -> Records:
     """The actions are those of the `catalogue` if there is one, else `action_ids`, else those that occur."""
-    low, high = spec.reward_range
     declared = [] if action_ids is None or catalogue else list(action_ids)
     index = {spelling(action): position for position, action in enumerate(declared)}
     if len(index) < len(declared) or len(index) > MAX_ACTIONS:
@@ -110,7 +109,7 @@ def read_records(
             batch.refuse(spec.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")
         listed = offered.add(batch, actions, catalogue)
         parts["actions"].append(actions)
-        parts["rewards"].append(_rewards(batch, spec.reward, low, high))
+        parts["rewards"].append(_rewards(batch, spec, table))
         if spec.propensity is not None or spec.distribution:
             parts["propensities"].append(read_propensities(batch, spec, actions, listed))
         if spec.group is not None:
@@ -136,7 +135,7 @@ def read_records(
         propensities = np.empty(0)
     is_declared = action_ids is not None or catalogue is not None
     spec = replace(spec, item_id=catalogue.id_column if catalogue else None, zeros_rule_out=offered.has_zeros)
-    records = Records(table, spec, ids, is_declared, (low, high), actions, rewards, propensities, groups, times)
+    records = Records(table, spec, ids, is_declared, spec.reward_range, actions, rewards, propensities, groups, times)
     lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
     records = replace(
         records,
@@ -196,14 +195,15 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
     return np.array(positions, np.int32)[codes]
 
 
-def _rewards(batch: Batch, name: str, low: float, high: float) -> Floats:
+def _rewards(batch: Batch, spec: LogSpec, table: Table) -> Floats:
+    name, (low, high) = spec.reward, spec.reward_range
     rewards = batch.numbers(name, "Write rewards as numbers, or as true and false.")
     batch.refuse(name, np.isnan(rewards), _NO_REWARD)
-    batch.refuse(
-        name,
-        (rewards < low) | (rewards > high),
-        f"is outside the reward range [{low:g}, {high:g}]. Declare every possible reward with --reward-range LO HI.",
-    )
+    is_outside = (rewards < low) | (rewards > high)
+    if is_outside.any() and table.explain_reward:
+        batch.fail(name, int(is_outside.argmax()), table.explain_reward(rewards[is_outside.argmax()]))
+    advice = "Declare every possible reward with --reward-range LO HI."
+    batch.refuse(name, is_outside, f"is outside the reward range [{low:g}, {high:g}]. {advice}")
     return rewards
 
 

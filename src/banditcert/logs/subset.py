@@ -1,7 +1,6 @@
 """A log that has only some of another's rows."""
 
 import copy
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,6 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.logs.log import Log
 from banditcert.logs.offers import Lists
-from banditcert.logs.tables import Piece, Table
 
 
 def log_of_rows(log: Log, rows: Ints) -> Log:
@@ -19,26 +17,13 @@ def log_of_rows(log: Log, rows: Ints) -> Log:
     part.records = replace(
         records,
         **{name: values[rows] for name, values in by_row.items() if values is not None},
-        table=table_of_rows(records.table, rows),
+        table=records.table.only(rows),
         lists=_lists_of_rows(records.lists, rows),
         listed_probabilities=_lists_of_rows(records.listed_probabilities, rows),
     )
-    part.context_columns = replace(log.context_columns, table=table_of_rows(log.context_columns.table, rows))
-    part._inheriting = lambda _: None  # reading it again would bring the other rows back
+    part.context_columns = replace(log.context_columns, table=log.context_columns.table.only(rows))
+    part._inheriting = lambda *_: None  # reading it again would bring the other rows back
     return part
-
-
-def table_of_rows(table: Table, rows: Ints) -> Table:
-    """The table with just the sorted `rows`. Messages still count rows as its files do."""
-
-    def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
-        return ((batch.source, len(batch), batch.columns) for batch in table.batches(columns, rows, size))
-
-    def row_in_file(position: int) -> int:
-        (batch,) = table.batches([], rows[position : position + 1])
-        return batch.row_number(0)
-
-    return replace(table, read=read, row_in_file=row_in_file, parts=())
 
 
 def _lists_of_rows(lists: Lists | None, rows: Ints) -> Lists | None:

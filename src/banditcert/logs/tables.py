@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,9 +19,25 @@ from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, batch_rows
 # The name of the one list-valued column that a matrix of contexts becomes.
 MATRIX = "contexts"
 
-# A piece of a table: its source's name, its number of rows, and its columns.
-Piece: TypeAlias = tuple[str, int, dict[str, Column]]
+
+class Piece(NamedTuple):
+    """Consecutive rows of one source, as a reader gives them."""
+
+    source: str
+    numbers: Ints  # as a user would count them there
+    columns: dict[str, Column]
+    are_events: bool = False  # of Vowpal Wabbit's, which are known by their lines
+
+
 Reader: TypeAlias = Callable[[Sequence[str], int], Iterable[Piece]]
+
+
+def numbered(source: str, parts: Iterable[tuple[int, dict[str, Column]]]) -> Iterator[Piece]:
+    """A piece for each length and its columns, with the rows counted from 1."""
+    first = 1
+    for length, columns in parts:
+        yield Piece(source, np.arange(first, first + length), columns)
+        first += length
 
 
 @lru_cache(maxsize=4096)
@@ -41,7 +57,8 @@ class Table:
     nested: tuple[str, ...] = ()  # records whose fields are among the columns. They can still be read whole
     added: tuple[str, ...] = ()  # columns that were passed beside the table, and are no part of its contexts
     parts: tuple["Table", ...] = ()  # the files that it joins, if there are several
-    row_in_file: Callable[[int], int] | None = None  # where rows are left out: the number of the row at a position
+    vw_format: str | None = None  # that of its events, if it holds requests in one of Vowpal Wabbit's
+    explain_reward: Callable[[float], str] | None = None  # that is out of range, if it was not written so
 
     def __post_init__(self) -> None:
         if len(self.columns) > MAX_COLUMNS:
@@ -70,32 +87,42 @@ class Table:
     def batches(self, columns: Sequence[str], rows: Ints | None = None, size: int | None = None) -> Iterator[Batch]:
         """The given columns of every row, or of the sorted positions `rows`, at most `size` rows at a time."""
         size = size or batch_rows(len(columns))
-        start, offset, last_source = 0, 0, None
-        for source, length, cells in self.read(list(dict.fromkeys(columns)), size):
-            if source != last_source:
-                offset, last_source = start, source
-            piece = Batch(source, np.arange(start, start + length), offset, cells, row_in_file=self.row_in_file)
-            if rows is None:
-                yield from (piece[first : first + size] for first in range(0, length, size))
-            else:
-                low, high = np.searchsorted(rows, [start, start + length])
-                yield from (piece[rows[i : min(i + size, high)] - start] for i in range(low, high, size))
-                if high == len(rows):
-                    return
-            start += length
+        start = 0
+        for piece in self.read(list(dict.fromkeys(columns)), size):
+            end = start + len(piece.numbers)
+            whole = Batch(*piece, np.arange(start, end))
+            low, high = (start, end) if rows is None else np.searchsorted(rows, [start, end])
+            if rows is not None and high - low < len(whole):
+                yield from (whole[rows[first : min(first + size, high)] - start] for first in range(low, high, size))
+            elif len(whole) > size:
+                yield from (whole[first : first + size] for first in range(0, len(whole), size))
+            elif len(whole):
+                yield whole
+            if rows is not None and high == len(rows):
+                return
+            start = end
+
+    def only(self, rows: Ints) -> "Table":
+        """The table with just the sorted `rows`. Messages still count rows as its files do."""
+
+        def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
+            for batch in self.batches(columns, rows, size):
+                yield Piece(batch.source, batch.numbers_in_source, batch.columns, batch.are_events)
+
+        return replace(self, read=read, parts=())
 
 
 def in_memory(name: str, length: int, cells: dict[str, Column]) -> Table:
-    return Table(name, tuple(cells), lambda columns, _: [(name, length, {key: cells[key] for key in columns})])
+    return Table(name, tuple(cells), lambda names, _: numbered(name, [(length, {key: cells[key] for key in names})]))
 
 
 def with_column(table: Table, name: str, cells: Column) -> Table:
     """The table with one more column, which is held in memory. It replaces any other of that name."""
 
     def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
-        start = 0
-        for source, length, others in table.read([column for column in columns if column != name], size):
-            yield source, length, others | ({name: cells[start : start + length]} if name in columns else {})
-            start += length
+        end = 0
+        for piece in table.read([column for column in columns if column != name], size):
+            start, end = end, end + len(piece.numbers)
+            yield piece._replace(columns=piece.columns | {name: cells[start:end]}) if name in columns else piece
 
     return replace(table, columns=tuple(dict.fromkeys([*table.columns, name])), read=read, added=(*table.added, name))

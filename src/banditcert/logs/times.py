@@ -1,7 +1,5 @@
 """A log's times, and leaving out the rows that are too young for their rewards to have arrived."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,7 +9,7 @@ from banditcert.core.arrays import Floats, Mask
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import Batch, as_text, holds_numbers, matches
-from banditcert.logs.tables import Piece, Table
+from banditcert.logs.tables import Table, in_memory
 from banditcert.logs.values import NUMBER, text_of
 
 # Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
@@ -49,52 +47,19 @@ def as_iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
-@dataclass(frozen=True)
-class Cutoff:
-    """Which of a log's rows are old enough. That goes by time alone, since going by the reward would be biased."""
-
-    until: str
-    is_kept: Mask
-
-    @classmethod
-    def of(cls, table: Table, time: str | None, until: Any) -> "Cutoff":
-        if time is None:
-            raise InputError("--until needs --time, the column that says when each decision was made.")
-        text, read_until, read_times = text_of(until), TimeReader("until"), TimeReader(time)
-        try:
-            (last,) = read_until(Batch("", np.arange(1), 0, {"until": pa.array([text])}))
-        except InputError:
-            raise InputError(f"--until must be a number, or a date like 2024-01-31 14:00:00, not {text!r}.") from None
-        is_kept = np.concatenate([np.empty(0, bool), *(read_times(batch) <= last for batch in table.batches([time]))])
-        if read_times.are_dates not in (None, read_until.are_dates):
-            kind = "a date like 2024-01-31" if read_times.are_dates else "a number in the same units"
-            raise InputError(f"{table.name}, column {time!r}: --until {text} cannot be compared with it. Give {kind}.")
-        if len(is_kept) and not is_kept.any():
-            raise InputError(f"{table.name}, column {time!r}: every row is later than --until {text}.")
-        return cls(text, is_kept)
-
-    @property
-    def young_rows(self) -> int:
-        return int(np.count_nonzero(~self.is_kept))
-
-    @property
-    def note(self) -> str:
-        return f"{self.young_rows:,} rows are later than {self.until}, and are left out as too young."
-
-    def applied_to(self, table: Table) -> Table:
-        """The table without the young rows. Messages still count rows as its files do."""
-
-        def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
-            for batch in table.batches(columns, size=size):
-                if batch.positions[0] >= len(self.is_kept):  # the file has grown since
-                    return
-                is_kept = self.is_kept[batch.positions[0] : batch.positions[-1] + 1]
-                kept = batch[: len(is_kept)] if is_kept.all() else batch[np.flatnonzero(is_kept)]
-                if len(kept):
-                    yield kept.source, len(kept), kept.columns
-
-        def row_in_file(position: int) -> int:
-            (batch,) = table.batches([], np.flatnonzero(self.is_kept)[position : position + 1])
-            return batch.row_number(0)
-
-        return replace(table, read=read, row_in_file=row_in_file, parts=())
+def old_enough(table: Table, time: str | None, until: Any) -> Mask:
+    """Which rows are no later than `until`. That goes by time alone, since going by the reward would be biased."""
+    if time is None:
+        raise InputError("--until needs --time, the column that says when each decision was made.")
+    text, read_until, read_times = text_of(until), TimeReader("until"), TimeReader(time)
+    try:
+        (last,) = read_until(*in_memory("", 1, {"until": pa.array([text])}).batches(["until"]))
+    except InputError:
+        raise InputError(f"--until must be a number, or a date like 2024-01-31 14:00:00, not {text!r}.") from None
+    is_kept = np.concatenate([np.empty(0, bool), *(read_times(batch) <= last for batch in table.batches([time]))])
+    if read_times.are_dates not in (None, read_until.are_dates):
+        kind = "a date like 2024-01-31" if read_times.are_dates else "a number in the same units"
+        raise InputError(f"{table.name}, column {time!r}: --until {text} cannot be compared with it. Give {kind}.")
+    if len(is_kept) and not is_kept.any():
+        raise InputError(f"{table.name}, column {time!r}: every row is later than --until {text}.")
+    return is_kept

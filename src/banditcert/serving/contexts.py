@@ -1,5 +1,6 @@
 """Telling one context from a table of them, which takes knowing the policy's features."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,14 +9,19 @@ import numpy as np
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import Feature
 from banditcert.logs.readers.objects import as_table, holds_columns, is_sequence
+from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.tables import MATRIX, Table, column_key
 
 
-def context_table(contexts: Any, features: Sequence[Feature], plain_cells: bool = False) -> Table:
-    """A table of any number of contexts, or of one: a dict, a row of a DataFrame, or a flat array.
+def context_table(contexts: Any, features: Sequence[Feature], reading: Reading, plain_cells: bool = False) -> Table:
+    """A table of any number of contexts, or of one: a dict, a row of a DataFrame, a flat array or an event of VW's.
 
     `plain_cells` is as in `as_table`.
     """
+    if _are_vw_events(contexts, is_expected=reading.has_candidates is not None):
+        from banditcert.logs.readers.vw.requests import request_table  # it may load numba
+
+        return request_table(contexts, reading)
     names = [feature.name for feature in features]
     inputs = features[0].given_width if names == [MATRIX] else len(features)
     if is_sparse(contexts):
@@ -30,7 +36,18 @@ def context_table(contexts: Any, features: Sequence[Feature], plain_cells: bool 
         contexts = [contexts.to_dict()]
     elif inputs > 1 and _is_flat(contexts) and len(contexts) == inputs:
         contexts = np.asarray(contexts)[None]
-    return as_table(contexts, keep_empty_rows=True, plain_cells=plain_cells)
+    return as_table(contexts, reading, plain_cells)
+
+
+def _are_vw_events(contexts: Any, is_expected: bool) -> bool:
+    """Whether they are VW's text or JSON. Other text is a path, and a dict with a sparse matrix has its features."""
+    if isinstance(contexts, str):
+        is_path = os.path.exists(contexts)  # noqa: PTH110 (Path.exists fails on long text)
+        return ("|" in contexts or contexts.lstrip().startswith("{")) and not is_path
+    if isinstance(contexts, list | tuple):
+        first = contexts[0] if contexts else None
+        return is_expected and (isinstance(first, str) or _are_vw_events(first, is_expected))
+    return is_expected and isinstance(contexts, Mapping) and not any(map(is_sparse, [contexts, *contexts.values()]))
 
 
 def _as_rows(matrix: Any) -> Any:

@@ -1,12 +1,10 @@
 """The rows of the next log: each context as it came, the action that was drawn for it, and that action's propensity."""
 
-from collections.abc import Iterator
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import as_text
+from banditcert.logs.cells import Batch, as_text
 from banditcert.logs.ids import id_text
 from banditcert.logs.tables import Table, column_key
 from banditcert.serving.policy import Policy
@@ -37,16 +35,9 @@ def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
         return pa.string()
 
 
-def with_contexts(table: Table, schema: pa.Schema, decisions: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The table's columns of `schema`, beside the `decisions` that were made for its rows."""
-    waiting = None
-    for batch in table.batches(schema.names):
-        while waiting is None or len(waiting) < len(batch):
-            more = pa.Table.from_batches([next(decisions)])
-            waiting = more if waiting is None else pa.concat_tables([waiting, more])
-        made, waiting = waiting[: len(batch)], waiting[len(batch) :]
-        copied = {field.name: _as_type(batch.columns[field.name], field.type) for field in schema}
-        yield pa.record_batch(copied | {name: made[name].combine_chunks() for name in made.column_names})
+def copied_cells(rows: Batch, schema: pa.Schema) -> dict[str, pa.Array]:
+    """The columns of `context_schema`, in its types."""
+    return {field.name: _as_type(rows.columns[field.name], field.type) for field in schema}
 
 
 def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:

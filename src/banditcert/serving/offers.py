@@ -26,7 +26,7 @@ _TYPICAL_CANDIDATES = 64
 class Offer(NamedTuple):
     """A batch of rows. `candidates` is (rows, places), as numbers in a `Stock`, and `probabilities` goes with it."""
 
-    positions: Ints
+    rows: Batch
     features: Floats
     candidates: Ints
     probabilities: Floats
@@ -63,37 +63,41 @@ def requests(
     listed: str | None,
     zeros: Sequence[str],
     encoded: Floats | None,
-) -> Iterator[tuple[Ints, Matrix, Ints, Candidates]]:
-    """Yield each batch's positions, its features, its candidates' numbers in the stock, and the candidates.
+    copied: Sequence[str],
+) -> Iterator[tuple[Batch, Matrix, Ints, Candidates]]:
+    """Yield each batch, its features, its candidates' numbers in the stock, and the candidates.
 
     Those are the ones in the column `listed`, or else every one whose column in `zeros` is not 0. `widest` is the
-    scorer's. If the table has one row, `encoded` may have its features already.
+    scorer's. If the table has one row, `encoded` may have its features already. The columns `copied` are read too.
     """
-    everything = stock.everything
-    if not (listed or zeros or stock.encoding):
-        for positions, features in encoding.batches(table, widest=widest):
-            numbers = np.broadcast_to(everything, (len(positions), len(everything)))
-            yield positions, features, numbers, Candidates(len(everything))
-        return
+    everything, is_free = stock.everything, not (listed or zeros or stock.encoding)
     pairs = stock.encoding.pair_encoding if stock.encoding and stock.encoding.pair_encoding.width else None
     names = [
         *(encoding.columns(table) if encoded is None else ()),
         *([listed] if listed else zeros),
         *(pairs.columns.columns(table) if pairs else ()),
+        *copied,
     ]
     ids = stock.ids if pairs and pairs.columns.prefixes else ()
-    for batch in table.batches(names, size=batch_rows(max(_TYPICAL_CANDIDATES, encoding.cells_a_row, widest))):
-        lists = candidate_lists(batch, listed, stock) if listed else None
+    size = batch_rows(max(1 if is_free else _TYPICAL_CANDIDATES, encoding.cells_a_row, widest, len(copied)))
+    for batch in table.batches(names, size=size):
+        lists = (
+            None if not listed else batch.columns[listed] if stock.by_place else candidate_lists(batch, listed, stock)
+        )
         places = len(everything) if lists is None else int(lists.sizes.max())
-        for start in range(0, len(batch), step := batch_rows(places * (widest if stock.encoding else 1))):
-            some = batch[start : start + step]
+        step = size if is_free else batch_rows(places * (widest if stock.encoding else 1))
+        for rows in (slice(start, start + step) for start in range(0, len(batch), step)):
+            some = batch if step >= len(batch) else batch[rows]
+            features = encoding.encode(table, some) if encoded is None else encoded
+            if lists is not None and stock.by_place:
+                yield some, features, *stock.brought(lists[rows], table.name)
+                continue
             if lists is not None:
-                numbers = lists.padded(slice(start, start + step), places, NO_CANDIDATE)
+                numbers = lists.padded(rows, places, NO_CANDIDATE)
             else:
                 numbers = _not_ruled_out(some, zeros) if zeros else np.broadcast_to(everything, (len(some), places))
-            features = encoding.encode(table, some) if encoded is None else encoded
-            candidates = stock.candidates(numbers, pairs.encode(table, some, numbers, ids) if pairs else None)
-            yield some.positions, features, numbers, candidates
+            of_pairs = pairs.encode(table, some, numbers, ids) if pairs else None
+            yield some, features, numbers, Candidates(places) if is_free else stock.candidates(numbers, of_pairs)
 
 
 def _not_ruled_out(batch: Batch, zeros: Sequence[str]) -> Ints:

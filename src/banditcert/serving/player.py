@@ -1,7 +1,7 @@
 """Playing by a model. Serving, certificates and the workflow all go through `Player.play`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Candidates
+from banditcert.core.errors import InputError
 from banditcert.core.matrices import Matrix
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
@@ -19,6 +20,8 @@ from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column
 from banditcert.logs.pairs import PAIR_FEATURES
+from banditcert.logs.readers.parsing import Reading
+from banditcert.logs.readers.vw.formats import CANDIDATES, FEATURES, WIDTH
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.tables import with_column
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
@@ -116,22 +119,31 @@ class Player:
         rng, numbers = np.random.default_rng(seed), [np.empty(0, int)]
         propensities: list[Floats] = [np.empty(0)]
         for offer in batches:
-            drawn = np.arange(len(offer.positions)), draw(offer.probabilities, rng)
+            drawn = np.arange(len(offer.rows)), draw(offer.probabilities, rng)
             numbers.append(offer.candidates[drawn])
             propensities.append(offer.probabilities[drawn])
         return stock.ids_of(np.concatenate(numbers)), np.concatenate(propensities)
 
     def offers(
-        self, contexts: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
+        self,
+        contexts: Any,
+        *,
+        candidates: Any = None,
+        items: Any = None,
+        pair_features: Any = None,
+        copied: Sequence[str] = (),
     ) -> tuple[Stock, Iterator[Offer]]:
         """Go through any number of `contexts` in constant memory, each with its own candidates.
 
-        `candidates`, `items` and `pair_features` are as in `probabilities`.
+        `candidates`, `items` and `pair_features` are as in `probabilities`. Each batch has the columns `copied` too.
 
         Returns:
             What numbers the actions, and the batches.
         """
-        table, listed = context_table(contexts, self.encoding.features, plain_cells=True), None
+        table, listed = context_table(contexts, self.encoding.features, reading_for(self), plain_cells=True), None
+        by_place = table.vw_format is not None and CANDIDATES in table.columns
+        if by_place and (candidates is not None or items is not None):
+            raise InputError(f"{table.name} is in VW's format, which lists its own candidates. Leave out any others.")
         if candidates is None and self.spec.candidates is not None:
             candidates = table.find(self.spec.candidates)
         if candidates is not None:
@@ -139,14 +151,14 @@ class Player:
         if pair_features is not None:
             table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES, plain_cells=True))
         given = None if items is None else read_items(items, self.spec.item_id, plain_cells=True)
-        stock = Stock(self._catalogue, self.candidate_encoding, given)
+        stock = Stock(self._catalogue, self.candidate_encoding, given, by_place)
         zeros = zero_columns(table, self.actions) if self.spec.zeros_rule_out and items is None else []
         encoded = self._one_context.encode(contexts)
         widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
-        batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded)
+        batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded, copied)
         return stock, (
-            Offer(positions, features, numbers, self.play(features, offered)[0])
-            for positions, features, numbers, offered in batches
+            Offer(rows, features, numbers, self.play(features, offered)[0])
+            for rows, features, numbers, offered in batches
         )
 
     def _plain_request(self, contexts: Any, candidates: Any, items: Any, pair_features: Any) -> list[float] | None:
@@ -180,10 +192,19 @@ class Player:
         Yields:
             For each batch, its rows' positions, their encoded features and their probabilities.
         """
-        for offer in self.offers(context_table(contexts, self.encoding.features))[1]:
-            for start in range(0, len(offer.positions), step := batch_rows(widest)):
+        for offer in self.offers(context_table(contexts, self.encoding.features, reading_for(self)))[1]:
+            for start in range(0, len(offer.rows), step := batch_rows(widest)):
                 rows = slice(start, start + step)
-                yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]
+                yield offer.rows.positions[rows], offer.features[rows], offer.probabilities[rows]
+
+
+def reading_for(player: Player, format: str | None = None) -> Reading:
+    """How its contexts are read. A policy from a log of VW's leaves out the features that its log did."""
+    items = player.candidate_encoding
+    columns = [(feature.name, feature.sparse_width) for feature in player.encoding.features]
+    is_vw = items.item_encoding.known_by == "features" if items else columns == [(FEATURES, WIDTH)]
+    spec = player.spec if format is None else replace(player.spec, format=format)
+    return Reading(spec, are_contexts=True, has_candidates=bool(items) if is_vw else None)
 
 
 def feature_names(player: Player) -> list[str]:

@@ -2,7 +2,7 @@
 
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,16 +16,18 @@ from banditcert.core.files import lies_in
 from banditcert.core.hashing import context_hashes
 from banditcert.core.matrices import Matrix, is_sparse
 from banditcert.core.progress import progress
-from banditcert.logs.catalogue import Catalogue
+from banditcert.logs.cells import Batch
 from banditcert.logs.readers.formats import open_table
-from banditcert.logs.readers.vw.formats import refuse_columns, vw_format
+from banditcert.logs.readers.vw.formats import EVENT
+from banditcert.logs.readers.vw.labelling import labelled
 from banditcert.logs.tables import Table
 from banditcert.policies.choice import draw
-from banditcert.serving.next_log import context_schema, with_contexts
+from banditcert.serving.next_log import context_schema, copied_cells
 from banditcert.serving.offers import Offer, zero_columns
+from banditcert.serving.player import reading_for
 from banditcert.serving.policy import Policy
 from banditcert.serving.stock import Stock
-from banditcert.serving.writing import checked_suffix, write_rows
+from banditcert.serving.writing import checked_suffix, write_events, write_rows
 
 
 def write_predictions(
@@ -42,106 +44,92 @@ def write_predictions(
 
     A policy with item features writes `action`, its `propensity`, and the lists `candidates` and `propensities`.
     For a file of VW's, each row also has its event's `line`, and a candidate is known by its place in the event.
-    With `as_log`, the columns are instead the contexts' own, the action and its propensity.
+    With `as_log`, the columns are instead the contexts' own, the action and its propensity. VW's events are
+    written in their own format, each with a label whose cost is to be filled in.
 
     Without a `seed` each call draws afresh, as it must if the probabilities are to be the next log's propensities.
     """
-    checked_suffix(out)
     if seed is not None and seed < 0:
         raise InputError(f"seed must be at least 0, not {seed}.")
     if lies_in(out, contexts):
         raise InputError(f"Writing {out} would change the contexts themselves. Choose another --out.")
-    if vw := vw_format(contexts, format):
-        refuse_columns(contexts, {"candidates": candidates, "items": items, "as-log": as_log or None})
-        stock, offers = Stock(Catalogue(policy.actions), policy.candidate_encoding), _vw_offers(policy, contexts, vw)
-        return write_rows(out, *_decisions(stock, offers, seed, _as_vw_events))
-    table = open_table(contexts, keep_empty_rows=True, format=format)
-    stock, offers = policy.offers(table, candidates=candidates, items=items)
-    if not as_log:
-        layout = _as_lists if policy.candidate_encoding else _as_columns
-        return write_rows(out, *_decisions(stock, offers, seed, layout))
-    empty, decisions = _decisions(stock, offers, seed, partial(_as_log, policy, table))
-    copied = context_schema(table, policy)
-    empty = pa.RecordBatch.from_pylist([], pa.schema([*copied, *empty.schema]))
-    return write_rows(out, empty, with_contexts(table, copied, decisions))
+    table = open_table(contexts, reading_for(policy, format))
+    if as_log and table.vw_format:
+        stock, offers = policy.offers(table, candidates=candidates, items=items, copied=[EVENT])
+        return write_events(out, table.vw_format, _as_events(table.vw_format, stock, _draws(offers, seed)))
+    checked_suffix(out)
+    copied = context_schema(table, policy) if as_log else pa.schema([])
+    stock, offers = policy.offers(table, candidates=candidates, items=items, copied=copied.names)
+
+    def columns(offer: Offer, drawn: Ints) -> dict[str, Any]:
+        if as_log:
+            return copied_cells(offer.rows, copied) | _as_log(policy, table, stock, offer, drawn)
+        lines = {"line": offer.rows.numbers_in_source} if table.vw_format else {}
+        return (_as_lists if policy.candidate_encoding else _as_columns)(stock, offer, drawn) | lines
+
+    no_rows, no_cells = np.empty(0, int), {field.name: pa.array([], field.type) for field in copied}
+    nothing = Offer(Batch("", no_rows, no_cells, False, no_rows), np.empty(0), np.empty((0, 1), int), np.empty((0, 1)))
+    batches = (pa.record_batch(columns(*each)) for each in _draws(offers, seed))
+    return write_rows(out, pa.record_batch(columns(nothing, no_rows)), batches)
 
 
-def _decisions(
-    stock: Stock, offers: Iterator[Offer], seed: int | None, layout: Callable[[Stock, Offer, Ints], pa.RecordBatch]
-) -> tuple[pa.RecordBatch, Iterator[pa.RecordBatch]]:
-    """A batch with no rows, and then each offer's draws, as `layout` sets them out."""
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        rng, entropy = None, secrets.randbits(128) if seed is None else seed
-        for offer in progress(offers, "predicting"):
-            # The contexts join the seed, so that each day's file does not explore on the same rows.
-            rng = rng or np.random.default_rng([entropy, _checksum(offer.features[:64])])
-            yield layout(stock, offer, draw(offer.probabilities, rng))
-
-    nothing = Offer(np.empty(0, int), np.empty((0, 0)), np.empty((0, 1), int), np.empty((0, 1)))
-    return layout(stock, nothing, np.empty(0, int)), batches()
-
-
-def _as_log(policy: Policy, contexts: Table, stock: Stock, offer: Offer, drawn: Ints) -> pa.RecordBatch:
-    names, propensities = policy.spec, offer.probabilities[np.arange(len(drawn)), drawn]
-    batch = pa.record_batch({names.action: _drawn_ids(stock, offer, drawn), names.propensity: propensities})
-    if names.zeros_rule_out and zero_columns(contexts, stock.ids):  # the next log must say what was ruled out too
-        every = _as_columns(stock, offer, drawn)
-        return pa.record_batch(batch.columns + every.columns[1:], batch.schema.names + every.schema.names[1:])
-    return batch
-
-
-def _vw_offers(policy: Policy, path: Path, format: str) -> Iterator[Offer]:
-    """Their positions are the events' lines."""
-    from banditcert.logs.readers.vw.tables import CANDIDATES, requests  # it loads numba
-
-    for lines, contexts, items in requests(path, format, needs_candidates=bool(policy.candidate_encoding)):
-        for offer in policy.offers(contexts, candidates=CANDIDATES if items else None, items=items)[1]:
-            yield offer._replace(positions=lines[offer.positions])
-
-
-def _as_vw_events(stock: Stock, offer: Offer, drawn: Ints) -> pa.RecordBatch:
-    if stock.encoding:
-        columns = {"action": drawn, "propensity": offer.probabilities[np.arange(len(drawn)), drawn]}
-        propensities = _list_column(offer, offer.probabilities[offer.candidates >= 0])
-        batch = pa.record_batch(columns | {"propensities": propensities})
-    else:
-        batch = _as_columns(stock, offer, drawn)
-    return batch.append_column("line", pa.array(offer.positions))
+def _draws(offers: Iterator[Offer], seed: int | None) -> Iterator[tuple[Offer, Ints]]:
+    """Each offer, and the places that are drawn in it."""
+    rng, entropy = None, secrets.randbits(128) if seed is None else seed
+    for offer in progress(offers, "predicting"):
+        # The contexts join the seed, so that each day's file does not explore on the same rows.
+        rng = rng or np.random.default_rng([entropy, _checksum(offer.features[:64])])
+        yield offer, draw(offer.probabilities, rng)
 
 
 def _checksum(features: Matrix) -> int:
     return zlib.crc32((context_hashes(features) if is_sparse(features) else features).tobytes())
 
 
-def _as_columns(stock: Stock, offer: Offer, drawn: Ints) -> pa.RecordBatch:
+def _as_events(format: str, stock: Stock, draws: Iterator[tuple[Offer, Ints]]) -> Iterator[str]:
+    for offer, drawn in draws:
+        actions, sizes = _drawn(stock, offer, drawn)[0].to_pylist(), (offer.candidates >= 0).sum(1)
+        for row, event in enumerate(offer.rows.columns[EVENT]):
+            probabilities = offer.probabilities[row, : sizes[row]].tolist()
+            if stock.by_place:
+                yield labelled(event, format, actions[row], probabilities[drawn[row]], probabilities)
+            else:
+                yield labelled(event, format, actions[row], probabilities[drawn[row]])
+
+
+def _as_log(policy: Policy, contexts: Table, stock: Stock, offer: Offer, drawn: Ints) -> dict[str, Any]:
+    spec, (actions, propensities) = policy.spec, _drawn(stock, offer, drawn)
+    columns = {spec.action: actions, spec.propensity or "propensity": propensities}
+    if spec.zeros_rule_out and zero_columns(contexts, stock.ids):  # the next log must say what was ruled out too
+        columns |= _of_every_action(stock, offer)
+    return columns
+
+
+def _as_columns(stock: Stock, offer: Offer, drawn: Ints) -> dict[str, Any]:
+    return {"action": _drawn(stock, offer, drawn)[0], **_of_every_action(stock, offer)}
+
+
+def _of_every_action(stock: Stock, offer: Offer) -> dict[str, Any]:
     probabilities: Floats = offer.probabilities
     if probabilities.shape[1] != len(stock.ids) or (offer.candidates != stock.everything).any():
-        probabilities = np.zeros((len(drawn), len(stock.ids) + 1))  # the last column takes the padding
+        probabilities = np.zeros((len(probabilities), len(stock.ids) + 1))  # the last column takes the padding
         np.put_along_axis(probabilities, offer.candidates, offer.probabilities, 1)
-    columns = {f"p_{action}": probabilities[:, number] for number, action in enumerate(stock.ids)}
-    return pa.record_batch({"action": _drawn_ids(stock, offer, drawn), **columns})
+    return {f"p_{action}": probabilities[:, number] for number, action in enumerate(stock.ids)}
 
 
-def _as_lists(stock: Stock, offer: Offer, drawn: Ints) -> pa.RecordBatch:
+def _as_lists(stock: Stock, offer: Offer, drawn: Ints) -> dict[str, Any]:
     is_real = offer.candidates >= 0
-    lists = {
-        "candidates": _id_column(stock.ids_of(offer.candidates[is_real])),
-        "propensities": offer.probabilities[is_real],
-    }
-    lists = {name: _list_column(offer, values) for name, values in lists.items()}
-    propensities = offer.probabilities[np.arange(len(drawn)), drawn]
-    return pa.record_batch({"action": _drawn_ids(stock, offer, drawn), "propensity": propensities, **lists})
+    lists = partial(pa.ListArray.from_arrays, pa.array(np.append(0, is_real.sum(1).cumsum()), pa.int32()))
+    columns = dict(zip(("action", "propensity"), _drawn(stock, offer, drawn), strict=True))
+    if not stock.by_place:
+        columns["candidates"] = lists(_id_column(stock.ids_of(offer.candidates[is_real])))
+    return columns | {"propensities": lists(offer.probabilities[is_real])}
 
 
-def _list_column(offer: Offer, values: Any) -> pa.Array:
-    """A list for each row, from one value for each of the rows' candidates."""
-    offsets = pa.array(np.append(0, (offer.candidates >= 0).sum(1).cumsum()), pa.int32())
-    return pa.ListArray.from_arrays(offsets, values)
-
-
-def _drawn_ids(stock: Stock, offer: Offer, drawn: Ints) -> pa.Array:
-    return _id_column(stock.ids_of(offer.candidates[np.arange(len(drawn)), drawn]))
+def _drawn(stock: Stock, offer: Offer, drawn: Ints) -> tuple[pa.Array, Floats]:
+    """The ids of the drawn actions, and their propensities."""
+    cells = np.arange(len(drawn)), drawn
+    return _id_column(stock.ids_of(offer.candidates[cells])), offer.probabilities[cells]
 
 
 def _id_column(ids: Any) -> pa.Array:

@@ -1,6 +1,7 @@
 """The actions that a policy can play: its own, and items that it has never seen."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,15 +16,22 @@ from banditcert.logs.catalogue import UNKNOWN, Catalogue
 from banditcert.logs.cells import Column
 from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
+from banditcert.logs.offers import Lists
+from banditcert.logs.readers.vw.items import as_catalogue
 
 
 class Stock:
-    """Numbers a policy's own items, and then those that were given to it. A given one replaces one with its id."""
+    """Numbers a policy's own items, and then those that were given to it. A given one replaces one with its id.
 
-    def __init__(self, own: Catalogue, encoding: CandidateEncoding | None, given: Catalogue | None = None) -> None:
+    `by_place` says that each row brings its own candidates, whose numbers and ids are then their places in it.
+    """
+
+    def __init__(
+        self, own: Catalogue, encoding: CandidateEncoding | None, given: Catalogue | None = None, by_place: bool = False
+    ) -> None:
         if given is not None and encoding is None:
             raise InputError("This policy was learned without item features, so it takes no items. Learn with --items.")
-        self._own, self.encoding, self._given = own, encoding, given
+        self._own, self.encoding, self._given, self.by_place = own, encoding, given, by_place
         self._encoded = encoding.item_encoding.encode(given) if given and encoding else None
 
     @property
@@ -32,6 +40,8 @@ class Stock:
 
     def ids_of(self, numbers: Ints) -> Any:
         """The ids that go with these numbers, as an array of the same shape."""
+        if self.by_place:
+            return numbers
         own, count = self._own.id_array, len(self._own)
         if self._given is None:
             return own[numbers]
@@ -75,6 +85,12 @@ class Stock:
             features[is_own], keys[is_own] = own.features[numbers[is_own]], own.keys[numbers[is_own]]
             numbers = np.where(is_own, numbers, self.own_numbers[given])
         return Candidates(count, numbers, features if pairs is None else np.concatenate([features, pairs], 2), keys)
+
+    def brought(self, lists: Lists, source: str) -> tuple[Ints, Candidates]:
+        """The places of the candidates whose features are in these lists, and the candidates."""
+        given = Stock(self._own, self.encoding, as_catalogue(source, lists.values))
+        numbers = replace(lists, values=given.everything).padded(slice(None), lists.sizes.max(), NO_CANDIDATE)
+        return np.where(numbers == NO_CANDIDATE, NO_CANDIDATE, np.arange(numbers.shape[1])), given.candidates(numbers)
 
     def reader(self, log: Log, rows: Ints, numbers: Ints) -> Callable[[Ints], Candidates]:
         """Return a function that takes the log's candidates in the next few of the sorted `rows`, and gives ours.

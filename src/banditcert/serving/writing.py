@@ -11,6 +11,8 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import atomic
 from banditcert.logs.cells import as_text
 from banditcert.logs.ids import guarded
+from banditcert.logs.readers.parsing import suffix_of
+from banditcert.logs.readers.vw.formats import VW_SUFFIXES
 from banditcert.logs.values import MISSING, NUMBER
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
@@ -46,6 +48,18 @@ def write_rows(out: Path, empty: pa.RecordBatch, batches: Iterable[pa.RecordBatc
                 writer.write_batch(batch)
                 rows += len(batch)
     return rows
+
+
+def write_events(out: Path, format: str, events: Iterable[str]) -> int:
+    """The same for events in one of Vowpal Wabbit's formats."""
+    if suffix_of(out) not in (suffixes := VW_SUFFIXES[format]):
+        raise InputError(f"The next log is in VW's format, as the contexts are, so {out} must end in .{suffixes[0]}.")
+    count = 0
+    with atomic(out) as scratch, pa.output_stream(scratch, buffer_size=1 << 16) as stream:
+        for event in events:
+            stream.write(event.encode())
+            count += 1
+    return count
 
 
 def _for_sheet(batch: pa.RecordBatch) -> pa.RecordBatch:

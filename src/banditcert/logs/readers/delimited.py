@@ -17,12 +17,12 @@ from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import matches, plain
 from banditcert.logs.limits import MAX_LINE
-from banditcert.logs.readers.parsing import open_bytes, parsing, text_lines
+from banditcert.logs.readers.parsing import Reading, open_bytes, parsing, text_lines
 from banditcert.logs.tables import Piece, Table
 
 
-def open_delimited(path: Path, keep_empty_rows: bool) -> Table:
-    skipped, header = next(((i, line) for i, line in enumerate(text_lines(path)) if line.strip(" ,;\t\n")), (0, ""))
+def open_delimited(path: Path, reading: Reading) -> Table:
+    skipped, header = next(((number, line) for number, line in text_lines(path) if line.strip(" ,;\t")), (0, ""))
     if not header:
         raise InputError(f"{path} is empty.")
     splits = {mark: next(csv.reader([header], delimiter=mark, skipinitialspace=True)) for mark in ",;\t|"}
@@ -31,15 +31,16 @@ def open_delimited(path: Path, keep_empty_rows: bool) -> Table:
 
     def read(columns: Sequence[str], _: int) -> Iterator[Piece]:
         rows_before = 0
-        with parsing(path), closing(_blocks(path, names, skipped + 1, delimiter)) as blocks:
+        with parsing(path), closing(_blocks(path, names, skipped, delimiter)) as blocks:
             # A block of a wide file has few rows, so several are joined.
             while several := list(islice(blocks, 1 + len(names) // 128)):
                 rows = pa.Table.from_batches(several).combine_chunks()
                 _check_quotes(path, rows, delimiter, rows_before)
                 filled = sum(pc.binary_length(column).to_numpy() for column in rows.columns) > 0
-                kept = rows if keep_empty_rows or np.all(filled) else rows.filter(filled)
+                kept = rows if reading.are_contexts or np.all(filled) else rows.filter(filled)
+                numbers = rows_before + 1 + np.arange(len(kept))
                 rows_before += len(kept)
-                yield str(path), len(kept), {name: plain(kept[name]) for name in columns}
+                yield Piece(str(path), numbers, {name: plain(kept[name]) for name in columns})
 
     return Table(str(path), tuple(names), read, is_text=True)
 

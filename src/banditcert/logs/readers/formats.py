@@ -4,16 +4,15 @@ from pathlib import Path
 
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.logs.readers.columnar import open_feather, open_parquet
 from banditcert.logs.readers.delimited import open_delimited
-from banditcert.logs.readers.feather import open_feather
 from banditcert.logs.readers.folders import files_in, open_folder
 from banditcert.logs.readers.json_lines import open_json_lines
-from banditcert.logs.readers.parquet import open_parquet
-from banditcert.logs.readers.parsing import COMPRESSIONS, parsing
-from banditcert.logs.readers.vw.formats import VW_FORMATS, vw_format
+from banditcert.logs.readers.parsing import Reading, parsing, suffix_of
+from banditcert.logs.readers.vw.formats import VW_SUFFIXES, vw_format, vw_reader
 from banditcert.logs.tables import Table
 
-# By suffix, or by the name given as `format`. Each takes a path and `keep_empty_rows`, and returns a Table.
+# By suffix, or by the name given as `format`. Each takes a path and a `Reading`, and returns a Table.
 READERS = {
     "csv": open_delimited,
     "tsv": open_delimited,
@@ -25,6 +24,7 @@ READERS = {
     "jsonl": open_json_lines,
     "ndjson": open_json_lines,
     "json": open_json_lines,
+    **{format: vw_reader(format) for format in VW_SUFFIXES},
 }
 _NOT_READ = {
     "Excel": ("xlsx", "xls", "xlsm", "xlsb"),
@@ -44,53 +44,44 @@ _NOT_READ = {
 }
 
 
-def open_table(path: Path, keep_empty_rows: bool = False, format: str | None = None) -> Table:
-    """Open a file or a folder.
-
-    Args:
-        path: a file with an unknown suffix is read as CSV, and a folder as Parquet.
-        keep_empty_rows: a spreadsheet saves its empty rows as bare delimiters. They are no part of a log, but may
-            well be contexts.
-        format: a key of `READERS`, which overrides the suffix.
-    """
-    formats = (*READERS, *VW_FORMATS)
-    require(format is None or format in formats, "format", format, f"one of {', '.join(formats)}")
-    if vw_format(path, format):
-        raise InputError(
-            f"{path} is in VW's format, which is read only as a log, alone or with others like it, or to predict on. "
-            "If it is a table, name its format with --format."
-        )
+def open_table(path: Path, reading: Reading | None = None) -> Table:
+    """Open a file or a folder. Unless the spec has a format, a file with an unknown suffix is read as CSV."""
+    reading = reading or Reading()
+    format = reading.spec.format
+    require(format is None or format in READERS, "format", format, f"one of {', '.join(READERS)}")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if path.is_dir():
-        return _open_folder(path, keep_empty_rows, format)
+    with parsing(path):
+        return _open_folder(path, reading) if path.is_dir() else _open_file(path, format, reading)
+
+
+def _open_file(path: Path, format: str | None, reading: Reading) -> Table:
     if not path.is_file():
         raise InputError(f"{path} is a pipe or a device, which cannot be read twice. Save it to a file first.")
-    suffix = format or _suffix(path)
+    format = format or vw_format(path, is_expected=reading.has_candidates is not None) or suffix_of(path)
     for kind, suffixes in _NOT_READ.items():
-        if suffix in suffixes:
+        if format in suffixes:
             raise InputError(
-                f"{path}: {kind} files (.{suffix}) are not read. Save the table as Parquet, CSV, TSV or JSON Lines."
+                f"{path}: {kind} files (.{format}) are not read. Save the table as Parquet, CSV, TSV or JSON Lines."
             )
     with parsing(path):
-        return READERS.get(suffix, open_delimited)(path, keep_empty_rows)
+        return READERS.get(format, open_delimited)(path, reading)
 
 
-def _open_folder(folder: Path, keep_empty_rows: bool, format: str | None) -> Table:
+def _open_folder(folder: Path, reading: Reading) -> Table:
+    """By default it holds Parquet, or failing that, Vowpal Wabbit's files."""
+    every, format = files_in(folder), reading.spec.format
+    if format is None and not any(READERS.get(suffix_of(file)) is open_parquet for file in every):
+        format = next(filter(None, map(vw_format, every)), None)
     format = format or "parquet"
+    suffixes = VW_SUFFIXES.get(format) or [suffix for suffix in READERS if READERS[suffix] is READERS[format]]
 
     def is_part(file: Path) -> bool:
         """Warehouses export parts with no suffix. Passing over them would lose rows."""
-        is_bare = not _suffix(file) and not file.name.isalpha() and file.stat().st_size > 0  # 000001_0, not README
-        return is_bare or READERS.get(_suffix(file)) is READERS[format]
+        if suffix := suffix_of(file):
+            return suffix in suffixes
+        return not file.name.isalpha() and file.stat().st_size > 0  # 000001_0, not README
 
-    with parsing(folder):
-        files = list(filter(is_part, files_in(folder)))
-        if not files:
-            raise InputError(f"{folder} is a folder with no .{format} file in it. Name another kind with --format.")
-        return open_folder(folder, files, lambda file: open_table(file, keep_empty_rows, format))
-
-
-def _suffix(path: Path) -> str:
-    name = Path(path.name.lower())
-    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix[1:]
+    if not (files := list(filter(is_part, every))):
+        raise InputError(f"{folder} is a folder with no .{format} file in it. Name another kind with --format.")
+    return open_folder(folder, files, lambda file: _open_file(file, format, reading))

@@ -27,15 +27,16 @@ def joined(name: str, parts: Sequence[Table], columns: Sequence[str] | None = No
     def read(wanted: Sequence[str], size: int) -> Iterator[Piece]:
         for part in parts:
             own = {column: own_name(part, column) for column in wanted}
-            for source, length, cells in part.read(list(dict.fromkeys(own.values())), size):
-                yield source, length, {column: cells[own[column]] for column in wanted}
+            for piece in part.read(list(dict.fromkeys(own.values())), size):
+                yield piece._replace(columns={column: piece.columns[own[column]] for column in wanted})
 
     def of_any(kind: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(column for part in parts for column in getattr(part, kind)))
 
     names = tuple(_columns_of_any(parts) if columns is None else columns)
     is_text, labels, untyped = any(part.is_text for part in parts), of_any("labels"), of_any("untyped")
-    return Table(name, names, read, is_text, labels, untyped, of_any("nested"), parts=tuple(parts))
+    table = Table(name, names, read, is_text, labels, untyped, of_any("nested"), parts=tuple(parts))
+    return replace(table, vw_format=parts[0].vw_format)
 
 
 def _columns_of_any(parts: Sequence[Table]) -> list[str]:
@@ -52,8 +53,9 @@ def with_constants(table: Table, constants: dict[str, str | None]) -> Table:
 
     def read(wanted: Sequence[str], size: int) -> Iterator[Piece]:
         texts = {name: pa.scalar(text, pa.string()) for name, text in constants.items() if name in wanted}
-        for source, length, cells in table.read([name for name in wanted if name not in texts], size):
-            yield source, length, cells | {name: pa.repeat(text, length) for name, text in texts.items()}
+        for piece in table.read([name for name in wanted if name not in texts], size):
+            repeated = {name: pa.repeat(text, len(piece.numbers)) for name, text in texts.items()}
+            yield piece._replace(columns=piece.columns | repeated)
 
     columns = tuple(dict.fromkeys([*table.columns, *constants]))
     return replace(table, columns=columns, read=read, untyped=(*table.untyped, *constants))

@@ -8,15 +8,16 @@ from typing import Any
 from banditcert.core.errors import InputError
 from banditcert.logs.limits import MAX_NESTING
 from banditcert.logs.readers.nesting import from_records, too_deep
-from banditcert.logs.readers.parsing import text_lines
+from banditcert.logs.readers.parsing import Reading, Source, fail, text_lines
 from banditcert.logs.tables import Table
 
+_DECODER = json.JSONDecoder()
+_ONE_OBJECT = "JSON Lines needs one whole {...} object on each line"
 
-def open_json_lines(path: Path, keep_empty_rows: bool) -> Table:
+
+def open_json_lines(path: Path, reading: Reading) -> Table:
     def records() -> Iterator[dict[str, Any]]:
-        for number, line in enumerate(text_lines(path), 1):
-            if line.strip():
-                yield _record(line, path, number)
+        return (json_object(path, number, line) for number, line in text_lines(path) if line.strip())
 
     table = from_records(str(path), records)
     if not table.columns and next(records(), None) is None:
@@ -24,24 +25,31 @@ def open_json_lines(path: Path, keep_empty_rows: bool) -> Table:
     return table
 
 
-def _record(line: str, path: Path, number: int) -> dict[str, Any]:
+def json_object(source: Source, number: int, line: str, decoder: json.JSONDecoder = _DECODER) -> Any:
+    """The object on a line. The decoder may give objects as dicts, or as tuples of their keys and values."""
     try:
-        record = {**json.loads(line)}
+        found = decoder.decode(line)
     except RecursionError as error:
-        raise too_deep(f"{path}, line {number}") from error
-    except (ValueError, TypeError) as error:
-        problem = f"JSON Lines needs one whole {{...}} object on each line ({error})"
-        raise InputError(f"{path}, line {number}: {problem}.") from error
-    if line.count("[") + line.count("{") > MAX_NESTING and _depth(record) > MAX_NESTING:
-        raise too_deep(f"{path}, line {number}")
-    return record
+        raise too_deep(f"{source}, line {number}") from error
+    except ValueError as error:
+        fail(source, number, f"{_ONE_OBJECT} ({error}).")
+    if not isinstance(found, dict | tuple):
+        fail(source, number, f"{_ONE_OBJECT}.")
+    if line.count("[") + line.count("{") > MAX_NESTING and _depth(found) > MAX_NESTING:
+        raise too_deep(f"{source}, line {number}")
+    return found
 
 
-def _depth(record: dict[str, Any]) -> int:
-    depth = 0
-    level: list[Any] = [record]
+def _depth(record: Any) -> int:
+    depth, level = 0, [record]
     while level:
         depth += 1
-        inside = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [value for values in inside for value in values if isinstance(value, dict | list)]
+        inside = (value for each in level for value in _values(each))
+        level = [value for value in inside if isinstance(value, dict | tuple | list)]
     return depth
+
+
+def _values(container: Any) -> Any:
+    if isinstance(container, tuple):
+        return [value for _, value in container]
+    return container.values() if isinstance(container, dict) else container

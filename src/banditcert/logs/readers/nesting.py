@@ -9,9 +9,9 @@ from typing import Any
 
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import as_column, as_plain_column, is_spark_vector, plain
+from banditcert.logs.cells import Column, as_column, as_plain_column, is_spark_vector, plain
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, MAX_NESTING
-from banditcert.logs.tables import Piece, Table
+from banditcert.logs.tables import Piece, Table, numbered
 
 # The keys that lead from a row to one of its fields.
 Keys = tuple[str, ...]
@@ -35,8 +35,9 @@ def with_flat_structs(table: Table, schema: Iterable[pa.Field]) -> Table:
 
     def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
         wanted = {name: fields.get(name, (name,)) for name in columns}
-        for source, length, cells in table.read(list(dict.fromkeys(keys[0] for keys in wanted.values())), size):
-            yield source, length, {name: field_of(cells[top], inner) for name, (top, *inner) in wanted.items()}
+        for piece in table.read(list(dict.fromkeys(keys[0] for keys in wanted.values())), size):
+            cells = {name: field_of(piece.columns[top], inner) for name, (top, *inner) in wanted.items()}
+            yield piece._replace(columns=cells)
 
     def field_of(column: Any, keys: list[str]) -> Any:
         return plain(pc.struct_field(column, keys)) if keys else column
@@ -71,13 +72,13 @@ def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]], 
     columns = [dotted for dotted in map(_dotted, found) if dotted not in nested]  # a record may be null in some rows
     fields = {_dotted(keys[:depth]): keys[:depth] for keys in found for depth in range(1, len(keys) + 1)}
 
-    def read(wanted: Sequence[str], size: int) -> Iterator[Piece]:
+    def read(wanted: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Column]]]:
         paths = [fields[column] for column in wanted]
         remaining = ([each.get(keys[0]) if len(keys) == 1 else _at(each, keys) for keys in paths] for each in records())
         while rows := list(islice(remaining, size)):
-            yield name, len(rows), dict(zip(wanted, map(column_of, zip(*rows, strict=True)), strict=True))
+            yield len(rows), dict(zip(wanted, map(column_of, zip(*rows, strict=True)), strict=True))
 
-    return Table(name, tuple(columns), read, nested=nested)
+    return Table(name, tuple(columns), lambda *asked: numbered(name, read(*asked)), nested=nested)
 
 
 def _leaves(source: str, value: Any, keys: Keys) -> Iterator[Keys]:

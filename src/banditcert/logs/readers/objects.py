@@ -17,10 +17,11 @@ from banditcert.logs.cells import as_column
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.joined import check_distinct, joined, name_of_several
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
+from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.tables import MATRIX, Table, in_memory
 
 
-def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None, plain_cells: bool = False) -> Table:
+def as_table(data: Any, reading: Reading | None = None, plain_cells: bool = False) -> Table:
     """A table from a path, a DataFrame, an Arrow stream, a dict of columns, records, or a dense or sparse matrix.
 
     With `plain_cells`, records are read without Arrow. That serves a policy, but nothing can be fitted to them.
@@ -28,7 +29,7 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        return open_table(as_path(data), keep_empty_rows, format)
+        return open_table(as_path(data), reading)
     if is_sparse(data):  # before dicts, because one of SciPy's formats is a dict
         column = as_column(data)
         return in_memory("the sparse matrix", column.shape[0], {MATRIX: column} if column.shape[1] else {})
@@ -40,7 +41,7 @@ def as_table(data: Any, keep_empty_rows: bool = False, format: str | None = None
     if isinstance(data, np.ndarray) and data.dtype.names:
         return _from_dict({name: data[name] for name in data.dtype.names})
     if isinstance(data, Mapping):
-        return _from_dict(data) if holds_columns(data) else as_table([data], plain_cells=plain_cells)
+        return _from_dict(data) if holds_columns(data) else from_records("the records", lambda: [data], plain_cells)
     if isinstance(data, list | tuple) and data and all(isinstance(record, Mapping) for record in data):
         return from_records("the records", lambda: data, plain_cells)
     return _from_matrix(data)
@@ -52,9 +53,9 @@ def paths_in(source: Any) -> list[Path]:
     return list(map(as_path, listed)) if all(isinstance(each, str | os.PathLike) for each in listed) else []
 
 
-def open_files(paths: list[Path], format: str | None) -> Table:
+def open_files(paths: list[Path], reading: Reading) -> Table:
     """The rows of some files or folders, one after another."""
-    tables = [open_table(path, format=format) for path in paths]
+    tables = [open_table(path, reading) for path in paths]
     if len(tables) == 1:
         return tables[0]
     parts = [part for table in tables for part in table.parts or [table]]

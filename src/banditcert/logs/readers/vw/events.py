@@ -2,19 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NoReturn, TypeAlias
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from banditcert.core.arrays import Floats, Ints, Mask
-from banditcert.core.errors import InputError
-from banditcert.logs.limits import MAX_ACTIONS
-
-WIDTH = 1 << 24  # columns that feature names are hashed into
-
-Sparse: TypeAlias = Any  # a scipy.sparse.csr_array
+from banditcert.core.sparse_rows import SparseRows
+from banditcert.logs.readers.parsing import Source, fail
+from banditcert.logs.readers.vw.formats import WIDTH
 
 # What is counted, as the start of a note.
 UNLABELLED = "Events left out because they have no label with a cost and a probability"
@@ -29,61 +24,42 @@ NO_DISTRIBUTION = "Events whose a and p lack some candidate's probability, so th
 
 @dataclass(frozen=True)
 class Events:
-    """Consecutive events of a file. Where labels were not asked for, `chosen` is -1 and the other labels are NaN."""
+    """Consecutive events of a file. Where labels were not asked for, theirs mean nothing."""
 
     lines: Ints  # where each event's label is, or else where the event begins; from 1
-    shared: Sparse  # (events, WIDTH)
-    candidates: Sparse | None  # (all events' candidates, WIDTH); None for --cb, whose actions are fixed
+    shared: SparseRows  # (events, WIDTH)
+    candidates: SparseRows | None  # (all events' candidates, WIDTH); None for --cb, whose actions are fixed
     sizes: Ints  # each event's number of candidates
-    chosen: Ints  # the chosen candidate's place from 0, or for --cb the action's number less 1
+    chosen: Any  # the chosen candidate's place from 0, or for --cb the action as it is written
     costs: Floats
     probabilities: Floats
     counts: Counter[str]  # of what was left out or is worth a note
+    named: dict[str, list[str]]  # the value of each name that has a role, such as the group
+    texts: list[str]  # the events as they were written, where labels were not asked for
     distribution: Floats | None = None  # the logger's probability of each candidate, if every event has them
-    times: list[str | None] | None = None  # DSJSON's Timestamp
 
 
-def fail(path: Path, line: int, problem: str) -> NoReturn:
-    raise InputError(f"{path}, line {line}: {problem}")
-
-
-def refuse(path: Path, lines: Ints, bad: Mask, problem: str, values: Floats | None = None) -> None:
-    """Fail at the first of `lines` where `bad` holds, if any. Its entry of `values` fills the braces in `problem`."""
+def refuse(source: Source, lines: Ints, bad: Mask, problem: str) -> None:
+    """Fail at the first of `lines` where `bad` holds, if any."""
     if bad.any():
-        first = bad.argmax()
-        fail(path, lines[first], problem if values is None else problem.format(f"{values[first]:.10g}"))
+        fail(source, lines[bad.argmax()], problem)
 
 
 def other_event(kind: str) -> str:
     return f"events of {kind} are not read. Only those of --cb and --cb_adf are, which each choose one action."
 
 
-def feature_rows(path: Path, lines: Ints, hashes: Any, values: Any, ends: Any) -> Sparse:
+def feature_rows(source: Source, lines: Ints, hashes: Any, values: Any, ends: Any) -> SparseRows:
     """One row for each of `ends`, which cut up `hashes` and `values`. Repeated features add, and zeros are dropped."""
-    with np.errstate(over="ignore"):
-        single = np.array(values, np.float32)
-    columns = (np.asarray(hashes, np.int64) & (WIDTH - 1)).astype(np.int32)
-    rows = csr_array((single, columns, np.append(0, ends).astype(np.int32)), shape=(len(ends), WIDTH))
-    rows.sum_duplicates()
-    rows.eliminate_zeros()
-    if not (finite := np.isfinite(rows.data)).all():
-        row = np.searchsorted(rows.indptr, finite.argmin(), "right") - 1
-        fail(path, lines[row], "a feature's value is NaN, or beyond ±3e38. Correct it, or leave it out.")
-    return rows
-
-
-def check_labels(path: Path, lines: Ints, costs: Floats, probabilities: Floats) -> None:
-    refuse(path, lines, ~np.isfinite(costs), "the cost {} is not a finite number.", costs)
-    is_probability = (probabilities >= 0) & (probabilities <= 1 + 1e-6)
-    refuse(path, lines, ~is_probability, "{} is not a probability. Record it as a number from 0 to 1.", probabilities)
-    impossible = "{} cannot be the probability of an action that was taken. Record the logger's own, unrounded."
-    refuse(path, lines, probabilities < 1e-100, impossible, probabilities)
-
-
-def action_places(path: Path, lines: Ints, actions: Floats) -> Ints:
-    """The places, from 0, of the actions of --cb."""
-    is_valid = (actions >= 1) & (actions == np.floor(actions))
-    refuse(path, lines, ~is_valid, "the actions of --cb are whole numbers from 1, and this one is not.")
-    too_many = f"the action {{}} is past the limit of {MAX_ACTIONS:,} fixed actions. Write the log for --cb_adf."
-    refuse(path, lines, actions > MAX_ACTIONS, too_many, actions)
-    return actions.astype(np.int64) - 1
+    row_starts = np.arange(len(ends) + 1) * WIDTH
+    cells = row_starts[:-1].repeat(np.diff(np.asarray(ends, int), prepend=0)) + np.asarray(hashes, int) % WIDTH
+    order = np.argsort(cells, kind="stable")
+    with np.errstate(over="ignore", invalid="ignore"):
+        cells, sums = cells[order], np.asarray(values, np.float32)[order]
+        if not (is_first := np.diff(cells, prepend=-1) > 0).all():
+            cells, sums = cells[is_first], np.add.reduceat(sums, np.flatnonzero(is_first))
+    if not (is_finite := np.isfinite(sums)).all():
+        problem = "a feature's value is NaN, or beyond ±3e38. Correct it, or leave it out."
+        fail(source, lines[cells[is_finite.argmin()] // WIDTH], problem)
+    cells, sums = cells[sums != 0], sums[sums != 0]
+    return SparseRows(sums, (cells % WIDTH).astype(np.int32), np.searchsorted(cells, row_starts), (len(ends), WIDTH))

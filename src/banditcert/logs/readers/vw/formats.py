@@ -1,44 +1,58 @@
-"""Which of VW's formats a file is in, and its events."""
+"""Which of VW's formats a file is in, and its reader."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from banditcert.core.errors import InputError
-from banditcert.logs.readers.parsing import COMPRESSIONS, open_bytes, parsing
+from banditcert.logs.readers.parsing import Reading, open_bytes, parsing, suffix_of
+from banditcert.logs.tables import Table
 
-if TYPE_CHECKING:
-    from banditcert.logs.readers.vw.events import Events
+WIDTH = 1 << 24  # columns that feature names are hashed into
+# The one column of contexts is named differently for --cb and --cb_adf, so that no policy reads one for the other.
+FEATURES, SHARED = "features", "shared"
+CANDIDATES = "candidates"
+EVENT = "event"  # the column of a request's events as they were written
 
-VW_FORMATS = ("vw", "vw-cb", "vw-adf", "vw-json", "dsjson")
+TEXT_SUFFIXES = ("vw", "dat", "data", "ldf", "txt", "train", "test", "")
+JSON_SUFFIXES = ("json", "jsonl", "ndjson", "dsjson")
+# Each format, and the suffixes that its files may have.
+VW_SUFFIXES = dict.fromkeys(["vw", "vw-cb", "vw-adf"], TEXT_SUFFIXES) | dict.fromkeys(
+    ["vw-json", "dsjson"], JSON_SUFFIXES
+)
 
 _HEAD = 1 << 16  # bytes that are looked at where the suffix does not settle it
-_TEXT_SUFFIXES = ("dat", "data", "ldf", "txt", "train", "test", "")
-_JSON_SUFFIXES = ("json", "jsonl", "ndjson")
-_LABELLED_LINE = re.compile(rb" *(\w+:[-+.\deE]+:[-+.\deE]+|shared|ccb|slates) [^|]*\|")
+_LABELLED_LINE = re.compile(rb" *(\w+:([-+.\deE]+|\?):[-+.\deE]+|shared|ccb|slates) [^|]*\|")
 _UNLABELLED_LINE = re.compile(rb" *\|\S* .*[^|\s]\s*$")  # a row of a Markdown table ends in a bar too
 _JSON_KEY = re.compile(rb'"(_multi|_labelIndex|_label_(?i:cost|probability|ca)|_slots)"\s*:')
 _DSJSON_KEY = re.compile(rb'"c"\s*:\s*\{')
 
 
-def vw_format(path: Path, format: str | None) -> str | None:
-    """One of `VW_FORMATS` if `format`, the file's suffix or else its first lines say so, and otherwise None."""
-    if format is not None:
-        return format if format in VW_FORMATS else None
-    if not path.is_file():
-        return None
-    name = Path(path.name.lower())
-    suffix = (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix[1:]
-    if suffix in ("vw", "dsjson"):
+def vw_reader(format: str) -> Callable[[Path, Reading], Table]:
+    def open_vw(path: Path, reading: Reading) -> Table:
+        # Imported here, because they load numba, which other formats do not need.
+        from banditcert.logs.readers.vw.log import VwLog
+        from banditcert.logs.readers.vw.requests import open_requests
+
+        if reading.are_contexts:
+            return open_requests(path, format, reading)
+        reading.vw_log = reading.vw_log or VwLog(reading)
+        return reading.vw_log.add(path, format)
+
+    return open_vw
+
+
+def vw_format(path: Path, is_expected: bool = False) -> str | None:
+    """The format that the suffix or else the first lines show, if any. One that `is_expected` need show less."""
+    suffix = suffix_of(path)
+    if suffix in VW_SUFFIXES:
         return suffix
-    if suffix not in _TEXT_SUFFIXES + _JSON_SUFFIXES:
+    if suffix not in TEXT_SUFFIXES + JSON_SUFFIXES:
         return None
     with parsing(path), open_bytes(path) as file:
         head = file.read(_HEAD).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if head.startswith((b"{", b"[")) and _JSON_KEY.search(head):
+    if head.startswith((b"{", b"[")) and (is_expected or _JSON_KEY.search(head)):
         return "dsjson" if _DSJSON_KEY.search(head) else "vw-json"
-    return "vw" if suffix in _TEXT_SUFFIXES and _is_plainly_text(head) else None
+    return "vw" if suffix in TEXT_SUFFIXES and (is_expected or _is_plainly_text(head)) else None
 
 
 def _is_plainly_text(head: bytes) -> bool:
@@ -47,34 +61,3 @@ def _is_plainly_text(head: bytes) -> bool:
     if _UNLABELLED_LINE.match(lines[0]):
         return any(map(_LABELLED_LINE.match, lines)) or all(line.lstrip().startswith(b"|") for line in lines)
     return bool(_LABELLED_LINE.match(lines[0]))
-
-
-def refuse_columns(path: Path, options: dict[str, Any]) -> None:
-    """Refuse the first of these options that is not None. They are for tables."""
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(
-                f"{path} is in VW's format, which has no columns and lists its own candidates. Leave out --{name}, "
-                "or name a table's format with --format."
-            )
-
-
-def read_events(path: Path, format: str, labelled: bool = True) -> Iterator["Events"]:
-    """Yield a file's events, a block at a time. A block may have none.
-
-    Args:
-        path: the file, which may be compressed.
-        format: one of `VW_FORMATS`.
-        labelled: keep just the events that have a label. Otherwise keep all of them, without labels.
-    """
-    # Imported here, because they load numba, which other formats do not need.
-    from banditcert.logs.readers.vw.json_events import json_events
-    from banditcert.logs.readers.vw.text import lists_candidates, text_events
-
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if not path.is_file():
-        raise InputError(f"{path} is a folder, a pipe or a device. List VW's files one by one.")
-    if format in ("vw-json", "dsjson"):
-        return json_events(path, format == "dsjson", labelled)
-    return text_events(path, lists_candidates(path) if format == "vw" else format == "vw-adf", labelled)

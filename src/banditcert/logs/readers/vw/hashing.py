@@ -3,33 +3,29 @@
 from functools import lru_cache
 from typing import Any
 
-import numba
-import numpy as np
+from banditcert.logs.readers.vw.compiling import as_data, compiled, helper
 
-from banditcert.core.compiled import kernel
-
-BYTES = numba.types.Array(numba.uint8, 1, "C", readonly=True)
 _WORD = 0xFFFFFFFF
 _ZERO, _NINE = b"09"
 
 
-@numba.njit
+@helper
 def _rotated(word: int, bits: int) -> int:
     word &= _WORD
     return (word << bits | word >> (32 - bits)) & _WORD
 
 
-@numba.njit
+@helper
 def _scrambled(word: int) -> int:
     return _rotated(word * 0xCC9E2D51, 15) * 0x1B873593 & _WORD
 
 
-@numba.njit
+@helper
 def _murmur3(data: Any, start: int, end: int, seed: int) -> int:
     """The 32-bit MurmurHash3 of data[start:end]."""
     state, word, shift = seed, 0, 0
     for at in range(start, end):
-        word |= np.int64(data[at]) << shift  # type: ignore[assignment]
+        word += data[at] * (1 << shift)
         shift += 8
         if shift == 32:
             state = (_rotated(state ^ _scrambled(word), 13) * 5 + 0xE6546B64) & _WORD
@@ -40,7 +36,7 @@ def _murmur3(data: Any, start: int, end: int, seed: int) -> int:
     return state ^ state >> 16
 
 
-@kernel(numba.int64(BYTES, numba.int64, numba.int64, numba.int64))
+@compiled(as_data(""), 0, 0, 0)
 def hash_bytes(data: Any, start: int, end: int, seed: int) -> int:
     """The hash of the name data[start:end]. A name of digits alone is an index, counted from `seed`."""
     index = 0
@@ -54,5 +50,5 @@ def hash_bytes(data: Any, start: int, end: int, seed: int) -> int:
 @lru_cache(maxsize=1 << 16)
 def hash_name(name: str, seed: int = 0) -> int:
     """A feature's seed is its namespace's hash, and a category's seed is its feature's hash."""
-    data = np.frombuffer(name.strip(" \t\r\n").encode(errors="surrogatepass"), np.uint8)
+    data = as_data(name.strip(" \t\r\n"))
     return hash_bytes(data, 0, len(data), seed)

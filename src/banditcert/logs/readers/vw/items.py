@@ -1,11 +1,15 @@
 """Giving ids to candidates, which VW's logs know only by their features."""
 
 import numpy as np
-from scipy.sparse import vstack
 
 from banditcert.core.arrays import Ints
 from banditcert.core.hashing import mix
-from banditcert.logs.readers.vw.events import Sparse
+from banditcert.core.matrices import Matrix
+from banditcert.core.sparse_rows import SparseRows
+from banditcert.logs.catalogue import Catalogue
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.readers.vw.formats import FEATURES
+from banditcert.logs.tables import in_memory
 
 
 class Items:
@@ -13,12 +17,12 @@ class Items:
 
     def __init__(self) -> None:
         self._ids: dict[int, int] = {}
-        self._features: list[Sparse] = []
+        self._features: list[SparseRows] = []
 
     def __len__(self) -> int:
         return len(self._ids)
 
-    def ids_of(self, candidates: Sparse, sizes: Ints) -> Ints:
+    def ids_of(self, candidates: SparseRows, sizes: Ints) -> Ints:
         """The id of each candidate of some events, which have `sizes` candidates each."""
         keys = _row_hashes(candidates)
         keys += _earlier_twins(keys, sizes)  # alike candidates of one event are still different choices
@@ -29,12 +33,19 @@ class Items:
         self._features.append(candidates[np.flatnonzero(ids > highest_so_far)])
         return ids
 
-    def features(self) -> Sparse:
+    def features(self) -> SparseRows:
         """A row for each id."""
-        return vstack(self._features, format="csr")
+        return SparseRows.stacked(self._features)
 
 
-def _row_hashes(rows: Sparse) -> Ints:
+def as_catalogue(source: str, features: Matrix) -> Catalogue:
+    """An item for each row of features."""
+    count = features.shape[0]
+    table = in_memory(f"the candidates of {source}", count, {FEATURES: features})
+    return Catalogue(tuple(range(count)), ContextColumns(table, (FEATURES,)), ids_are_local=True)
+
+
+def _row_hashes(rows: SparseRows) -> Ints:
     entries = mix(rows.indices.astype(np.uint64) << np.uint64(32) | rows.data.view(np.uint32))
     return np.diff(np.append(np.uint64(0), np.cumsum(entries))[rows.indptr])
 

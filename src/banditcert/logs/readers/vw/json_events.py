@@ -3,60 +3,49 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from banditcert.logs.limits import MAX_NESTING
-from banditcert.logs.readers.parsing import text_lines
+from banditcert.logs.readers.json_lines import json_object
+from banditcert.logs.readers.parsing import Source, fail, line_blocks
 from banditcert.logs.readers.vw import events
-from banditcert.logs.readers.vw.events import Events, action_places, check_labels, fail, other_event
+from banditcert.logs.readers.vw.events import Events, other_event
 from banditcert.logs.readers.vw.json_features import BadEventError, FeatureRows, Pairs
 from banditcert.logs.readers.vw.json_labels import Label, drop_rate, read_label, with_distribution
-
-BLOCK = 1 << 21  # characters
+from banditcert.logs.readers.vw.selection import TAG, Selection
+from banditcert.logs.tables import column_key
+from banditcert.logs.values import text_of
 
 _DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_int=float)
 _NO_LABEL = Label(np.nan, np.nan)
-_TOO_DEEP = f"values are nested more deeply than the limit of {MAX_NESTING} levels."
 
 
-def json_events(path: Path, is_dsjson: bool, labelled: bool) -> Iterator[Events]:
-    """Yield the events of a file, a block at a time.
-
-    Args:
-        path: the file, which may be compressed.
-        is_dsjson: whether each event's features are under the key `c`.
-        labelled: keep just the events that were shown and have a label. Otherwise keep all of them, without labels.
-    """
-    reader, size = _Reader(path, is_dsjson, labelled), 0
-    for number, line in enumerate(text_lines(path), 1):
-        try:
-            reader.add(number, line.strip())
-        except BadEventError as error:
-            fail(path, number, str(error))
-        size += len(line)
-        if size >= BLOCK:
-            yield reader.take()
-            size = 0
-    yield reader.take()
+def json_events(source: Source, is_dsjson: bool, selection: Selection, labelled: bool) -> Iterator[Events]:
+    """Yield events a block at a time, as `read_events` does. DSJSON has each one's features under the key `c`."""
+    reader = _Reader(source, is_dsjson, selection, labelled)
+    for first, lines in line_blocks(source):
+        reader.begin_block()
+        for number, line in enumerate(lines, first):
+            try:
+                reader.add(number, line.strip())
+            except BadEventError as error:
+                fail(source, number, str(error))
+        yield reader.block([] if labelled else [lines[number - first] for number in reader.shared.lines])
 
 
 class _Reader:
-    def __init__(self, path: Path, is_dsjson: bool, labelled: bool) -> None:
-        self.path, self.is_dsjson, self.labelled = path, is_dsjson, labelled
+    def __init__(self, source: Source, is_dsjson: bool, selection: Selection, labelled: bool) -> None:
+        self.source, self.is_dsjson, self.selection, self.labelled = source, is_dsjson, selection, labelled
         # The first event settles these for the whole file.
         self.first_line = 0
         self.has_candidates = False
         self.drop_rate = 0.0
-        self._begin_block()
 
-    def _begin_block(self) -> None:
-        self.shared, self.candidates = FeatureRows(), FeatureRows()
+    def begin_block(self) -> None:
+        self.shared, self.candidates = FeatureRows(self.selection), FeatureRows(self.selection)
         self.sizes: list[int] = []
         self.labels: list[Label] = []
-        self.times: list[str | None] = []
         self.counts: Counter[str] = Counter()
 
     def add(self, number: int, line: str) -> None:
@@ -65,7 +54,7 @@ class _Reader:
         if self.is_dsjson and line.startswith("[") and not _opens_list_of_events(line):
             self.counts[events.CHECKPOINTS] += 1
             return
-        fields = _parsed(line)
+        fields = json_object(self.source, number, line, _DECODER)
         record = dict(fields)
         if self.is_dsjson and "RewardValue" in record and "a" not in record:
             self.counts[events.LATE_REWARDS] += 1
@@ -85,10 +74,13 @@ class _Reader:
         self._check_like_first(number, bool(candidates), drop_rate(record) if self.is_dsjson and self.labelled else 0)
         self.shared.append(number, context)
         for candidate in candidates or ():
-            self.candidates.append(number, candidate)
+            self.candidates.append(number, candidate, ("_multi",))
         self.sizes.append(len(candidates or ()))
         self.labels.append(label)
-        self.times.append(None if record.get("Timestamp") is None else str(record["Timestamp"]))
+        for role in self.selection.roles:
+            keys = ["_tag"] if role == TAG else role.split(".")
+            if value := _field(fields, keys) or _field(context, keys):
+                self.selection.collect(number, role, value, is_decisive=True)
 
     def _context(self, fields: Pairs, record: dict[str, Any]) -> Pairs:
         inner = record.get("c")
@@ -111,56 +103,39 @@ class _Reader:
                 "different rates are not a fair sample. Use the whole log, or thin it to one pdrop."
             )
 
-    def take(self) -> Events:
-        """The events that were added since the last call."""
+    def block(self, texts: list[str]) -> Events:
         lines, labels = np.array(self.shared.lines, np.int64), self.labels
-        costs, probabilities = np.array([each.cost for each in labels]), np.array([each.probability for each in labels])
-        chosen: Any = np.array([each.place for each in labels], np.int64)
         distribution = None
-        if self.labelled:
-            check_labels(self.path, lines, costs, probabilities)
-            if not self.has_candidates:
-                chosen = action_places(self.path, lines, np.array([each.action for each in labels]))
-            elif self.is_dsjson:
-                self.counts[events.NO_DISTRIBUTION] = sum(each.distribution is None for each in labels)
-                if not self.counts[events.NO_DISTRIBUTION]:
-                    distribution = np.array([value for each in labels for value in each.distribution or ()])
-        shared = self.shared.matrix(self.path)
-        candidates = self.candidates.matrix(self.path) if self.has_candidates else None
-        sizes, times = np.array(self.sizes, np.int64), self.times if self.is_dsjson else None
-        block = Events(lines, shared, candidates, sizes, chosen, costs, probabilities, self.counts, distribution, times)
-        self._begin_block()
-        return block
+        if self.labelled and self.has_candidates and self.is_dsjson:
+            self.counts[events.NO_DISTRIBUTION] = sum(each.distribution is None for each in labels)
+            if not self.counts[events.NO_DISTRIBUTION]:
+                distribution = np.array([value for each in labels for value in each.distribution or ()])
+        return Events(
+            lines=lines,
+            shared=self.shared.matrix(self.source),
+            candidates=self.candidates.matrix(self.source) if self.has_candidates else None,
+            sizes=np.array(self.sizes, np.int64),
+            chosen=np.array([each.chosen for each in labels]),
+            costs=np.array([each.cost for each in labels]),
+            probabilities=np.array([each.probability for each in labels]),
+            counts=self.counts,
+            named=self.selection.take(self.source, lines, lines + 1),
+            texts=texts,
+            distribution=distribution,
+        )
+
+
+def _field(value: Any, keys: list[str]) -> str:
+    """The text of the one value that these keys lead to, or "". They match whatever their case."""
+    for key in map(column_key, keys):
+        fields = value if type(value) is tuple else ()
+        value = next((inner for name, inner in fields if column_key(name) == key), None)
+    return "" if type(value) in (tuple, list) else text_of(value)
 
 
 def _opens_list_of_events(line: str) -> bool:
     """A file that is one JSON array must not pass for a checkpoint."""
     return line == "[" or '"_multi"' in line
-
-
-def _parsed(line: str) -> Pairs:
-    advice = "each line must hold one whole {...} object"
-    try:
-        fields = _DECODER.decode(line)
-    except RecursionError as error:
-        raise BadEventError(_TOO_DEEP) from error
-    except ValueError as error:
-        raise BadEventError(f"{advice} ({error}).") from error
-    if type(fields) is not tuple:
-        raise BadEventError(f"{advice}.")
-    if line.count("[") + line.count("{") > MAX_NESTING and _depth(fields) > MAX_NESTING:
-        raise BadEventError(_TOO_DEEP)
-    return fields
-
-
-def _depth(fields: Pairs) -> int:
-    depth = 0
-    level: list[Any] = [fields]
-    while level:
-        depth += 1
-        inside = (each if type(each) is list else [value for _, value in each] for each in level)
-        level = [value for values in inside for value in values if type(value) in (tuple, list)]
-    return depth
 
 
 def _candidates(record: dict[str, Any], context: dict[str, Any]) -> list[Pairs] | None:

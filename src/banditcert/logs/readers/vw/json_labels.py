@@ -4,19 +4,18 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from banditcert.logs.probabilities import agree, is_whole
 from banditcert.logs.readers.vw.json_features import BadEventError, Pairs
 
 _PREFIX = "_label_"
 _FIELDS = ("action", "cost", "probability")
-_ROUNDING = 2e-3  # probabilities that were rounded when they were written still count as equal
 
 
 @dataclass(frozen=True)
 class Label:
     cost: float
     probability: float
-    action: float = math.nan  # its number from 1, where there are no candidates
-    place: int = -1  # among the candidates, from 0
+    chosen: float = math.nan  # as in `Events`
     distribution: list[float] | None = None  # in the candidates' order
 
 
@@ -27,13 +26,13 @@ def read_label(fields: Pairs, candidates: list[Pairs] | None) -> Label | None:
         if place is not None:
             raise BadEventError("there is a _labelIndex, but no _multi that lists the candidates.")
         return own
-    labels = [replace(label, place=at) for at, each in enumerate(candidates) if (label := _label_in(each))]
+    labels = [replace(label, chosen=at) for at, each in enumerate(candidates) if (label := _label_in(each))]
     if own is not None:
         if not (type(place) is float and place.is_integer() and 0 <= place < len(candidates)):
             raise BadEventError(
                 f"_labelIndex must give the chosen candidate's place in _multi, from 0 to {len(candidates) - 1}."
             )
-        labels.append(replace(own, place=int(place)))
+        labels.append(replace(own, chosen=place))
     if len(labels) > 1:
         raise BadEventError("this event has two labels, but only one candidate can have been chosen.")
     return labels[0] if labels else None
@@ -49,19 +48,20 @@ def drop_rate(record: dict[str, Any]) -> float:
 def with_distribution(label: Label, record: dict[str, Any], count: int) -> Label:
     """Add what a DSJSON `record` says in `a` and `p` of its `count` candidates."""
     listed = _listed_probabilities(record, count)
-    if label.place not in listed and not _sum_to_one(listed):
+    is_complete = is_whole(sum(listed.values()), len(listed))
+    if label.chosen not in listed and not is_complete:
         return label
-    chosen = listed.get(label.place, 0.0)
+    chosen = listed.get(int(label.chosen), 0.0)
     # VW's own converter folds pdrop into the label, and other tools do not.
     spellings = (chosen, chosen * (1 - drop_rate(record)))
-    if 0 < label.probability <= 1 and not any(_is_close(label.probability, each) for each in spellings):
+    if 0 < label.probability <= 1 and not any(agree(label.probability, each) for each in spellings):
         raise BadEventError(
             f"_label_probability is {label.probability:.6g}, but a and p give {chosen:.6g} to the candidate at "
-            f"_labelIndex {label.place}. p must be in the order of a, which counts candidates from 1."
+            f"_labelIndex {label.chosen:g}. p must be in the order of a, which counts candidates from 1."
         )
     if 0 < label.probability <= 1:  # any other is refused later
         label = replace(label, probability=chosen)
-    if _sum_to_one(listed):
+    if is_complete:
         return replace(label, distribution=[listed.get(place, 0.0) for place in range(count)])
     if len(listed) == count or sum(listed.values()) > 1:
         raise BadEventError(f"the probabilities in p must sum to 1, but sum to {sum(listed.values()):.6g}.")
@@ -87,14 +87,6 @@ def _listed_probabilities(record: dict[str, Any], count: int) -> dict[int, float
     return {int(each) - first: probability for each, probability in zip(ids, probabilities, strict=True)}
 
 
-def _sum_to_one(listed: dict[int, float]) -> bool:
-    return abs(sum(listed.values()) - 1) <= _ROUNDING + 5e-5 * len(listed)
-
-
-def _is_close(written: float, listed: float) -> bool:
-    return abs(written - listed) <= min(_ROUNDING, 0.05 * written + 5e-5)
-
-
 def _label_in(fields: Pairs) -> Label | None:
     """From the keys `_label_<field>`, or from `_label`, which is an object or a label of the text format."""
     found: dict[str, Any] = {}
@@ -109,6 +101,8 @@ def _label_in(fields: Pairs) -> Label | None:
         return None
     if "cost" not in found:
         raise BadEventError("the label has no cost. Fill it in: dropping such events would bias the result.")
+    if found["cost"] is None:  # it is still to come
+        found["cost"] = math.nan
     for name in ("cost", "probability"):
         if type(found[name]) is not float:
             raise BadEventError(f"the label's {name} must be a number, not {str(found[name])[:60]!r}.")

@@ -1,95 +1,146 @@
-"""A checked log from a file of VW's."""
+"""VW's labelled events as tables. Each file is parsed once, and its columns are spooled for the later passes."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
-from banditcert.logs.contexts import ContextColumns
-from banditcert.logs.declarations import with_support
-from banditcert.logs.inheritance import inherited
-from banditcert.logs.log import Log, assembled
-from banditcert.logs.readers.joined import check_distinct
-from banditcert.logs.readers.vw.events import fail, refuse
-from banditcert.logs.readers.vw.formats import vw_format
-from banditcert.logs.readers.vw.tables import CANDIDATES, DISTRIBUTION, TIME, labelled_events
-from banditcert.logs.records import read_records
-from banditcert.logs.spec import LogSpec
-from banditcert.logs.tables import column_key, in_memory
-from banditcert.logs.times import Cutoff
+from banditcert.core.progress import progress
+from banditcert.logs.limits import MAX_ACTIONS, MAX_ITEMS
+from banditcert.logs.readers.parsing import Reading
+from banditcert.logs.readers.spool import Spool
+from banditcert.logs.readers.vw.events import Events, refuse
+from banditcert.logs.readers.vw.formats import CANDIDATES, FEATURES, SHARED
+from banditcert.logs.readers.vw.items import Items, as_catalogue
+from banditcert.logs.readers.vw.parsers import read_events
+from banditcert.logs.readers.vw.selection import Selection
+from banditcert.logs.spec import OPTIONS, LogSpec, flag
+from banditcert.logs.tables import Piece, Table
+
+_DISTRIBUTION = "propensities"
+_COLUMNS = ("action", "reward", "probability", FEATURES, SHARED, CANDIDATES, _DISTRIBUTION)
 
 
-def read_vw_log(paths: list[Path], spec: LogSpec) -> Log:
-    """Read the labelled events. The log's rewards are minus their costs or, if `lower_is_better`, the costs."""
-    format, time, until, shares = spec.format, spec.time, spec.until, spec.shares
-    reward_range, lower_is_better, asked = spec.reward_range, spec.lower_is_better, spec
-    check_distinct(paths)
-    formats = {path: vw_format(path, format) or "vw" for path in paths}
-    for path, own_format in formats.items():
-        if time is not None and (own_format != "dsjson" or column_key(str(time)) != column_key(TIME)):
-            raise InputError(f"{path} has no times in {time!r}. Of VW's logs only DSJSON has any: --time {TIME}.")
-    lines_by_file, contexts, labels, catalogue, notes = labelled_events(formats, with_times=time is not None)
-    costs, start = labels.pop("cost"), 0
-    for path, lines in zip(paths, lines_by_file, strict=True):
-        own, start = slice(start, start + len(lines)), start + len(lines)
-        _check_range(path, lines, costs[own], reward_range, lower_is_better)
-        if time is not None:
-            is_absent = labels[TIME][own].is_null().to_numpy(zero_copy_only=False)
-            refuse(path, lines, is_absent, f"this event has no {TIME}. Fill it in, or leave out --time.")
-    labels["reward"] = costs + 0.0 if lower_is_better else 0.0 - costs  # written so that none is -0
-    spec = replace(
-        spec,
-        action="action",
-        reward="reward",
-        propensity="probability",
-        distribution=(DISTRIBUTION,) if DISTRIBUTION in labels else (),
-        time=None if time is None else TIME,
-        candidates=None if catalogue is None else CANDIDATES,
-    )
-    action_ids = None
-    if catalogue is None:
-        action_ids = list(shares if isinstance(shares, dict) else range(1, labels["action"].max() + 1))
-    table = in_memory(contexts.name, len(costs), labels)
-    cutoff = None if until is None else Cutoff.of(table, spec.time, until)
-    if cutoff is not None:
-        table, contexts = cutoff.applied_to(table), cutoff.applied_to(contexts)
-    records = with_support(read_records(table, spec, action_ids, catalogue))
-    log = assembled(
-        replace(records, spec=replace(records.spec, propensity="probability")),
-        ContextColumns(contexts, contexts.columns),
-        lambda remembered: (
-            read_vw_log(paths, asked.stating(**options))
-            if (options := inherited(asked, remembered, table.name, lambda _: None))
-            else None
-        ),
-    )
-    log.notes += [*notes, *([cutoff.note] if cutoff else [])]
-    log.young_rows = cutoff.young_rows if cutoff else 0
-    return log
+class VwLog:
+    """What the files of one log have in common: they number their candidates alike, and are all of one kind."""
 
+    def __init__(self, reading: Reading) -> None:
+        self._selection, self._spool, self._items = Selection(reading), Spool(), Items()
+        # Rewards are minus the costs or, if lower is better, the costs themselves.
+        self._sign = 1 if reading.spec.lower_is_better else -1
+        self._counts: Counter[str] = Counter()
+        self._files, self._last_action, self._least_cost, self._most_cost = 0, 0, math.inf, -math.inf
+        self._columns: set[str] | None = None  # those that every block has
 
-def _check_range(
-    path: Path, lines: Ints, costs: Floats, reward_range: tuple[float, float], lower_is_better: bool
-) -> None:
-    low, high = map(float, reward_range)
-    rewards = costs if lower_is_better else -costs
-    is_outside = (rewards < low) | (rewards > high)
-    if not (low < high and is_outside.any()):  # a range that is none is refused with the records
-        return
-    first, least, most = is_outside.argmax(), costs.min(), costs.max()
-    allowed = (low, high) if lower_is_better else (0.0 - high, 0.0 - low)
-    problem = f"the cost {costs[first] + 0.0:g} is outside [{allowed[0]:g}, {allowed[1]:g}]. "
-    if not lower_is_better:
-        problem += f"Rewards are minus VW's costs, and the reward range is [{low:g}, {high:g}]. "
-    problem += f"This log's costs run from {least + 0.0:g} to {most + 0.0:g}. "
-    # A suggestion only: the range must hold whatever could have happened, which the log cannot show.
-    least, most = min(math.floor(least), 0), max(math.ceil(most), 0)
-    as_costs = "--lower-is-better" + (
-        "" if (least, most, low, high) == (0, 1, 0, 1) else f" --reward-range {least} {most}"
-    )
-    problem += (
-        f"If every possible cost is in [{least}, {most}], pass {as_costs} to see results as costs, "
-        f"or just --reward-range {-most} {-least} to see them as rewards."
-    )
-    fail(path, lines[first], problem)
+    def add(self, path: Path, format: str) -> Table:
+        """The table of one more file. Which of its columns can be read is known only once it is `settled`."""
+        blocks = []
+        for events in progress(read_events(path, format, self._selection), "reading"):
+            self._counts += events.counts
+            if len(events.lines):
+                cells = self._cells(path, events)
+                self._columns = (self._columns or set(cells)) & set(cells)
+                blocks.append({name: self._spool.keep(column) for name, column in (cells | {"": events.lines}).items()})
+        self._files += 1
+
+        def read(columns: Sequence[str], _: int) -> Iterator[Piece]:
+            for block in blocks:
+                yield Piece(str(path), block[""](), {name: block[name]() for name in columns}, are_events=True)
+
+        return Table(str(path), tuple(dict.fromkeys([*_COLUMNS, *self._selection.roles])), read)
+
+    def _cells(self, path: Path, events: Events) -> dict[str, Any]:
+        if len(finite := events.costs[np.isfinite(events.costs)]):
+            self._least_cost, self._most_cost = min(self._least_cost, finite.min()), max(self._most_cost, finite.max())
+        cells = {name: pa.array(values, pa.string()) for name, values in events.named.items()}
+        cells |= {"reward": self._sign * events.costs + 0.0, "probability": events.probabilities}  # + 0 turns -0 into 0
+        if events.candidates is None:
+            return cells | {"action": self._fixed_actions(path, events), FEATURES: events.shared.tocsr()}
+        ids, ends = self._items.ids_of(events.candidates, events.sizes), events.sizes.cumsum()
+        if len(self._items) > MAX_ITEMS:
+            raise InputError(
+                f"{path}: more than the limit of {MAX_ITEMS:,} candidates with distinct features. Use fewer events, "
+                "or --ignore what describes the event and not the candidate."
+            )
+        lists = partial(pa.LargeListArray.from_arrays, np.append(0, ends))
+        cells |= {"action": ids[ends - events.sizes + events.chosen.astype(int)], CANDIDATES: lists(ids)}
+        cells |= {} if events.distribution is None else {_DISTRIBUTION: lists(events.distribution)}
+        return cells | {SHARED: events.shared.tocsr()}
+
+    def _fixed_actions(self, path: Path, events: Events) -> Ints:
+        actions: Floats = events.chosen
+        is_valid = (actions >= 1) & (actions == np.floor(actions))
+        refuse(path, events.lines, ~is_valid, "the actions of --cb are whole numbers from 1, and this one is not.")
+        too_many = f"this action is past the limit of {MAX_ACTIONS:,} fixed actions. Write the log for --cb_adf."
+        refuse(path, events.lines, actions > MAX_ACTIONS, too_many)
+        self._last_action = max(self._last_action, int(actions.max()))
+        return actions.astype(np.int64)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{what}: {count:,}." for what, count in self._counts.items()]
+
+    @property
+    def context_column(self) -> str:
+        return SHARED if len(self._items) else FEATURES
+
+    @property
+    def action_ids(self) -> list[int]:
+        """Those of --cb, and otherwise none."""
+        return list(range(1, self._last_action + 1))
+
+    def find(self, table: Table, name: str) -> str | None:
+        """The name, if it was looked for and some event has it, or if it is that of subfolders."""
+        return name if name in self._selection.seen or name in table.untyped else None
+
+    def settled(self, table: Table, spec: LogSpec) -> tuple[Table, LogSpec]:
+        """The table of all the files, and the spec with the roles that the format itself declares."""
+        if self._files < len(table.parts):
+            raise InputError(f"{table.name}: some files are in VW's format and some are not, so they are not one log.")
+        for name in ("action", "reward", "propensity", "categorical", "items", "candidates"):
+            value, default = getattr(spec, name), OPTIONS[name].default
+            if value is not default and (default is None or value != default):
+                raise InputError(
+                    f"{table.name} is in VW's format, which has its own labels and candidates. Leave out {flag(name)}, "
+                    "or name a table's format with --format."
+                )
+        if self._columns is None:
+            raise InputError(
+                " ".join([f"{table.name} has no event with an action, a cost and a probability.", *self.notes])
+            )
+        if self.context_column not in self._columns:
+            raise InputError(f"{table.name}: some files are for --cb and some for --cb_adf, so they are not one log.")
+        for name in (*filter(None, [spec.group, spec.time]), *spec.ignore, *(spec.features or ())):
+            if not self.find(table, name):
+                raise InputError(f"{table.name} has no tag, field, namespace or feature {name!r} in any event.")
+        columns = tuple(name for name in table.columns if name in self._columns or name in table.untyped)
+        table = replace(table, columns=columns, explain_reward=partial(self._explain, spec.reward_range))
+        if len(self._items):
+            spec = replace(spec, candidates=CANDIDATES, items=as_catalogue(table.name, self._items.features().tocsr()))
+        return table, replace(spec, propensity="probability")
+
+    def _explain(self, reward_range: tuple[float, float], reward: float) -> str:
+        """Why a reward is out of range, in terms of the costs that the file has."""
+        (low, high), cost = reward_range, self._sign * reward + 0.0
+        if not math.isfinite(cost):
+            return f"the cost {cost} is not a finite number."
+        allowed = sorted(self._sign * end + 0.0 for end in reward_range)
+        problem = f"the cost {cost:g} is outside [{allowed[0]:g}, {allowed[1]:g}]. "
+        if self._sign < 0:
+            problem += f"Rewards are minus VW's costs, and the reward range is [{low:g}, {high:g}]. "
+        problem += f"This log's costs run from {self._least_cost + 0.0:g} to {self._most_cost + 0.0:g}. "
+        # A suggestion only: the range must hold whatever could have happened, which the log cannot show.
+        least, most = min(math.floor(self._least_cost), 0), max(math.ceil(self._most_cost), 0)
+        as_costs = "--lower-is-better" + f" --reward-range {least} {most}" * ((least, most, low, high) != (0, 1, 0, 1))
+        return problem + (
+            f"If every possible cost is in [{least}, {most}], pass {as_costs} to see results as costs, "
+            f"or just --reward-range {-most} {-least} to see them as rewards."
+        )

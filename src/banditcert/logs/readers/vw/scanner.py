@@ -6,12 +6,11 @@ Every line ends in a newline, the last one too. That stops each loop here before
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
-from banditcert.core.compiled import kernel
 from banditcert.logs.readers.vw import hashing
-from banditcert.logs.readers.vw.hashing import BYTES, hash_bytes
+from banditcert.logs.readers.vw.compiling import as_data, compiled, helper
+from banditcert.logs.readers.vw.hashing import hash_bytes
 
 # Kinds of line.
 EMPTY, SPACES, SHARED, UNLABELLED, LABELLED, BAD_LABEL, OTHER_EVENT = range(7)
@@ -19,7 +18,6 @@ EMPTY, SPACES, SHARED, UNLABELLED, LABELLED, BAD_LABEL, OTHER_EVENT = range(7)
 LINE = np.dtype(
     [
         ("kind", "i8"),
-        ("end", "i8"),  # the position just after its newline
         ("features_end", "i8"),  # how many features this line and those before it have
         ("bad_feature", "i8"),  # the position of the first that cannot be read, or -1
         ("action", "f8"),  # NaN if it is no number
@@ -33,6 +31,7 @@ LINE = np.dtype(
 )
 
 _NEWLINE, _TAB, _SPACE, _BAR, _COLON, _QUOTE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E = b"\n\t |:'+-.09e"
+_TO_COME = ord("?")  # stands for a cost that is not known yet
 _LOWER_CASE = 0x20
 _POWERS_OF_TEN = np.array([float(f"1e{exponent}") for exponent in range(309)])
 _SHARED, _CCB, _SLATES, _CA, _NAN, _INF, _INFINITY = (
@@ -40,12 +39,12 @@ _SHARED, _CCB, _SLATES, _CA, _NAN, _INF, _INFINITY = (
 )
 
 
-@numba.njit
+@helper
 def _ends_word(byte: int) -> bool:
     return (byte == _SPACE) | (byte == _NEWLINE) | (byte == _BAR) | (byte == _TAB)
 
 
-@numba.njit
+@helper
 def _field_end(data: Any, at: int) -> int:
     """Colons part a word into fields."""
     while not (_ends_word(data[at]) or data[at] == _COLON):
@@ -53,7 +52,7 @@ def _field_end(data: Any, at: int) -> int:
     return at
 
 
-@numba.njit
+@helper
 def _spells(data: Any, start: int, end: int, word: Any, case_bit: int) -> bool:
     if end - start != len(word):
         return False
@@ -63,7 +62,7 @@ def _spells(data: Any, start: int, end: int, word: Any, case_bit: int) -> bool:
     return at == len(word)
 
 
-@numba.njit
+@helper
 def _number(data: Any, start: int, end: int) -> float:
     """The decimal number data[start:end], or NaN if it is none."""
     at = start + (data[start] == _MINUS or data[start] == _PLUS)
@@ -97,7 +96,7 @@ def _number(data: Any, start: int, end: int) -> float:
     return -size if data[start] == _MINUS else size
 
 
-@numba.njit
+@helper
 def _is_category(data: Any, start: int, end: int) -> bool:
     """Whether a value is text. One that begins like a number, as 1,5 does, is a broken number."""
     at = start + (data[start] == _MINUS or data[start] == _PLUS)
@@ -110,7 +109,7 @@ def _is_category(data: Any, start: int, end: int) -> bool:
     )
 
 
-@numba.njit
+@helper
 def _read_label_word(data: Any, start: int, end: int, line: Any) -> None:
     """Read `action[:cost[:probability]]`. The first word with a positive probability is the observed one."""
     line["label_words"] += 1
@@ -129,14 +128,15 @@ def _read_label_word(data: Any, start: int, end: int, line: Any) -> None:
     cost_end = _field_end(data, action_end + 1)
     cost = _number(data, action_end + 1, cost_end)
     probability = 0.0 if cost_end == end else _number(data, cost_end + 1, end)
-    if math.isnan(cost) or math.isnan(probability) or line["kind"] == SHARED:
+    is_to_come = cost_end == action_end + 2 and data[action_end + 1] == _TO_COME
+    if (math.isnan(cost) and not is_to_come) or math.isnan(probability) or line["kind"] == SHARED:
         line["kind"] = BAD_LABEL
     elif cost_end < end and (line["kind"] == UNLABELLED or (line["kind"] == LABELLED and line["probability"] == 0)):
         line["kind"], line["cost"], line["probability"] = LABELLED, cost, probability
         line["action"] = _number(data, start, action_end)
 
 
-@numba.njit
+@helper
 def _read_label(data: Any, start: int, line: Any) -> int:
     """Read what comes before the first bar, and return where that ends."""
     end, first_tab, is_blank = start, -1, True
@@ -165,10 +165,7 @@ def _read_label(data: Any, start: int, line: Any) -> int:
     return end
 
 
-_SIGNATURE: Any = (BYTES, numba.from_dtype(LINE)[::1], numba.int64[::1], numba.float64[::1])
-
-
-@kernel(_SIGNATURE, hashing.__file__)
+@compiled(as_data(""), np.zeros(0, LINE), np.zeros(0, np.int64), np.zeros(0), inlined_files=(hashing.__file__,))
 def scan(data: Any, lines: Any, hashes: Any, values: Any) -> None:
     """Fill in `lines`, which start as zeros, and the hash and value of each feature in turn."""
     at, count = 0, 0
@@ -204,4 +201,4 @@ def scan(data: Any, lines: Any, hashes: Any, values: Any) -> None:
                 hashes[count], values[count] = hashed, scale * value
                 count += 1
         at += 1
-        line["end"], line["features_end"] = at, count
+        line["features_end"] = count

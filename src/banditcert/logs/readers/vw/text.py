@@ -2,33 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from banditcert.core.arrays import Ints, Mask
+from banditcert.core.arrays import Ints
+from banditcert.logs.readers.parsing import Source, fail
 from banditcert.logs.readers.vw import events
-from banditcert.logs.readers.vw.events import Events, Sparse, action_places, check_labels, fail, refuse
+from banditcert.logs.readers.vw.events import Events, refuse
 from banditcert.logs.readers.vw.scanner import EMPTY, LABELLED, SHARED, SPACES
+from banditcert.logs.readers.vw.selection import Selection
 from banditcert.logs.readers.vw.text_lines import Lines, scanned_blocks
 
 
-def text_events(path: Path, has_candidates: bool, labelled: bool) -> Iterator[Events]:
-    """Yield the events of a file, a block at a time.
-
-    Args:
-        path: the file, which may be compressed.
-        has_candidates: whether it is for --cb_adf, and not for --cb.
-        labelled: keep just the events that have a label. Otherwise keep all of them, without labels.
-    """
-    for lines in scanned_blocks(path, "\n\n" if has_candidates else "\n"):
-        yield _with_candidates(lines, labelled) if has_candidates else _one_a_line(lines, labelled)
+def text_events(source: Source, has_candidates: bool, selection: Selection, labelled: bool) -> Iterator[Events]:
+    """Yield events a block at a time, as `read_events` does. Those that have candidates are for --cb_adf."""
+    for lines in scanned_blocks(source, has_candidates, selection):
+        yield (_with_candidates if has_candidates else _one_a_line)(lines, selection, labelled)
 
 
-def lists_candidates(path: Path) -> bool:
+def lists_candidates(source: Source) -> bool:
     """Whether a log is for --cb_adf, judged by the block of lines in which its labels begin."""
-    for lines in scanned_blocks(path, "\n"):
+    for lines in scanned_blocks(source, has_candidates=False):
         kinds = lines.fields["kind"]
         if (kinds == SHARED).any():
             return True
@@ -48,24 +43,21 @@ def lists_candidates(path: Path) -> bool:
     return False
 
 
-def _one_a_line(lines: Lines, labelled: bool) -> Events:
-    path, kinds = lines.path, lines.fields["kind"]
-    refuse(path, lines.numbers, kinds == SHARED, "`shared` belongs to --cb_adf, but this is being read as --cb.")
+def _one_a_line(lines: Lines, selection: Selection, labelled: bool) -> Events:
+    source, kinds = lines.source, lines.fields["kind"]
+    refuse(source, lines.numbers, kinds == SHARED, "`shared` belongs to --cb_adf, but this is being read as --cb.")
     is_event = (kinds != EMPTY) & (kinds != SPACES)
     rows = np.flatnonzero(kinds == LABELLED if labelled else is_event)
-    fields, numbers, sizes = lines.fields[rows], lines.numbers[rows], np.zeros(len(rows), np.int64)
-    if not labelled:
-        return _without_labels(numbers, lines.features[rows], None, sizes)
-    check_labels(path, numbers, fields["cost"], fields["probability"])
-    chosen = action_places(path, numbers, fields["action"])
+    fields, numbers = lines.fields[rows], lines.numbers[rows]
     counts = _counts(lines, unlabelled=np.count_nonzero(is_event) - len(rows))
     counts[events.LISTED_ACTIONS] = int(np.count_nonzero(fields["label_words"] > 1))
-    costs, probabilities = fields["cost"].copy(), fields["probability"].copy()
-    return Events(numbers, lines.features[rows], None, sizes, chosen, costs, probabilities, counts)
+    labels = fields["action"], fields["cost"], fields["probability"]
+    named, texts = selection.take(source, numbers, numbers + 1), [] if labelled else [lines.texts[row] for row in rows]
+    return Events(numbers, lines.features[rows], None, np.zeros(len(rows), int), *labels, counts, named, texts)
 
 
-def _with_candidates(lines: Lines, labelled: bool) -> Events:
-    path, kinds = lines.path, lines.fields["kind"]
+def _with_candidates(lines: Lines, selection: Selection, labelled: bool) -> Events:
+    source, kinds = lines.source, lines.fields["kind"]
     is_filled = kinds != EMPTY
     is_first = is_filled & np.append(True, ~is_filled[:-1])
     firsts, event = np.flatnonzero(is_first), np.cumsum(is_first) - 1
@@ -75,20 +67,27 @@ def _with_candidates(lines: Lines, labelled: bool) -> Events:
     _refuse_joined(lines, firsts, labels[1:][np.diff(event[labels]) == 0], "this is the second labelled line of")
     sizes = np.bincount(event[is_candidate], minlength=len(firsts))
     lonely = "this event has no candidates. An empty line ends an event, so none may stand between its lines."
-    refuse(path, lines.numbers[firsts], sizes == 0, lonely)
+    refuse(source, lines.numbers[firsts], sizes == 0, lonely)
 
-    kept = event[labels] if labelled else np.arange(len(firsts))
-    shared = _rows_or_empty(lines.features, firsts[kept], has_shared[kept])
-    candidates = lines.features[np.flatnonzero(is_candidate & np.isin(event, kept))]
-    if not labelled:
-        return _without_labels(lines.numbers[firsts], shared, candidates, sizes)
-    numbers = lines.numbers[labels]
-    costs, probabilities = lines.fields["cost"][labels], lines.fields["probability"][labels]
-    check_labels(path, numbers, costs, probabilities)
-    chosen = labels - firsts[kept] - has_shared[kept]
+    kept, rows = (event[labels], labels) if labelled else (np.arange(len(firsts)), firsts)
     counts = _counts(lines, unlabelled=len(firsts) - len(kept))
     counts[events.BLANK_CANDIDATES] = int(np.count_nonzero(kinds == SPACES))
-    return Events(numbers, shared, candidates, sizes[kept], chosen, costs, probabilities, counts)
+    firsts, has_shared, sizes = firsts[kept], has_shared[kept], sizes[kept]
+    ends, present = firsts + has_shared + sizes, lines.features[firsts[has_shared]]
+    # An event with no shared line gets an empty row.
+    starts = present.indptr[np.append(0, has_shared.cumsum())]
+    return Events(
+        lines=lines.numbers[rows],
+        shared=replace(present, indptr=starts, shape=(len(kept), present.shape[1])),
+        candidates=lines.features[np.flatnonzero(is_candidate & np.isin(event, kept))],
+        sizes=sizes,
+        chosen=rows - firsts - has_shared,
+        costs=lines.fields["cost"][rows],
+        probabilities=lines.fields["probability"][rows],
+        counts=counts,
+        named=selection.take(source, lines.numbers[0] + firsts, lines.numbers[0] + ends),
+        texts=[] if labelled else ["\n".join(lines.texts[first:end]) for first, end in zip(firsts, ends, strict=True)],
+    )
 
 
 def _refuse_joined(lines: Lines, firsts: Ints, bad_rows: Ints, problem: str) -> None:
@@ -101,18 +100,7 @@ def _refuse_joined(lines: Lines, firsts: Ints, bad_rows: Ints, problem: str) -> 
     advice = "Put an empty line between events or, if each line is one, pass --format vw-cb."
     if len(spaces):
         advice = f"Line {spaces[-1]} holds spaces, which makes it a candidate. Remove them if it should end the event."
-    fail(lines.path, lines.numbers[row], f"{problem} the event that begins on line {lines.numbers[first]}. {advice}")
-
-
-def _rows_or_empty(matrix: Sparse, rows: Ints, is_present: Mask) -> Sparse:
-    present = matrix[rows[is_present]]
-    ends = present.indptr[np.append(0, np.cumsum(is_present))]
-    return csr_array((present.data, present.indices, ends), shape=(len(rows), matrix.shape[1]))
-
-
-def _without_labels(numbers: Ints, shared: Sparse, candidates: Sparse | None, sizes: Ints) -> Events:
-    unknown = np.full(len(numbers), np.nan)
-    return Events(numbers, shared, candidates, sizes, np.full(len(numbers), -1), unknown, unknown, Counter())
+    fail(lines.source, lines.numbers[row], f"{problem} the event that begins on line {lines.numbers[first]}. {advice}")
 
 
 def _counts(lines: Lines, unlabelled: int | np.integer) -> Counter[str]:

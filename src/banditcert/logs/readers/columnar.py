@@ -1,0 +1,41 @@
+"""Parquet and Feather, whose files hold Arrow's typed columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from banditcert.logs.arrow import pa
+from banditcert.logs.cells import plain
+from banditcert.logs.readers.nesting import with_flat_structs
+from banditcert.logs.readers.parsing import Reading, parsing
+from banditcert.logs.tables import Piece, Table, numbered
+
+
+def open_parquet(path: Path, reading: Reading) -> Table:
+    import pyarrow.parquet as pq
+
+    def batches(columns: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
+        # Without a buffer, each row group would be loaded whole.
+        with parsing(path), pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as parquet:
+            yield from parquet.iter_batches(size, columns=columns, use_threads=False)
+
+    return _table(path, pq.read_schema(path), batches)
+
+
+def open_feather(path: Path, reading: Reading) -> Table:
+    def batches(columns: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
+        with parsing(path), pa.OSFile(str(path)) as file:
+            reader = pa.ipc.open_file(file)
+            yield from map(reader.get_batch, range(reader.num_record_batches))
+
+    with pa.OSFile(str(path)) as file:
+        return _table(path, pa.ipc.open_file(file).schema, batches)
+
+
+def _table(path: Path, schema: pa.Schema, batches: Callable[[Sequence[str], int], Iterator[pa.RecordBatch]]) -> Table:
+    def read(columns: Sequence[str], size: int) -> Iterator[Piece]:
+        parts = ((len(batch), {name: plain(batch[name]) for name in columns}) for batch in batches(columns, size))
+        return numbered(str(path), parts)
+
+    return with_flat_structs(Table(str(path), tuple(schema.names), read), schema)
