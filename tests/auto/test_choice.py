@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 import banditcert as bc
-from banditcert.learning.auto.sample import folds
+from banditcert.learning.selection import folds, simplest_within_noise
 from banditcert.policies.choice import draw
 
 
@@ -26,6 +26,7 @@ def clicks(contexts, means, rng, logger=None):
     return bc.Log(contexts, actions, rng.random(len(means)) < means[np.arange(len(means)), actions], logger)
 
 
+@pytest.mark.slow
 def test_trees_win_on_steps_categories_and_missing_numbers(table):
     log, contexts, means = table
     result = bc.learn(log)
@@ -33,9 +34,10 @@ def test_trees_win_on_steps_categories_and_missing_numbers(table):
     assert result.certificate.lower < value(result, contexts, means) > means.max(1).mean() - 0.02
 
 
+@pytest.mark.slow
 def test_without_lightgbm_there_are_no_trees_and_a_note_says_so(table, monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
-    for module in ("boosting", "tree_candidate"):
+    for module in ("boosting", "trees"):
         monkeypatch.delitem(sys.modules, f"banditcert.learning.auto.{module}", raising=False)
     certificate = bc.learn(table[0]).certificate
     assert not any("trees" in trial["learner"] for trial in certificate.trials)
@@ -49,10 +51,11 @@ def test_a_fast_fit_finds_a_bent_boundary_and_repeats():
     means = np.eye(2)[(x[:, 0] * x[:, 1] > 0).astype(int)]
     log = clicks(x, means, rng)
     result = bc.learn(log, effort="fast")
-    assert (chosen(result), value(result, x, means) > 0.95) == ("network", True)
+    assert (chosen(result), value(result, x, means) > 0.95) == ("softmax-network", True)
     assert bc.learn(log, effort="fast").certificate == result.certificate
 
 
+@pytest.mark.slow
 def test_a_fast_fit_trains_long_enough_for_wide_contexts_and_many_actions():
     rng = np.random.default_rng(0)
     means = np.eye(25)[rng.integers(25, size=30_000)]
@@ -62,6 +65,7 @@ def test_a_fast_fit_trains_long_enough_for_wide_contexts_and_many_actions():
     assert value(bc.learn(clicks(x, means, rng), effort="fast"), x, means) > 0.98
 
 
+@pytest.mark.slow
 def test_a_fast_fit_loads_neither_lightgbm_nor_torch():
     code = (
         "import sys, banditcert as bc; bc.learn(bc.Log([0, 1, 2] * 20, [0, 1] * 30, [0, 1] * 30, [0.5] * 60), "
@@ -76,6 +80,7 @@ def test_a_bad_effort_is_named(table, effort):
         bc.learn(table[0], effort=effort)
 
 
+@pytest.mark.slow
 def test_contexts_that_move_every_actions_reward_alike_leave_the_best_action():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(6000, 4))
@@ -84,6 +89,7 @@ def test_contexts_that_move_every_actions_reward_alike_leave_the_best_action():
     assert (result.policy.probabilities(x).argmax(1) == 1).all()
 
 
+@pytest.mark.slow
 def test_the_policy_keeps_to_what_the_logger_covers():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(8000, 3))
@@ -126,3 +132,21 @@ def test_folds_validate_each_row_once_and_keep_users_whole():
     splits = list(folds(500, users, np.random.default_rng(0)))
     assert sorted(np.concatenate([held for _, held in splits])) == list(range(500))
     assert all(len(fit) + len(held) == 500 and not set(users[fit]) & set(users[held]) for fit, held in splits)
+
+
+@pytest.mark.parametrize(
+    ("leads", "winner"), [([0, 1.0, 1.2], 0), ([0, 1.2, 1.4], 1), ([0, 0.5, 1.4], 2), ([0, -3, -1], 0)]
+)
+def test_the_simplest_candidate_within_noise_wins(leads, winner):
+    """Any two candidates' losses differ with a standard error of 1."""
+    noise = np.hstack([np.eye(3), -np.eye(3)]) * 3
+    assert simplest_within_noise(noise - np.array(leads)[:, None]) == winner
+
+
+@pytest.mark.parametrize("effort", ["fast", "default"])
+def test_pure_noise_leaves_one_action(effort):
+    rng = np.random.default_rng(0)
+    assert (
+        chosen(bc.learn(clicks(rng.normal(size=(2000, 5)), np.full((2000, 4), 0.1), rng), effort=effort))
+        == "best-action"
+    )

@@ -8,9 +8,9 @@ from scipy.special import expit, softmax
 
 import banditcert as bc
 from banditcert.core.storage import State, pack_arrays, unpack_arrays
-from banditcert.learning.auto.boosting import Forest
+from banditcert.learning.auto.boosting import ALL_ACTIONS, Forest, Rows
 from banditcert.learning.auto.network_training import backpropagate
-from banditcert.learning.auto.sample import draw
+from banditcert.learning.auto.samples import draw
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.readers.objects import as_table
 from banditcert.models.columns import Columns
@@ -33,11 +33,15 @@ def features(table, training):
     return training.encoding.matrix(as_table(contexts), np.arange(len(contexts)))
 
 
+INTERCEPTS = np.array([-0.5, 0.0, 0.3])
+
+
 def grown(training, leaves=32, rounds=12, **settings):
     decisions = training.decisions()
     sample = draw(decisions, np.arange(len(decisions)), len(decisions), np.random.default_rng(0))
     settings |= {"num_leaves": leaves, "min_data_per_group": 10}
-    forest = Forest(decisions.features, Columns.of(training.encoding), settings, sample)
+    columns = Columns.of(training.encoding)
+    forest = Forest(columns, settings, Rows(sample, columns.table(sample.features), INTERCEPTS[sample.actions]))
     for shared in (True, False):
         forest.plant(shared)
         for _ in range(rounds + 2):
@@ -57,7 +61,10 @@ def random_layers(*widths):
 def nested(training):
     """A scorer that holds one of each new kind."""
     width = training.encoding.width
-    mean = MeanScorer((NetworkScorer(random_layers(width, 5, 3), "sigmoid"), grown(training).scorer()), np.r_[0.3, 0.7])
+    mean = MeanScorer(
+        (NetworkScorer(random_layers(width, 5, 3), "sigmoid"), grown(training).scorer(INTERCEPTS, width)),
+        np.r_[0.3, 0.7],
+    )
     return CoveredScorer(mean, NetworkScorer(random_layers(width, 3), "softmax"), 0.01)
 
 
@@ -74,12 +81,16 @@ def test_columns_recover_categories_and_missing_numbers(table, training, feature
 )
 def test_trees_as_arrays_predict_what_lightgbm_does(training, features, settings):
     forest = grown(training, **settings)
-    restored = restore_scorer(scorer_state(forest.scorer()))
-    np.testing.assert_allclose(restored.scores(features), forest.predict(features), rtol=1e-12)
+    table, logits = Columns.of(training.encoding).table(features), np.tile(INTERCEPTS, (len(features), 1))
+    for action, booster, rounds in forest.kept:
+        served = slice(None) if action == ALL_ACTIONS else [action]
+        logits[:, served] += booster.predict(table, num_iteration=rounds, raw_score=True)[:, None]
+    restored = restore_scorer(scorer_state(forest.scorer(INTERCEPTS, features.shape[1])))
+    np.testing.assert_allclose(restored.scores(features), expit(logits), rtol=1e-12)
 
 
 def test_trees_split_on_categories_and_send_missing_numbers_both_ways(training):
-    scorer = grown(training, min_data_in_leaf=2).scorer()
+    scorer = grown(training, min_data_in_leaf=2).scorer(INTERCEPTS, training.encoding.width)
     assert scorer.leaf_values.shape[1] == 32
     assert len(scorer.questions.category_columns) > 0
     assert set(scorer.questions.missing_goes_right[scorer.questions.number_columns == 0]) == {0, 1}

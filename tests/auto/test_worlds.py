@@ -20,10 +20,11 @@ def in_world(means, rows, continuous=False, features=4):
     return result.certificate, (ours - theirs) / (expected[rows:].max(1).mean() - theirs)
 
 
+@pytest.mark.slow
 def test_auto_finds_what_no_plain_model_can():
     certificate, share = in_world(lambda x: expit(3 * np.outer(x[:, 0] * x[:, 1], [1, 0, -1])), 6000, features=3)
     (chosen,) = (trial for trial in certificate.trials if trial["chosen"])
-    assert chosen["features"] == "kernel" or chosen["learner"] in ("network", "trees", "network+trees")
+    assert "network" in chosen["learner"] or "trees" in chosen["learner"]
     assert (certificate.verdict, share > 0.85) == ("better", True)
 
 
@@ -33,6 +34,7 @@ def test_auto_with_rare_rewards():
     assert share > 0.85
 
 
+@pytest.mark.slow
 def test_auto_with_continuous_rewards():
     _, share = in_world(lambda x: 0.5 + 0.2 * np.tanh(x[:, :1]) + 0.15 * np.tanh(x[:, 1:]), 4000, True)
     assert share > 0.95

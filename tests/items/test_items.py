@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeRegressor
 
 import banditcert as bc
 from banditcert.cli import main
@@ -60,6 +62,19 @@ def test_items_are_scored_by_their_features_and_the_certificate_holds(result, fr
     assert "items that are new" in str(certificate)
     assert certificate.features == ["taste", "style of the item"]
     assert "<h2>" in bc.report_page(certificate)
+
+
+@pytest.mark.parametrize("model", [Ridge(), LogisticRegression(), DecisionTreeRegressor(max_depth=4)], ids=str)
+def test_a_model_of_the_users_suits_items_to_contexts_and_a_linear_one_is_saved(log, fresh, model, tmp_path):
+    policy = bc.learn(bc.read_log(log, items=ITEMS, candidates="shown"), model=model).policy
+    value, best = true_value(policy.probabilities(fresh), fresh)
+    assert value > best - 0.04
+    if isinstance(model, DecisionTreeRegressor):
+        with pytest.raises(bc.InputError, match="cannot be saved"):
+            policy.save(tmp_path)
+    else:
+        policy.save(tmp_path)
+        assert (bc.load_policy(tmp_path).probabilities(fresh) == policy.probabilities(fresh)).all()
 
 
 def test_probabilities_follow_the_list_and_the_floor_stays_among_the_candidates(result):
@@ -251,6 +266,7 @@ DATA = Path(__file__).parents[3] / "shared/data"
 
 
 @pytest.mark.skipif(not DATA.exists(), reason="needs a charity's test and a sample of the Open Bandit Dataset")
+@pytest.mark.slow
 def test_real_logs_run_with_their_item_tables():
     ignore = ["out_amountgive", "match_ratio", "propensity_ratio"]
     letters = bc.read_log(
@@ -265,7 +281,8 @@ def test_real_logs_run_with_their_item_tables():
 
 
 @pytest.mark.parametrize("sparse_side", ["contexts", "items"])
-def test_sparse_features_work_on_either_side_and_are_saved(sparse_side, tmp_path):
+@pytest.mark.parametrize("model", [None, Ridge()], ids=str)
+def test_sparse_features_work_on_either_side_and_are_saved(model, sparse_side, tmp_path):
     rng = np.random.default_rng(0)
     likes, genres = rng.integers(3, size=4000), rng.integers(3, size=500)
     contexts, items = np.eye(3)[likes], np.eye(3)[genres]
@@ -277,7 +294,8 @@ def test_sparse_features_work_on_either_side_and_are_saved(sparse_side, tmp_path
     actions = shown[np.arange(4000), rng.integers(4, size=4000)]
     rewards = rng.random(4000) < np.where(genres[actions] == likes, 0.6, 0.1)
 
-    result = bc.learn(bc.Log(contexts, actions, rewards, np.full(4000, 0.25), items=items, candidates=shown), floor=0)
+    log = bc.Log(contexts, actions, rewards, np.full(4000, 0.25), items=items, candidates=shown)
+    result = bc.learn(log, model=model, floor=0)
     result.policy.save(tmp_path)
     played = bc.load_policy(tmp_path).probabilities(contexts, candidates=shown)
     suits = genres[shown] == likes[:, None]

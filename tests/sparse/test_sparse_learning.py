@@ -14,12 +14,6 @@ from sklearn.tree import DecisionTreeRegressor
 
 import banditcert as bc
 from banditcert.core.hashing import context_hashes
-from banditcert.core.storage import State
-from banditcert.learning.auto.sample import Sample
-from banditcert.learning.sparse import problems
-from banditcert.learning.sparse.solver import solve
-from banditcert.models import sparse as sparse_models
-from banditcert.models.scorer import restore_scorer, scorer_state
 from banditcert.serving.predictions import write_predictions
 
 WIDTH = 2**24
@@ -122,6 +116,7 @@ def test_a_dense_policy_of_tokens_is_served_without_scipy(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True).split() == ["2", "False"]
 
 
+@pytest.mark.slow
 def test_memory_does_not_follow_width_times_actions():
     rng = np.random.default_rng(0)
     indices = rng.integers(WIDTH, size=4000 * 25)
@@ -178,56 +173,3 @@ def test_a_bound_gets_a_dense_matrix():
     policy = bc.learn(logged(*bags(1500, words=300)), "log-smoothing", epochs=3, device="cpu").policy
     assert not policy.encoding.is_sparse
     assert value(policy, *bags(500, seed=1, words=300)) > 0.5
-
-
-# The models
-
-
-@pytest.fixture
-def small():
-    rng = np.random.default_rng(0)
-    dense = np.column_stack([rng.normal(size=(300, 12)) * (rng.random((300, 12)) < 0.3), np.ones(300)])
-    actions, rewards = np.arange(300) // 100, (rng.random(300) < 0.4).astype(np.float32)
-    sample = Sample(np.arange(300), actions, rewards, np.full(300, 1 / 3), np.ones(300, np.float32), 3)
-    return dense, sparse.csr_array(dense, dtype=np.float32), sample
-
-
-def fitted(problem):
-    return problem.scorer(solve(problem, np.ones(len(problem.start)), np.zeros_like(problem.start), 200))
-
-
-def test_the_reward_model_is_scikit_learns_on_the_full_design(small):
-    dense, features, sample = small
-    design = np.hstack([dense, *(dense * (sample.actions == action)[:, None] for action in range(3))])
-    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(design, sample.rewards).decision_function(design)
-    found = fitted(problems.RewardModel(features, sample)).scores(features)[np.arange(300), sample.actions]
-    assert found == pytest.approx(expected, abs=0.1)
-
-
-def test_the_likelihood_is_scikit_learns_on_the_rewarded_rows(small):
-    dense, features, sample = small
-    rewarded = sample.rewards > 0
-    expected = LogisticRegression(fit_intercept=False, tol=1e-8).fit(dense[rewarded], sample.actions[rewarded])
-    found = fitted(problems.Likelihood(features, sample)).scores(features)
-    assert found == pytest.approx(expected.decision_function(dense), abs=0.1)
-
-
-@pytest.mark.parametrize("kind", [problems.RewardModel, problems.Likelihood])
-def test_past_the_limit_of_weights_the_loss_is_still_the_scorers(small, kind, monkeypatch):
-    monkeypatch.setattr(problems, "MOST_WEIGHTS", 15)
-    monkeypatch.setattr(problems, "_SHARPNESSES", (1,))
-    monkeypatch.setattr(sparse_models, "_MOST_TABLE_CELLS", 0)
-    _, features, sample = small
-    problem = kind(features, sample)
-    weights = np.random.default_rng(1).normal(size=len(problem.start)).astype(np.float32)
-    scorer = problem.scorer(weights)
-    scale = 1 if kind is problems.RewardModel else 1.2 / 3  # the smoothed propensity
-    assert scorer.own.nnz <= 15
-    assert problem.loss(weights)[0] == pytest.approx(scale * kind.held_out_loss(scorer.scores(features), sample), 1e-4)
-
-
-@pytest.mark.parametrize(("name", "bad"), [("features", 13), ("actions", -1), ("weights", np.nan)])
-def test_a_damaged_scorer_is_refused(small, name, bad):
-    settings, arrays = scorer_state(fitted(problems.RewardModel(*small[1:])))
-    with pytest.raises(bc.InputError, match="damaged"):
-        restore_scorer(State(settings, arrays | {name: np.full_like(arrays[name], bad)}))

@@ -20,7 +20,7 @@ class CoveredScorer(Scorer):
     kind = "covered"
 
     def scores(self, features: Floats) -> Floats:
-        return covered(self.rewards.scores(features), self.logger.scores(features), self.rare)
+        return covered(self.rewards.as_rewards(self.rewards.scores(features)), self.logger.scores(features), self.rare)
 
     @property
     def widest(self) -> int:

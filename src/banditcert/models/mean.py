@@ -23,7 +23,8 @@ class MeanScorer(Scorer):
     unit = "reward"
 
     def scores(self, features: Floats) -> Floats:
-        return np.sum([share * each.scores(features) for share, each in zip(self.shares, self.members, strict=True)], 0)
+        rewards = (each.as_rewards(each.scores(features)) for each in self.members)
+        return np.sum([share * each for share, each in zip(self.shares, rewards, strict=True)], 0)
 
     @property
     def widest(self) -> int:

@@ -10,10 +10,11 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.checks import require
 from banditcert.core.decisions import Candidates
 from banditcert.core.matrices import Matrix, dense_columns
 from banditcert.core.storage import State
-from banditcert.models.links import sigmoid
+from banditcert.models.links import LINKS, sigmoid
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
 from banditcert.models.scorer import Scorer
 from banditcert.models.trees import TreeScorer
@@ -52,6 +53,7 @@ class PairScorer(Scorer):
         trees: with one output, over `tree_features`.
         crossed: (some, 2) pairs of a context's feature and a side's, whose product and difference the trees see.
         interaction_share: 1 if the trees start from the interaction's logit, and 0 if they stand alone.
+        link: a key of LINKS. A user's linear regression predicts rewards, and not their logits.
     """
 
     effect_keys: Ints
@@ -59,6 +61,7 @@ class PairScorer(Scorer):
     trees: TreeScorer | None = None
     crossed: Ints | None = None
     interaction_share: float = 1.0
+    link: str = "sigmoid"
 
     kind = "pairs"
     reads_items = True
@@ -78,7 +81,7 @@ class PairScorer(Scorer):
         """(n, places) expected rewards. Only the places that `is_real` marks are meaningful."""
         logits = self.interaction.logits(contexts, sides, effect_rows)
         if self.trees is None or self.crossed is None:
-            return sigmoid(logits)
+            return LINKS[self.link](logits)
         rows, places = np.nonzero(is_real)
         step = max(1, _TREE_CELLS // self.trees.width)
         for start in range(0, len(rows), step):
@@ -90,7 +93,7 @@ class PairScorer(Scorer):
 
     def state(self) -> State:
         arrays = {"effect_keys": self.effect_keys, **vars(self.interaction)}
-        state = State({"interaction_share": self.interaction_share}, arrays)
+        state = State({"interaction_share": self.interaction_share, "link": self.link}, arrays)
         if self.trees is None:
             return state
         return State(state.settings, state.arrays | {"crossed": self.crossed}).with_part("trees", self.trees.state())
@@ -100,7 +103,9 @@ class PairScorer(Scorer):
         keys, weights = state.arrays["effect_keys"], saved_numbers(state, "weights", (None, None))
         interaction = Interaction(weights, saved_numbers(state, "effects", (len(keys), None)))
         if "trees" not in state.settings:
-            return cls(keys, interaction)
+            link = state.settings.get("link", "sigmoid")
+            require(link in ("sigmoid", "identity"), "A saved model's link", link, "sigmoid or identity")
+            return cls(keys, interaction, link=link)
         crossed = saved_indices(state, "crossed", (None, 2), max(weights.shape))
         trees = TreeScorer.from_state(state.part("trees"))
         return cls(keys, interaction, trees, crossed, state.settings["interaction_share"])

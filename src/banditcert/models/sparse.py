@@ -11,7 +11,7 @@ from banditcert.core.checks import whole_number
 from banditcert.core.matrices import Entries, Matrix, as_dense, dense_columns, from_entries
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
-from banditcert.logs.limits import MAX_ACTIONS
+from banditcert.logs.limits import MAX_ITEMS
 from banditcert.models.saved_arrays import saved_indices, saved_numbers
 from banditcert.models.scorer import Scorer, Unit, restore_scorer, saved_unit, scorer_state
 
@@ -56,12 +56,12 @@ class SparseLinearScorer(Scorer):
 
     def state(self) -> State:
         features, actions, weights = Entries.of(self.own)
-        arrays = {"features": features.astype(np.int32), "actions": actions.astype(np.int16), "weights": weights}
+        arrays = {"features": features.astype(np.int32), "actions": actions.astype(np.int32), "weights": weights}
         return State({"action_count": self.own.shape[1]}, {"shared": self.shared, **arrays})
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        count = whole_number(state.settings["action_count"], "A saved model's number of actions", 1, MAX_ACTIONS)
+        count = whole_number(state.settings["action_count"], "A saved model's number of actions", 1, MAX_ITEMS)
         shared, weights = saved_numbers(state, "shared", (None,)), saved_numbers(state, "weights", (None,))
         features = saved_indices(state, "features", weights.shape, len(shared))
         actions = saved_indices(state, "actions", weights.shape, count)

@@ -1,75 +1,104 @@
-"""Choosing among the candidates, which are listed from the simplest to the most complex."""
+"""Choosing among the candidates, which are listed from the simplest to the most complex.
 
-import math
+Predictions can be compared with far less noise than the values of policies. And of a prediction, a policy needs only
+the differences between actions: what a context does to all their rewards changes no choice.
+"""
+
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import logit
 
 from banditcert.core.arrays import Floats
-from banditcert.learning.auto.candidate import Candidate, ModelCandidate
-from banditcert.learning.auto.judge import Judge
-from banditcert.learning.auto.validation import Validation
+from banditcert.learning.auto.lineup import Lineup
+from banditcert.learning.auto.samples import capped_weights, mean, weight_cap
+from banditcert.learning.auto.validation import Candidate, Validation
+from banditcert.learning.selection import simplest_within_noise, standard_error
+from banditcert.models.covered import CoveredScorer, covered
 from banditcert.models.links import sigmoid
 
-# A lead of fewer standard errors than this is a tie, which the simpler candidate wins.
-_TIE = 1.0
-# The lead that a flexible model needs on the actions' means, and the most that a linear one needs on its flat copy.
-_CLEAR, _MOST_NEEDED = 2.0, 1.5
-# The standard errors by which a policy's value must beat the favourite's: in general, and where contexts seem not to
-# matter. Many candidates get the chance, so one would often be lucky by less.
-_UPSET, _UPSET_OF_SINGLE_ACTION = 1.5, 3.5
+# A row counts at most this many times as much as under a uniform logger, so that a few rows cannot decide.
+_MOST_WEIGHT = 4
+# A covered candidate counts half the reward of an action whose propensity is this share of 1/(the cap on weights).
+_RARE = 0.3
 
 
-def most_accurate(validation: Validation, candidates: Sequence[Candidate]) -> ModelCandidate:
-    """The candidate whose reward model has the least validation error."""
-    models = [each for each in candidates if isinstance(each, ModelCandidate)]
-    return min(models, key=lambda each: validation.error(each.predictions))
+class Judge:
+    """Compares candidates on the validation rows, with the most accurate of them as its model of the rewards."""
+
+    def __init__(self, validation: Validation, candidates: Sequence[Candidate]) -> None:
+        self._validation, self._rows = validation, validation.rows
+        self._model = min(candidates, key=validation.error).predictions
+
+    def best_model(self, candidates: Sequence[Candidate]) -> Candidate:
+        """The simplest candidate whose differences between actions are about as accurate as any."""
+        return candidates[self._simplest([each.predictions for each in candidates])]
+
+    def best_policy(self, candidates: Sequence[Candidate]) -> Candidate:
+        """The same, but the first candidate, a single action, need not predict how far ahead that action is.
+
+        So it is judged by the nearest predictions to the model's in which one action is always best.
+        """
+        if self._validation.has_items:
+            return self.best_model(candidates)
+        logits = logit(self._model.clip(1e-9, 1 - 1e-9))
+        flat = sigmoid(logits.mean(1, keepdims=True) + logits.mean(0) - logits.mean())
+        single, error = candidates[0], self._validation.error
+        first = min(single.predictions, flat, key=lambda each: mean(self._rows, self._errors(each)))
+        # A model that predicts the rewards worse than a constant does could be ahead only by luck.
+        rivals = [each for each in candidates if error(each) < error(single)]
+        return [single, *rivals][self._simplest([first, *(each.predictions for each in rivals)])]
+
+    def best_value(self, candidates: Sequence[Candidate]) -> Candidate:
+        """The simplest candidate whose policy is worth about as much as any."""
+        return candidates[simplest_within_noise([-self._outcomes(each) for each in candidates], self._rows.counts)]
+
+    def value(self, candidate: Candidate) -> float | None:
+        """The doubly robust value of its greedy policy. It is unknown where only the taken items were scored."""
+        return None if self._validation.has_items else mean(self._rows, self._outcomes(candidate))
+
+    def coverage(self, candidate: Candidate) -> float:
+        """The share of its choices that the logger makes often enough to vouch for, with the benefit of the doubt.
+
+        Weights average 1 unless the policy plays what the logger hardly does.
+        """
+        weights = self._weights(candidate)
+        return min(1.0, mean(self._rows, weights) + 2 * standard_error(weights, self._rows.counts))
+
+    def _simplest(self, predictions: list[Floats]) -> int:
+        return simplest_within_noise([self._errors(each) for each in predictions], self._rows.counts)
+
+    def _errors(self, predictions: Floats) -> Floats:
+        """For each row, how far their differences between actions are from the doubly robust ones."""
+        rows = self._rows
+        if self._validation.has_items:  # no other item was scored
+            return self._validation.errors(predictions)
+        weights = np.minimum(1 / rows.propensities, _MOST_WEIGHT * rows.action_count)
+        misses = predictions - self._model
+        misses[np.arange(len(rows)), rows.actions] -= weights * (rows.rewards - rows.at_logged_action(self._model))
+        return misses.var(1)
+
+    def _weights(self, candidate: Candidate) -> Floats:
+        return (candidate.predictions.argmax(1) == self._rows.actions) * capped_weights(self._rows)
+
+    def _outcomes(self, candidate: Candidate) -> Floats:
+        """One number a row, whose mean is the value."""
+        predicted = self._model[np.arange(len(self._rows)), candidate.predictions.argmax(1)]
+        # The model may promise a reward where the logger hardly goes, but no certificate will count it.
+        return self.coverage(candidate) * predicted + self._weights(candidate) * (self._rows.rewards - predicted)
 
 
-def choose(validation: Validation, candidates: Sequence[Candidate]) -> tuple[Candidate, list[float]]:
-    """The winner, and each candidate's estimated value. The first candidate is the best single action.
-
-    Predictions can be compared with far less noise than policies' values. So the favourite is the simplest reward
-    model that predicts as well as any, and another candidate wins only if its policy is clearly worth more.
-    """
-    models = [each for each in candidates if isinstance(each, ModelCandidate)]
-    best = most_accurate(validation, models).predictions
-    single_action, linear = models[0], models[min(1, len(models) - 1)]
-    model = next(each for each in models if validation.lead(best, each.predictions) < _TIE)
-    # Among many flexible models one is ahead by luck. So they need more evidence, or the linear one stands in.
-    is_clear = validation.lead(best, single_action.predictions) >= _CLEAR
-    if not (is_clear and _evidence_for_contexts(validation, model, single_action) > _TIE):
-        model = linear
-    favourite: Candidate
-    if _evidence_for_contexts(validation, model, single_action) > 0:
-        favourite, caution = model, _UPSET
-    else:
-        favourite, caution = single_action, _UPSET_OF_SINGLE_ACTION
-    judge = Judge(validation.rows, model.predictions.T)
-    # The favourite goes first, so that it wins against a candidate that plays just as it does.
-    ordered = sorted(candidates, key=lambda each: each is not favourite)
-    winner = ordered[judge.choose([each.choices for each in ordered], favourite.choices, caution)]
-    return winner, [judge.score(each.choices) for each in candidates]
-
-
-def _evidence_for_contexts(validation: Validation, model: ModelCandidate, single_action: ModelCandidate) -> float:
-    """Above 0 if there is reason to think that the best action depends on the context. It is in standard errors.
-
-    A model may predict well only because some contexts earn more whatever is played, so it must beat a copy of itself
-    in which one action is always best. Following noise costs more, the more the actions' means differ, so the lead
-    that it needs grows with the evidence that they do.
-    """
-    predictions, action_means = model.predictions, single_action.predictions
-    if validation.lead(predictions, action_means) <= 0:
-        return -math.inf
-    flat = np.concatenate([_without_interactions(fold) for fold in validation.by_fold(predictions)])
-    alike = np.broadcast_to(action_means.mean(1, keepdims=True), action_means.shape)
-    needed = min(max(validation.lead(action_means, alike) / 2, 0), _MOST_NEEDED)
-    return validation.lead(predictions, flat) - needed
-
-
-def _without_interactions(predictions: Floats) -> Floats:
-    """The nearest predictions whose logits are a context's effect plus an action's, so one action is always best."""
-    clipped = predictions.astype(np.float64).clip(1e-9, 1 - 1e-9)
-    logits = np.log(clipped / (1 - clipped))
-    return sigmoid(logits.mean(1, keepdims=True) + logits.mean(0) - logits.mean())
+def covered_candidates(lineup: Lineup, judge: Judge, model: Candidate) -> list[Candidate]:
+    """If the model plays what the logger hardly does, a version of it that keeps to what can be certified."""
+    if lineup.validation.has_items or judge.coverage(model) == 1 or (found := lineup.logger()) is None:
+        return []
+    (propensities, logger), rare = found, _RARE / weight_cap(lineup.validation.rows)
+    return [
+        replace(
+            model,
+            name=f"{model.name}, covered",
+            predictions=covered(model.predictions, propensities, rare),
+            refit=lambda: CoveredScorer(model.refit(), logger, rare),
+        )
+    ]

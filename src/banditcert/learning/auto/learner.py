@@ -1,24 +1,21 @@
-"""`auto` as a method of `learn`."""
+"""`auto` as a method of `learn`, and its models on their own for the other learners."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
-from banditcert.core.errors import InputError
-from banditcert.learning.auto.choice import choose
-from banditcert.learning.auto.effects import best_for_effects, effect_models
-from banditcert.learning.auto.lineup import default_candidates, fast_candidates
-from banditcert.learning.auto.reward_model import fit_reward_model
-from banditcert.learning.auto.search import Trial
+from banditcert.learning.auto.choice import Judge, covered_candidates
+from banditcert.learning.auto.linear import blends, reward_model
+from banditcert.learning.auto.lineup import EFFORTS, Lineup
+from banditcert.learning.auto.own_model import OwnModel
 from banditcert.learning.auto.validation import Validation
 from banditcert.learning.learner import Fitted, Learner
-from banditcert.learning.sparse.lineup import most_sparse_rows, sparse_candidates
 from banditcert.learning.training_data import TrainingData
-from banditcert.logs.limits import MAX_ACTIONS
-
-EFFORTS = {"fast": fast_candidates, "default": default_candidates}
+from banditcert.models.linear import LinearScorer
+from banditcert.models.scorer import Scorer
 
 
 class AutoLearner(Learner):
@@ -30,7 +27,6 @@ class AutoLearner(Learner):
     """
 
     takes_sparse = True
-
     handles_spending = True
 
     def __init__(
@@ -38,60 +34,52 @@ class AutoLearner(Learner):
     ) -> None:
         super().__init__(method, delta, device, **options)
         require(isinstance(effort, str) and effort in EFFORTS, "effort", effort, " or ".join(map(repr, EFFORTS)))
-        self._effort, self._model, self.is_explained = effort, None, effort != "fast"
-        if model is not None:
-            from banditcert.learning.auto.own_model import OwnModel  # it imports scikit-learn, which is slow
-
-            self._model = OwnModel(model)
+        self._effort, self.is_explained = EFFORTS[effort], effort != "fast"
+        self._model = None if model is None else OwnModel(model)
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
-        has_items = training.has_item_features or len(training.action_ids) > MAX_ACTIONS
-        if training.spending is None or has_items or self._model is not None:
-            return self._fit(training, seed)
-        if training.encoding.is_sparse:
-            return Fitted(fit_reward_model(training, seed, self._effort))
-        return self._fit_rewards(training, seed)
-
-    def _fit_rewards(self, training: TrainingData, seed: int) -> Fitted:
-        """A model whose scores are expected rewards, so that they can be weighed against costs."""
-        validation = Validation(training.decisions(), np.random.default_rng(seed))
-        models = effect_models(validation, EFFORTS[self._effort](validation, training))
-        winner = best_for_effects(
-            validation, models, training.spending is not None and training.spending.caps is not None
-        )
+        if self._model is not None:
+            return Fitted(self._model.fit(training, seed))
+        lineup, spending = Lineup(training, seed, self._effort), training.spending
+        candidates = lineup.candidates(caution=1 if spending is None else 0)
+        judge = Judge(lineup.validation, candidates)
+        if spending is None:
+            model = judge.best_policy(candidates)
+            covered = [] if model is candidates[0] else covered_candidates(lineup, judge, model)
+            winner, candidates = judge.best_value([model, *covered]) if covered else model, candidates + covered
+        elif spending.caps is None or lineup.validation.has_items:
+            winner = judge.best_model(candidates)
+        else:  # under a cap someone must be left out, and a weak ranking is no worse than a lottery
+            winner = judge.best_model(candidates[1:] or candidates)
+        features = "context and item" if lineup.validation.has_items else "context"
         trials = [
             {
-                "learner": each.learner,
-                "features": each.features,
+                "learner": each.name,
+                "features": "none" if each.name == "best-action" else features,
                 "penalty": each.penalty,
-                "score": None,
+                "score": judge.value(each) if spending is None else None,
                 "chosen": each is winner,
             }
-            for each in models
+            for each in candidates
         ]
         return Fitted(winner.refit(), trials=trials)
 
-    def _fit(self, training: TrainingData, seed: int) -> Fitted:
-        if training.has_item_features or len(training.action_ids) > MAX_ACTIONS:
-            if self._model is not None:
-                raise InputError(
-                    "model= fits one model for each action, so it cannot use items. Leave one of them out."
-                )
-            from banditcert.learning.items.search import fit_items  # most logs do without it
 
-            return fit_items(training, seed, with_trees=self._effort == "default")
-        if self._model is not None:
-            return self._model.fit(training, seed)
-        if training.encoding.is_sparse:
-            decisions = training.decisions(most=most_sparse_rows(training.encoding))
-            validation = Validation(decisions, np.random.default_rng(seed))
-            candidates = sparse_candidates(validation, training, self._effort, EFFORTS[self._effort])
-        else:
-            validation = Validation(training.decisions(), np.random.default_rng(seed))
-            candidates = EFFORTS[self._effort](validation, training)
-        winner, values = choose(validation, candidates)
-        trials = [
-            asdict(Trial(each.learner, each.features, each.penalty, value, each is winner))
-            for each, value in zip(candidates, values, strict=True)
-        ]
-        return Fitted(winner.refit(), trials=trials)
+def fit_reward_model(training: TrainingData, seed: int, effort: str) -> Scorer:
+    """A model of the expected rewards, for a learner that explores and refits again and again.
+
+    Its network is always the quick one. A weak guess at the best action is what such a learner should try next, so it
+    gets the most accurate model, however slight the lead.
+    """
+    lineup = Lineup(training, seed, replace(EFFORTS[effort], networks=EFFORTS["fast"].networks))
+    return min(lineup.candidates(caution=0), key=lineup.validation.error).refit()
+
+
+def fit_linear_weights(training: TrainingData, seed: int) -> Floats:
+    """The (K, d) weights of the best linear model of dense features."""
+    validation = Validation(training.decisions(), np.random.default_rng(seed))
+    model = reward_model(validation, cells := EFFORTS["fast"].linear_cells)
+    candidates = [*blends(validation, model, cells), model]  # the blend goes first, since it usually plays better
+    scorer = Judge(validation, candidates).best_model(candidates).refit()
+    assert isinstance(scorer, LinearScorer)
+    return scorer.weights

@@ -1,117 +1,180 @@
 """Which candidates each effort tries, and how much work each may do. Work is counted, never timed."""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
 import numpy as np
 
-from banditcert.learning.auto.candidate import Candidate, ModelCandidate
-from banditcert.learning.auto.choice import most_accurate
-from banditcert.learning.auto.family import LEARNERS
-from banditcert.learning.auto.judge import Judge
-from banditcert.learning.auto.linear_candidates import linear_candidates
-from banditcert.learning.auto.network_candidate import NetworkSearch
-from banditcert.learning.auto.single_action import single_action
-from banditcert.learning.auto.space import gaussian_proxy
-from banditcert.learning.auto.validation import Validation
-from banditcert.learning.training_data import TrainingData
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Decisions
+from banditcert.features.dense_part import COMMON_COLUMNS, dense_part, is_ordinary
+from banditcert.features.encoding import Encoding
+from banditcert.learning.auto.linear import LinearCandidate, blends, reward_model
+from banditcert.learning.auto.networks import NetworkSearch, NetworkSize
+from banditcert.learning.auto.samples import action_means, capped_weights
+from banditcert.learning.auto.validation import Candidate, Validation
+from banditcert.learning.training_data import MOST_CELLS, MOST_ROWS, TrainingData
+from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.models.columns import Columns
-from banditcert.models.covered import CoveredScorer, covered
+from banditcert.models.linear import LinearScorer
 from banditcert.models.mean import MeanScorer
+from banditcert.models.scorer import Scorer
+from banditcert.models.sparse import SubsetScorer
 
-_LINEAR_CELLS, _KERNEL_CELLS, _FAST_LINEAR_CELLS = 26_000_000, 10_000_000, 2_000_000
-_MOST_LANDMARKS = 400
-# The work that a log of up to _ORDINARY_ROWS gets. It grows with the square of the rows, up to _MOST_SCALE times this.
-_NETWORK_WORK, _TREE_WORK = 8.5e9, 2.2e8
-_ORDINARY_ROWS, _MOST_SCALE = 17_500, 6
-# For each row, the quick network gets this work, or that of so many passes of a linear model if that is more.
-_FAST_NETWORK_WORK, _FAST_LINEAR_PASSES = 26_000, 10
+# The trees' work for each row of the log, within these limits.
+_TREE_WORK_A_ROW, _TREE_WORK = 25_000, (2.2e8, 1.3e9)
 # Scoring takes time in proportion to trees × rows, so a very large log gets fewer trees.
-_MOST_TREES, _FEWEST_TREES, _MOST_TREE_ROWS = 1400, 400, 2e9
-# A kernel seldom catches up with a network that beats the linear model by this many standard errors.
-_DECISIVE = 5
-# A covered candidate counts half the reward of an action whose propensity is this share of 1/(the cap on weights).
-_RARE = 0.3
-_TREE_SHARES = (0.25, 0.5, 0.75)
+_TREES, _MOST_TREE_ROWS = (400, 1400), 2e9
+_SHARES = (0.25, 0.5)  # of the less accurate model in a mean of two
 
 
-def default_candidates(validation: Validation, training: TrainingData) -> list[Candidate]:
-    """From the simplest to the most complex."""
-    features, columns = validation.decisions.features, Columns.of(training.encoding)
-    simple: list[Candidate] = [single_action(validation)]
-    if not len(columns):
-        return simple
-    simple += linear_candidates(validation, None, LEARNERS, _LINEAR_CELLS)
-    linear = most_accurate(validation, simple).predictions
-    scale = _scale(validation)
-    networks = NetworkSearch(validation, scale * _NETWORK_WORK)
-    network = networks.thorough(linear)
-    if validation.lead(network.predictions, linear) < _DECISIVE:
-        proxy = gaussian_proxy(features, np.arange(len(features)), _MOST_LANDMARKS, validation.rng)
-        if proxy is not None:
-            simple += linear_candidates(validation, proxy, LEARNERS, _KERNEL_CELLS, rival=linear)
-    trees = _trees(validation, training, columns, scale * _TREE_WORK)
-    flexible = [network] if trees is None else [network, trees, _mean(validation, network, trees)]
-    return [*simple, *flexible, *_covered(validation, most_accurate(validation, flexible), networks)]
+@dataclass(frozen=True)
+class Effort:
+    """How much a search may do."""
+
+    linear_cells: int  # in the sample that a linear model is tuned on
+    networks: NetworkSize
+    has_trees: bool
 
 
-def fast_candidates(validation: Validation, training: TrainingData) -> list[Candidate]:
-    """From the simplest to the most complex."""
-    single = single_action(validation)
-    if not len(Columns.of(training.encoding)):
-        return [single]
-    simple = [single, *linear_candidates(validation, None, LEARNERS[:1], _FAST_LINEAR_CELLS)]
-    networks = _fast_networks(validation)
-    network = networks.quick()
-    return [*simple, network, *_covered(validation, network, networks)]
+EFFORTS = {
+    "fast": Effort(3_000_000, NetworkSize((64,), epochs=3, work=8.5e9, is_quick=True), has_trees=False),
+    "default": Effort(16_000_000, NetworkSize((128, 128), epochs=40, work=4.5e10, is_quick=False), has_trees=True),
+}
 
 
-def flexible_models(validation: Validation, training: TrainingData, with_trees: bool) -> list[ModelCandidate]:
-    """The quick network; and if trees are wanted and can be grown, those and the mean of the two."""
-    network, columns = _fast_networks(validation).quick(), Columns.of(training.encoding)
-    trees = _trees(validation, training, columns, _scale(validation) * _TREE_WORK) if with_trees else None
-    return [network] if trees is None else [network, trees, _mean(validation, network, trees)]
+class Lineup:
+    """Fits the candidates that suit a log.
+
+    Linear models see every feature. Networks and trees see the dense ones, and networks need fixed actions.
+
+    Attributes:
+        validation: the folds.
+    """
+
+    def __init__(self, training: TrainingData, seed: int, effort: Effort) -> None:
+        self._training, self._effort = training, effort
+        self.validation = self._dense = Validation(_decisions(training), np.random.default_rng(seed))
+        self._places: Ints | None = None  # those of the dense features, if there are others
+        self._columns = Columns.of_numbers(0)
+        if not training.encoding.is_sparse:
+            self._columns = _pair_columns(training) if self.validation.has_items else Columns.of(training.encoding)
+        elif not self.validation.has_items:
+            places, encoding = dense_part(self.validation.decisions.features, training.encoding)
+            self._places, self._columns = np.append(places, training.encoding.width - 1), Columns.of(encoding)
+            self._dense = self.validation.narrowed(self._places)
+
+    def candidates(self, caution: float) -> list[Candidate]:
+        """From the simplest to the most complex. The best action's rewards are less `caution` standard errors."""
+        validation, effort = self.validation, self._effort
+        if validation.has_items:
+            item_intercept = self._training.candidate_encoding.items.features.shape[1] - 1
+            linear = reward_model(validation, effort.linear_cells, item_intercept)
+            return [linear, *self._trees(linear)]
+        constant = self._on_all_features(_constant(self._dense, caution))
+        if self._training.encoding.width == 1:
+            return [constant]
+        linear = reward_model(validation, effort.linear_cells)
+        # On dense features the softmax network makes better use of what the likelihood knows.
+        blend = blends(validation, linear, effort.linear_cells) if self._training.encoding.is_sparse else []
+        flexible = [*self._networks.candidates(), *self._trees(linear)] if len(self._columns) else []
+        models = [linear, *blend, *map(self._on_all_features, flexible)]
+        return [constant, *models, *_best_mean(validation, models)]
+
+    def logger(self) -> tuple[Floats, Scorer] | None:
+        """The logging policy's estimated probabilities on the validation rows, and a model of them."""
+        if self.validation.has_items or not len(self._columns):
+            return None
+        loggers = self._networks.loggers()
+        return self._dense.scores(loggers), self._widened(loggers[0])
+
+    @cached_property
+    def _networks(self) -> NetworkSearch:
+        return NetworkSearch(self._dense, self._effort.networks)
+
+    def _trees(self, linear: LinearCandidate) -> list[Candidate]:
+        if not self._effort.has_trees or not len(self._columns):
+            return []
+        try:
+            from banditcert.learning.auto.trees import tree_candidates
+        except (
+            ImportError,
+            OSError,
+        ) as error:  # OSError: its compiled library, or the OpenMP that it needs, is missing
+            self._training.notes.append(
+                f"Boosted trees were not tried, because LightGBM could not be loaded ({error}). "
+                "On macOS it needs `brew install libomp`."
+            )
+            return []
+        most_trees = int(np.clip(_MOST_TREE_ROWS / len(self._training), *_TREES))
+        work = float(np.clip(_TREE_WORK_A_ROW * self.validation.useful_rows, *_TREE_WORK))
+        return tree_candidates(self._dense, self._columns, linear, most_trees, work)
+
+    def _on_all_features(self, candidate: Candidate) -> Candidate:
+        return replace(candidate, refit=lambda: self._widened(candidate.refit()))
+
+    def _widened(self, scorer: Scorer) -> Scorer:
+        """A scorer of the dense features, as one that takes them all."""
+        return scorer if self._places is None else SubsetScorer(self._places, scorer)
 
 
-def _scale(validation: Validation) -> float:
-    return float(np.clip((validation.useful_rows / _ORDINARY_ROWS) ** 2, 1, _MOST_SCALE))
+def _decisions(training: TrainingData) -> Decisions:
+    """As many rows as leave room for their items' features, or for the dense part of sparse ones."""
+    if training.has_item_features or len(training.action_ids) > MAX_ACTIONS:
+        return taken_items(training)
+    dense_width = int(is_ordinary(training.encoding).sum()) + COMMON_COLUMNS
+    return training.decisions(most=MOST_CELLS // dense_width if training.encoding.is_sparse else MOST_ROWS)
 
 
-def _fast_networks(validation: Validation) -> NetworkSearch:
-    linear_weights = validation.decisions.features.shape[1] * validation.decisions.action_count
-    work_a_row = max(_FAST_NETWORK_WORK, _FAST_LINEAR_PASSES * linear_weights)
-    return NetworkSearch(validation, min(_NETWORK_WORK, work_a_row * validation.useful_rows))
+def taken_items(training: TrainingData) -> Decisions:
+    """The training rows, each with the features of the item that was taken."""
+    encoding = training.candidate_encoding
+    cells = training.encoding.cells_a_row + encoding.items.features.shape[1] + encoding.pair_encoding.width
+    return training.with_taken_items(training.decisions(most=MOST_CELLS // (2 * cells)))
 
 
-def _trees(validation: Validation, training: TrainingData, columns: Columns, work: float) -> ModelCandidate | None:
-    try:
-        from banditcert.learning.auto.tree_candidate import tree_candidate
-    except (ImportError, OSError) as error:  # OSError: its compiled library, or the OpenMP that it needs, is missing
-        training.notes.append(
-            f"Boosted trees were not tried, because LightGBM could not be loaded ({error}). "
-            "On macOS it needs `brew install libomp`."
-        )
-        return None
-    most_trees = int(np.clip(_MOST_TREE_ROWS / len(training), _FEWEST_TREES, _MOST_TREES))
-    return tree_candidate(validation, columns, most_trees, work)
+def _pair_columns(training: TrainingData) -> Columns:
+    """The layout of a context's features, an item's and their pair's, side by side."""
+
+    def columns(encoding: Encoding, width: int) -> Columns:
+        return Columns.of_numbers(width) if encoding.is_sparse else Columns.of(encoding)
+
+    items, pairs = training.candidate_encoding.item_encoding, training.candidate_encoding.pair_encoding
+    return Columns.side_by_side(
+        [
+            (Columns.of(training.encoding), 0),
+            (columns(items.encoding, items.width), training.encoding.width),
+            (columns(pairs.encoding, pairs.width), training.encoding.width + items.width),
+        ]
+    )
 
 
-def _mean(validation: Validation, network: ModelCandidate, trees: ModelCandidate) -> ModelCandidate:
-    mixtures = {share: (1 - share) * network.predictions + share * trees.predictions for share in _TREE_SHARES}
-    share = min(mixtures, key=lambda share: validation.error(mixtures[share]))
-    shares = np.array([1 - share, share])
+def _constant(validation: Validation, caution: float) -> Candidate:
+    """What always playing each action earns. Caution keeps one that the logger seldom took from winning by luck."""
 
-    def refit() -> MeanScorer:
-        return MeanScorer((network.refit(), trees.refit()), shares)
+    bare = validation.narrowed(np.array([-1]))  # so that its samples copy no features
 
-    return ModelCandidate("network+trees", "plain", None, mixtures[share].argmax(1), refit, mixtures[share])
+    def fitted(sample: Decisions) -> Scorer:
+        weights = np.zeros((sample.action_count, validation.decisions.features.shape[1]))
+        weights[:, -1] = action_means(sample, capped_weights(sample), caution)  # the last feature is always 1
+        return LinearScorer(weights, unit="reward")
+
+    predictions = validation.scores([fitted(sample) for sample in bare.fitting(MOST_ROWS)])
+    return Candidate("best-action", predictions, lambda: fitted(bare.everything(MOST_ROWS)))
 
 
-def _covered(validation: Validation, model: ModelCandidate, networks: NetworkSearch) -> list[Candidate]:
-    """If the model plays what the logger hardly does, a version of it that keeps to what can be certified."""
-    if Judge(validation.rows, model.predictions.T).coverage(model.choices) == 1:
-        return []
-    loggers, rare = networks.logger(), _RARE / validation.rows.weight_cap()
-    choices = covered(model.predictions, validation.predictions([each.scores for each in loggers]), rare).argmax(1)
+def _best_mean(validation: Validation, models: list[Candidate]) -> list[Candidate]:
+    """The most accurate model's mean with whichever other helps it most, if any does."""
+    best = min(models, key=validation.error)
 
-    def refit() -> CoveredScorer:
-        return CoveredScorer(model.refit(), loggers[0], rare)
+    def mean_with(other: Candidate, share: float) -> Candidate:
+        def refit() -> Scorer:
+            return MeanScorer((best.refit(), other.refit()), np.array([1 - share, share]))
 
-    return [Candidate(f"{model.learner}, covered", "plain", None, choices, refit)]
+        name = "+".join(each.name for each in models if each in (best, other))
+        return Candidate(name, (1 - share) * best.predictions + share * other.predictions, refit)
+
+    means = (mean_with(other, share) for other, share in product(models, _SHARES) if other is not best)
+    mean = min(means, key=validation.error, default=best)
+    return [mean] if validation.error(mean) < validation.error(best) else []

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
-from banditcert.core.arrays import Floats, Ints
-from banditcert.learning.auto.space import principal_axes
+from banditcert.core.arrays import Floats
 from banditcert.models.network import Layer
 
 # Wider features are replaced by this many principal components, if those hold most of their variance.
@@ -16,7 +16,6 @@ _COMPONENTS, _KEPT_VARIANCE = 96, 0.8
 SPREAD = 4.0
 _SURVEY_ROWS, _SURVEY_CELLS = 4000, 1 << 21
 _PROBES, _NEIGHBOURS = 64, 50_000
-_BATCH_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,8 @@ class NetworkInputs:
         centre = seen.mean(0, dtype=np.float64).astype(np.float32)
         seen, axes = seen - centre, None
         if seen.shape[1] > 2 * _COMPONENTS and count > 10 * _COMPONENTS:
-            leading, variances = principal_axes(seen, _COMPONENTS, rng)
-            if variances.sum() > _KEPT_VARIANCE * seen.var(0).sum():
+            _, lengths, leading = randomized_svd(seen, _COMPONENTS, n_iter=1, random_state=int(rng.integers(2**31)))
+            if np.square(lengths).sum() > _KEPT_VARIANCE * np.square(seen).sum():
                 seen, axes = seen @ leading.T, leading.T
         scale = SPREAD / max(math.sqrt(seen.var(0).sum()), 1e-3)
         return cls(centre, scale, axes)
@@ -44,13 +43,9 @@ class NetworkInputs:
     def width(self) -> int:
         return len(self.centre) if self.axes is None else self.axes.shape[1]
 
-    def of(self, features: Floats, rows: Ints) -> Floats:
-        inputs, step = np.empty((len(rows), self.width), np.float32), max(1, _BATCH_CELLS // len(self.centre))
-        for start in range(0, len(rows), step):
-            centred = features[rows[start : start + step]] - self.centre
-            inputs[start : start + step] = centred if self.axes is None else centred @ self.axes
-        inputs *= np.float32(self.scale)
-        return inputs
+    def of(self, features: Floats) -> Floats:
+        centred = features - self.centre if self.axes is None else features @ self.axes - self.centre @ self.axes
+        return centred * np.float32(self.scale)
 
     def folded_into(self, layer: Layer) -> Layer:
         """The layer that gives on the features what `layer` gives on the inputs."""

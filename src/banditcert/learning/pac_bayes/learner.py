@@ -11,7 +11,7 @@ from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
-from banditcert.learning.auto.search import search
+from banditcert.learning.auto.learner import fit_linear_weights
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.methods import is_own, objective_class
 from banditcert.learning.own_methods import check_objective
@@ -121,10 +121,8 @@ def _fitted(policy: LinearPolicy) -> Fitted:
 
 def _fit_prior(training: TrainingData, seed: int) -> Floats:
     """A prior's mean, (K, d), for features of unit length: `auto`'s best linear model, scaled to be fairly sure."""
-    decisions = training.decisions()
-    decisions = replace(decisions, features=unit_rows(decisions.features))
-    mean = search(decisions, seed, quick=True).policy.mean
+    mean, features = fit_linear_weights(training, seed), training.decisions(most=2000).features
     mean = mean - mean.mean(0)
-    second, first = np.sort(decisions.features[:2000] @ mean.T.astype(np.float32), 1)[:, -2:].T
-    typical_lead = max(float(np.median(first - second)), 0.05)
+    second, first = np.sort(features @ mean.T, 1)[:, -2:].T
+    typical_lead = float(np.median(np.maximum(first - second, 0.05) / np.linalg.norm(features, axis=1)))
     return mean * (_PRIOR_LEAD / typical_lead)

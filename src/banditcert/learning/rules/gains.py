@@ -8,7 +8,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import Decisions
 from banditcert.core.sampling import thinned
-from banditcert.learning.auto.sample import folds
+from banditcert.learning.selection import folds
 from banditcert.models.columns import Columns
 
 _FEWEST_MODEL_ROWS, _MOST_MODEL_CELLS = 400, 1_500_000

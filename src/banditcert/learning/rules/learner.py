@@ -10,16 +10,16 @@ from banditcert.core.arrays import Ints
 from banditcert.core.checks import whole_number
 from banditcert.core.decisions import Decisions
 from banditcert.features.dense_part import is_ordinary
-from banditcert.learning.auto.sample import folds
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.rules.bins import Binned, binned_columns
 from banditcert.learning.rules.capped import Rows, capped_tree, within_caps
 from banditcert.learning.rules.gains import Gains, doubly_robust_gains
 from banditcert.learning.rules.offers import offered_shares
-from banditcert.learning.rules.pruning import lead, merged, pruned, validated_size
+from banditcert.learning.rules.pruning import merged, pruned, validated_size
 from banditcert.learning.rules.search import best_tree, leaf_for, single_split_values
 from banditcert.learning.rules.table import SMALLEST_LEAF_SHARE, RuleTable
 from banditcert.learning.rules.wording import Wording
+from banditcert.learning.selection import folds, lead
 from banditcert.learning.spending import Caps
 from banditcert.learning.training_data import MOST_CELLS, TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
@@ -97,7 +97,7 @@ class _Search:
     def capped(self, decisions: Decisions, caps: Caps, rng: np.random.Generator) -> Split | Leaf:
         """A split may serve just to fill the cap, so the tree is validated whole, against the best single action."""
         rows, gains = self._rows, self._gains
-        fitting, held = next(iter(folds(len(gains), decisions.users, rng)))
+        fitting, held = folds(len(gains), decisions.users, rng)[0]
         trial = capped_tree(lambda priced: self._grow(fitting, priced), rows[fitting], gains[fitting], caps)
         single = within_caps(leaf_for(gains.means), rows, gains, caps)
         if lead(gains[held].of(rows[held].actions(trial)) - gains[held].of(rows[held].actions(single))) <= 0:

@@ -9,12 +9,11 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.learning.rules.gains import Gains
 from banditcert.learning.rules.search import leaf_for
+from banditcert.learning.selection import lead, simplest_within_noise
 from banditcert.models.rules import Leaf, Split, leaves
 
 # A branch stays if it beats one action by this many standard errors. Validation picks among these, strictest first.
 _STRICTNESS = (math.inf, 6.0, 4.5, 3.5, 2.5, 1.5)
-# The standard errors by which any rules must beat one action on validation, and larger rules smaller ones.
-_LEAD_ON_ONE_ACTION, _LEAD = 1.3, 0.5
 
 
 def choices(tree: Split | Leaf, table: Floats) -> Ints:
@@ -23,11 +22,6 @@ def choices(tree: Split | Leaf, table: Floats) -> Ints:
     for leaf, reaches in leaves(tree, table):
         found[reaches] = leaf.action
     return found
-
-
-def lead(differences: Floats) -> float:
-    """By how many standard errors their mean is above 0."""
-    return float(differences.sum() / (differences.std() * math.sqrt(len(differences)) + 1e-300))
 
 
 def pruned(tree: Split | Leaf, table: Floats, gains: Gains, strictness: float) -> Split | Leaf:
@@ -60,10 +54,7 @@ def validated_size(
         for row, (depth, strictness) in enumerate(sizes):
             tree = pruned(trees[depth], seen, seen_gains, strictness)
             scores[row, held] = gains[held].of(choices(tree, table[held]))
-    best = scores[scores.sum(1).argmax()]
-    if lead(best - scores[0]) < _LEAD_ON_ONE_ACTION:
-        return sizes[0]
-    return next(size for size, own in zip(sizes, scores, strict=True) if lead(best - own) < _LEAD)
+    return sizes[simplest_within_noise(-scores)]
 
 
 def merged(tree: Split | Leaf) -> Split | Leaf:

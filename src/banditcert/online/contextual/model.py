@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require, whole_number
 from banditcert.core.storage import State
-from banditcert.learning.auto.reward_model import fit_reward_model
+from banditcert.learning.auto.learner import fit_reward_model
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.logs.pairs import PAIR_FEATURES

@@ -1,1 +1,0 @@
-"""`auto` where actions have features, or are very many: models of the reward of a context and an item."""
