@@ -30,7 +30,7 @@ from banditcert.models.scorer import Scorer
 from banditcert.models.sparse import SparseLinearScorer
 
 MOST_WEIGHTS = 1 << 21  # for pairs of a feature and an action, in one model
-NARROWEST, WIDEST = 0.02, 100.0  # spreads, from "contexts do not matter" to "they decide everything"
+NARROWEST, WIDEST = 0.02, 20.0  # spreads, from "contexts do not matter" to "they decide everything"
 _LEAST_SPREAD = 0.3  # of an action's intercept, and of what a context does to every action
 _FEWEST_OWN_ROWS = 10  # an item with fewer is scored from its features alone
 # The likelihood multiplies its rows' cells × actions at each step.
@@ -115,7 +115,7 @@ class RewardModel(Problem):
         else:
             shared, constants, slopes = (*spreads, NARROWEST, NARROWEST)[:3]
         of_shared, of_own = shared**2 * self._shared_shares, slopes**2 * self._own_shares
-        of_shared[-1, self._intercept], of_own[-1] = WIDEST, constants**2
+        of_shared[-1, self._intercept], of_own[-1] = WIDEST**2, constants**2
         return np.append(of_shared, of_own[self._own.features])
 
     def scorer(self, weights: Floats) -> Scorer:
