@@ -213,7 +213,7 @@ def test_it_chooses_among_candidates_and_scores_items_that_are_new(tmp_path):
     assert resumed.probabilities({"income": 75}, candidates=["deluxe", "basic"]).tolist() == expected[::-1].tolist()
     policy = bc.learn(resumed.log(), effort="fast").policy
     assert policy.probabilities({"income": 25}, candidates=["deluxe", "basic"]).argmax() == 1
-    resumed.draw({"income": 75}, items=new.assign(price=[9.0, 5.0]))
+    resumed.draw({"income": 75}, items=new.assign(price=[45.0, 9.0]))
     assert resumed.probabilities({"income": 75}, candidates=["deluxe", "basic"]).argmax() == 1
     assert "features of 1 items have changed" in resumed.log().notes[-1]
 
