@@ -215,7 +215,7 @@ def test_it_chooses_among_candidates_and_scores_items_that_are_new(tmp_path):
     assert policy.probabilities({"income": 25}, candidates=["deluxe", "basic"]).argmax() == 1
     resumed.draw({"income": 75}, items=new.assign(price=[45.0, 9.0]))
     assert resumed.probabilities({"income": 75}, candidates=["deluxe", "basic"]).argmax() == 1
-    assert "features of 1 items have changed" in resumed.log().notes[-1]
+    assert "features of 2 items have changed" in resumed.log().notes[-1]
 
 
 def test_it_learns_from_features_of_pairs():
