@@ -85,9 +85,8 @@ class Encoding:
 
     def batches(self, table: Table, rows: Ints | None = None, widest: int = 1) -> Iterator[tuple[Ints, Matrix]]:
         """Positions of rows, with their float32 features. Batches leave room for `widest` numbers a row."""
-        columns, rename = self._columns_in(table)
-        for batch in table.batches(columns, rows, batch_rows(max(self.cells_a_row, widest))):
-            yield batch.positions, self._renamed_and_encoded(batch, rename)
+        for batch in table.batches(self.columns(table), rows, batch_rows(max(self.cells_a_row, widest))):
+            yield batch.positions, self.encode(table, batch)
 
     def columns(self, table: Table) -> list[str]:
         """The columns that must be read from this table."""
@@ -95,10 +94,7 @@ class Encoding:
 
     def encode(self, table: Table, batch: Batch) -> Matrix:
         """The features of a batch of the table that has `columns`, and perhaps others."""
-        return self._renamed_and_encoded(batch, self._columns_in(table)[1])
-
-    def _renamed_and_encoded(self, batch: Batch, rename: Callable[[Batch], dict[str, Column]]) -> Matrix:
-        cells = rename(batch)
+        cells = self._columns_in(table)[1](batch)
         for feature in self.features:
             if feature.is_format_1 and is_pandas_own(cells[feature.name]):
                 cells[feature.name] = cells[feature.name].storage

@@ -7,17 +7,17 @@ import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from banditcert.core.arrays import Ints
-from banditcert.core.matrices import Entries
+from banditcert.core.matrices import Entries, is_sparse
 from banditcert.features.labels import categories_of, distinct_labels, meaning
-from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Batch, Column, as_text, distinct_texts, holds_lists, matches, plain
+from banditcert.logs.arrow import pc
+from banditcert.logs.cells import Batch, as_text, distinct_texts, holds_lists, matches
+from banditcert.logs.offers import Lists
 from banditcert.logs.values import LISTS, MISSING, text_of
 
 # (rows, texts, codes): the row `rows[i]` has the text `texts[codes[i]]`.
@@ -28,7 +28,6 @@ _BETWEEN_WORDS = r"[^\pL\pM\pN_]+"  # anything but letters, their accents, digit
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 # A list of strings in a text file, as JSON, Python or NumPy writes it.
 WRITTEN_TOKENS = rf"^\[\s*(?:(?:{_QUOTED})\s*(?:,\s*)?)*\]$"
-_NO_LIST = 'is not a list of strings like ["a", "b"].'
 
 
 def text_hashes(texts: Iterable[str]) -> Ints:
@@ -46,12 +45,12 @@ def words_in(batch: Batch, name: str) -> Texts:
     """Each row's words, whatever their case."""
     text = batch.text(name)
     if isinstance(text, tuple):
-        rows, words = _flattened(list(map(_words_of, text)))
+        split = tuple(map(_words_of, text))
     else:
         split = pc.split_pattern_regex(pc.if_else(matches(text, MISSING), "", text), _BETWEEN_WORDS)
-        rows, words = _row_of_each(split), split.flatten()
-    distinct, codes = distinct_texts(words)
-    return rows, [unicodedata.normalize("NFKC", word).casefold() for word in distinct], codes
+    words = Lists.in_column(split)
+    distinct, codes = distinct_texts(words.values)
+    return words.rows, [unicodedata.normalize("NFKC", word).casefold() for word in distinct], codes
 
 
 def _words_of(text: str) -> list[str]:
@@ -61,43 +60,24 @@ def _words_of(text: str) -> list[str]:
     return "".join(each if each == "_" or unicodedata.category(each)[0] in "LMN" else " " for each in text).split()
 
 
-def _flattened(lists: Sequence[Sequence[Any]]) -> tuple[Ints, Column]:
-    """The row of each element, and the elements."""
-    return np.arange(len(lists)).repeat(list(map(len, lists))), tuple(chain.from_iterable(lists))
-
-
 def tokens_in(batch: Batch, name: str) -> Texts:
     """The strings in each row's list, which are taken whole."""
     column = batch.columns[name]
-    if isinstance(column, tuple):
-        rows, tokens = _flattened([_tokens_of(batch, name, row) for row in range(len(batch))])
-        return rows, *distinct_labels(as_text(tokens))
-    lists = column if isinstance(column, pa.Array) and holds_lists(column) else _written_lists(batch, name)
-    return _row_of_each(lists), *distinct_labels(as_text(plain(lists.flatten())))
+    if isinstance(column, tuple | np.ndarray) or is_sparse(column) or not holds_lists(column):
+        cells = column if isinstance(column, tuple) else batch.text(name).to_pylist()
+        column = tuple(_tokens_of(batch, name, row, cell) for row, cell in enumerate(cells))
+    tokens = Lists.in_column(column)
+    return tokens.rows, *distinct_labels(as_text(tokens.values))
 
 
-def _tokens_of(batch: Batch, name: str, row: int) -> Sequence[Any]:
-    cell = batch.columns[name][row]
+def _tokens_of(batch: Batch, name: str, row: int, cell: Any) -> Any:
     if isinstance(cell, LISTS):
-        return list(cell)
+        return cell
     if re.fullmatch(WRITTEN_TOKENS, text := text_of(cell)):
-        return _written_tokens(text)
+        return list(map(_unquoted, re.findall(_QUOTED, text)))
     if not (batch.lenient or re.fullmatch(MISSING, text)):
-        batch.refuse(name, np.arange(len(batch)) == row, _NO_LIST)
+        batch.refuse(name, np.arange(len(batch)) == row, 'is not a list of strings like ["a", "b"].')
     return []
-
-
-def _written_tokens(text: str) -> list[str]:
-    return list(map(_unquoted, re.findall(_QUOTED, text)))
-
-
-def _written_lists(batch: Batch, name: str) -> Column:
-    text = batch.text(name)
-    is_list = matches(text, WRITTEN_TOKENS)
-    if not batch.lenient:
-        batch.refuse(name, ~is_list & ~matches(text, MISSING), _NO_LIST)
-    cells = pc.if_else(is_list, text, "").to_pylist()
-    return pa.array(list(map(_written_tokens, cells)), pa.list_(pa.string()))
 
 
 def _unquoted(quoted: str) -> str:
@@ -105,11 +85,6 @@ def _unquoted(quoted: str) -> str:
         return json.loads(quoted).encode(errors="replace").decode()
     except ValueError:  # Python's quotes
         return re.sub(r"\\(['\\])", r"\1", quoted[1:-1])
-
-
-def _row_of_each(lists: Column) -> Ints:
-    """For each element of the flattened lists, the row that it came from."""
-    return np.arange(len(lists)).repeat(pc.list_value_length(lists).fill_null(0).to_numpy())
 
 
 def flags_of(rows: Ints, texts: list[str], codes: Ints, counts_empty: bool) -> Entries:

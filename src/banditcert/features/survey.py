@@ -17,20 +17,12 @@ from banditcert.features.hashed import WRITTEN_TOKENS
 from banditcert.features.labels import categories_of
 from banditcert.features.vocabulary import fit_vocabularies
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import (
-    Batch,
-    as_text,
-    holds_numbers,
-    holds_string_lists,
-    holds_vectors,
-    matches,
-    plain,
-)
+from banditcert.logs.cells import Batch, as_text, holds_numbers, holds_string_lists, holds_vectors, matches, plain
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.tables import Table, column_key
-from banditcert.logs.values import GROUPED_NUMBER, MISSING, NUMBER
+from banditcert.logs.values import GROUPED_NUMBER, MISSING, NUMBER, WRITTEN_VECTOR
 
 _SURVEY_ROWS, _SURVEY_CELLS = 50_000, 1 << 21
 # Below this many rows, distinct values prove nothing. A mixed column with more values than this is not a category.
@@ -43,7 +35,6 @@ _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _NAMED_MONTH = rf"\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 _DATE = rf"(?i)^(\d{{4}}-\d\d-\d\d|\d{{1,4}}[/.]\d\d?[/.]\d{{2,4}}|{_NAMED_MONTH})([ T,].*)?$"
-_LIST = r"^\[\s*[-+.\d][^\]]*\]$"
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
 
 
@@ -183,7 +174,7 @@ def _numeric(batches: list[Batch], name: str) -> Feature:
             break
         if is_sparse(column):
             return Feature(name, "vector", int(column.shape[1]))
-        has_lists = holds_vectors(column) or matches(batch.text(name), _LIST).any()
+        has_lists = holds_vectors(column) or matches(batch.text(name), WRITTEN_VECTOR).any()
         if has_lists and (sizes := [_size(cell) for cell in batch.lists(name) if cell is not None]):
             return Feature(name, "vector", max(1, sizes[0]))
     return Feature(name, "number")

@@ -16,7 +16,6 @@ from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spellin
 from banditcert.logs.limits import MAX_ITEMS
 from banditcert.logs.readers.objects import as_table
 from banditcert.logs.tables import Table, in_memory
-from banditcert.logs.values import text_of
 
 UNKNOWN = -1
 _USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
@@ -58,14 +57,7 @@ class Catalogue:
         if (values := _as_integers(cells)) is not None and len(table := self._by_small_integer):
             values = values.astype(np.int64, copy=False)
             return table[np.where((values >= 0) & (values < len(table)), values, -1)]
-        if isinstance(cells, tuple):
-            texts, codes = distinct_texts(as_text(cells))
-        elif isinstance(cells, np.ndarray):
-            distinct, codes = np.unique(cells, return_inverse=True)
-            texts = list(map(text_of, distinct))
-        else:
-            encoded = cells.dictionary_encode(null_encoding="encode")
-            texts, codes = as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
+        texts, codes = distinct_texts(cells)
         known = self._by_text
         found = [known[text] if text in known else known.get(id_text(text), UNKNOWN) for text in texts]
         return np.array(found, np.int32)[codes]

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
 
@@ -10,11 +11,11 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
-from banditcert.core.matrices import Entries, Sparse, as_dense, canonical, is_sparse
+from banditcert.core.matrices import Entries, Matrix, Sparse, as_dense, canonical, is_sparse
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.limits import MAX_FEATURES
-from banditcert.logs.values import GROUPED_NUMBER, LISTS, MISSING, NUMBER, NUMBERS, are_plain, number_of, text_of
+from banditcert.logs.values import GROUPED_NUMBER, LISTS, MISSING, NUMBERS, are_plain, number_of, text_of
 
 # An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`. In a request to a policy it may
 # also be a tuple of Python's plain values, which is read without Arrow, or `SparseRows`.
@@ -62,69 +63,51 @@ class Batch:
 
     def numbers(self, name: str, advice: str = "Correct it.") -> Floats:
         """The cells as float64, with NaN for an empty one."""
-        column = self.columns[name]
-        if isinstance(column, tuple):
-            return self._plain_numbers(name, advice)
-        if holds_numbers(column):
-            return (column if isinstance(column, np.ndarray) else _to_floats(column)).astype(np.float64, copy=False)
-        text = self.text(name)
-        try:
-            return _to_floats(text)
-        except pa.ArrowInvalid:
-            text = pc.replace_substring(text, "−", "-")
-        missing = matches(text, MISSING)
-        bad = ~(missing | matches(text, NUMBER))
-        if bad.any() and not self.lenient:
-            self._refuse_as_numbers(name, bad, advice)
-        text = pc.replace_substring(pc.replace_substring(pc.utf8_lower(text), "true", "1"), "false", "0")
-        return _to_floats(pc.if_else(missing | bad, None, text))
-
-    def _plain_numbers(self, name: str, advice: str) -> Floats:
         cells = self.columns[name]
-        if set(map(type, cells)) <= {float, type(None)}:
-            return np.array(cells, np.float64)
-        numbers = list(map(number_of, self.text(name) if holds_lists(cells) else cells))
-        if None in numbers and not self.lenient:
-            self._refuse_as_numbers(name, np.array([number is None for number in numbers]), advice)
-        return np.array(numbers, np.float64)
-
-    def _refuse_as_numbers(self, name: str, bad: Any, advice: str) -> None:
-        cause = _likely_cause(cell_text(self.columns[name], int(bad.argmax())).replace("−", "-"))
-        self.refuse(name, bad, f"is not a number. {cause or advice}")
+        as_given = isinstance(cells, tuple) or holds_numbers(cells)
+        if (numbers := _ordinary_numbers(cells if as_given else self.text(name))) is not None:
+            return numbers
+        codes: Ints = np.arange(len(self))
+        if not isinstance(cells, tuple) or holds_lists(cells):
+            cells, codes = distinct_texts(self.text(name))
+        found = list(map(number_of, cells))
+        if None in found and not self.lenient:
+            is_bad = np.array([number is None for number in found])[codes]
+            cause = _likely_cause(cell_text(self.columns[name], int(is_bad.argmax())).replace("−", "-"))
+            self.refuse(name, is_bad, f"is not a number. {cause or advice}")
+        return np.array(found, np.float64)[codes]
 
     def vectors(self, name: str, width: int) -> Floats:
         """The cells as (rows, width), with NaN for an empty one."""
-        column = self.columns[name]
-        if _is_matrix(column):
-            self._check_width(name, width)
-            return as_dense(column)
+        if _is_matrix(self.columns[name]):
+            return as_dense(self._matrix(name, width))
         vectors = np.full((len(self), width), np.nan)
-        for row, cell in enumerate(self.lists(name)):
-            try:
-                if cell is not None:
-                    vectors[row] = np.asarray(cell, np.float64).reshape(width)
-            except (ValueError, TypeError, OverflowError):
-                self._unreadable(name, row, f"each row must hold a list of {width} numbers.")
+        for row, vector in self._filled_vectors(name, width):
+            vectors[row] = vector
         return vectors
 
     def entries(self, name: str, width: int) -> Entries:
         """The same cells as `vectors`, without their zeros. They may be of any width."""
         if _is_matrix(self.columns[name]):
-            self._check_width(name, width)
-            return Entries.of(self.columns[name])
+            return Entries.of(self._matrix(name, width))
         parts = [Entries.of(np.zeros((0, 0)))]
+        for row, vector in self._filled_vectors(name, width):
+            entries = Entries.of(vector[None])
+            parts.append(entries._replace(rows=entries.rows + row))
+        return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _matrix(self, name: str, width: int) -> Matrix:
+        if (shape := self.columns[name].shape)[1:] != (width,):
+            self.fail(name, 0, f"each row must hold {width} numbers, but the shape is {shape}.")
+        return self.columns[name]
+
+    def _filled_vectors(self, name: str, width: int) -> Iterator[tuple[int, Floats]]:
         for row, cell in enumerate(self.lists(name)):
             try:
                 if cell is not None:
-                    entries = Entries.of(np.asarray(cell, np.float64).reshape(1, width))
-                    parts.append(entries._replace(rows=entries.rows + row))
+                    yield row, np.asarray(cell, np.float64).reshape(width)
             except (ValueError, TypeError, OverflowError):
                 self._unreadable(name, row, f"each row must hold a list of {width} numbers.")
-        return Entries(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def _check_width(self, name: str, width: int) -> None:
-        if (shape := self.columns[name].shape)[1:] != (width,):
-            self.fail(name, 0, f"each row must hold {width} numbers, but the shape is {shape}.")
 
     def lists(self, name: str) -> list[Any]:
         """The cells of a list-valued column, which a text file spells `[1, 2]`; None for an empty one."""
@@ -277,13 +260,17 @@ def cell_text(column: Column, row: int) -> str:
     return as_text(column[row : row + 1])[0].as_py() if is_arrow else text_of(column[row])
 
 
-def distinct_texts(text: Column) -> tuple[list[str], Ints]:
-    """The texts that occur in a result of `as_text`, and which of them each cell has."""
-    if isinstance(text, tuple):
-        codes = {each: code for code, each in enumerate(dict.fromkeys(text))}
-        return list(codes), np.array([codes[each] for each in text], np.int32)
-    encoded = text.dictionary_encode()
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+def distinct_texts(column: Column) -> tuple[list[str], Ints]:
+    """The texts that occur in a column, and which of them each cell has. Each distinct value is spelt just once."""
+    if isinstance(column, np.ndarray):
+        distinct, places = np.unique(column, return_inverse=True)
+        return list(map(text_of, distinct)), places
+    if isinstance(column, tuple):
+        numbers: dict[str, int] = {}
+        codes = np.array([numbers.setdefault(text, len(numbers)) for text in as_text(column)], np.int32)
+        return list(numbers), codes
+    encoded = column.dictionary_encode(null_encoding="encode")
+    return as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
 
 
 def is_pandas_own(column: Column) -> bool:
@@ -297,8 +284,17 @@ def matches(text: Column, pattern: str) -> Any:
     return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
 
 
-def _to_floats(column: Column) -> Floats:
-    return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _ordinary_numbers(cells: Column) -> Floats | None:
+    """The cells as floats, if one call can tell. Any other spelling is left to `number_of`."""
+    if isinstance(cells, tuple):
+        return np.array(cells, np.float64) if set(map(type, cells)) <= {float, type(None)} else None
+    if isinstance(cells, np.ndarray):
+        return cells.astype(np.float64, copy=False)
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    with suppress(pa.ArrowInvalid):
+        return pc.if_else(matches(cells, MISSING), None, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return None
 
 
 def _likely_cause(cell: str) -> str | None:

@@ -36,6 +36,16 @@ class Lists:
         return cls(sizes, np.cumsum(sizes, dtype=np.int64), values)
 
     @classmethod
+    def in_column(cls, column: Column) -> Self:
+        """Those of a column of lists, whose values stay a column. An empty cell is an empty list."""
+        if isinstance(column, np.ndarray):
+            return cls.of(np.full(len(column), column.shape[1]), column.reshape(-1, *column.shape[2:]))
+        if isinstance(column, tuple):
+            lists = [() if cell is None else cell for cell in column]
+            return cls.of(np.array(list(map(len, lists))), as_plain_column(list(chain.from_iterable(lists))))
+        return cls.of(pc.list_value_length(column).fill_null(0).to_numpy(), plain(pc.list_flatten(column)))
+
+    @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls.of(np.concatenate([part.sizes for part in parts]), np.concatenate([part.values for part in parts]))
 
@@ -50,9 +60,10 @@ class Lists:
         found = self.values.take(self.ends[rows, None] - sizes + places, mode="clip")
         return np.where(places < sizes, found, fill).astype(self.values.dtype, copy=False)
 
-    def row_of(self, place: int) -> int:
-        """The row whose list holds `values[place]`."""
-        return int(np.searchsorted(self.ends, place, "right"))
+    @property
+    def rows(self) -> Ints:
+        """The row of each value."""
+        return np.arange(len(self.sizes)).repeat(self.sizes)
 
 
 def as_list_column(lists: Any, name: str, plain_cells: bool = False) -> Column:
@@ -71,18 +82,13 @@ def as_list_column(lists: Any, name: str, plain_cells: bool = False) -> Column:
 
 
 def cell_lists(batch: Batch, name: str) -> Lists:
-    """A column of lists, whose values stay a column. An empty cell is an empty list."""
+    """A column of lists, which may be written as text."""
     column = batch.columns[name]
-    if isinstance(column, np.ndarray) and column.ndim > 1:
-        return Lists.of(np.full(len(column), column.shape[1]), column.reshape(-1, *column.shape[2:]))
-    if isinstance(column, tuple):
-        if not all(cell is None or isinstance(cell, LISTS) for cell in column):  # lists written as text
-            return cell_lists(replace(batch, columns={name: as_column(column)}), name)
-        lists = [() if cell is None else cell for cell in column]
-        return Lists.of(np.array(list(map(len, lists))), as_plain_column(list(chain.from_iterable(lists))))
-    if not holds_lists(column):
-        column = _parsed(batch, name)
-    return Lists.of(pc.list_value_length(column).fill_null(0).to_numpy(), plain(pc.list_flatten(column)))
+    if isinstance(column, tuple) and not all(cell is None or isinstance(cell, LISTS) for cell in column):
+        column = as_column(column)  # lists written as text
+    if not (isinstance(column, tuple) or holds_lists(column)):
+        column = _parsed(replace(batch, columns={name: column}), name)
+    return Lists.in_column(column)
 
 
 def candidate_lists(batch: Batch, name: str, numbering: Numbering) -> Lists:
@@ -95,12 +101,12 @@ def candidate_lists(batch: Batch, name: str, numbering: Numbering) -> Lists:
 
     def refuse(place: int, problem: str) -> None:
         item = cell_text(cells.values, place)
-        batch.fail(name, cells.row_of(place), f"the candidate {item[:60]!r} {problem}")
+        batch.fail(name, cells.rows[place], f"the candidate {item[:60]!r} {problem}")
 
     numbers = numbering.numbers(cells.values)
     if (numbers < 0).any():
         refuse(int(numbers.argmin()), "is an unknown item. Give its features with --items, or take it off the list.")
-    keys = np.arange(len(batch), dtype=np.int64).repeat(cells.sizes) << 32 | numbers
+    keys = cells.rows << 32 | numbers
     ordered = np.sort(keys)
     if (is_repeat := ordered[1:] == ordered[:-1]).any():
         refuse(int((keys == ordered[is_repeat.argmax()]).argmax()), "is repeated. List each candidate once.")

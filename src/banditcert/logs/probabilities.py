@@ -51,7 +51,7 @@ class Offered:
         self._listed += len(lists.values)
         if self._listed > MAX_LISTED:
             raise InputError(f"{batch.source}: more than the limit of {MAX_LISTED:,} candidates in all.")
-        rows, is_chosen = np.arange(len(batch)).repeat(lists.sizes), lists.values == actions.repeat(lists.sizes)
+        rows, is_chosen = lists.rows, lists.values == actions.repeat(lists.sizes)
         is_no_candidate = np.bincount(rows[is_chosen], minlength=len(batch)) == 0
         batch.refuse(spec.action, is_no_candidate, f"is not among the row's candidates in {spec.candidates!r}.")
         if not spec.distribution:
@@ -70,7 +70,7 @@ def _numbers_of_candidates(batch: Batch, name: str, lists: Lists) -> Floats:
     cells = cell_lists(batch, name)
     if (differs := cells.sizes != lists.sizes).any():
         batch.fail(name, int(differs.argmax()), "it must have one probability for each of the row's candidates.")
-    owners = replace(batch, columns={})[np.arange(len(batch)).repeat(cells.sizes)]
+    owners = replace(batch, columns={})[cells.rows]
     return replace(owners, columns={name: cells.values}).numbers(name)
 
 

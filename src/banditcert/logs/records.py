@@ -167,10 +167,7 @@ def _first_spellings(texts: list[str], by_file: Iterable[set[int]]) -> list[str]
 def distinct_actions(batch: Batch, name: str) -> tuple[list[str], Ints]:
     """The ids that occur in a batch, and which of them each row has."""
     column = batch.columns[name]
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iu":
-        distinct, places = np.unique(column, return_inverse=True)
-        return list(map(str, distinct)), places
-    texts, codes = distinct_texts(batch.text(name))
+    texts, codes = distinct_texts(column if holds_numbers(column) else batch.text(name))
     return list(map(id_text if holds_numbers(column) else spelling, texts)), codes
 
 

@@ -12,6 +12,7 @@ import numpy as np
 NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|true|false)$"
 # Such as 1 234,5 or 1'234.5. Without the decimals, it could be a telephone number.
 GROUPED_NUMBER = "^[-+−]?\\d{1,3}([ \u00a0\u202f'’]\\d{3})+[.,]\\d+$"
+WRITTEN_VECTOR = r"^\[\s*[-+.\d][^\]]*\]$"
 MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|nat|null|\(null\)|\\n|none|undefined|--?|\?|\.[a-z]?)$"
 
 LISTS = (list, tuple, np.ndarray)

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from banditcert.core.errors import InputError
+from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import Column, as_column, as_plain_column, is_spark_vector, plain
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, MAX_NESTING
@@ -44,9 +45,9 @@ def with_flat_structs(table: Table, schema: Iterable[pa.Field]) -> Table:
 
     kinds = {field.name: field.type for field in schema}
     found = [keys for name in table.columns for keys in leaves(kinds.get(name, pa.null()), (name,))]
-    fields = {".".join(keys): keys for keys in found}
+    fields = {dotted(keys): keys for keys in found}
     nested = _parents(found)
-    return replace(table, columns=tuple(map(".".join, found)), read=read, nested=nested) if nested else table
+    return replace(table, columns=tuple(map(dotted, found)), read=read, nested=nested) if nested else table
 
 
 def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]], plain_cells: bool = False) -> Table:
@@ -61,7 +62,7 @@ def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]], 
             if top not in by_top:
                 by_top[top] = {}
             if isinstance(value, dict) and len(by_top[top]) <= MAX_FEATURES:
-                by_top[top].update(dict.fromkeys(_leaves(name, value, (top,))))
+                by_top[top].update(dict.fromkeys(keys for keys, _ in flattened(name, value, (top,))))
         if len(by_top) > MAX_COLUMNS:
             break  # the table refuses it
     found: list[Keys] = []
@@ -69,8 +70,8 @@ def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]], 
         # So many keys are data, such as ids, and not fields.
         found += inner if 0 < len(inner) <= MAX_FEATURES else [(top,)]
     nested = _parents(found)
-    columns = [dotted for dotted in map(_dotted, found) if dotted not in nested]  # a record may be null in some rows
-    fields = {_dotted(keys[:depth]): keys[:depth] for keys in found for depth in range(1, len(keys) + 1)}
+    columns = [each for each in map(dotted, found) if each not in nested]  # a record may be null in some rows
+    fields = {dotted(keys[:depth]): keys[:depth] for keys in found for depth in range(1, len(keys) + 1)}
 
     def read(wanted: Sequence[str], size: int) -> Iterator[tuple[int, dict[str, Column]]]:
         paths = [fields[column] for column in wanted]
@@ -81,14 +82,15 @@ def from_records(name: str, records: Callable[[], Iterable[Mapping[Any, Any]]], 
     return Table(name, tuple(columns), lambda *asked: numbered(name, read(*asked)), nested=nested)
 
 
-def _leaves(source: str, value: Any, keys: Keys) -> Iterator[Keys]:
+def flattened(source: str, value: Any, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    """Each value inside some nested dicts, after the keys that lead to it."""
     if len(keys) > MAX_NESTING:
         raise too_deep(source)
-    if not isinstance(value, dict) or is_spark_vector(value):
-        yield keys
+    if not isinstance(value, dict) or is_sparse(value) or is_spark_vector(value):
+        yield keys, value
         return
     for key, inner in value.items():
-        yield from _leaves(source, inner, (*keys, key))
+        yield from flattened(source, inner, (*keys, key))
 
 
 def _at(value: Any, keys: Keys) -> Any:
@@ -97,9 +99,9 @@ def _at(value: Any, keys: Keys) -> Any:
     return value
 
 
-def _dotted(keys: Keys) -> str:
+def dotted(keys: Keys) -> str:
     return ".".join(map(str, keys))
 
 
 def _parents(found: list[Keys]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_dotted(keys[:depth]) for keys in found for depth in range(1, len(keys))))
+    return tuple(dict.fromkeys(dotted(keys[:depth]) for keys in found for depth in range(1, len(keys))))

@@ -1,7 +1,7 @@
 """One context, in any form that a policy takes, as checked cells that share no memory with the caller's."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -14,14 +14,13 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import LARGEST
 from banditcert.logs.cells import as_column
-from banditcert.logs.limits import MAX_NESTING
+from banditcert.logs.readers.nesting import dotted, flattened
 from banditcert.logs.tables import MATRIX
-from banditcert.logs.values import number_of
+from banditcert.logs.values import WRITTEN_VECTOR, number_of
 
 # None if it is empty; a float; text; a list of texts, which are tokens; a vector; or one row of a sparse matrix.
 Cell = Any
 
-_WRITTEN_VECTOR = re.compile(r"\s*\[\s*[-+.\d][^\]]*\]\s*")
 _ONE_CONTEXT = "A context is one dict, one row of a DataFrame or one flat array"
 
 
@@ -40,7 +39,7 @@ def as_record(context: Any) -> dict[str, Any]:
     if is_sparse(context):  # before dicts, because one of SciPy's formats is a dict
         return {MATRIX: context}
     if isinstance(context, Mapping):
-        return dict(_fields(context, "", 1))
+        return {dotted(keys): value for keys, value in flattened("The context", dict(context))}
     try:
         vector = _real_numbers(context)
     except (TypeError, ValueError, OverflowError) as error:
@@ -86,19 +85,8 @@ def spelt_number(text: str) -> float | None:
     return None if number is None or abs(number) > LARGEST else number
 
 
-def _fields(record: Mapping[Any, Any], prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
-    """Nested records get dotted names, as in any table."""
-    if depth > MAX_NESTING:
-        raise InputError(f"The context is nested more deeply than the limit of {MAX_NESTING} levels.")
-    for key, value in record.items():
-        if isinstance(value, dict) and not is_sparse(value):
-            yield from _fields(value, f"{prefix}{key}.", depth + 1)
-        else:
-            yield f"{prefix}{key}", value
-
-
 def _text(value: str, name: str) -> Cell:
-    if _WRITTEN_VECTOR.fullmatch(value):  # a log's reader would take the whole column for vectors
+    if re.fullmatch(WRITTEN_VECTOR, value.strip()):  # a log's reader would take the whole column for vectors
         return _vector(value.strip()[1:-1].split(","), name)
     try:
         return value.encode().decode()
