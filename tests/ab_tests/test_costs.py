@@ -108,6 +108,7 @@ def test_a_bad_cost_or_cap_is_named(settings, named):
         bc.learn(read(table(300)), **settings)
 
 
+@pytest.mark.slow
 def test_the_commands_carry_costs_from_learn_to_evaluate(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for seed in range(2):
@@ -122,6 +123,7 @@ def test_the_commands_carry_costs_from_learn_to_evaluate(tmp_path, monkeypatch, 
     assert later["estimate"] == pytest.approx(learned["estimate"], abs=0.2)
 
 
+@pytest.mark.slow
 def test_the_report_leads_with_the_decision_and_folds_the_diagnostics_away():
     certificate = bc.learn(read(table(4000)), control="none", treat_at_most=0.3).certificate
     page = bc.report_page(certificate)

@@ -10,6 +10,7 @@ def rates(rows, lift, rng):
     return bc.Log(None, arm, rng.random(rows) < 0.1 + lift * arm, np.full(rows, 0.5))
 
 
+@pytest.mark.slow
 def test_the_planned_rows_certify_the_gain_about_four_times_in_five():
     rng, settings = np.random.default_rng(0), {"baseline": bc.Always(0)}
     found = bc.plan(rates(20_000, 0, rng), 0.05, **settings)

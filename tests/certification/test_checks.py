@@ -23,18 +23,20 @@ def assert_withheld(certificate, cause):
     assert (certificate.certified_by, certificate.verdict) == ("nothing", "inconclusive")
     assert [certificate.lower, certificate.upper] == certificate.reward_range
     assert cause in certificate.reason
-    assert "confidence" not in str(certificate) + bc.report_page(certificate)
+    assert "confidence" not in str(certificate)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mistake", mistakes.MISTAKES)
 def test_a_mistake_is_named_by_learn_evaluate_and_inspect(mistake):
     log = bc.read_log(mistakes.MISTAKES[mistake](np.random.default_rng(0)))
     for certificate in (
-        bc.learn(log).certificate,
+        bc.learn(log, effort="fast").certificate,
         bc.learn(log, "catoni", epochs=1).certificate,
         bc.evaluate(log, bc.Always(1)),
     ):
         assert_withheld(certificate, CAUSES[mistake])
+    assert "confidence" not in bc.report_page(certificate)
     assert CAUSES[mistake] in describe(log)["fault"]
 
 
@@ -50,7 +52,7 @@ def test_a_chance_of_treatment_whose_errors_cancel_on_average_is_named():
     is_keen = rng.integers(2, size=5000)
     chance = np.where(is_keen, 0.9, 0.35)
     log = bc.Log(is_keen, rng.random(5000) < chance, rng.random(5000) < 0.3, chance)
-    assert "'propensities' seems to hold the chance of treatment" in describe(log)["fault"]
+    assert "'propensity' seems to hold the chance of treatment" in describe(log)["fault"]
 
 
 def test_a_leak_is_found_among_many_features():

@@ -28,7 +28,7 @@ OLD, NEW = decided(customers(3000, 0), 0), decided(customers(1000, 1), 1)
 
 @pytest.fixture(scope="module", params=FEATURES)
 def policy(request):
-    return bc.learn(bc.read_log(OLD, features=FEATURES[request.param])).policy
+    return bc.learn(bc.read_log(OLD, features=FEATURES[request.param]), effort="fast").policy
 
 
 @pytest.mark.parametrize(
@@ -55,14 +55,14 @@ def test_a_log_that_has_grown_by_a_new_action_and_been_sorted(policy):
 
 
 def test_a_rolling_window_and_a_shuffled_log_are_certified_on_their_new_rows():
-    policy = bc.learn(bc.read_log(OLD)).policy
+    policy = bc.learn(bc.read_log(OLD), effort="fast").policy
     for table in (pd.concat([OLD[1000:], NEW]), pd.concat([OLD, NEW]).sample(frac=1, random_state=0)):
         certificate = bc.evaluate(bc.read_log(table), policy)
         assert (certificate.rows, certificate.logging_value) == (1000, pytest.approx(NEW.reward.mean()))
 
 
 def test_old_rows_whose_features_were_rounded_are_not_taken_for_new_ones():
-    policy = bc.learn(bc.read_log(OLD)).policy
+    policy = bc.learn(bc.read_log(OLD), effort="fast").policy
     certificate = bc.evaluate(bc.read_log(pd.concat([OLD, NEW]).round({"x": 3}).sort_values("x")), policy)
     assert certificate.certified_by == "nothing"
 
@@ -70,10 +70,11 @@ def test_old_rows_whose_features_were_rounded_are_not_taken_for_new_ones():
 def test_a_log_too_large_to_keep_is_told_apart_by_time(monkeypatch):
     monkeypatch.setattr(scan, "MOST_ROWS", 1500)
     log = pd.concat([OLD, NEW]).assign(day=np.arange(4000) // 100)
-    policy = bc.learn(bc.read_log(log[:3000], time="day")).policy
+    policy = bc.learn(bc.read_log(log[:3000], time="day"), effort="fast").policy
     assert bc.evaluate(bc.read_log(log[500:].sample(frac=1, random_state=0), time="day"), policy).rows == 1000
 
 
+@pytest.mark.slow
 def test_fresh_decisions_are_never_refused(policy):
     same_customers = customers(3000, 0)
     daily = pd.concat([decided(same_customers, day) for day in range(2, 12)])
@@ -89,13 +90,13 @@ def test_fresh_decisions_are_never_refused(policy):
 
 def test_fresh_decisions_of_a_greedy_logger_on_the_same_customers_are_not_refused():
     old, new = (decided(customers(3000, 0), seed, greed=0.97) for seed in range(2))
-    policy = bc.learn(bc.read_log(old)).policy
+    policy = bc.learn(bc.read_log(old), effort="fast").policy
     assert [bc.evaluate(bc.read_log(table), policy).certified_by for table in (old, new)] == ["nothing", "betting"]
 
 
 def test_a_baseline_cannot_be_judged_on_the_rows_that_trained_it():
-    baseline = bc.learn(bc.read_log(OLD)).policy
+    baseline = bc.learn(bc.read_log(OLD), effort="fast").policy
     assert "The baseline was learned" in bc.evaluate(bc.read_log(OLD), bc.Always(1), baseline=baseline).reason
-    assert bc.learn(bc.read_log(pd.concat([OLD, NEW])), baseline=baseline).certificate.rows == pytest.approx(
-        300, abs=40
-    )
+    assert bc.learn(
+        bc.read_log(pd.concat([OLD, NEW])), baseline=baseline, effort="fast"
+    ).certificate.rows == pytest.approx(300, abs=40)

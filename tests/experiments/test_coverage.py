@@ -88,7 +88,7 @@ def test_over_all_the_cases_limits_half_as_wide_would_not_hold():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["fixed actions", "candidates"])
+@pytest.mark.parametrize("name", WORLDS)
 def test_a_model_that_memorises_gets_true_limits_but_would_not_on_its_training_rows(name, monkeypatch):
     def claims():
         results = (learned(WORLDS[name], stream(log, name), model=DecisionTreeRegressor()) for log in range(8))

@@ -1,6 +1,8 @@
 import json
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -53,8 +55,11 @@ class Shell:
         table.to_csv(name, index=False) if isinstance(table, pd.DataFrame) else Path(name).write_bytes(table)
         return name
 
-    def learn(self, table, *flags, name="log.csv"):
-        self.run("learn", self.write(table, name), "--out", "policy", *flags)
+    def learn(self, table, *flags, name="log.csv", with_report=False):
+        """Most tests are about reading. So this takes the fast effort unless a method is named, and draws no page."""
+        effort = [] if "--method" in flags else ["--effort", "fast"]
+        with nullcontext() if with_report else patch("banditcert.report_page", return_value=""):
+            self.run("learn", self.write(table, name), "--out", "policy", *effort, *flags)
         return json.loads(Path("policy/certificate.json").read_text())
 
     def refusal(self, table, *flags, name="log.csv"):

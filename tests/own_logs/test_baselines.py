@@ -54,7 +54,7 @@ def test_a_log_of_arrays_gives_arrays_to_a_function_or_classifier(table):
 
 
 def test_each_baseline_is_named_and_its_gain_is_covered(table, shop):
-    other = bc.learn(bc.read_log(shop().assign(action=lambda log: NAMES[log.action])), floor=0.5).policy
+    other = bc.learn(bc.read_log(shop().assign(action=lambda log: NAMES[log.action])), floor=0.5, effort="fast").policy
     log = bc.read_log(table.assign(old=1.0 * (table.action == "video")), ignore=["old"])
     baselines = [
         ("logger", "logger", 0.44),
@@ -81,16 +81,16 @@ def test_what_two_policies_share_adds_no_noise(table):
     assert found.improvement_upper - found.improvement_lower < (found.upper - found.lower) / 2
 
 
-@pytest.mark.parametrize("method", ["auto", "log-smoothing"])
-def test_learn_says_whether_personalising_pays(table, method):
-    personal = bc.learn(bc.read_log(table), method, baseline="best-action").certificate
+@pytest.mark.parametrize("settings", [{"effort": "fast"}, {"method": "log-smoothing"}])
+def test_learn_says_whether_personalising_pays(table, settings):
+    personal = bc.learn(bc.read_log(table), baseline="best-action", **settings).certificate
     assert (personal.verdict, personal.certified_by) == ("better", "betting")
-    assert not any("single action" in note for note in bc.learn(bc.read_log(table), method).certificate.notes)
+    assert not any("single action" in note for note in bc.learn(bc.read_log(table), **settings).certificate.notes)
 
     reward = np.random.default_rng(0).random(len(table)) < np.where(table.action == "video", 0.7, 0.3)
     log = bc.read_log(table.assign(reward=reward))
-    assert any("'video', the best single action" in note for note in bc.learn(log, method).certificate.notes)
-    impersonal = bc.learn(log, method, baseline="best-action").certificate
+    assert any("'video', the best single action" in note for note in bc.learn(log, **settings).certificate.notes)
+    impersonal = bc.learn(log, baseline="best-action", **settings).certificate
     assert (impersonal.baseline, impersonal.verdict == "better") == ("best-action (always video)", False)
 
 
@@ -136,6 +136,7 @@ def test_values_of_repeat_users_are_per_decision():
     assert (found.groups, 0.55 < found.lower < 0.65 < found.upper < 0.72) == (2000, True)
 
 
+@pytest.mark.slow
 def test_a_limit_depends_on_the_seed_and_not_on_threads(table):
     found = []
     for threads, seed in ((1, 0), (2, 0), (1, 1)):
@@ -162,9 +163,10 @@ def test_a_policy_that_does_not_fit_is_named(table, settings, named):
         bc.evaluate(bc.read_log(table), **settings)
 
 
+@pytest.mark.slow
 def test_the_commands_take_each_baseline_and_rank_policies(shell, shop):
     assert shell.learn(shop(), "--baseline", "best-action")["baseline"].startswith("best-action")
-    shell.run("learn", "log.csv", "--out", "timid", "--floor", 0.8, "--baseline-action", 2)
+    shell.run("learn", "log.csv", "--out", "timid", "--floor", 0.8, "--baseline-action", 2, "--effort", "fast")
     assert bc.load_policy("timid").certificate.baseline == "always 2"
 
     fresh = shop(seed=1)
@@ -180,5 +182,5 @@ def test_the_commands_take_each_baseline_and_rank_policies(shell, shop):
 
 
 def test_learn_and_its_report_list_the_features_used(shell, shop):
-    assert "Features:        x, city" in shell.run("learn", shell.write(shop()), "--out", "policy")
+    assert "Features:        x, city" in shell.run("learn", shell.write(shop()), "--out", "policy", "--effort", "fast")
     assert "x, city" in Path("policy/report.html").read_text()

@@ -10,6 +10,7 @@ from banditcert.features.encoding import Encoding
 from banditcert.logs.readers.objects import as_table
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "column",
     [

@@ -8,7 +8,7 @@ from banditcert.logs import limits
 
 @pytest.fixture(scope="module")
 def policy(shop):
-    return bc.learn(bc.read_log(shop())).policy
+    return bc.learn(bc.read_log(shop()), effort="fast").policy
 
 
 def best(log):
@@ -61,6 +61,7 @@ def test_repeat_users_count_once(shop):
     assert "--group" in bc.evaluate(bc.read_log(repeated), "target").reason
 
 
+@pytest.mark.slow
 def test_the_rows_asked_for_are_about_enough(shop):
     def judged(rows, seed):
         log = shop(rows, seed).assign(target=lambda log: 0.1 * best(log) + 0.9 * log.propensity)

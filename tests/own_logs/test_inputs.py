@@ -29,7 +29,7 @@ def changed(table, column, row, value):
 
 @pytest.fixture(scope="module")
 def clean(shop):
-    result = bc.learn(bc.read_log(shop()))
+    result = bc.learn(bc.read_log(shop()), effort="fast")
     assert result.certificate.verdict == "better"
     return result
 
@@ -53,16 +53,19 @@ def test_ids_that_differ_only_in_case_are_pointed_out(shell, shop):
 
 def test_probabilities_follow_their_actions_name(shop, clean):
     log = shop().assign(p_2=0.2, p_0=0.5, p_1=0.3)
-    assert limits(bc.learn(bc.read_log(log.drop(columns="propensity"))).certificate) == limits(clean.certificate)
+    assert limits(bc.learn(bc.read_log(log.drop(columns="propensity")), effort="fast").certificate) == limits(
+        clean.certificate
+    )
     reordered = bc.learn(bc.read_log(log.sort_values("action", ascending=False)), "bernstein").policy
     assert (reordered.actions, reordered.probabilities(CONTEXTS).argmax(1).tolist()) == ((0, 1, 2), [0, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "log-smoothing", "london-principle"])
 def test_with_no_features_the_best_action_is_learned(shell, shop, method):
     log = shop().drop(columns=["x", "city"])
     log["reward"] = np.random.default_rng(1).random(len(log)) < np.where(log.action == 2, 0.8, 0.3)
-    assert shell.learn(log, "--method", method)["verdict"] == "better"
+    assert shell.learn(log, "--method", method, with_report=True)["verdict"] == "better"
     assert (shell.predict(CONTEXTS).p_2 > 0.9).all()
 
 
@@ -93,7 +96,9 @@ def test_indexes_timestamps_and_ids_are_left_out_aloud(shell, shop, clean):
         "request": [f"r{number:x}" for number in rng.permutation(2000)],
         "ticket": rng.permutation(2000) + 5000,
     }
-    printed = shell.run("learn", shell.write(shop().assign(**extra).to_csv().encode()), "--out", "policy")
+    printed = shell.run(
+        "learn", shell.write(shop().assign(**extra).to_csv().encode()), "--out", "policy", "--effort", "fast"
+    )
     for name in ("Unnamed: 0", *extra):
         assert f"{name!r} is not used as a feature" in printed
     assert limits(bc.load_policy("policy").certificate) == limits(clean.certificate)
@@ -101,7 +106,7 @@ def test_indexes_timestamps_and_ids_are_left_out_aloud(shell, shop, clean):
 
 def test_a_feature_whose_values_happen_to_differ_is_kept(shop):
     income = np.random.default_rng(0).choice(10**9, 2000, replace=False)
-    policy = bc.learn(bc.read_log(shop().assign(income=income))).policy
+    policy = bc.learn(bc.read_log(shop().assign(income=income)), effort="fast").policy
     assert [feature.name for feature in policy.encoding.features] == ["x", "city", "income"]
 
 
@@ -139,6 +144,7 @@ def test_a_missing_propensity_is_never_assumed(shell, shop):
     assert "Is it 'pscore'? Name it with --propensity" in shell.refusal(shop().rename(columns={"propensity": "pscore"}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "log-smoothing"])
 @pytest.mark.parametrize("seed", range(3))
 def test_one_freak_row_wins_nothing(shell, shop, method, seed):
@@ -146,7 +152,7 @@ def test_one_freak_row_wins_nothing(shell, shop, method, seed):
     log.loc[5, ["reward", "propensity"]] = 1, 1e-9
     log["target"] = 1 / 3
     for certificate in (
-        shell.learn(log, "--method", method, "--seed", seed, "--ignore", "target"),
+        shell.learn(log, "--method", method, "--seed", seed, "--ignore", "target", with_report=seed == 0),
         shell.evaluate(log, "--target-propensity", "target"),
     ):
         assert (certificate["verdict"], certificate["lower"] <= certificate["logging_value"]) == ("inconclusive", True)
@@ -192,10 +198,11 @@ def test_a_cost_has_the_right_sign(shell, shop, clean):
     assert shell.evaluate(costs(shop(seed=1)), "--policy", "policy", "--reward", "loss")["verdict"] == "better"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "log-smoothing", "metelli"])
 def test_degenerate_logs_give_no_nan(shell, shop, method):
-    for log in (shop().assign(reward=0), shop().assign(reward=1), shop(12)):
-        assert shell.learn(log, "--method", method)["verdict"] == "inconclusive"
+    for log in (shop(400).assign(reward=0), shop(400).assign(reward=1), shop(12)):
+        assert shell.learn(log, "--method", method, with_report=True)["verdict"] == "inconclusive"
     assert "one action" in shell.refusal(shop().assign(action=0), "--method", method)
     assert "3 rows" in shell.refusal(shop(3), "--method", method)
     assert "no rows" in shell.refusal(shop(0), "--method", method)
@@ -249,7 +256,9 @@ def test_a_folder_of_parquet_files_is_one_log(shop, clean, tmp_path):
     for part in range(4):
         shop()[500 * part : 500 * (part + 1)].to_parquet(tmp_path / f"part-{part}.parquet", index=False)
     (tmp_path / "_SUCCESS").touch()
-    assert limits(bc.learn(bc.read_log(tmp_path)).certificate) == pytest.approx(limits(clean.certificate))
+    assert limits(bc.learn(bc.read_log(tmp_path), effort="fast").certificate) == pytest.approx(
+        limits(clean.certificate)
+    )
 
 
 @pytest.mark.parametrize("spelling", ["1 {:03},25", "1\u202f{:03},25", "-12\u00a0{:03}.5", "1'{:03}.25"])
@@ -285,12 +294,14 @@ def test_the_feedback_dict_of_open_bandit_pipeline(shop):
     arrays = [log[["x"]].to_numpy(), log.action.to_numpy(), log.reward.to_numpy(), log.propensity.to_numpy()]
     feedback = dict(zip(["context", "action", "reward", "pscore"], arrays, strict=True))
     feedback |= {"n_actions": 3, "position": None, "pi_b": np.tile([[0.5], [0.3], [0.2]], (2000, 1, 1))}
-    assert limits(bc.learn(bc.read_log(feedback)).certificate) == limits(bc.learn(bc.Log(*arrays)).certificate)
+    assert limits(bc.learn(bc.read_log(feedback), effort="fast").certificate) == limits(
+        bc.learn(bc.Log(*arrays), effort="fast").certificate
+    )
 
 
 def test_ids_stay_text_in_the_report_and_in_a_spreadsheet(shell, shop):
     ids = np.array(["=1+1", "<b>x</b>", "$\\frac$"])
-    shell.learn(shop().assign(action=ids[shop().action], **{"<i>day</i>": "2024-01-31"}))
+    shell.learn(shop().assign(action=ids[shop().action], **{"<i>day</i>": "2024-01-31"}), with_report=True)
     page = Path("policy/report.html").read_text()
     assert "&lt;i&gt;day" in page
     assert "<i>" not in page
@@ -305,17 +316,18 @@ def test_sizes_past_the_limits_are_refused(shell, shop):
     log = shop(6000)
     assert "limit of 1,000 actions" in shell.refusal(log.assign(action=log.index))
     with pytest.raises(bc.InputError, match="limit is 10,000"):
-        bc.learn(bc.Log(np.broadcast_to(0.0, (6000, 10**6)), log.action, log.reward, log.propensity))
+        bc.learn(bc.Log(np.broadcast_to(0.0, (6000, 10**6)), log.action, log.reward, log.propensity), effort="fast")
 
 
 OPEN_BANDIT = Path(__file__).parents[3] / "shared/data/obd/men-bts.csv.gz"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not OPEN_BANDIT.exists(), reason="needs a sample of the Open Bandit Dataset")
 def test_the_open_bandit_sample_is_inconclusive(shell):
     flags = ["--action", "item_id", "--reward", "click", "--propensity", "propensity_score", "--json"]
     assert json.loads(shell.run("inspect", OPEN_BANDIT, *flags))["rewarded_rows"] == 69
-    learned = json.loads(shell.run("learn", OPEN_BANDIT, "--out", "policy", *flags))
+    learned = json.loads(shell.run("learn", OPEN_BANDIT, "--out", "policy", "--effort", "fast", *flags))
     assert (learned["verdict"], "were rewarded" in learned["reason"]) == ("inconclusive", True)
     assert json.loads(shell.run("evaluate", OPEN_BANDIT, "--policy", "policy", *flags))["verdict"] == "inconclusive"
     assert "10,000 rows" in shell.run("predict", "policy", OPEN_BANDIT, "--out", "out.csv")

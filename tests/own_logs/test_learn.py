@@ -42,7 +42,7 @@ def test_a_given_prior_certifies_the_whole_log_and_the_floor_is_paid_for(shop):
 
 def test_the_held_out_certificate_is_that_of_the_shipped_policy(shop):
     log = shop().assign(day=range(2000))
-    result = bc.learn(bc.read_log(log, time="day"), floor=0.3)
+    result = bc.learn(bc.read_log(log, time="day"), floor=0.3, effort="fast")
     late = log[1400:].reset_index()
     shipped = result.policy.probabilities(late)[late.index, late.action]
     assert shipped.min() == pytest.approx(0.1)
@@ -50,6 +50,7 @@ def test_the_held_out_certificate_is_that_of_the_shipped_policy(shop):
     assert result.certificate.lower < true_value(result.policy, shop) < result.certificate.upper < 0.78
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "catoni"])
 def test_held_out_rows_do_not_touch_the_policy(shop, method):
     log = shop().assign(day=range(2000))

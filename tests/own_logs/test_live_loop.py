@@ -14,6 +14,7 @@ from tests.helpers import manual
 SHARES = {"p_0": 0.5, "p_1": 0.3, "p_2": 0.2}
 
 
+@pytest.mark.slow
 def test_the_manuals_loop_runs(shell):
     manual.follow("docs/live-loop.md")
     candidate = bc.load_policy("candidate")
@@ -210,6 +211,7 @@ def test_with_json_an_error_is_json_too(shell, capsys):
     assert "--out" in json.loads(capsys.readouterr().out)["error"]
 
 
+@pytest.mark.slow
 def test_the_history_has_the_limits_that_earlier_looks_gave(shop):
     log = shop(6000).assign(time=np.arange(6000)[::-1])
 

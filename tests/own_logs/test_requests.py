@@ -117,6 +117,7 @@ def requests(count):
     return [{name: cells[rng.integers(len(cells))] for name, cells in CELLS.items()} for _ in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["dense", "sparse"])
 def test_a_request_means_what_it_would_in_a_table(name, request):
     policy, records = request.getfixturevalue(name), requests(150)
@@ -184,6 +185,7 @@ def server(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_every_kind_of_policy_is_served_with_numpy_alone(server, tmp_path, dense, sparse, with_items):
     for library in ("numpy", "lazy-loader"):
         for top in {file.parts[0] for file in files(library)} - {".."}:
@@ -230,6 +232,7 @@ except bc.InputError as error:
         assert propensities == pytest.approx(expected[1], rel=1e-9)
 
 
+@pytest.mark.slow
 def test_a_gaussian_policy_scores_a_table_where_no_cache_can_be_written(server):
     folder = HERE.parent / "stored/policies/version_1"
     code = f"""

@@ -106,6 +106,7 @@ def test_predict_draws_afresh_unless_it_has_a_seed(shell, shop):
     assert (drawn("--seed", 0) == drawn("--seed", 0)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", [["inspect", SAVED / "log.csv"], ["--help"]])
 def test_a_closed_pipe_ends_quietly(words):
     reader, writer = os.pipe()

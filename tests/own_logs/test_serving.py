@@ -18,6 +18,7 @@ SAVED = Path(__file__).parents[1] / "stored/policies/version_1"
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"method": "catoni"}, {"method": "catoni", "policy": "mixed-logit"}])
 def test_a_new_process_gets_the_same_probabilities_without_torch(shop, tmp_path, settings):
     policy = bc.learn(bc.read_log(shop()), **settings).policy
@@ -32,7 +33,7 @@ def test_a_new_process_gets_the_same_probabilities_without_torch(shop, tmp_path,
 
 
 def test_actions_are_drawn_with_the_propensities_returned(shop):
-    policy = bc.learn(bc.read_log(shop()), floor=0.3).policy
+    policy = bc.learn(bc.read_log(shop()), floor=0.3, effort="fast").policy
     actions, propensities = policy.act(shop(20_000).assign(x=2.0), seed=0)
     assert np.bincount(actions) / 20_000 == pytest.approx([0.1, 0.8, 0.1], abs=0.01)
     assert propensities == pytest.approx(np.array([0.1, 0.8, 0.1])[actions])
@@ -118,6 +119,7 @@ def test_the_version_is_the_one_to_cite():
     assert f"\nversion: {printed.split()[1]}\n" in (ROOT / "CITATION.cff").read_text()
 
 
+@pytest.mark.slow
 def test_the_manuals_examples_run(shell):
     manual.follow("README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md")
     assert bc.load_policy("policy").certificate.verdict == "better"

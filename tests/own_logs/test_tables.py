@@ -204,7 +204,7 @@ def test_predictions_keep_booleans_and_floats(shell, shop, ids, out):
 )
 def test_labels_of_any_type_are_served_from_text(shop, labels):
     frame = shop().assign(x=lambda log: labels(log.x))
-    policy = bc.learn(bc.read_log(frame, categorical=["x"])).policy
+    policy = bc.learn(bc.read_log(frame, categorical=["x"]), effort="fast").policy
     frame[:40].to_csv("contexts.csv", index=False, na_rep="NA")
     assert set(policy.probabilities(frame[:40]).argmax(1)) == {0, 1}
     assert (policy.probabilities("contexts.csv") == policy.probabilities(frame[:40])).all()
@@ -212,7 +212,7 @@ def test_labels_of_any_type_are_served_from_text(shop, labels):
 
 def test_one_context_in_any_form(shop):
     frame = shop().assign(x=lambda log: [[x, -x] for x in log.x])
-    policy = bc.learn(bc.read_log(frame)).policy
+    policy = bc.learn(bc.read_log(frame), effort="fast").policy
     expected = policy.probabilities(frame[:2])
     for one in (frame.iloc[0], next(frame.itertuples()), frame.iloc[0].to_dict()):
         assert policy.probabilities(one) == pytest.approx(expected[:1])
@@ -223,7 +223,7 @@ def test_a_flat_array_is_one_context_unless_the_policy_has_one_feature(shop):
     frame = shop()
     for width, rows in ((2, 1), (1, 2)):
         contexts = np.column_stack([frame.x, frame.x**2])[:, :width]
-        policy = bc.learn(bc.Log(contexts, frame.action, frame.reward, frame.propensity)).policy
+        policy = bc.learn(bc.Log(contexts, frame.action, frame.reward, frame.propensity), effort="fast").policy
         for flat in ([-1, 1], np.array([-1, 1]), pd.Series([-1, 1]), pd.Series([-1, 1], ["a", "b"])):
             assert policy.probabilities(flat) == pytest.approx(policy.probabilities(np.reshape([-1, 1], (rows, -1))))
 
@@ -269,7 +269,7 @@ def test_a_format_that_is_not_read_is_named(shell, name, kind):
 
 def test_format_stands_in_for_a_suffix(shell, shop):
     assert "--format" in shell.refusal(shop().to_parquet(), name="export")
-    shell.run("learn", "export", "--format", "parquet", "--out", "policy")
+    shell.run("learn", "export", "--format", "parquet", "--out", "policy", "--effort", "fast")
     assert "2,000 rows" in shell.run("predict", "policy", "export", "--format", "parquet", "--out", "out.csv")
     saved(shop(100), "days/1.csv"), saved(shop(50), "days/2.csv")
     assert len(bc.read_log("days", format="csv")) == 150
