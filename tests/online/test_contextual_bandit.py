@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 
 import banditcert as bc
+from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.online import ContextualBandit, load, tickets
 from banditcert.online.contextual import model
@@ -41,7 +42,7 @@ def test_inverse_gap_weighting_matches_a_worked_example():
     rule = InverseGap(greed=5)  # with four candidates, γ is 10
     np.testing.assert_allclose(rule.probabilities(np.array([[0.9, 0.8, 0.3, 0.9]])), [[0.35, 1 / 5, 1 / 10, 0.35]])
     padded = InverseGap(greed=5, floor=0.2).probabilities(
-        np.array([[0.9, 0.8, 0.3, 0.9, 5]]), np.array([[4, 0, 2, 1, -1]])
+        np.array([[0.9, 0.8, 0.3, 0.9, 5]]), Candidates(5, np.array([[4, 0, 2, 1, -1]]))
     )
     np.testing.assert_allclose(padded, [[0.33, 0.21, 0.13, 0.33, 0]])
 
@@ -168,9 +169,9 @@ def test_sparse_features_are_scored_as_rewards():
     for round_ in range(130):
         ticket = bandit.draw({"tags": [f"side{round_ % 2}", *(f"t{tag}" for tag in rng.integers(300, size=12))]})
         bandit.settle(ticket.id, ticket.action == round_ % 2)
-    assert bandit._model.encoding.is_sparse
+    assert bandit._model.player.encoding.is_sparse
     # Rewards differ by at most 1, which logits need not.
-    assert 1 / (2 + bandit._model.rule.greed * 2**0.5) < bandit.probabilities({"tags": ["side1"]})[0] < 0.3
+    assert 1 / (2 + bandit._model.player.rule.greed * 2**0.5) < bandit.probabilities({"tags": ["side1"]})[0] < 0.3
 
 
 def test_a_label_among_many_numerals_does_not_stop_a_fit():
