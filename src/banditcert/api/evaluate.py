@@ -135,7 +135,9 @@ def _certificate(log: Log, policy: Any, terms: Terms, columns: list[str]) -> Cer
     is_saved = isinstance(policy, Policy)
     source = EncodedLog(log, encoding_for(log, [policy, terms.baseline, *([] if is_saved else columns)]))
     target = as_target(policy, source)
-    examination = Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows, policy)
+    scan = Scan.of(source, stream(terms.seed, "scan"))
+    examination = Examination.of(scan, terms, rows, spare_rows, policy=policy, baseline=terms.baseline)
+    del scan  # before the pass takes its memory
     if is_saved:
         return replace(examination.certificate(target, policy.certificate.method, []), **_description(policy))
     return examination.certificate(target, "given", _notes_on_given(policy, target))

@@ -58,15 +58,15 @@ class Examination:
     vetted: Vetted
 
     @classmethod
-    def of(cls, scan: Scan, terms: Terms, rows: Ints, spare_rows: Ints | None, policy: Any = None) -> Self:
-        """`rows` are to certify, but for those that the baseline or a saved `policy` was learned from.
+    def of(cls, scan: Scan, terms: Terms, rows: Ints, spare_rows: Ints | None, **policies: Any) -> Self:
+        """`rows` are to certify, but for those that a saved one of the `policies` was learned from.
 
         `spare_rows` may choose the baseline. The checks see the rewards as they were logged.
         """
         gross = scan.source.log
         source = EncodedLog(terms.costs.net(gross), scan.source.encoding)
         baseline = Baseline.resolved(terms.baseline, source, spare_rows)
-        vetted = vet(scan, rows, {"policy": policy, "baseline": terms.baseline}, terms.seed)
+        vetted = vet(scan, rows, policies, terms.seed)
         return cls(gross, source, terms, baseline, vetted)
 
     def comparison(self, target: Target) -> Comparison:

@@ -140,7 +140,8 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     training = _training_data(log_of_rows(log, early), method, learner, terms.costs, floor, rng)
 
     scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))
-    examination, fingerprint = Examination.of(scan, terms, certified, early), fingerprint_of(scan)
+    examination = Examination.of(scan, terms, certified, early, baseline=terms.baseline)
+    fingerprint = fingerprint_of(scan)
     del scan  # before the fit takes its memory
 
     if bound_share:

@@ -9,12 +9,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from banditcert.api.baselines import Baseline
-from banditcert.api.examination import Terms
+from banditcert.api.examination import Examination, Terms
 from banditcert.api.policies import Always, as_target, name_of
 from banditcert.api.saved import with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
-from banditcert.certification.certify import Bets, Comparison
-from banditcert.certification.checks.faults import find_fault
+from banditcert.certification.certify import Bets
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import BETTER
 from banditcert.certification.intervals.outcomes import Outcomes
@@ -124,15 +123,15 @@ def plan(
 
 def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
     """The names of the policy and the baseline, and what a certificate of the gain would bet on."""
-    rows, encoding = np.arange(len(log)), encoding_for(log, [policy, terms.baseline])
+    rows, source = np.arange(len(log)), EncodedLog(log, encoding_for(log, [policy, terms.baseline]))
     # Only the noise is used, so rows that trained the policy or the baseline will do.
-    if fault := find_fault(Scan.of(EncodedLog(log, encoding), stream(0, "scan")), stream(0, "checks")):
+    examination = Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows=rows)
+    if fault := examination.vetted.fault:
         raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
-    source = EncodedLog(terms.costs.net(log), encoding)
-    baseline = Baseline.resolved(terms.baseline, source, rows)
-    policy = _best_other_action(source.log, baseline) if policy is None else policy
-    comparison = Comparison(source, log.support, as_target(policy, source), baseline.target)
-    bets = Bets(comparison, rows, Schedule.of(len(log), rows, 0, users=log.records.groups), [BETTER])
+    baseline = examination.baseline
+    policy = _best_other_action(examination.source.log, baseline) if policy is None else policy
+    schedule = Schedule.of(len(log), rows, terms.seed, users=log.records.groups)
+    bets = Bets(examination.comparison(as_target(policy, source)), rows, schedule, [BETTER])
     return name_of(policy) if isinstance(policy, Always) else "the one given", baseline.name, bets.outcomes(BETTER)[1]
 
 

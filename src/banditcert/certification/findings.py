@@ -93,10 +93,8 @@ class Findings:
     def by_bound(cls, log: Log, comparison: Comparison, rows: Ints, posterior: Posterior, fault: str | None) -> Self:
         """Judge a policy that was trained on the sorted `rows`, by the bound that it was trained on."""
         assert comparison.policy.player is not None
-        weights, bound = (
-            Weights(len(rows), len(log.action_ids)),
-            BoundEvidence(posterior, comparison.policy.player.floor),
-        )
+        weights = Weights(len(rows), len(log.action_ids))
+        bound = BoundEvidence(posterior, comparison.policy.player.floor)
         estimates = Estimates(has_known_support=False)
         comparison.gather(rows, [weights, bound, estimates])
         return cls(

@@ -40,25 +40,14 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     estimate = min(max(estimates.value(estimates.policy), limits.lower), limits.upper)
 
     verdict, problems = _verdict(limits), log_warnings(log)
-    reason = more_rows = None
-    if verdict == "inconclusive":
-        reason = fault or _obstacle(weights, problems, is_too_thin)
-        if reason is None:
-            reason, more_rows = (
-                _imprecision(findings),
-                _more_rows(len(log), estimate - baseline, limits, findings.delta),
-            )
+    reason = (fault or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
+    more_rows = None
+    if verdict == "inconclusive" and reason is None:
+        reason = _imprecision(findings)
+        more_rows = _more_rows(len(log), estimate - baseline, limits, findings.delta)
     shares = _with_values(_shares(log, weights, policy.action_ids), log)
-    warnings = [
-        *filter(None, [fault]),
-        *problems,
-        *caveats.coverage_warnings(log, weights, shares),
-        *spelling_warnings(log),
-    ]
-    notes = [
-        *log.notes,
-        *([] if fault else caveats.notes(log, findings, baseline_name, estimate, shares)),
-    ]
+    coverage = caveats.coverage_warnings(log, weights, shares)
+    notes = [] if fault else caveats.notes(log, findings, baseline_name, estimate, shares)
     by_estimator = weights.estimates
     if estimates.policy.doubly_robust is not None:
         by_estimator["doubly-robust"] = estimates.policy.doubly_robust
@@ -101,8 +90,8 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         actions=shares,
         features=feature_names(policy.player) if policy.player else [],
         assumptions=caveats.assumptions(log, findings, isinstance(policy, RestrictedTarget)),
-        warnings=warnings,
-        notes=notes,
+        warnings=[*filter(None, [fault]), *problems, *coverage, *spelling_warnings(log)],
+        notes=[*log.notes, *notes],
         reward_name=log.spec.reward,
         **findings.facts,
     )
@@ -142,21 +131,17 @@ def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[
     if weights.played is not None:
         for action, mass in zip(action_ids, weights.played.tolist(), strict=True):
             shares.setdefault(id_text(action), {"action": action, "logger": 0.0})["policy"] = mass / weights.rows
-    return (
-        heapq.nlargest(MAX_ACTIONS, shares.values(), key=itemgetter("logger"))
-        if log.catalogue
-        else list(shares.values())
-    )
+    if log.catalogue is None:
+        return list(shares.values())
+    return heapq.nlargest(MAX_ACTIONS, shares.values(), key=itemgetter("logger"))
 
 
 def _with_values(shares: list[dict[str, Any]], log: Log) -> list[dict[str, Any]]:
     """Add what always playing each action would earn, with its standard error, where the whole log can tell."""
     if log.records.lists is not None or len(log.action_ids) > MAX_ACTIONS:
         return shares
-    singles, span = (
-        SingleActions.of(log, np.arange(0, len(log), len(log) // _MOST_VALUE_ROWS + 1)),
-        np.ptp(log.reward_range),
-    )
+    singles = SingleActions.of(log, np.arange(0, len(log), len(log) // _MOST_VALUE_ROWS + 1))
+    span = np.ptp(log.reward_range)
     found = {
         id_text(action): {"value": log.in_own_units(value), "error": float(span * error)}
         for action, value, error in zip(log.action_ids, singles.values.tolist(), singles.errors, strict=True)

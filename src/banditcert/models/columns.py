@@ -26,8 +26,8 @@ class Columns:
     @classmethod
     def of(cls, encoding: Encoding) -> Self:
         numbers: list[int] = []
-        flags, starts, sizes, start = [], [], [], 0
-        for feature in encoding.features:
+        flags, starts, sizes = [], [], []
+        for feature, start, _ in encoding.layout:
             stop = start + feature.size + feature.flags_missing
             if feature.kind == "category" and feature.size:
                 starts.append(start)
@@ -38,7 +38,6 @@ class Columns:
             else:  # a vector's one flag does not say which number is missing, so it is a column of its own
                 numbers.extend(range(start, stop))
                 flags.extend([-1] * (stop - start))
-            start = stop
         return cls(*(np.array(each, np.int64) for each in (numbers, flags, starts, sizes)))
 
     @classmethod

@@ -139,10 +139,8 @@ def _propensity_column(log: Log) -> str:
 
 
 def _source_of(encoding: Encoding, column: int) -> str:
-    ends = np.cumsum([feature.size + feature.flags_missing for feature in encoding.features])
-    place = int(np.searchsorted(ends, column, "right"))
-    feature = encoding.features[place]
+    feature, start, _ = next(each for each in reversed(encoding.layout) if each[1] <= column)
     if feature.kind != "sparse":
         return f"The column {feature.name!r}"
-    index = encoding.indices[feature.name][column - (ends[place] - feature.size)]
+    index = encoding.indices[feature.name][column - start]
     return f"The index {index} of the column {feature.name!r}"
