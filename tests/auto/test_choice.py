@@ -143,6 +143,7 @@ def test_the_simplest_candidate_within_noise_wins(leads, winner):
     assert simplest_within_noise(noise - np.array(leads)[:, None]) == winner
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("effort", ["fast", "default"])
 def test_pure_noise_leaves_one_action(effort):
     rng = np.random.default_rng(0)

@@ -45,6 +45,7 @@ def sectors(share_with_no_or_two_right, rng, rows=10_000, count=16):
     return logged(contexts, actions, rewards[np.arange(rows), actions], 1 / count, count)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "link"), [(0, "softmax"), (0.5, "sigmoid")])
 def test_validation_finds_the_link_that_suits_how_many_actions_are_right(share, link):
     rng = np.random.default_rng(0)

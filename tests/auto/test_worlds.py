@@ -28,6 +28,7 @@ def test_auto_finds_what_no_plain_model_can():
     assert (certificate.verdict, share > 0.85) == ("better", True)
 
 
+@pytest.mark.slow
 def test_auto_with_rare_rewards():
     certificate, share = in_world(lambda x: expit(0.8 * x[:, 1:] - 4.2), 30_000)
     assert (certificate.logging_value, certificate.verdict) == (pytest.approx(0.02, abs=0.004), "better")
@@ -40,5 +41,6 @@ def test_auto_with_continuous_rewards():
     assert share > 0.95
 
 
+@pytest.mark.slow
 def test_auto_where_contexts_do_not_matter():
     assert in_world(lambda x: np.tile([0.4, 0.55, 0.45], (len(x), 1)), 6000)[1] > 0.9

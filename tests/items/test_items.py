@@ -64,6 +64,7 @@ def test_items_are_scored_by_their_features_and_the_certificate_holds(result, fr
     assert "<h2>" in bc.report_page(certificate)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Ridge(), LogisticRegression(), DecisionTreeRegressor(max_depth=4)], ids=str)
 def test_a_model_of_the_users_suits_items_to_contexts_and_a_linear_one_is_saved(log, fresh, model, tmp_path):
     policy = bc.learn(bc.read_log(log, items=ITEMS, candidates="shown"), model=model).policy

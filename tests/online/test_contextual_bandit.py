@@ -47,6 +47,7 @@ def test_inverse_gap_weighting_matches_a_worked_example():
     np.testing.assert_allclose(padded, [[0.33, 0.21, 0.13, 0.33, 0]])
 
 
+@pytest.mark.slow
 def test_it_learns_and_its_log_has_what_it_played(trained):
     bandit, played = trained
     for plan in ("free", "paid"):

@@ -13,6 +13,7 @@ from banditcert.core.errors import InputError
 from tests.helpers import manual
 
 
+@pytest.mark.slow
 def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = manual.run_python("docs/online.md")
@@ -25,6 +26,7 @@ def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkey
     assert certificate["logging_value"] == pytest.approx(-names["run"].losses.mean())
 
 
+@pytest.mark.slow
 def test_the_contextual_bandits_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = manual.run_python("docs/contextual-bandit.md")

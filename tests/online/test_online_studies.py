@@ -23,12 +23,14 @@ def tables():
     return {name: run_study(name, CONFIG) for name in STUDIES}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STUDIES)
 def test_every_panel_of_a_figure_has_finite_data(name, tables):
     assert np.isfinite(tables[name][["x", "y"]].to_numpy(float)).all()
     assert all(ax.has_data() for ax in FIGURES[name](tables[name]).axes)
 
 
+@pytest.mark.slow
 def test_only_the_players_that_see_contexts_beat_uniform_play():
     labels = np.random.default_rng(0).integers(2, size=150)
     contexts, explorers = np.eye(2)[labels], VW_EXPLORERS if find_spec("vowpalwabbit") else {}

@@ -75,6 +75,7 @@ def test_spanner_and_shortest_path_match_enumeration(graph):
         assert graph.shortest_path(lengths) == list_paths(graph)[(listed @ lengths).argmin()]
 
 
+@pytest.mark.slow
 def test_it_learns_on_a_twelve_by_twelve_grid():
     graph = online.Graph.grid(12, 12)
     assert graph.n_paths == 705_432

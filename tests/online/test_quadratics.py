@@ -42,6 +42,7 @@ EXPONENTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exponent", EXPONENTS.values(), ids=EXPONENTS)
 def test_density_moments_and_draws_match_quadrature(exponent):
     nodes, weights = ball_quadrature(len(exponent.vector), 36 if len(exponent.vector) == 3 else 60)

@@ -74,6 +74,7 @@ FINITE_GAMES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("build", "losses"), FINITE_GAMES.values(), ids=FINITE_GAMES)
 def test_mean_regret_is_within_a_bound_that_not_learning_would_break(build, losses):
     regret = np.mean([online.play(build(horizon=ROUNDS, seed=seed), losses).regret for seed in range(2)])
@@ -89,6 +90,7 @@ def test_path_regret_is_within_a_bound_that_not_learning_would_break():
     assert run.regret <= learner.regret_bound < 1500 * run.expected_losses[0]
 
 
+@pytest.mark.slow
 def test_regret_on_a_concave_loss_is_within_a_bound_that_not_learning_would_break():
     loss = online.QuadraticLoss([[-2.0]], [0.0], 1.0)
     learner = online.QuadraticExpWeights(1, horizon=1500)

@@ -142,7 +142,7 @@ def test_as_log_can_follow_the_first_log(shop, shell, name):
     first = first.assign(user=[f"-u{row}" for row in range(2000)], vector=[[row % 2, -1.5] for row in range(2000)])
     first.loc[::7, "x"] = None
     flags = ["--action", "mail", "--propensity", "chance", "--reward", "bought", "--group", "user"]
-    shell.learn(first, *flags, "--floor", 0.2, "--effort", "fast")
+    shell.learn(first, *flags, "--floor", 0.2)
     first.to_parquet("contexts.parquet")
     shell.run("predict", "policy", "contexts.parquet", "--as-log", "--out", name)
     read = {"parquet": pd.read_parquet, "tsv": pd.read_table, "jsonl": lambda path: pd.read_json(path, lines=True)}
@@ -159,7 +159,7 @@ def test_as_log_can_follow_the_first_log(shop, shell, name):
 
 
 def test_as_log_copies_json_whose_types_change(shop, shell):
-    shell.learn(shop(), "--effort", "fast")
+    shell.learn(shop())
     rows = [{"x": 1, "city": None, "note": 1}] * 70_000 + [{"x": 0.5, "city": "Oslo", "note": "late"}]
     shell.write("".join(json.dumps(row) + "\n" for row in rows).encode(), "contexts.jsonl")
     shell.run("predict", "policy", "contexts.jsonl", "--as-log", "--out", "next.parquet")
@@ -184,7 +184,7 @@ def test_require_sets_the_exit_status_and_still_prints_the_answer(shop, shell, c
 
 
 def test_a_failed_gate_never_replaces_a_policy(shop, shell):
-    shell.learn(shop(), "--effort", "fast")
+    shell.learn(shop())
     assert "withheld" in shell.run("evaluate", "log.csv", "--policy", "policy", "--require", "not-worse", status=3)
     before = Path("policy/policy.json").read_bytes()
     gate = [

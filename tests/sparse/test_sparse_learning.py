@@ -72,6 +72,7 @@ def test_a_function_is_given_the_sparse_matrix():
     assert bc.evaluate(logged(*bags(1000)), oracle).lower > 0.8
 
 
+@pytest.mark.slow
 def test_the_best_action_usually_wins_where_contexts_say_nothing():
     winners = []
     for seed in range(5):
