@@ -165,7 +165,7 @@ def test_times_are_used_when_asked_for(save):
 @pytest.mark.parametrize(
     ("content", "settings", "message"),
     [
-        ("1:0:1 | a\n", {"ignore": ["b"]}, "no tag, field, namespace or feature 'b'"),
+        ("1:0:1 | a\n", {"ignore": ["b"]}, "no namespace or feature 'b'"),
         ("1:0:1 | a\n", {"reward": "click"}, "Leave out --reward"),
         ("1:0:1 | a\n", {"time": "Timestamp"}, "no tag, field, namespace or feature 'Timestamp'"),
         ("1:0:1| a\n", {}, "has no event with .* not followed by a space"),
@@ -271,7 +271,7 @@ BOB_JSON = {"u": {"Bob": 1}, "_multi": [{"a": {"topic": topic}} for topic in ("n
 
 def test_requests_with_their_own_candidates(policies, save):
     policy, expected = bc.load_policy(policies / "cb_adf"), [0.01 / 3, 0.01 / 3, 0.99 + 0.01 / 3]
-    one = [BOB, "\n".join(BOB), BOB_JSON, {"c": BOB_JSON}, json.dumps({"c": BOB_JSON}), save("\n".join(BOB))]
+    one = [BOB, "\n".join(BOB), BOB_JSON, {"c": BOB_JSON}, json.dumps({"c": BOB_JSON}, indent=1), save("\n".join(BOB))]
     for request in one:
         assert policy.probabilities(request) == pytest.approx(np.array([expected]))
         assert [each.tolist() for each in policy.act(request, seed=0)] == [[2], pytest.approx([expected[2]])]
@@ -280,6 +280,9 @@ def test_requests_with_their_own_candidates(policies, save):
         assert policy.probabilities(request) == pytest.approx(np.array([expected, [0.995, 0.005, 0]]))
     with pytest.raises(bc.InputError, match="the request, line 2: 'x:1,5'"):
         policy.act(["shared |u Bob", "|a x:1,5"])
+    with pytest.raises(bc.InputError, match="An event must be"):
+        policy.act(["|a x", 5])
+    assert policy.act("")[0].tolist() == []
     with pytest.raises(bc.InputError, match="its own candidates"):
         policy.act(BOB, candidates=[0, 1])
 

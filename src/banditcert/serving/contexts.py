@@ -43,7 +43,8 @@ def _are_vw_events(contexts: Any, is_expected: bool) -> bool:
     """Whether they are VW's text or JSON. Other text is a path, and a dict with a sparse matrix has its features."""
     if isinstance(contexts, str):
         is_path = os.path.exists(contexts)  # noqa: PTH110 (Path.exists fails on long text)
-        return ("|" in contexts or contexts.lstrip().startswith("{")) and not is_path
+        is_blank = is_expected and not contexts.strip()  # as a path, it would be the current folder
+        return ("|" in contexts or contexts.lstrip().startswith("{") or is_blank) and not is_path
     if isinstance(contexts, list | tuple):
         first = contexts[0] if contexts else None
         return is_expected and (isinstance(first, str) or _are_vw_events(first, is_expected))

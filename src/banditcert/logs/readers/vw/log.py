@@ -118,11 +118,12 @@ class VwLog:
             )
         if self.context_column not in self._columns:
             raise InputError(f"{table.name}: some files are for --cb and some for --cb_adf, so they are not one log.")
-        for name in (*filter(None, [spec.group, spec.time]), *spec.ignore, *(spec.features or ())):
-            if not self.find(table, name):
-                raise InputError(f"{table.name} has no tag, field, namespace or feature {name!r} in any event.")
+        for name in (*(roles := [spec.group, spec.time]), *spec.ignore, *(spec.features or ())):
+            if name is not None and not self.find(table, name):
+                kinds = "tag, field, " * (name in roles) + "namespace or feature"
+                raise InputError(f"{table.name} has no {kinds} {name!r} in any event.")
         columns = tuple(name for name in table.columns if name in self._columns or name in table.untyped)
-        table = replace(table, columns=columns, explain_reward=partial(self._explain, spec.reward_range))
+        table = replace(table, columns=columns, explain_reward=lambda reward: self._explain(spec.reward_range, reward))
         if len(self._items):
             spec = replace(spec, candidates=CANDIDATES, items=as_catalogue(table.name, self._items.features().tocsr()))
         return table, replace(spec, propensity="probability")

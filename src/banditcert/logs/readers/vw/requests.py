@@ -1,9 +1,11 @@
 """VW's events as a table of contexts for a policy to act on. Their labels are ignored."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.offers import Lists
 from banditcert.logs.readers.parsing import Reading, Request, Source
@@ -53,9 +55,14 @@ def request_table(events: Any, reading: Reading) -> Table:
 
 def _written(event: Any) -> str:
     if isinstance(event, str):
+        if event.lstrip().startswith("{") and not re.search(
+            r"\}\s*\n\s*\{", event
+        ):  # one object, which may be indented
+            return " ".join(event.split("\n"))
         return event.rstrip("\r\n")
-    if not isinstance(event, Mapping):
+    if isinstance(event, list | tuple):
         return "\n".join(map(_written, event))
+    require(isinstance(event, Mapping), "An event", event, "text, a list of lines or a dict")
     try:
         return json.dumps(dict(event), default=lambda value: value.tolist())  # for NumPy's values
     except (AttributeError, TypeError, ValueError, RecursionError) as error:
