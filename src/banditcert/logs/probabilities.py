@@ -76,17 +76,13 @@ def _numbers_of_candidates(batch: Batch, name: str, lists: Lists) -> Floats:
 
 def read_probabilities(batch: Batch, name: str) -> Floats:
     values = batch.numbers(name)
-    _check_probabilities(batch, name, values)
-    return np.minimum(values, 1)
-
-
-def _check_probabilities(batch: Batch, name: str, values: Floats) -> None:
     bad = ~((values >= 0) & (values <= 1 + 1e-6))
     if bad.any():
         cause = "Record it as a number from 0 to 1."
         if 1 < values[bad.argmax()] <= 100:
             cause = "The column is probably in percent: divide it by 100."
         batch.refuse(name, bad, f"is not a probability. {cause}")
+    return np.minimum(values, 1)
 
 
 def read_distribution(batch: Batch, spec: LogSpec, count: int) -> Floats:

@@ -3,7 +3,7 @@
 import difflib
 import inspect
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,19 +13,19 @@ import numpy as np
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.catalogue import read_items
-from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.inheritance import inherited, note_on
 from banditcert.logs.log import Log, assembled, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
-from banditcert.logs.readers.objects import as_table, holds_columns, open_files, paths_in
+from banditcert.logs.readers.objects import as_table, open_files, paths_in
 from banditcert.logs.readers.parsing import Reading
+from banditcert.logs.readers.pipeline import is_pipeline_feedback, pipeline_table
 from banditcert.logs.readers.vw.selection import selects_alike
 from banditcert.logs.records import read_records
 from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.support import declared_shares
-from banditcert.logs.tables import MATRIX, Table, column_key, in_memory
+from banditcert.logs.tables import Table, column_key
 from banditcert.logs.times import old_enough
 from banditcert.logs.values import text_of
 
@@ -36,7 +36,6 @@ _USUAL_NAMES = {
     "propensity": ("propensit", "pscore", "prob", "p_log", "pi_b"),
 }
 _POSITIONAL = ("action", "reward", "propensity")
-_PIPELINE_KEYS = {"action", "reward", "pscore", "position", "pi_b", "action_context", "expected_reward"}
 
 
 def _taking_options(function: Callable[..., Log]) -> Callable[..., Log]:
@@ -89,19 +88,14 @@ def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any)
         spec = replace(spec, shares=declared_shares(spec.shares))
     policies = [] if like is None else like if isinstance(like, list | tuple) else [like]
     require(all(hasattr(each, "spec") for each in policies), "like", like, "a saved policy, or a list of them")
-    open_table: Callable[[Reading], Table]
+    remembered = [each.spec for each in policies]
     if paths := paths_in(source):
-        open_table = partial(open_files, paths)
-    else:
-        is_feedback = _is_pipeline_feedback(source)
-        if is_feedback and spec.items is None:
-            spec = replace(spec, items=source.get("action_context"))
-        open_table = partial(_the_same, _pipeline_table(source) if is_feedback else as_table(source))
-    return _read(open_table, spec, [each.spec for each in policies], Reading())
-
-
-def _the_same(table: Table, _: Reading) -> Table:
-    return table
+        return _read(partial(open_files, paths), spec, remembered, Reading())
+    if is_pipeline_feedback(source):
+        spec = spec if spec.items is not None else replace(spec, items=source.get("action_context"))
+        source = pipeline_table(source)
+    table = as_table(source)
+    return _read(lambda _: table, spec, remembered, Reading())
 
 
 def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: list[LogSpec], reading: Reading) -> Log:
@@ -198,26 +192,3 @@ def require_column(table: Table, name: str, flag: str) -> str:
         advice += " It holds the logger's probability of the action that it took, which is never assumed."
         advice += " For a randomised test, give the arms' shares with --shares instead."
     raise InputError(f"{table.name} has no column {name!r}. {advice} {table.describe_columns()}")
-
-
-def _is_pipeline_feedback(source: Any) -> bool:
-    """A dict of columns may have a `pscore` too, but then it has keys that the pipeline does not use."""
-    if not isinstance(source, Mapping) or "pscore" not in source:
-        return False
-    return "context" in source or not holds_columns(source) or set(source) <= _PIPELINE_KEYS
-
-
-def _pipeline_table(feedback: Mapping[str, Any]) -> Table:
-    if absent := [key for key in ("action", "reward") if feedback.get(key) is None]:
-        raise InputError(f"The feedback dict has no {absent[0]!r}.")
-    keys = {"action": "action", "reward": "reward", "propensity": "pscore", MATRIX: "context", "position": "position"}
-    arrays = {name: np.asarray(feedback[key]) for name, key in keys.items() if feedback.get(key) is not None}
-    rows = len(arrays["action"])
-    if feedback.get("pi_b") is not None:
-        arrays["pi_b"] = np.atleast_3d(feedback["pi_b"])  # (rows, actions, positions)
-    if any(array.shape[:1] != (rows,) for array in arrays.values()):
-        raise InputError("The arrays of the feedback dict must have the same number of rows.")
-    if (by_position := arrays.pop("pi_b", None)) is not None:
-        slots = arrays.get("position", 0) if by_position.shape[2] > 1 else 0
-        arrays |= {f"p_{index}": column for index, column in enumerate(by_position[np.arange(rows), :, slots].T)}
-    return in_memory("the feedback dict", rows, {name: as_column(array) for name, array in arrays.items()})

@@ -118,8 +118,9 @@ class VwLog:
             )
         if self.context_column not in self._columns:
             raise InputError(f"{table.name}: some files are for --cb and some for --cb_adf, so they are not one log.")
-        for name in (*(roles := [spec.group, spec.time]), *spec.ignore, *(spec.features or ())):
-            if name is not None and not self.find(table, name):
+        roles = list(filter(None, [spec.group, spec.time]))
+        for name in (*roles, *spec.ignore, *(spec.features or ())):
+            if not self.find(table, name):
                 kinds = "tag, field, " * (name in roles) + "namespace or feature"
                 raise InputError(f"{table.name} has no {kinds} {name!r} in any event.")
         columns = tuple(name for name in table.columns if name in self._columns or name in table.untyped)
