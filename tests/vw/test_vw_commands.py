@@ -265,6 +265,13 @@ def test_a_policy_remembers_its_users_and_plays_as_it_is_served(save, policies):
         bc.learn(bc.read_log(later, ignore="u"), baseline=earlier)
 
 
+def test_a_log_is_not_parsed_again_for_a_policy_that_changes_nothing(save, policies):
+    path = save(text(dsjson, 300, seed=3), "log.dsjson")
+    log = bc.read_log(path, time="Timestamp")
+    path.unlink()
+    assert bc.evaluate(log, bc.load_policy(policies / "cb_adf")).verdict == "better"
+
+
 BOB = ["shared |u Bob", "|a topic:new", "|a topic:food", "|a topic:sport"]
 BOB_JSON = {"u": {"Bob": 1}, "_multi": [{"a": {"topic": topic}} for topic in ("new", "food", "sport")]}
 

@@ -21,7 +21,6 @@ from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.pipeline import is_pipeline_feedback, pipeline_table
-from banditcert.logs.readers.vw.selection import selects_alike
 from banditcert.logs.records import read_records
 from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.support import declared_shares
@@ -109,7 +108,7 @@ def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: li
     log = _log_in(table, asked, vw, notes=note_on(inheritance))
 
     def inheriting(specs: Sequence[LogSpec], is_learning: bool) -> Log | None:
-        differs = vw and not all(selects_alike(asked, each) for each in specs)
+        differs = vw and not all(map(vw.selection.suits, specs))
         if not (differs or inherited(asked, specs, table.name, find)):
             return None
         return _read(open_table, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))

@@ -33,7 +33,7 @@ class VwLog:
     """What the files of one log have in common: they number their candidates alike, and are all of one kind."""
 
     def __init__(self, reading: Reading) -> None:
-        self._selection, self._spool, self._items = Selection(reading), Spool(), Items()
+        self.selection, self._spool, self._items = Selection(reading), Spool(), Items()
         # Rewards are minus the costs or, if lower is better, the costs themselves.
         self._sign = 1 if reading.spec.lower_is_better else -1
         self._counts: Counter[str] = Counter()
@@ -43,7 +43,7 @@ class VwLog:
     def add(self, path: Path, format: str) -> Table:
         """The table of one more file. Which of its columns can be read is known only once it is `settled`."""
         blocks = []
-        for events in progress(read_events(path, format, self._selection), "reading"):
+        for events in progress(read_events(path, format, self.selection), "reading"):
             self._counts += events.counts
             if len(events.lines):
                 cells = self._cells(path, events)
@@ -55,7 +55,7 @@ class VwLog:
             for block in blocks:
                 yield Piece(str(path), block[""](), {name: block[name]() for name in columns}, are_events=True)
 
-        return Table(str(path), tuple(dict.fromkeys([*_COLUMNS, *self._selection.roles])), read)
+        return Table(str(path), tuple(dict.fromkeys([*_COLUMNS, *self.selection.roles])), read)
 
     def _cells(self, path: Path, events: Events) -> dict[str, Any]:
         if len(finite := events.costs[np.isfinite(events.costs)]):
@@ -99,7 +99,7 @@ class VwLog:
 
     def find(self, table: Table, name: str) -> str | None:
         """The name, if it was looked for and some event has it, or if it is that of subfolders."""
-        return name if name in self._selection.seen or name in table.untyped else None
+        return name if name in self.selection.seen or name in table.untyped else None
 
     def settled(self, table: Table, spec: LogSpec) -> tuple[Table, LogSpec]:
         """The table of all the files, and the spec with the roles that the format itself declares."""

@@ -40,10 +40,6 @@ def _roles(spec: LogSpec) -> list[str]:
     return [name for name in (spec.group, spec.time) if name]
 
 
-def selects_alike(spec: LogSpec, other: LogSpec) -> bool:
-    return (spec.features, spec.ignore, _roles(spec)) == (other.features, other.ignore, _roles(other))
-
-
 class Selection:
     """Says which features are kept, and collects each event's user and time.
 
@@ -62,8 +58,14 @@ class Selection:
         self.is_active = keeps_few or bool(names)
         # A line of text that has none of these can stay as it is.
         self._hints = [""] if keeps_few else [re.split(r"[.^]", name)[-1] for name in names]
+        self._has_dropped = False
         self._found: list[tuple[int, str, str, bool]] = []
         self._verdict: Callable[[Namespaces, str], Any] = lru_cache(1 << 16)(self._judge)
+
+    def suits(self, other: LogSpec) -> bool:
+        """Whether what has been read has the features that it would have under this other spec."""
+        own, theirs = ((each.features, each.ignore, _roles(each)) for each in (self._reading.spec, other))
+        return own == theirs or (theirs == (None, (), []) and not self._has_dropped)
 
     def keeps(self, line: int, namespaces: Namespaces, feature: str, value: Any) -> bool:
         """Whether this is to be a feature. Its value is collected if it has a role."""
@@ -88,6 +90,7 @@ class Selection:
                 f"The baseline policy reads the feature {feature[:60]!r}, which is to be left out. In VW's logs both "
                 "policies see the same features. Learn without the baseline, and then compare the two with evaluate."
             )
+        self._has_dropped |= not is_kept
         roles = [role for role in self.roles if role in names]
         return is_kept, [(role, role == spec.time or role not in _names(namespaces, "")) for role in roles]
 
