@@ -56,6 +56,7 @@ def test_costs_are_added_where_lower_is_better():
     assert (found.estimate, found.verdict, found.spend) == (pytest.approx(6, abs=0.1), "better", pytest.approx(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"effort": "fast"}, {"method": "rules"}])
 @pytest.mark.parametrize(
     ("cap", "uses", "costs", "best"),

@@ -116,6 +116,7 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("effort", ["fast", "default"])
 @pytest.mark.parametrize("name", AWKWARD)

@@ -40,6 +40,7 @@ def test_the_policy_follows_the_users_model(table):
         np.testing.assert_allclose(scores(decisions.features)[:, action], expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "model",
     [

@@ -45,6 +45,7 @@ def test_the_aimed_limit_misses_a_coins_mean_at_most_delta_of_the_time_over_ever
     assert 0.1 < max(misses) <= 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scale", [1, 1e-5])
 def test_the_aimed_limit_is_about_as_close_as_the_normal_one_on_any_scale(scale):
     slacks = []

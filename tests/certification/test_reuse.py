@@ -41,6 +41,7 @@ def test_the_training_log_gives_no_certificate(policy, table):
     assert "Use fresh rows" in certificate.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("parts", [(OLD, NEW), (NEW, OLD)])
 def test_a_grown_log_is_certified_on_its_new_rows(policy, parts):
     grown, alone = (bc.evaluate(bc.read_log(table), policy) for table in (pd.concat(parts), NEW))

@@ -226,6 +226,7 @@ def test_weights_of_another_network_are_refused(tmp_path):
         fetch_weights(str(tmp_path / "other.safetensors"))
 
 
+@pytest.mark.slow
 def test_weights_may_be_parameters_in_bfloat16_and_are_used_without_tf32(monkeypatch):
     weights = models.resnet50().to(torch.bfloat16).state_dict(keep_vars=True)
     monkeypatch.setattr(models.ResNet50_Weights, "get_state_dict", lambda *_, **__: weights)

@@ -60,6 +60,7 @@ def test_it_learns_and_its_log_has_what_it_played(trained):
     assert list(zip(log.records.times, log.actions, log.propensities, strict=True)) == played
 
 
+@pytest.mark.slow
 def test_its_log_gives_true_certificates(trained):
     log = trained[0].log()
     result, contexts = bc.learn(log, effort="fast"), [visitor(np.random.default_rng(seed)) for seed in range(300)]
@@ -144,6 +145,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_it_learns_from_each_form_of_context_and_resumes_exactly(form, tmp_path):
     def play(bandit, rounds):

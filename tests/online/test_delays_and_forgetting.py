@@ -55,6 +55,7 @@ def test_a_loss_counts_half_after_a_half_life_however_late_it_comes():
     np.testing.assert_allclose(learner.probabilities(), odds / odds.sum())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["hedge", "exp3", "kernel"])
 def test_a_half_life_follows_a_lasting_change(name):
     losses = [1 - BUMPS[0]] * 3000 + [1 - BUMPS[1]] * 1000

@@ -42,6 +42,7 @@ def test_only_the_players_that_see_contexts_beat_uniform_play():
     assert len(ax.lines) == 3 + len(explorers)
 
 
+@pytest.mark.slow
 def test_uniform_play_has_its_directly_computed_regret(tables):
     def final(study, panel):
         return tables[study].query("panel == @panel and series == 'uniform play'").y.iloc[-1]

@@ -30,6 +30,7 @@ def best_probabilities(contexts):
     return pd.DataFrame(np.eye(3)[(contexts.x >= 0).astype(int)], columns=NAMES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_file", [False, True])
 def test_every_whole_form_of_a_policy_has_the_same_certificate(table, is_file, tmp_path):
     table.to_csv(tmp_path / "log.csv", index=False)
@@ -81,6 +82,7 @@ def test_what_two_policies_share_adds_no_noise(table):
     assert found.improvement_upper - found.improvement_lower < (found.upper - found.lower) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"effort": "fast"}, {"method": "log-smoothing"}])
 def test_learn_says_whether_personalising_pays(table, settings):
     personal = bc.learn(bc.read_log(table), baseline="best-action", **settings).certificate

@@ -39,6 +39,7 @@ def test_propensities_that_cannot_be_true_win_nothing(shop):
     assert "as often as its propensities say" in certificate.reason
 
 
+@pytest.mark.slow
 def test_no_form_of_a_policy_depends_on_the_batch(shop, policy, monkeypatch):
     table = shop(seed=1)
     log, probabilities = bc.read_log(table), policy.probabilities(table)

@@ -69,6 +69,7 @@ def test_with_no_features_the_best_action_is_learned(shell, shop, method):
     assert (shell.predict(CONTEXTS).p_2 > 0.9).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, {"method": "catoni"}, {"method": "catoni", "prior": np.zeros((3, 2))}])
 def test_a_row_of_zeros_has_probabilities(shop, settings):
     log = shop()

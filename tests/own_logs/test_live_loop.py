@@ -23,6 +23,7 @@ def test_the_manuals_loop_runs(shell):
     assert "as the log grew" in Path("monitor.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "second", "support"),
     [
@@ -100,6 +101,7 @@ def with_late_rewards(log):
     return log.assign(reward=log.reward.where((days < 24) | (log.reward == 1))), days < 24
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "until", ["2024-01-24", "2024-01-24 13:00:00+01:00", date(2024, 1, 24), np.datetime64("2024-01-24")]
 )
@@ -135,6 +137,7 @@ def test_a_bad_until_is_refused(shop, time, until, complaint):
         bc.read_log(with_late_rewards(shop(100))[0], time=time, until=until)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["next.csv", "next.tsv.gz", "next.jsonl", "next.parquet"])
 def test_as_log_can_follow_the_first_log(shop, shell, name):
     first = shop().rename(columns={"action": "mail", "propensity": "chance", "reward": "bought"})
@@ -158,6 +161,7 @@ def test_as_log_can_follow_the_first_log(shop, shell, name):
     assert bc.learn(both, effort="fast").policy.encoding.features[1].categories == ("=Oslo", "Malmö")
 
 
+@pytest.mark.slow
 def test_as_log_copies_json_whose_types_change(shop, shell):
     shell.learn(shop())
     rows = [{"x": 1, "city": None, "note": 1}] * 70_000 + [{"x": 0.5, "city": "Oslo", "note": "late"}]
@@ -167,6 +171,7 @@ def test_as_log_copies_json_whose_types_change(shop, shell):
     assert (len(written), *written.iloc[-1, :3], written.note[0]) == (70_001, 0.5, "Oslo", "late", "1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("policy", "baseline", "statuses"),
     [
@@ -183,6 +188,7 @@ def test_require_sets_the_exit_status_and_still_prints_the_answer(shop, shell, c
     assert main(command) == 0
 
 
+@pytest.mark.slow
 def test_a_failed_gate_never_replaces_a_policy(shop, shell):
     shell.learn(shop())
     assert "withheld" in shell.run("evaluate", "log.csv", "--policy", "policy", "--require", "not-worse", status=3)

@@ -172,6 +172,7 @@ def test_decimals_and_short_floats_as_actions(cells):
     assert bc.read_log(frame[["action", "reward"]], shares={"0.1": 0.5, 2: 0.5}).action_ids == (0.1, 2.0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [("1.1", "1.10", "1.2"), ("True", "maybe", "true"), ("1", "1.0", "12e3")])
 def test_two_spellings_side_by_side_stay_two_actions(shell, shop, ids):
     shell.learn(shop().assign(action=np.array(ids)[shop().action]))
@@ -180,6 +181,7 @@ def test_two_spellings_side_by_side_stay_two_actions(shell, shop, ids):
     assert shell.evaluate(fresh, "--policy", "policy")["estimate"] == pytest.approx(0.8, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", [(False, True), (-0.5, 1.0)])
 @pytest.mark.parametrize("out", ["out.csv", "out.jsonl", "out.parquet"])
 def test_predictions_keep_booleans_and_floats(shell, shop, ids, out):
@@ -192,6 +194,7 @@ def test_predictions_keep_booleans_and_floats(shell, shop, ids, out):
 # Serving
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "labels",
     [

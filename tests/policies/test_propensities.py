@@ -33,6 +33,7 @@ def score_patterns(actions):
         yield np.append(-gap, np.zeros(actions - 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("actions", [2, 3, 10, 100, 1000])
 @pytest.mark.parametrize("path", ["torch", "certificate"])
 def test_gaussian_propensities_match_quadrature(actions, path):
