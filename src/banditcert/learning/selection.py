@@ -8,8 +8,9 @@ from sklearn.model_selection import GroupKFold, KFold
 from banditcert.core.arrays import Floats, Ints
 
 FOLDS = 4
-# In standard errors. The simplest candidate has many rivals, and one of them is often a little ahead by luck.
-_LEAD_ON_SIMPLEST, _LEAD = 1.3, 0.5
+# A lead of fewer standard errors than this is a tie. Against many rivals the simplest candidate gets a wider margin,
+# since one of them is often a little ahead by luck.
+TIE, _TIE_WITH_SIMPLEST = 0.5, 1.3
 
 
 def folds(rows: int, groups: Ints | None, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
@@ -41,6 +42,6 @@ def simplest_within_noise(losses: Sequence[Floats] | Floats, counts: Floats | No
         counts: how many rows each of those stands for.
     """
     least = min(losses, key=lambda each: np.average(each, weights=counts))
-    if lead(losses[0] - least, counts) < _LEAD_ON_SIMPLEST:
+    if lead(losses[0] - least, counts) < _TIE_WITH_SIMPLEST:
         return 0
-    return next(place for place, each in enumerate(losses) if lead(each - least, counts) < _LEAD)
+    return next(place for place, each in enumerate(losses) if lead(each - least, counts) < TIE)

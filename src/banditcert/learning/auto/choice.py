@@ -14,7 +14,7 @@ from banditcert.core.arrays import Floats
 from banditcert.learning.auto.lineup import Lineup
 from banditcert.learning.auto.samples import capped_weights, mean, weight_cap
 from banditcert.learning.auto.validation import Candidate, Validation
-from banditcert.learning.selection import simplest_within_noise, standard_error
+from banditcert.learning.selection import TIE, lead, simplest_within_noise, standard_error
 from banditcert.models.covered import CoveredScorer, covered
 from banditcert.models.links import sigmoid
 
@@ -33,7 +33,8 @@ class Judge:
 
     def best_model(self, candidates: Sequence[Candidate]) -> Candidate:
         """The simplest candidate whose differences between actions are about as accurate as any."""
-        return candidates[self._simplest([each.predictions for each in candidates])]
+        errors = [self._errors(each.predictions) for each in candidates]
+        return candidates[simplest_within_noise(errors, self._rows.counts)]
 
     def best_policy(self, candidates: Sequence[Candidate]) -> Candidate:
         """The same, but the first candidate, a single action, need not predict how far ahead that action is.
@@ -45,10 +46,15 @@ class Judge:
         logits = logit(self._model.clip(1e-9, 1 - 1e-9))
         flat = sigmoid(logits.mean(1, keepdims=True) + logits.mean(0) - logits.mean())
         single, error = candidates[0], self._validation.error
-        first = min(single.predictions, flat, key=lambda each: mean(self._rows, self._errors(each)))
         # A model that predicts the rewards worse than a constant does could be ahead only by luck.
         rivals = [each for each in candidates if error(each) < error(single)]
-        return [single, *rivals][self._simplest([first, *(each.predictions for each in rivals)])]
+        errors = [self._errors(each.predictions) for each in (single, *rivals)]
+        errors[0] = min(errors[0], self._errors(flat), key=lambda each: mean(self._rows, each))
+        place = simplest_within_noise(errors, self._rows.counts)
+        # The linear model is one rival and not the luckiest of many, so it need only do better than tie.
+        if place == 0 and rivals and rivals[0] is candidates[1]:
+            place = int(lead(errors[0] - errors[1], self._rows.counts) > TIE)
+        return [single, *rivals][place]
 
     def best_value(self, candidates: Sequence[Candidate]) -> Candidate:
         """The simplest candidate whose policy is worth about as much as any."""
@@ -65,9 +71,6 @@ class Judge:
         """
         weights = self._weights(candidate)
         return min(1.0, mean(self._rows, weights) + 2 * standard_error(weights, self._rows.counts))
-
-    def _simplest(self, predictions: list[Floats]) -> int:
-        return simplest_within_noise([self._errors(each) for each in predictions], self._rows.counts)
 
     def _errors(self, predictions: Floats) -> Floats:
         """For each row, how far their differences between actions are from the doubly robust ones."""

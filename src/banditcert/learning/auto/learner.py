@@ -76,10 +76,9 @@ def fit_reward_model(training: TrainingData, seed: int, effort: str) -> Scorer:
 
 
 def fit_linear_weights(training: TrainingData, seed: int) -> Floats:
-    """The (K, d) weights of the best linear model of dense features."""
+    """The (K, d) weights of a linear policy for dense features: the blend if there is one, or the reward model."""
     validation = Validation(training.decisions(), np.random.default_rng(seed))
     model = reward_model(validation, cells := EFFORTS["fast"].linear_cells)
-    candidates = [*blends(validation, model, cells), model]  # the blend goes first, since it usually plays better
-    scorer = Judge(validation, candidates).best_model(candidates).refit()
+    scorer = [model, *blends(validation, model, cells)][-1].refit()
     assert isinstance(scorer, LinearScorer)
     return scorer.weights

@@ -17,7 +17,7 @@ _STEPS = 15  # of L-BFGS, in a fit that starts from the last
 _WIDENING = 2.5  # from one spread to the next
 _MOST_FOCUSINGS = 3
 _EVEN_SHARE = 0.3  # of a focused prior's variance, which every weight keeps
-_REFIT_SCALE = 8  # the last fit may see this many times the rows of the others
+_REFIT_SCALE = 4  # the last fit may see this many times the rows of the others
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

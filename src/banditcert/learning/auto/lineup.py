@@ -70,7 +70,7 @@ class Lineup:
         validation, effort = self.validation, self._effort
         if validation.has_items:
             item_intercept = self._training.candidate_encoding.items.features.shape[1] - 1
-            linear = reward_model(validation, effort.linear_cells, item_intercept)
+            linear = reward_model(validation, 4 * effort.linear_cells, item_intercept)  # with the networks' time
             return [linear, *self._trees(linear)]
         constant = self._on_all_features(_constant(self._dense, caution))
         if self._training.encoding.width == 1:

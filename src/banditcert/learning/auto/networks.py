@@ -1,6 +1,5 @@
 """The networks as candidates: one with a sigmoid for each action, and one with a softmax over them."""
 
-import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -19,8 +18,9 @@ _NOISE, _MOST_NOISE = 0.7, 0.15
 _MOST_ROWS, _MOST_CELLS = 400_000, 60_000_000
 # Besides its products, a row costs about as much as this many multiplications, and this many for each action.
 _ROW_COST, _ACTION_COST = 8000, 100
-_CYCLES = (1 / 9, 1 / 3, 1)  # the lengths that the sigmoid tries, as shares of a full one
-_SUM_TOLERANCE = 0.3
+_CYCLES = (1 / 27, 1 / 9, 1 / 3, 1)  # the lengths that the sigmoid tries, as shares of a full one
+# A log lacks the rewards of actions that its logger never tried, so their sum may well fall short of 1.
+_LEAST_SUM, _MOST_SUM = 0.7, 1.1
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class NetworkSearch:
         scorers = []
         for sample in self._samples:
             network = self._untrained("softmax", sample)
-            cycle = 1 if self._size.is_quick else _CYCLES[0]
+            cycle = 1 if self._size.is_quick else _CYCLES[1]
             network.train(replace(sample, rewards=np.ones_like(sample.rewards)), cycle * self._full_visits)
             scorers.append(self._scorer(network, "softmax", slope=1, shift=0))
         return scorers
@@ -116,4 +116,5 @@ def one_action_may_be_right(decisions: Decisions) -> bool:
     The weights are not capped: that would hide the rewards of actions that the logger seldom takes.
     """
     totals = decisions.rewards / decisions.propensities
-    return math.fabs(totals.mean() - 1) < _SUM_TOLERANCE + 2 * standard_error(totals)
+    doubt = 3 * standard_error(totals)
+    return bool(_LEAST_SUM - doubt < totals.mean() < _MOST_SUM + doubt)

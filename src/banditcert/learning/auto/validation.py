@@ -57,7 +57,7 @@ class Validation:
         telling = min(len(decisions), _ROWS_PER_REWARD * max(int(np.count_nonzero(decisions.rewards)), 1))
         self.useful_rows = min(len(decisions), max(telling, _ENOUGH_ROWS))
         splits = folds(len(decisions), decisions.users, rng)[: math.ceil(_ENOUGH_ROWS / telling)]
-        cells = decisions.candidates.width + cells_a_row(decisions.features)
+        cells = decisions.candidates.width + cells_a_row(decisions.features) // 2
         most = min(_MOST_HELD_ROWS, _MOST_HELD_CELLS // cells, self.useful_rows)
         self._fitting = [rows for rows, _ in splits]
         self.held = [draw(decisions, rows, most, rng) for _, rows in splits]
