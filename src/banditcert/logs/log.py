@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -157,6 +157,14 @@ class Log:
         if records.catalogue is not None:
             self.pair_columns, self.context_columns = PairColumns.find(contexts, records.action_ids, records.lists)
 
+    @classmethod
+    def assembled(cls, records: Records, context_columns: ContextColumns, notes: list[str], young_rows: int) -> Self:
+        """Return a log of checked `records` and `context_columns`, with the reader's `notes` and `young_rows`."""
+        log = cls.__new__(cls)
+        log._assemble(records, context_columns)
+        log.notes, log.young_rows = notes, young_rows
+        return log
+
     def __len__(self) -> int:
         return len(self.records.actions)
 
@@ -227,14 +235,6 @@ class Log:
         """
         actions = self.records.actions[rows].astype(np.int64)
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
-
-
-def assembled(records: Records, contexts: ContextColumns, notes: list[str], young_rows: int) -> Log:
-    """A log of parts that have been checked."""
-    log = Log.__new__(Log)
-    log._assemble(records, contexts)
-    log.notes, log.young_rows = notes, young_rows
-    return log
 
 
 def as_read_for(log: Log, remembered: Sequence[LogSpec], is_learning: bool) -> Log:

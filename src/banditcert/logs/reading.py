@@ -16,7 +16,7 @@ from banditcert.logs.catalogue import read_items
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.inheritance import inherited, note_on
-from banditcert.logs.log import Log, assembled, catalogue_for
+from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
 from banditcert.logs.readers.parsing import Reading
@@ -149,7 +149,7 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
     contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)
-    return assembled(records, contexts, notes, young_rows)
+    return Log.assembled(records, contexts, notes, young_rows)
 
 
 def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:
