@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.optimize import linprog
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 
 import banditcert as bc
 from banditcert.certification.costs import Costs
@@ -78,6 +79,48 @@ def test_a_cap_is_filled_by_lot_where_all_gain_alike():
     log = read(table(3000), features=[])
     played = bc.learn(log, control="none", treat_at_most=0.3).policy.probabilities({})[0]
     assert (played[2], played[0]) == (pytest.approx(0.7), pytest.approx(0.3, abs=0.005))
+
+
+@pytest.mark.parametrize("cap", [0.15, 0.85])
+def test_a_cap_is_kept_on_later_rows_by_a_model_that_memorises_its_own(cap):
+    rng = np.random.default_rng(0)
+    contexts, later = (sparse.random_array((3000, 10_000), density=0.002, rng=rng).tocsr() for _ in range(2))
+    arm = rng.integers(2, size=3000)
+    log = bc.Log(contexts, arm, rng.random(3000) < 0.1 + 0.8 * arm, np.full(3000, 0.5))
+    policy = bc.learn(log, control=0, treat_at_most=cap, model=Ridge(1)).policy
+    assert cap - 0.07 < policy.probabilities(later)[:, 1].mean() < cap + 0.02
+
+
+def test_a_cap_and_the_control_outlast_a_change_in_the_features_of_numbered_items():
+    rng = np.random.default_rng(0)
+    arm, items = rng.integers(3, size=1000), np.array([[0.0], [1], [2]])
+    log = bc.Log(None, arm, rng.random(1000) < 0.1 + 0.4 * arm, np.full(1000, 1 / 3), items=items)
+    policy = bc.learn(log, control=0, treat_at_most=0.3, effort="fast").policy
+    assert policy.probabilities({}, items=items + 0.001)[0, 0] == pytest.approx(0.7)
+
+
+def test_prices_are_found_where_the_rows_force_more_treatment_than_those_that_were_checked():
+    offers = np.array([[0, 1], [1, 2]])
+    spending = Spending.of(Costs({}, 0, 0.51), [0, 1, 2], Candidates(3, offers.repeat(50, 0)), span=1, floor=0)
+    forced = Candidates(3, offers.repeat([45, 55], 0))
+    rewards = np.random.default_rng(0).random((100, 2))
+    assert spending.choice_rule(rewards, forced).probabilities(rewards, forced)[:45, 0] == pytest.approx(1)
+
+
+def test_a_control_that_costs_something_is_kept_to_or_refused_with_advice_that_works():
+    def played(cost, **settings):
+        settings |= {"control": "none", "treat_at_most": 0.6, "action_costs": {"none": cost}, "effort": "fast"}
+        return bc.learn(read(table(300), features=[]), **settings).policy.probabilities({})[0]
+
+    with pytest.raises(bc.InputError, match=r"treats fewest spends 0\.4967\. Raise budget above that"):
+        played(0.5, budget=0.3)
+    assert played(0.5, budget=0.497)[2] == pytest.approx(0.4)
+    assert played(1e6)[2] == pytest.approx(0.4)
+
+
+def test_a_floor_of_one_is_taken_if_it_keeps_the_cap():
+    found = bc.learn(read(table(300)), control="none", treat_at_most=0.7, floor=1, effort="fast").certificate
+    assert found.treated_share == pytest.approx(2 / 3)
 
 
 def test_prices_reach_the_optimum_under_two_caps():

@@ -32,7 +32,7 @@ class Baseline:
         if is_named(baseline, BEST_ACTION):
             assert spare_rows is not None
             singles = SingleActions.of(log, spare_rows)
-            if log.records.lists is not None:
+            if log.records.offers_vary:
                 name = f"{BEST_ACTION} (the best on offer, in one order for everyone)"
                 return cls(name, FixedOrderTarget(singles.merits, log.action_ids))
             best = Always(log.action_ids[singles.best])

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.saved import with_saved_spec
+from banditcert.api.vetting import contexts_without
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
 from banditcert.certification.reuse.hashes import fingerprint_of
@@ -29,7 +30,6 @@ from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
-from banditcert.policies.choice import ChoiceRule
 from banditcert.serving.policy import Policy
 
 FEWEST_ROWS = 10
@@ -137,7 +137,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     bound_share = trainer and trainer.share_for_bound(log)
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
-    training = _training_data(log_of_rows(log, early), method, learner, terms.costs, floor, rng)
+    training = _training_data(log_of_rows(log, early), method, learner, terms, floor, rng)
 
     scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))
     examination = Examination.of(scan, terms, certified, early, baseline=terms.baseline)
@@ -147,10 +147,8 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     if bound_share:
         fitted, posterior = trainer.fit_posterior(training, log_of_rows(log, certified), terms.seed)
     else:
-        fitted, posterior = learner.fit(training, terms.seed), None
-    if is_own(method):
-        check_fitted(method, fitted, training)
-    player = training.player(fitted.scorer, replace(_rule(fitted, training), floor=floor))
+        fitted, posterior = _fit(method, learner, training, terms.seed), None
+    player = training.player(fitted.scorer, replace(fitted.rule, floor=floor))
 
     # A bound is about the policy as it was trained, which plays any of its actions in every row.
     target = FreeTarget(player, log.action_ids) if posterior else player_target(player, log)
@@ -170,9 +168,11 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
 
 
 def _training_data(
-    log: Log, method: str, learner: Learner, costs: Costs, floor: float, rng: np.random.Generator
+    log: Log, method: str, learner: Learner, terms: Terms, floor: float, rng: np.random.Generator
 ) -> TrainingData:
     """`log` has the training rows alone. It is all that the learner is ever shown."""
+    costs = terms.costs
+    log.context_columns = contexts_without(log, [terms.baseline])
     if costs.is_spending and not learner.handles_spending:
         advice = f"On this log, {' and '.join(_usable(log, costs))} can."
         raise UnmetNeedError(f"{method} cannot heed costs or caps. {advice}", "a log without costs or caps")
@@ -195,16 +195,24 @@ def _usable(log: Log, costs: Costs) -> list[str]:
     return [each.method for each in heeding if not each.unmet_need(log)]
 
 
-def _rule(fitted: Fitted, training: TrainingData) -> ChoiceRule:
-    """Expected rewards are weighed against any costs and caps. Rules have heeded those already."""
+def _fit(method: str, learner: Learner, training: TrainingData, seed: int) -> Fitted:
+    """Fit, and weigh the expected rewards against any costs and caps."""
+    spending = None if learner.sets_own_prices else training.spending
+    # A model's scores are more spread out in the rows that it was fitted to, so prices set there would miss a cap.
+    pricing_log = training.set_aside() if spending and spending.caps else None
+    fitted = learner.fit(training, seed)
+    if is_own(method):
+        check_fitted(method, fitted, training)
+    if spending is None:
+        return fitted
     scorer = fitted.scorer
-    if training.spending is None or fitted.rules:
-        return fitted.rule
     if scorer.unit == "rank":
         raise InputError('Costs and caps need scores that are expected rewards: give the scorer unit="reward".')
-    sample = training.sample_for(scorer, _MOST_PRICED_ROWS, _MOST_PRICED_CELLS)
+    if pricing_log is None:
+        return replace(fitted, rule=spending.uncapped_rule())
+    sample = training.on(pricing_log).sample_for(scorer, _MOST_PRICED_ROWS, _MOST_PRICED_CELLS)
     rewards = scorer.as_rewards(scorer.candidate_scores(sample.features, sample.candidates))
-    return training.spending.choice_rule(rewards, sample.candidates)
+    return replace(fitted, rule=spending.choice_rule(rewards, sample.candidates))
 
 
 def _in_own_units(log: Log, score: float | None) -> float | None:

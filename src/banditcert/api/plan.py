@@ -136,7 +136,7 @@ def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
 
 
 def _best_other_action(log: Log, baseline: Baseline) -> Always:
-    if log.records.lists is not None:
+    if log.records.offers_vary:
         raise InputError("No one action can always be played where the candidates change. Name a policy to plan for.")
     for action in np.argsort(-SingleActions.of(log, np.arange(len(log))).merits)[:2]:
         if baseline.action is None or id_text(log.action_ids[action]) != id_text(baseline.action):

@@ -18,6 +18,7 @@ from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.features.survey import fit_encoding
+from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.log import Log
 from banditcert.logs.tables import column_key
 from banditcert.serving.policy import Policy
@@ -42,13 +43,19 @@ def encoding_for(log: Log, policies: Sequence[Any]) -> Encoding:
     given = [policy for policy in given if not is_named(policy, LOGGER, BEST_ACTION)]
     if given and all(isinstance(policy, Policy) for policy in given):
         return given[0].encoding
+    contexts = contexts_without(log, given)
+    if any(isinstance(policy, str) for policy in given):
+        names = tuple(name for name in contexts.names if not _PROBABILITY_COLUMN.search(column_key(name)))
+        contexts = replace(contexts, names=names)
+    return fit_encoding(contexts, np.arange(len(log)), lenient=True)[0]
+
+
+def contexts_without(log: Log, policies: Sequence[Any]) -> ContextColumns:
+    """A column with a policy's probability of the logged action gives that action away, so it is no feature."""
     contexts = log.context_columns
-    names = contexts.names
-    if columns := [contexts.table.find(policy) for policy in given if isinstance(policy, str)]:
-        names = tuple(
-            name for name in names if name not in columns and not _PROBABILITY_COLUMN.search(column_key(name))
-        )
-    return fit_encoding(replace(contexts, names=names), np.arange(len(log)), lenient=True)[0]
+    named = [policy for policy in policies if isinstance(policy, str) and not is_named(policy, LOGGER, BEST_ACTION)]
+    columns = set(map(contexts.table.find, named))
+    return replace(contexts, names=tuple(name for name in contexts.names if name not in columns))
 
 
 def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:

@@ -4,6 +4,7 @@ from typing import Any
 
 from scipy.special import ndtri
 
+from banditcert.certification.estimates import Estimates
 from banditcert.certification.findings import Findings
 from banditcert.certification.weights import Weights
 from banditcert.core.certificate import LOGGER, number
@@ -62,6 +63,16 @@ def coverage_warnings(log: Log, weights: Weights, shares: list[dict[str, Any]]) 
     else:
         return warnings
     return [*warnings, f"Poor support: {problem}. The limits allow for any reward there; the estimates do not."]
+
+
+def baseline_warnings(estimates: Estimates) -> list[str]:
+    """A warning if the baseline often plays what is not on offer, as a control that only some rows list does."""
+    if (share := estimates.baseline.off_offer / estimates.rows) <= 0.01:
+        return []
+    return [
+        f"{share:.0%} of the baseline's play is not on offer. However many rows there are, the limits allow for any "
+        "reward there, and the estimates do not. Use --baseline logger or --baseline best-action."
+    ]
 
 
 def notes(log: Log, findings: Findings, baseline: str, estimate: float, shares: list[dict[str, Any]]) -> list[str]:

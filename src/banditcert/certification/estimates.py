@@ -13,12 +13,15 @@ class Estimate:
 
     def __init__(self) -> None:
         self._weights = self._earned = 0.0
+        self.off_offer = 0.0  # how many rows' worth of its play goes to what the logger could not have taken
         self._rows, self._robust, self._robust_squares = 0, 0.0, 0.0
 
     def add(self, decisions: Decisions, play: Play, guesses: Floats | None) -> None:
         weights = play.logged / decisions.propensities
         self._weights += float(weights.sum())
         self._earned += float(weights @ decisions.rewards)
+        if play.every is not None:
+            self.off_offer += len(decisions) - float((play.every * decisions.candidates.is_real).sum())
         if play.every is not None and guesses is not None:
             outcomes = doubly_robust(decisions, play.every, guesses)
             self._rows += len(outcomes)

@@ -39,7 +39,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     baseline = logger if baseline_name == LOGGER else estimates.value(estimates.baseline)
     estimate = min(max(estimates.value(estimates.policy), limits.lower), limits.upper)
 
-    verdict, problems = _verdict(limits), log_warnings(log)
+    verdict, problems = _verdict(limits), log_warnings(log) + caveats.baseline_warnings(estimates)
     reason = (fault or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
     more_rows = None
     if verdict == "inconclusive" and reason is None:

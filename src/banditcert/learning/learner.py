@@ -55,6 +55,8 @@ class Learner(ABC):
     takes_raw_contexts = False
     # Whether it takes costs and caps. `learn` then sets the prices, so its scorer must have a unit.
     handles_spending = False
+    # Whether `fit` instead heeds `training.spending` by itself.
+    sets_own_prices = False
     # Whether `learn` spends a little time on describing the policy for its report.
     is_explained = True
     # Whether `fit` can take features as a SciPy `csr_array`. If not, they are made dense.

@@ -27,13 +27,11 @@ class Caps:
         uses: (caps, K + 1): how much of each thing an action uses, scaled to at most 1. The last is any new item.
         limits: (caps,).
         thrift: (K + 1,) prices at which each row gets the candidate that uses least.
-        least: (caps,) the mean use at those prices, which is within the limits.
     """
 
     uses: Floats
     limits: Floats
     thrift: Floats
-    least: Floats
 
     def margins(self, rows: int) -> Floats:
         """How far below the limits to aim, when shares are judged from this many rows."""
@@ -52,32 +50,33 @@ class Spending:
     def of(
         cls, costs: Costs, action_ids: Sequence[ActionId], candidates: Candidates, span: float, floor: float
     ) -> Self:
-        """`candidates` are those of typical rows. Raises InputError if no policy can keep within the caps."""
+        """`candidates` are those of typical rows. Raises InputError if even the thriftiest play breaks a cap."""
         prices, treated = np.append(costs.of_actions(action_ids), 0), np.append(costs.treated(action_ids), 1)
-        evenly = candidates.is_real / candidates.is_real.sum(1, keepdims=True)
-        uses, limits = [], []
-        for name, use, limit in (("treat_at_most", treated, costs.treat_at_most), ("budget", prices, costs.budget)):
-            if limit is not None and use.max() > 0:
-                of_floor = floor * _mean_use(use, evenly, candidates)
-                least = of_floor + (1 - floor) * _mean_use(use, _cheapest(use, candidates), candidates)
-                if least > limit or floor == 1:
-                    forced = "" if candidates.listed is None else " among these candidates"
-                    raise InputError(
-                        f"{name} is {limit:g}, but with a floor of {floor:g} no policy gets below {least:.4g}{forced}. "
-                        f"Raise {name} above that."
-                    )
-                uses.append(use / use.max())
-                limits.append((limit - of_floor) / (1 - floor) / use.max())
-        if not uses:
+        given = {"treat_at_most": (treated, costs.treat_at_most), "budget": (prices, costs.budget)}
+        capped = {name: (use, limit) for name, (use, limit) in given.items() if limit is not None and use.any()}
+        if not capped:
             return cls(prices / span, None)
-        table = np.array(uses)
-        # Actions that break a cap by themselves come last, and the others in the order of what they use.
-        pressure = table.sum(0) + len(limits) * (limits < table.T).any(1)
-        thrift = _NEVER * np.unique(pressure, return_inverse=True)[1]
-        least_uses = _mean_use(table, _cheapest(thrift, candidates), candidates)
-        if (least_uses > np.add(limits, 1e-12)).any():
-            raise InputError("No policy is within both the budget and treat_at_most. The control must be affordable.")
-        return cls(prices / span, Caps(table, np.array(limits), thrift, least_uses))
+        uses, limits = map(np.array, zip(*capped.values(), strict=True))
+        evenly = candidates.is_real / candidates.is_real.sum(1, keepdims=True)
+        of_floor, leasts = floor * _mean_use(uses, evenly, candidates), []
+        for in_turn in (uses, uses[::-1]):  # spare what one cap limits, and break ties by the other
+            thrift = (_NEVER + prices.max() / span) * np.unique(in_turn.T, axis=0, return_inverse=True)[1]
+            leasts.append(of_floor + (1 - floor) * _mean_use(uses, _cheapest(thrift, candidates), candidates))
+            if (leasts[-1] <= limits + 1e-12).all():
+                most, room = uses.max(1), (limits - of_floor).clip(min=0)
+                caps = Caps(uses / most[:, None], room / (1 - floor) / most, thrift) if floor < 1 else None
+                return cls(prices / span, caps)
+        broken = int(np.argmax(leasts[0] > limits + 1e-12))
+        name, forced = list(capped)[broken], "" if candidates.listed is None else " among these candidates"
+        best = "the policy that treats fewest spends" if broken else "no policy gets below"
+        raise InputError(
+            f"{name} is {limits[broken]:g}, but with a floor of {floor:g} {best} {leasts[0][broken]:.4g}{forced}. "
+            f"Raise {name} above that."
+        )
+
+    def uncapped_rule(self) -> ChoiceRule:
+        """The rule that plays whatever earns most after its cost."""
+        return ChoiceRule(prices=(tuple(self.unit_costs.tolist()),), shares=(1.0,))
 
     def choice_rule(self, rewards: Floats, candidates: Candidates) -> ChoiceRule:
         """The rule that earns most within the caps, where typical rows expect these `rewards` of their `candidates`.
@@ -86,16 +85,15 @@ class Spending:
         where it gains most. Where many contexts gain alike, no price fills a cap, and it mixes two sets of prices.
         The prices and the mixture are found together, by column generation.
         """
-        if self.caps is None:
-            return ChoiceRule(prices=(tuple(self.unit_costs.tolist()),), shares=(1.0,))
+        assert self.caps is not None
         caps, net = self.caps, (rewards - self.unit_costs[candidates.numbers]) * candidates.is_real
         net = net - net.mean(1, keepdims=True)
         scale = float(net.std()) or 1.0
         # Contexts that all look alike are treated by lot, which leaves no error in the share.
         margins = caps.margins(len(net)) * (np.ptp(net, axis=0).max() > 1e-12)
-        limits = np.maximum(caps.limits - margins, caps.least)
         tried = [caps.thrift, np.zeros(len(caps.thrift))]
         results = [_value_and_uses(net, prices, caps, candidates) for prices in tried]
+        limits = np.maximum(caps.limits - margins, results[0][1])  # these rows may force a little more than others
         for _ in range(_MOST_ROUNDS):
             values, uses = np.array([value for value, _ in results]), np.array([use for _, use in results])
             best = linprog(-values / scale, uses.T, limits * (1 + 1e-9), [np.ones(len(values))], [1])

@@ -1,5 +1,6 @@
 """The rows that a learner is handed. It cannot reach any others."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,11 +15,13 @@ from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.features.offers import CandidateEncoding, ItemEncoding, PairEncoding
 from banditcert.features.survey import fit_encoding
+from banditcert.learning.selection import folds
 from banditcert.learning.spending import Spending
 from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import MAX_FEATURES, batch_rows
 from banditcert.logs.log import Log
+from banditcert.logs.subset import log_of_rows
 from banditcert.models.scorer import Scorer
 from banditcert.policies.choice import ChoiceRule
 from banditcert.serving.player import Player
@@ -58,7 +61,7 @@ class TrainingData:
         if encoding.is_sparse and not takes_sparse:
             encoding = _densified(encoding, log)
         is_playable = np.bincount(log.records.actions, minlength=len(log.action_ids)) > 0
-        is_playable |= log.records.actions_declared or raw_contexts
+        is_playable |= log.records.actions_declared or log.support.has_distribution or raw_contexts
         action_ids = log.action_ids
         if left_out := np.count_nonzero(~is_playable):
             action_ids = tuple(log.action_ids[number] for number in np.flatnonzero(is_playable))
@@ -70,6 +73,18 @@ class TrainingData:
 
     def __len__(self) -> int:
         return len(self.log)
+
+    def on(self, log: Log) -> Self:
+        """Other rows of the same log, under these encodings and actions."""
+        other = copy.copy(self)
+        other.log = log
+        return other
+
+    def set_aside(self) -> Log:
+        """Give up one fold of the rows, which no fit will then see, and return it."""
+        kept, spared = folds(len(self), self.log.records.groups, self.rng)[0]
+        self.log, aside = log_of_rows(self.log, kept), log_of_rows(self.log, spared)
+        return aside
 
     def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS) -> Decisions:
         """The training rows, or a random sample of them if they are very many, or more than `most`.
@@ -88,7 +103,7 @@ class TrainingData:
     def candidates(self, rows: Ints, with_features: bool = False) -> Candidates:
         """What the sorted `rows` could choose among. It takes rows × the longest list of memory, or of features."""
         records = self.log.records
-        if records.lists is None and not records.has_zeros and not with_features:
+        if not (records.offers_vary or with_features):
             return Candidates(len(self.action_ids))
         listed = records.candidates(rows)
         if records.has_zeros:

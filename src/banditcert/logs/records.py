@@ -56,6 +56,11 @@ class Records:
         return len(self.action_ids) if self.lists is None else int(self.lists.sizes.max())
 
     @property
+    def offers_vary(self) -> bool:
+        """Whether some rows may not choose some actions, by their lists or by the logger's zeros."""
+        return self.lists is not None or self.has_zeros
+
+    @property
     def sizes(self) -> Ints | int:
         """Each row's number of candidates."""
         return self.places if self.lists is None else self.lists.sizes

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import NO_CANDIDATE, Candidates
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import Matrix
@@ -94,14 +94,16 @@ def requests(
                 continue
             if lists is not None:
                 numbers = lists.padded(rows, places, NO_CANDIDATE)
+            elif zeros:
+                numbers = np.where(_is_open(some, zeros), everything, NO_CANDIDATE)
             else:
-                numbers = _not_ruled_out(some, zeros) if zeros else np.broadcast_to(everything, (len(some), places))
+                numbers = np.broadcast_to(everything, (len(some), places))
             of_pairs = pairs.encode(table, some, numbers, ids) if pairs else None
             yield some, features, numbers, Candidates(places) if is_free else stock.candidates(numbers, of_pairs)
 
 
-def _not_ruled_out(batch: Batch, zeros: Sequence[str]) -> Ints:
+def _is_open(batch: Batch, zeros: Sequence[str]) -> Mask:
     is_open = np.column_stack([batch.numbers(name) != 0 for name in zeros])
     if not (has_one := is_open.any(1)).all():
         batch.fail(zeros[0], int(has_one.argmin()), "every p_<action> is 0, so nothing can be chosen.")
-    return np.where(is_open, np.arange(len(zeros)), NO_CANDIDATE)
+    return is_open

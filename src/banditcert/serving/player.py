@@ -152,7 +152,7 @@ class Player:
             table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES, plain_cells=True))
         given = None if items is None else read_items(items, self.spec.item_id, plain_cells=True)
         stock = Stock(self._catalogue, self.candidate_encoding, given, by_place)
-        zeros = zero_columns(table, self.actions) if self.spec.zeros_rule_out and items is None else []
+        zeros = zero_columns(table, self.actions if given is None else given.ids) if self.spec.zeros_rule_out else []
         encoded = self._one_context.encode(contexts)
         widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
         batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded, copied)

@@ -68,8 +68,13 @@ class Stock:
     def own_numbers(self) -> Ints:
         """For each given item, the number of the policy's own that it is. A new one gets the number of those."""
         assert self.encoding is not None
+        assert self._given is not None
         assert self._encoded is not None
-        return self.encoding.items.numbers_of(self._encoded.keys)
+        if self.encoding.item_encoding.known_by != "both" or self._given.ids_are_local:
+            return self.encoding.items.numbers_of(self._encoded.keys)
+        # Its key changes with its features, but its cost goes with its id, as does being the control.
+        numbers = self._own.numbers(self._given.ids)
+        return np.where(numbers == UNKNOWN, len(self._own), numbers)
 
     def candidates(self, numbers: Ints, pairs: Floats | None = None) -> Candidates:
         """The (rows, places) `numbers` as the policy plays among them. `pairs` are the encoded features of pairs."""

@@ -1,6 +1,6 @@
 """The learner behind every method that minimises an objective: the bounds, the principles and the corrections."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -74,7 +74,7 @@ class ObjectiveLearner(Learner):
         """Fit the prior on the training rows, and the policy on the `certified` ones, which its bound allows for."""
         prior, bound = self._prior(training, seed), self._objective(len(certified))
         assert isinstance(bound, Bound)
-        policy = self._train(replace(training, log=certified), prior, seed)
+        policy = self._train(training.on(certified), prior, seed)
         if is_own(self.method):
             training.notes.append(f"The limits are those of your own bound, {self.method}. They hold only if it does.")
         training.notes.append(

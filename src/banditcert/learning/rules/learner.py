@@ -40,6 +40,7 @@ class RulesLearner(Learner):
     """
 
     handles_spending = True
+    sets_own_prices = True
     takes_sparse = True
 
     def __init__(self, method: str, delta: float, device: str, depth: int = 2, **options: Any) -> None:
@@ -53,8 +54,7 @@ class RulesLearner(Learner):
         if training.has_item_features:
             training.notes.append("Rules ask about the context alone, so they do not use the items' features.")
         rng, records = np.random.default_rng(seed), training.log.records
-        has_lists = records.lists is not None or records.has_zeros
-        cells_a_row = np.count_nonzero(is_ordinary(training.encoding)) + 8 * records.places * has_lists + 1
+        cells_a_row = np.count_nonzero(is_ordinary(training.encoding)) + 8 * records.places * records.offers_vary + 1
         decisions = training.decisions(most=min(_MOST_ROWS, MOST_CELLS // int(cells_a_row)))
         candidates = training.candidates(decisions.rows)
         # An action's score is then for the rows that offer it, however few those are.
