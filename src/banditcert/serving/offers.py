@@ -31,6 +31,11 @@ class Offer(NamedTuple):
     candidates: Ints
     probabilities: Floats
 
+    @property
+    def positions(self) -> Ints:
+        """Of its rows among all the contexts."""
+        return self.rows.positions
+
 
 def with_candidates(table: Table, candidates: Any) -> tuple[Table, str]:
     """The table, and the column of its candidates. They are a column's name, a list for each row, or one for all."""

@@ -195,7 +195,7 @@ class Player:
         for offer in self.offers(context_table(contexts, self.encoding.features, reading_for(self)))[1]:
             for start in range(0, len(offer.rows), step := batch_rows(widest)):
                 rows = slice(start, start + step)
-                yield offer.rows.positions[rows], offer.features[rows], offer.probabilities[rows]
+                yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]
 
 
 def reading_for(player: Player, format: str | None = None) -> Reading:
