@@ -29,6 +29,14 @@ def test_a_baseline_that_is_often_ruled_out_is_named_with_advice_that_works():
     assert found.baseline_value == pytest.approx((0.7 + 0.5) / 2, abs=0.06)
 
 
+def test_a_saved_policy_keeps_its_features_and_assumptions_against_any_baseline():
+    early, late = (bc.read_log(ruled_out_table().iloc[half::2]) for half in range(2))
+    policy = bc.learn(early, "rules").policy
+    alone, against = (bc.evaluate(late, policy, baseline=each) for each in (None, lambda rows: [1] * len(rows)))
+    assert (against.features, against.assumptions) == (["x"], alone.assumptions)
+    assert "is ruled out for the policy too" in str(against)
+
+
 def test_zeros_rule_out_items_that_a_request_brings():
     items = pd.DataFrame({"item": [0, 1, 2], "size": [1.0, 2, 3]})
     policy = bc.learn(bc.read_log(ruled_out_table(), items=items), effort="fast").policy

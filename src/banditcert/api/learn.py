@@ -15,7 +15,7 @@ from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.splits import split
-from banditcert.certification.targets import FreeTarget, RestrictedTarget, player_target
+from banditcert.certification.targets import FreeTarget, player_target
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.devices import resolve_device
@@ -158,7 +158,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     )
     trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
     certificate = replace(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
-    zeros_rule_out = log.spec.zeros_rule_out and isinstance(target, RestrictedTarget)
+    zeros_rule_out = log.spec.zeros_rule_out and target.is_restricted
     player = replace(player, spec=replace(log.spec.remembered(), zeros_rule_out=zeros_rule_out))
     return Policy(
         **{each.name: getattr(player, each.name) for each in fields(player)},

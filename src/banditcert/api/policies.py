@@ -14,6 +14,7 @@ from banditcert.certification.targets import (
     LoggedActionTarget,
     SingleActionTarget,
     Target,
+    action_numbers,
     player_target,
 )
 from banditcert.core.arrays import Floats, Ints
@@ -57,11 +58,7 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
     if isinstance(policy, Policy):
         return _saved(policy, log, source.encoding)
     if isinstance(policy, Always):
-        ids = [id_text(action) for action in log.action_ids]
-        if id_text(policy.action) not in ids:
-            shown = ", ".join(map(repr, log.action_ids[:12]))
-            raise InputError(f"{log.records.table.name} has no action {policy.action!r}. Its actions include {shown}.")
-        return SingleActionTarget(ids.index(id_text(policy.action)), log.action_ids)
+        return SingleActionTarget(action_numbers(log, [policy.action])[0], log.action_ids)
     if isinstance(policy, str):
         table = log.context_columns.table
         name = require_column(table, policy, "target-propensity")
@@ -84,7 +81,9 @@ def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.encoding is encoding:
         return target
     own_pass = Comparison(EncodedLog(log, policy.encoding), log.support, target)
-    return AnsweringTarget(lambda rows: (batch.policy.every for batch in own_pass.played(rows)), log.action_ids)
+    relayed = AnsweringTarget(lambda rows: (batch.policy.every for batch in own_pass.played(rows)), log.action_ids)
+    relayed.player, relayed.is_restricted = policy, target.is_restricted
+    return relayed
 
 
 def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_array: bool = False) -> Target:

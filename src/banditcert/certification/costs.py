@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from banditcert.certification.claims import Claim
+from banditcert.certification.targets import action_numbers
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
@@ -34,11 +35,7 @@ class Costs:
         given = {} if action_costs is None else action_costs
         if not given and control is None and treat_at_most is None and budget is None:
             return cls()
-        ids = {id_text(action): action for action in log.action_ids}
-        for action in [*given, *([] if control is None else [control])]:
-            if id_text(action) not in ids:
-                shown = ", ".join(map(repr, log.action_ids[:12]))
-                raise InputError(f"{log.records.table.name} has no action {action!r}. Its actions include {shown}.")
+        numbers = action_numbers(log, [*given, *([] if control is None else [control])])
         for name, value in [*((f"The cost of {action!r}", cost) for action, cost in given.items()), ("budget", budget)]:
             is_unset = value is None and name == "budget"
             require(is_unset or (isinstance(value, Real) and 0 <= float(value) < math.inf), name, value, "at least 0")
@@ -53,7 +50,7 @@ class Costs:
             raise InputError("budget caps the mean cost of a decision. Give the actions' costs with --action-costs.")
         return cls(
             {id_text(action): float(cost) for action, cost in given.items()},
-            None if control is None else ids[id_text(control)],
+            None if control is None else log.action_ids[numbers[-1]],
             None if treat_at_most is None else float(treat_at_most),
             None if budget is None else float(budget),
         )

@@ -62,6 +62,7 @@ class Target(ABC):
     action_ids: Sequence[ActionId] = ()  # in the order of `Play.own`
     widest = 1  # the most numbers that it holds for one row
     player: Player | None = None  # what it plays by, if it was learned
+    is_restricted = False  # whether that player is held to each row's candidates
 
     def begin(self, rows: Ints) -> None:  # noqa: B027 (most targets need no warning)
         """Called before a pass, with the rows that `play` will then get in order."""
@@ -83,6 +84,15 @@ class ActionMatch:
         return own if self._is_same else own[:, self._columns] * (self._columns >= 0)
 
 
+def action_numbers(log: Log, actions: Sequence[Any]) -> list[int]:
+    """The numbers of some actions that the user named. Raises InputError for one that the log does not have."""
+    numbers = {id_text(action): number for number, action in enumerate(log.action_ids)}
+    if unknown := [action for action in actions if id_text(action) not in numbers]:
+        shown = ", ".join(map(repr, log.action_ids[:12]))
+        raise InputError(f"{log.records.table.name} has no action {unknown[0]!r}. Its actions include {shown}.")
+    return [numbers[id_text(action)] for action in actions]
+
+
 class FreeTarget(Target):
     """A player that chooses among all its own actions, on a log whose places are its actions' numbers."""
 
@@ -102,6 +112,7 @@ class RestrictedTarget(Target):
     """A player that chooses among each row's candidates, which may be items that the log brings."""
 
     player: Player
+    is_restricted = True
 
     def __init__(self, player: Player, log: Log) -> None:
         self.player, self._log, self.action_ids = player, log, log.action_ids

@@ -15,7 +15,7 @@ from banditcert.certification.diagnostics import log_warnings, spelling_warnings
 from banditcert.certification.findings import Findings
 from banditcert.certification.sample_size import POWER, rounded_up
 from banditcert.certification.single_actions import SingleActions
-from banditcert.certification.targets import RestrictedTarget, Target
+from banditcert.certification.targets import Target
 from banditcert.certification.weights import Weights
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.logs.ids import ActionId, id_text
@@ -89,7 +89,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         estimates={name: log.in_own_units(value) for name, value in by_estimator.items()},
         actions=shares,
         features=feature_names(policy.player) if policy.player else [],
-        assumptions=caveats.assumptions(log, findings, isinstance(policy, RestrictedTarget)),
+        assumptions=caveats.assumptions(log, findings, policy.is_restricted),
         warnings=[*filter(None, [fault]), *problems, *coverage, *spelling_warnings(log)],
         notes=[*log.notes, *notes],
         reward_name=log.spec.reward,
