@@ -177,6 +177,21 @@ def test_a_policy_is_explained(sample, kind, method):
     assert ("the first on offer of" in str(certificate)) == (method == "rules" and "candidates" in kind)
 
 
+def test_items_that_only_certified_rows_bring_are_as_new_to_rules_as_later_ones(tmp_path):
+    """Each row offers one costly advert, which is the action 0, and a story that no other row has."""
+    rng, means = np.random.default_rng(0), np.array([0.3, 0.6])
+
+    def event(place):
+        labels = [f"0:{-int(rng.random() < means[place])}:0.5 " * (each == place) for each in range(2)]
+        return f"shared |c x\n{labels[0]}|i advert\n{labels[1]}|i story:{rng.random():.6f}\n\n"
+
+    for name in ("first.vw", "later.vw"):
+        (tmp_path / name).write_text("".join(map(event, rng.integers(2, size=900).tolist())))
+    result = bc.learn(bc.read_log(tmp_path / "first.vw"), "rules", action_costs={0: 1.0}, delta=0.001)
+    served = result.policy.probabilities(tmp_path / "later.vw").mean(0) @ (means - [1, 0])
+    assert result.certificate.lower < served < result.certificate.upper
+
+
 def test_rules_for_a_large_catalogue_are_refused_with_advice_that_works():
     rng = np.random.default_rng(0)
     shown = np.array([rng.choice(2000, 3, replace=False) for _ in range(200)])

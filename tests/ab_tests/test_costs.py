@@ -118,6 +118,15 @@ def test_a_control_that_costs_something_is_kept_to_or_refused_with_advice_that_w
     assert played(1e6)[2] == pytest.approx(0.4)
 
 
+def test_a_later_log_in_which_a_cap_is_broken_gets_a_warning():
+    result = bc.learn(read(table(2000)), control="none", treat_at_most=0.3, model=LinearRegression())
+    later = table(2000, seed=1)
+    assert result.certificate.warnings == bc.evaluate(read(later), result.policy).warnings == []
+    found = bc.evaluate(read(later[later.x > 0.5]), result.policy)
+    assert found.treat_at_most == 0.3
+    assert found.warnings[0].startswith("treat_at_most is 0.3, but in these rows the policy comes to about 0.5")
+
+
 def test_a_floor_of_one_is_taken_if_it_keeps_the_cap():
     found = bc.learn(read(table(300)), control="none", treat_at_most=0.7, floor=1, effort="fast").certificate
     assert found.treated_share == pytest.approx(2 / 3)

@@ -136,6 +136,9 @@ def _certificate(log: Log, policy: Any, terms: Terms, columns: list[str]) -> Cer
     source = EncodedLog(log, encoding_for(log, [policy, terms.baseline, *([] if is_saved else columns)]))
     target = as_target(policy, source)
     scan = Scan.of(source, stream(terms.seed, "scan"))
+    if is_saved:
+        caps = {"treat_at_most": policy.certificate.treat_at_most, "budget": policy.certificate.budget}
+        terms = replace(terms, costs=replace(terms.costs, **caps))
     examination = Examination.of(scan, terms, rows, spare_rows, policy=policy, baseline=terms.baseline)
     del scan  # before the pass takes its memory
     if is_saved:
@@ -145,7 +148,7 @@ def _certificate(log: Log, policy: Any, terms: Terms, columns: list[str]) -> Cer
 
 def _description(policy: Policy) -> dict[str, Any]:
     """What `learn` said of the policy itself, which no log changes."""
-    names = ("rules", "rules_sql", "rules_agreement", "importances", "treat_at_most", "budget")
+    names = ("rules", "rules_sql", "rules_agreement", "importances")
     return {name: getattr(policy.certificate, name) for name in names}
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.vetting import Vetted, vet
+from banditcert.certification.caveats import cap_warnings
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
@@ -94,4 +95,5 @@ class Examination:
             findings = Findings.by_bound(log, self.comparison(target), rows, posterior, self.vetted.fault)
         certificate = issue_certificate(log, target, self.baseline.name, findings)
         notes = [*notes, *self.vetted.notes, *certificate.notes]
-        return replace(certificate, method=method, notes=notes, **terms.costs.facts(self.gross))
+        certificate = replace(certificate, method=method, notes=notes, **terms.costs.facts(self.gross))
+        return replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))

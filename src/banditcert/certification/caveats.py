@@ -7,7 +7,7 @@ from scipy.special import ndtri
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.findings import Findings
 from banditcert.certification.weights import Weights
-from banditcert.core.certificate import LOGGER, number
+from banditcert.core.certificate import LOGGER, Certificate, number
 from banditcert.logs.log import Log
 
 _SMALL_SAMPLE = 100
@@ -72,6 +72,20 @@ def baseline_warnings(estimates: Estimates) -> list[str]:
     return [
         f"{share:.0%} of the baseline's play is not on offer. However many rows there are, the limits allow for any "
         "reward there, and the estimates do not. Use --baseline logger or --baseline best-action."
+    ]
+
+
+def cap_warnings(certificate: Certificate) -> list[str]:
+    """Warnings that the policy breaks a cap in the certified rows, by more than their noise explains."""
+    figures = {
+        "treat_at_most": (certificate.treat_at_most, certificate.treated_share, certificate.treated_share_upper),
+        "budget": (certificate.budget, certificate.spend, certificate.spend_upper),
+    }
+    return [
+        f"{name} is {cap:g}, but in these rows the policy comes to about {number(used)}. Their contexts or candidates "
+        "are probably unlike those that it was learned from."
+        for name, (cap, used, upper) in figures.items()
+        if cap is not None and used is not None and upper is not None and used - cap > upper - used
     ]
 
 

@@ -143,9 +143,13 @@ class TrainingData:
 
     def player(self, scorer: Scorer, rule: ChoiceRule) -> Player:
         """What plays by a scorer that was fitted to these rows."""
-        # Items with no ids of their own are known by their features, whatever the scorer reads.
-        needs_items = scorer.reads_items or (self.log.catalogue is not None and self.log.catalogue.ids_are_local)
-        items = self.candidate_encoding if needs_items else None
+        items, catalogue = self.candidate_encoding if scorer.reads_items else None, self.log.catalogue
+        if items is None and catalogue is not None and catalogue.ids_are_local:
+            # Such items are known by their features. Those that only certified rows bring must be as new as later ones.
+            items, keys = self.candidate_encoding, np.zeros(len(catalogue), np.uint64)
+            met = self._visible_items(catalogue)
+            keys[met] = items.items.keys[met]
+            items = replace(items, items=replace(items.items, keys=keys))
         return Player(
             actions=self.action_ids, encoding=self.encoding, scorer=scorer, rule=rule, candidate_encoding=items
         )
