@@ -102,6 +102,19 @@ def test_the_policy_keeps_to_what_the_logger_covers():
     assert result.certificate.lower > 0.75
 
 
+def test_an_action_that_is_seldom_offered_is_played_when_it_is():
+    rng = np.random.default_rng(0)
+    x, rare = rng.normal(size=(6000, 1)), rng.integers(2, 40, size=6000)
+    shown = np.column_stack([np.zeros(6000, int), np.ones(6000, int), rare])
+    means = np.column_stack([np.where(x > 0, [0.7, 0.1], [0.1, 0.7]), np.full(6000, 0.95)])
+    places = rng.integers(3, size=6000)
+    rewards = rng.random(6000) < means[np.arange(6000), places]
+    log = bc.Log(x, shown[np.arange(6000), places], rewards, np.full(6000, 1 / 3), candidates=shown)
+    result = bc.learn(log, effort="fast")
+    assert not any("covered" in trial["learner"] or trial["score"] for trial in result.certificate.trials)
+    assert result.policy.probabilities(x, candidates=shown)[:, 2].mean() > 0.6
+
+
 ROWS = np.arange(200)
 AWKWARD = {
     "ten rows": (ROWS[:10] / 7, ROWS[:10] % 2, ROWS[:10] % 3 == 0),

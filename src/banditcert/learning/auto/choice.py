@@ -41,8 +41,6 @@ class Judge:
 
         So it is judged by the nearest predictions to the model's in which one action is always best.
         """
-        if self._validation.has_items:
-            return self.best_model(candidates)
         logits = logit(self._model.clip(1e-9, 1 - 1e-9))
         flat = sigmoid(logits.mean(1, keepdims=True) + logits.mean(0) - logits.mean())
         single, error = candidates[0], self._validation.error
@@ -60,9 +58,9 @@ class Judge:
         """The simplest candidate whose policy is worth about as much as any."""
         return candidates[simplest_within_noise([-self._outcomes(each) for each in candidates], self._rows.counts)]
 
-    def value(self, candidate: Candidate) -> float | None:
-        """The doubly robust value of its greedy policy. It is unknown where only the taken items were scored."""
-        return None if self._validation.has_items else mean(self._rows, self._outcomes(candidate))
+    def value(self, candidate: Candidate) -> float:
+        """The doubly robust value of its greedy policy, if that may play every action in every row."""
+        return mean(self._rows, self._outcomes(candidate))
 
     def coverage(self, candidate: Candidate) -> float:
         """The share of its choices that the logger makes often enough to vouch for, with the benefit of the doubt.
@@ -94,7 +92,7 @@ class Judge:
 
 def covered_candidates(lineup: Lineup, judge: Judge, model: Candidate) -> list[Candidate]:
     """If the model plays what the logger hardly does, a version of it that keeps to what can be certified."""
-    if lineup.validation.has_items or judge.coverage(model) == 1 or (found := lineup.logger()) is None:
+    if judge.coverage(model) == 1 or (found := lineup.logger()) is None:
         return []
     (propensities, logger), rare = found, _RARE / weight_cap(lineup.validation.rows)
     return [

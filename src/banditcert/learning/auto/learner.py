@@ -43,21 +43,23 @@ class AutoLearner(Learner):
         lineup, spending = Lineup(training, seed, self._effort), training.spending
         candidates = lineup.candidates(caution=1 if spending is None else 0)
         judge = Judge(lineup.validation, candidates)
-        if spending is None:
-            model = judge.best_policy(candidates)
-            covered = [] if model is candidates[0] else covered_candidates(lineup, judge, model)
-            winner, candidates = judge.best_value([model, *covered]) if covered else model, candidates + covered
-        elif spending.caps is None or lineup.validation.has_items:
+        # A validation row does not say what else it offered, so a policy's value is known only for fixed actions.
+        has_values = spending is None and not lineup.validation.has_items and training.log.records.lists is None
+        if lineup.validation.has_items or (spending is not None and spending.caps is None):
             winner = judge.best_model(candidates)
-        else:  # under a cap someone must be left out, and a weak ranking is no worse than a lottery
+        elif spending is not None:  # under a cap someone must be left out, and a weak ranking is as good as a lottery
             winner = judge.best_model(candidates[1:] or candidates)
+        else:
+            winner = judge.best_policy(candidates)
+        if has_values and winner is not candidates[0] and (covered := covered_candidates(lineup, judge, winner)):
+            winner, candidates = judge.best_value([winner, *covered]), candidates + covered
         features = "context and item" if lineup.validation.has_items else "context"
         trials = [
             {
                 "learner": each.name,
                 "features": "none" if each.name == "best-action" else features,
                 "penalty": each.penalty,
-                "score": judge.value(each) if spending is None else None,
+                "score": judge.value(each) if has_values else None,
                 "chosen": each is winner,
             }
             for each in candidates

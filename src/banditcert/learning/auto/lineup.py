@@ -84,7 +84,7 @@ class Lineup:
 
     def logger(self) -> tuple[Floats, Scorer] | None:
         """The logging policy's estimated probabilities on the validation rows, and a model of them."""
-        if self.validation.has_items or not len(self._columns):
+        if not len(self._columns):
             return None
         loggers = self._networks.loggers()
         return self._dense.scores(loggers), self._widened(loggers[0])
@@ -98,10 +98,7 @@ class Lineup:
             return []
         try:
             from banditcert.learning.auto.trees import tree_candidates
-        except (
-            ImportError,
-            OSError,
-        ) as error:  # OSError: its compiled library, or the OpenMP that it needs, is missing
+        except (ImportError, OSError) as error:  # OSError: its compiled library, or OpenMP, is missing
             self._training.notes.append(
                 f"Boosted trees were not tried, because LightGBM could not be loaded ({error}). "
                 "On macOS it needs `brew install libomp`."
@@ -152,7 +149,6 @@ def _pair_columns(training: TrainingData) -> Columns:
 
 def _constant(validation: Validation, caution: float) -> Candidate:
     """What always playing each action earns. Caution keeps one that the logger seldom took from winning by luck."""
-
     bare = validation.narrowed(np.array([-1]))  # so that its samples copy no features
 
     def fitted(sample: Decisions) -> Scorer:
