@@ -8,12 +8,15 @@ from banditcert.experiments import provenance
 MODULES = [
     "snakemake.cli",
     "snakemake.workflow",
+    "lightgbm",
     "seaborn",
     "sklearn.datasets",
     "torch._dynamo",  # which torch's optimisers import
     "banditcert.api.learn",
     "banditcert.experiments.config",
+    "banditcert.learning.auto.learner",
     "banditcert.learning.pac_bayes.trainer",
+    "banditcert.report.page",
 ]
 
 for module in MODULES:

@@ -15,5 +15,5 @@ principles: {weights: [1.0e-4]}
 corrections: {su: [10, 100], metelli: [0.01]}
 coverage: {logs: 1, rows: 200, repeats: 2}
 certificates: {methods: [exp-smoothing, su, auto]}
-leaderboard: {etas: [1], methods: [auto, auto-fast, vw, econml, exp-smoothing, catoni]}
+leaderboard: {etas: [1], methods: [auto-fast, vw, econml, exp-smoothing, catoni]}
 online: {contextual: {rounds: 200}}
