@@ -34,6 +34,7 @@ def read(frame, **settings):
     return bc.read_log(frame, reward="spend", shares="equal", reward_range=(0, 10), **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{"effort": "fast"}, {"method": "rules"}, {"model": LinearRegression()}])
 def test_figures_are_net_of_costs_and_the_policy_treats_only_where_that_pays(settings, tmp_path):
     result = bc.learn(read(table()), control="none", action_costs=COSTS, delta=0.01, **settings)

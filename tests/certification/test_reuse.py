@@ -31,6 +31,7 @@ def policy(request):
     return bc.learn(bc.read_log(OLD, features=FEATURES[request.param]), effort="fast").policy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "table",
     [OLD, OLD.sample(frac=1, random_state=0), OLD[300:1500], OLD.assign(propensity=0.33), OLD.astype({"x": "float32"})],

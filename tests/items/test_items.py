@@ -54,6 +54,7 @@ def result(log):
     return bc.learn(bc.read_log(log, items=ITEMS, candidates="shown"))
 
 
+@pytest.mark.slow
 def test_items_are_scored_by_their_features_and_the_certificate_holds(result, fresh):
     value, best = true_value(result.policy.probabilities(fresh), fresh)
     certificate = result.certificate

@@ -247,6 +247,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAVED)
 def test_any_way_of_saving_gives_the_clean_result(shell, shop, clean, name):
     assert limits(shell.learn(SAVED[name](shop()), name=name)) == limits(clean.certificate)

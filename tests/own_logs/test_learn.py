@@ -16,6 +16,7 @@ def true_value(policy, shop):
     return 0.2 + 0.6 * policy.probabilities(fresh)[fresh.index, (fresh.x >= 0).astype(int)].mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_every_method_learns_and_its_limits_hold_the_truth(shop, method):
     result = bc.learn(bc.read_log(shop().assign(p_0=0.5, p_1=0.3, p_2=0.2)), method)

@@ -34,6 +34,7 @@ def test_a_policy_plays_as_it_did_also_when_saved_again(name, tmp_path):
             np.testing.assert_allclose(played[part], expected, atol=ROUNDING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", samples.POLICIES)
 def test_a_policy_gets_the_limits_that_it_got(name):
     assert samples.judge(name) == pytest.approx(samples.recorded("policies")[name]["limits"], abs=10 * ROUNDING)

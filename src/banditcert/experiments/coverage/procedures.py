@@ -82,6 +82,8 @@ def _claims(world: Population, rows: int, delta: float, rng: Rng) -> Iterator[tu
         results[kind] = _judged(other, results["auto"].policy, delta, rng, anytime=kind.endswith("anytime"))
     yield from ((kind, beside_truth(world, result)) for kind, result in results.items())
 
+    # Where a log shows that actions were ruled out, this baseline is an order of actions, which no certificate gives.
+    log = log if world.logger.all() else world.log(rows, rng, known="taken")
     result = _learned(log, delta, rng, baseline="best-action", effort="fast")
     best = next(action for action in log.action_ids if f"(always {action})" in result.certificate.baseline)
     yield "auto, against the best action", beside_truth(world, result, int(best))
