@@ -11,7 +11,9 @@ from banditcert.learning.auto.network_training import WEIGHT_DECAY, Network
 from banditcert.learning.auto.validation import Candidate, Validation
 from banditcert.learning.selection import standard_error
 from banditcert.models.links import LINKS
+from banditcert.models.mean import MeanScorer
 from banditcert.models.network import NetworkScorer
+from banditcert.models.scorer import Scorer
 
 # The noise on each input, as a share of the gap between neighbouring rows. More than the most would blur boundaries.
 _NOISE, _MOST_NOISE = 0.7, 0.15
@@ -89,12 +91,18 @@ class NetworkSearch:
         logits = np.concatenate([network.logits(held) for network, held in zip(networks, self._held, strict=True)])
         slope, shift = validation.calibration(logits, link)
 
-        def refit() -> NetworkScorer:
-            """One more cycle, on all the rows. If a full one was not too long, it goes on from the first fold's."""
+        def refit() -> Scorer:
+            """One more cycle, on all the rows. If a full one was not too long, the folds' networks go on.
+
+            A small log has several, and their mean varies less than one does. They share some of the time.
+            """
             sample = self._prepared(validation.everything(min(self._most_rows, 2 * validation.useful_rows)))
-            network = networks[0] if cycle == 1 else self._untrained(link, sample)
-            network.train(sample, visits * min(len(sample) / len(self._samples[0]), 4 / 3))
-            return self._scorer(network, link, slope, shift)
+            going_on = networks if cycle == 1 else [self._untrained(link, sample)]
+            going_on = going_on[:1] if self._size.is_quick else going_on
+            for network in going_on:
+                network.train(sample, visits * min(len(sample) / len(self._samples[0]), 4 / 3) / len(going_on) ** 0.5)
+            scorers = tuple(self._scorer(network, link, slope, shift) for network in going_on)
+            return scorers[0] if len(scorers) == 1 else MeanScorer(scorers, np.full(len(scorers), 1 / len(scorers)))
 
         name = "network" if link == "sigmoid" else "softmax-network"
         return Candidate(name, LINKS[link](slope * logits + shift), refit, WEIGHT_DECAY)
