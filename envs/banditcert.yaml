@@ -22,6 +22,7 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - seaborn==0.13.2
+      - sqlglot==30.41.0
       - tabulate==0.10.0
       - threadpoolctl==3.8.0
       - torch==2.14.1; platform_machine == "x86_64"
