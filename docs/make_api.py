@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import banditcert as bc
+from banditcert.online.saving import Resumable
 from banditcert.serving.player import Player
 
 INTRODUCTION = """# The Python API
@@ -43,8 +44,9 @@ def rows(module: Any) -> Iterator[str]:
         yield row(name, thing)
         if inspect.isclass(thing):
             # A base class that is public has rows of its own, and so do its members.
-            public = [base for base in thing.__bases__ if base is not Player]
-            for member, code in (vars(Player) | vars(thing) if issubclass(thing, Player) else vars(thing)).items():
+            public = [base for base in thing.__bases__ if base not in (Player, Resumable)]
+            owners = [base for base in thing.__bases__ if base not in public]
+            for member, code in {name: code for each in (*owners, thing) for name, code in vars(each).items()}.items():
                 is_inherited = any(hasattr(base, member) for base in public)
                 if not member.startswith("_") and not is_inherited and _is_code(code):
                     yield row(f"{name}.{member}", getattr(thing, member))

@@ -250,6 +250,7 @@ def test_a_vector_as_long_as_the_lists_of_candidates_stays_a_context():
         ({"actions": 3, "items": np.eye(2)}, "2 has none"),
         ({"actions": 2, "reward_range": (1, 1)}, "reward_range"),
         ({"actions": 2, "floor": 2}, "floor"),
+        ({"actions": 2, "keep": 10}, "keep"),
         ({"actions": 2, "effort": "slow"}, "effort"),
         ({"actions": 2, "categorical": "plan"}, "list of columns"),
     ],

@@ -12,7 +12,6 @@ from banditcert import kernels, online
 from banditcert.core.errors import InputError
 from banditcert.core.storage import Format
 from banditcert.online import state
-from banditcert.online.state import read_state
 
 POINTS = np.linspace(0, 1, 12)
 KERNEL = kernels.Gaussian(0.3)
@@ -222,7 +221,7 @@ def test_a_damaged_file_is_named_or_still_right(tmp_path):
     ],
 )
 def test_an_altered_file_is_refused(header_change, array_change, message, tmp_path):
-    header, arrays = read_state(SAMPLES / "kernel.npz")
+    header, arrays = state.migrated(state.as_written((SAMPLES / "kernel.npz").read_bytes()))
     header["version"] = state.FORMAT.version  # to which it was migrated
     text = np.frombuffer(json.dumps(header | header_change).encode(), dtype=np.uint8)
     np.savez(tmp_path / "altered.npz", **arrays | array_change | {"header": text})

@@ -38,6 +38,7 @@ def test_the_log_holds_the_run_exactly(name, tmp_path):
     run = online.play(online.Exp3(3), np.random.default_rng(0).random((20, 3)))
     run.write_log(tmp_path / name, target=[0.5, 0.3, 0.2])
     log = np.genfromtxt(tmp_path / name, delimiter=",", names=True)
+    assert log["round"].tolist() == list(range(20))
     assert log["action"].tolist() == run.actions
     assert log["reward"].tolist() == (-run.losses).tolist()
     assert log["propensity"].tolist() == run.propensities.tolist()

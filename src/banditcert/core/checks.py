@@ -1,6 +1,8 @@
 """Checks of a user's arguments. Each raises an InputError that names the argument."""
 
 import math
+from contextlib import suppress
+from decimal import Decimal
 from numbers import Integral, Real
 
 import numpy as np
@@ -35,6 +37,9 @@ def finite_array(values: ArrayLike, name: str) -> Floats:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name} must be a rectangular array of numbers") from error
+    if array.dtype == object and all(isinstance(value, Decimal | Real) for value in array.flat):
+        with suppress(OverflowError, ValueError):  # an integer beyond any float, or a signalling NaN
+            array = array.astype(np.float64)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be real numbers, not {array.dtype}")
     if not np.isfinite(array).all():

@@ -1,7 +1,7 @@
 """The one exponential-weights loop. A learner adds only its action set, its rates and its loss estimate."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Generic, NamedTuple, Self
 
@@ -10,11 +10,10 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import finite_array, number_above, whole_number
 from banditcert.core.errors import InputError
-from banditcert.core.files import StrPath
 from banditcert.core.storage import State
 from banditcert.online.action_sets import Action, ActionSet, Distribution
 from banditcert.online.loss_range import LossRange
-from banditcert.online.state import write_state
+from banditcert.online.saving import Resumable, exclusive
 from banditcert.online.theory import Rates
 from banditcert.online.tickets import OpenTickets, Ticket
 
@@ -27,10 +26,11 @@ class Estimate(NamedTuple):
     variance: float = 0.0  # of the estimated loss function under p
 
 
-class Learner(ABC, Generic[Action]):
+class Learner(Resumable, Generic[Action]):
     """The base of every online learner. In each round, call `act`, measure the action's loss, and call `update`.
 
-    Where feedback comes late, in batches or out of order, call `draw` and `settle` instead.
+    Where feedback comes late, in batches or out of order, or where threads share the learner, call `draw` and
+    `settle` instead.
 
     It plays p = (1 - γ) q + γ ν. The exponential weights are q(a) ∝ exp(-η · the estimated total loss of a), ν is a
     fixed distribution that explores, and η and γ are the rates of learning and exploration. Create one of its
@@ -67,6 +67,7 @@ class Learner(ABC, Generic[Action]):
     ) -> None:
         if horizon is not None and half_life is not None:
             raise InputError("give either horizon or half_life, not both: a learner that forgets has no regret bound")
+        super().__init__()
         self._actions = actions
         self._horizon = None if horizon is None else whole_number(horizon, "horizon")
         self._half_life = None if half_life is None else number_above(half_life, "half_life")
@@ -95,6 +96,7 @@ class Learner(ABC, Generic[Action]):
         return self._rounds
 
     @property
+    @exclusive
     def open_tickets(self) -> tuple[int, ...]:
         """The ids of the tickets that wait for their feedback, oldest first. At most 100,000 may."""
         return tuple(self._tickets.kept)
@@ -113,6 +115,7 @@ class Learner(ABC, Generic[Action]):
         """
         return None if self._horizon is None else self._range.radius * self._bound(self._horizon)
 
+    @exclusive
     def probabilities(self, actions: Iterable[Any] | None = None) -> Floats:
         """Return this round's probabilities of some actions, or of all.
 
@@ -132,6 +135,7 @@ class Learner(ABC, Generic[Action]):
             raise InputError(f"pass a list of actions, not {actions!r}")
         return np.array([self._propensity(self._actions.checked(action)) for action in actions])
 
+    @exclusive
     def act(self) -> tuple[Action, float]:
         """Draw this round's action. Call `update` before the next one; for late feedback, use `draw` instead.
 
@@ -143,6 +147,7 @@ class Learner(ABC, Generic[Action]):
         action = (self._actions.exploration if self._rng.random() < gamma else weights).sample(self._rng)
         return action, self._propensity(action)
 
+    @exclusive
     def update(self, action: Any, loss: Any) -> None:
         """Learn from this round's loss, and end the round.
 
@@ -157,6 +162,7 @@ class Learner(ABC, Generic[Action]):
         estimate = self._prompt_estimate(self._actions.checked(action), loss)
         self._learn(estimate, self._tickets.next_id())
 
+    @exclusive
     def draw(self) -> Ticket:
         """Draw an action whose loss may come at any later time, and in any order.
 
@@ -181,6 +187,7 @@ class Learner(ABC, Generic[Action]):
         action, propensity = self.act()
         return Ticket(self._tickets.add(self._snapshot(action)), action, propensity)
 
+    @exclusive
     def settle(self, id: int, loss: Any) -> None:
         """Learn from the loss of an earlier `draw`. Under a half-life, the loss is as old as that draw.
 
@@ -196,6 +203,7 @@ class Learner(ABC, Generic[Action]):
         self._learn(self._estimate(self._tickets.kept[round_], loss), round_)
         del self._tickets.kept[round_]
 
+    @exclusive
     def drop(self, id: int) -> None:
         """Close a ticket whose feedback will never come, and learn nothing from it.
 
@@ -209,17 +217,6 @@ class Learner(ABC, Generic[Action]):
             InputError: the ticket is unknown or closed.
         """
         del self._tickets.kept[self._tickets.checked(id)]
-
-    def save(self, path: StrPath) -> None:
-        """Write the learner, with its open tickets and random state, to a file. `online.load` resumes it exactly.
-
-        Args:
-            path: the .npz file to write. A failure leaves an earlier file there as it was.
-
-        Raises:
-            OSError: the file cannot be written.
-        """
-        write_state(path, self._state())
 
     @abstractmethod
     def _rates(self) -> Rates: ...

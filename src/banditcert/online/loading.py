@@ -3,19 +3,19 @@
 from typing import Any
 
 from banditcert.core.errors import InputError
-from banditcert.core.files import StrPath, reading
+from banditcert.core.files import StrPath, as_path, reading
 from banditcert.core.storage import State
 from banditcert.kernels import Kernel
 from banditcert.online.arms import Exp3, Hedge
 from banditcert.online.ball import QuadraticExpWeights
 from banditcert.online.contextual.bandit import ContextualBandit
 from banditcert.online.kernel import KernelExpWeights, KernelHedge
-from banditcert.online.learner import Learner
 from banditcert.online.linear import LinearExpWeights
 from banditcert.online.paths import PathExpWeights
-from banditcert.online.state import read_state
+from banditcert.online.saving import Resumable, digest_of, with_file
+from banditcert.online.state import as_written, migrated
 
-_KINDS: tuple[type[Learner[Any] | ContextualBandit], ...] = (
+_KINDS: tuple[type[Resumable], ...] = (
     ContextualBandit,
     Exp3,
     Hedge,
@@ -48,9 +48,13 @@ def load(path: StrPath, *, kernel: Kernel | None = None) -> Any:
     """
     with reading(path):
         try:
-            header, arrays = read_state(path)
+            saved = as_written(as_path(path).read_bytes())
+            files = with_file(saved.settings.get("files", {}), path, digest_of(saved))
+            header, arrays = migrated(saved)
             kind = {kind.__name__: kind for kind in _KINDS}[header["learner"]]
-            return kind._restore(State(header | {"own_kernel": kernel}, arrays))
+            learner = kind._restore(State(header | {"own_kernel": kernel}, arrays))
+            learner._files = files
+            return learner
         # zipfile raises RuntimeError where a damaged flag reads as encryption or an unknown compression.
         except (InputError, TypeError, AttributeError, IndexError, OverflowError, RuntimeError) as error:
             raise InputError(f"{path} cannot be read: {error}") from error

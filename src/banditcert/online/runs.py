@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Array, Floats, Ints
 from banditcert.core.checks import finite_array, whole_number
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath, atomic
@@ -43,9 +43,9 @@ class Run:
         return float(self.regrets[-1])
 
     def write_log(self, path: StrPath, target: ArrayLike | None = None) -> None:
-        """Write the run as a log for `banditcert evaluate`, with the columns action, reward and propensity.
+        """Write the run as a log for `banditcert evaluate`, with the columns round, action, reward and propensity.
 
-        The reward is the loss with its sign changed.
+        The reward is the loss with its sign changed. The round tells a reader that the logger adapted.
 
         Args:
             path: a .csv or .csv.gz file.
@@ -59,7 +59,8 @@ class Run:
             raise InputError("only a run over a finite list of actions can be written as a log")
         if not str(path).endswith((".csv", ".csv.gz")):
             raise InputError(f"{path} must end in .csv or .csv.gz")
-        columns = {"action": np.array(self.actions), "reward": 0.0 - self.losses, "propensity": self.propensities}
+        columns: dict[str, Array] = {"round": np.arange(len(self.actions)), "action": np.array(self.actions)}
+        columns |= {"reward": 0.0 - self.losses, "propensity": self.propensities}
         if target is not None:
             masses = finite_array(target, "target")
             if masses.shape != (self.n_actions,) or masses.min() < 0 or not np.isclose(masses.sum(), 1):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from banditcert.core.errors import InputError
-from banditcert.core.files import StrPath, as_path, atomic
+from banditcert.core.files import StrPath, atomic
 from banditcert.core.storage import Format, State, pack_arrays, unpack_arrays
+from banditcert.online.contextual.history import KEEP
 from banditcert.serving.migrations import with_items_apart
 
 
@@ -25,9 +26,17 @@ def _add_tickets_and_half_life(saved: State) -> State:
     return State(saved.settings | added, saved.arrays | no_tickets)
 
 
-def _move_link_to_scorer(saved: State) -> State:
-    """In version 2, a contextual bandit's rule said whether its scores were logits."""
-    if not saved.settings.get("model"):
+def _add_window_and_move_link(saved: State) -> State:
+    """In version 2, a contextual bandit kept every draw, and its rule said whether its scores were logits."""
+    if "history" not in saved.settings:
+        return saved
+    history = saved.part("history")
+    count = len(history.arrays["rewards"])
+    pairs = history.arrays.get("pairs", np.empty((0, 0))).shape[1] if count else None
+    window = {"keep": max(KEEP, count), "start": 0, "forgotten": 0, "pairs": pairs}
+    saved = saved.with_part("history", State(history.settings | window, {"ids": np.arange(count)}))
+    saved.settings["issued"] = count
+    if not saved.settings["model"]:
         return saved
     model = with_items_apart(saved.part("model"))
     is_logit = model.settings["rule"].pop("link") == "sigmoid"
@@ -35,7 +44,7 @@ def _move_link_to_scorer(saved: State) -> State:
     return saved.with_part("model", model)
 
 
-FORMAT = Format("banditcert.online", [_add_tickets_and_half_life, _move_link_to_scorer])
+FORMAT = Format("banditcert.online", [_add_tickets_and_half_life, _add_window_and_move_link])
 
 
 def write_state(path: StrPath, state: State) -> None:
@@ -44,9 +53,14 @@ def write_state(path: StrPath, state: State) -> None:
         scratch.write_bytes(pack_arrays({"header": np.frombuffer(text.encode(), dtype=np.uint8), **state.arrays}))
 
 
-def read_state(path: StrPath) -> State:
-    arrays = unpack_arrays(as_path(path).read_bytes())
+def as_written(data: bytes) -> State:
+    """A file's state, in the version that it has."""
+    arrays = unpack_arrays(data)
     header = json.loads(bytes(arrays.pop("header"))) if "header" in arrays else None
     if not isinstance(header, dict) or header.get("format") != FORMAT.name:
         raise InputError("it is not a saved learner")
-    return FORMAT.migrate(State(header, arrays), FORMAT.check_version(header["version"], "it"))
+    return State(header, arrays)
+
+
+def migrated(state: State) -> State:
+    return FORMAT.migrate(state, FORMAT.check_version(state.settings["version"], "it"))

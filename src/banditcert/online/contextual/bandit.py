@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -11,17 +12,16 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import finite_array, require, whole_number
 from banditcert.core.errors import DivergenceError, InputError
-from banditcert.core.files import StrPath
 from banditcert.core.seeds import derive_seed, stream
 from banditcert.core.storage import State
 from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
 from banditcert.online.contextual.cells import as_record
-from banditcert.online.contextual.history import Draw, History
+from banditcert.online.contextual.history import KEEP, Draw, History
 from banditcert.online.contextual.inventory import Inventory, Offer
 from banditcert.online.contextual.model import Model
 from banditcert.online.contextual.schema import Row, Schema
-from banditcert.online.state import write_state
+from banditcert.online.saving import Resumable, exclusive
 from banditcert.online.tickets import OpenTickets, Ticket
 from banditcert.policies.choice import draw as draw_places
 
@@ -30,12 +30,12 @@ _GROWTH = 1.25
 _RETRY = 1.05  # the growth after which it looks again, if there was nothing new to fit
 
 
-class ContextualBandit:
+class ContextualBandit(Resumable):
     """Learns which action suits each context while it plays, from rewards that may come late and in any order.
 
     It plays evenly at first. Each time that its rewards have grown by a quarter, `settle` refits the reward model of
     `auto`, which can take seconds. It explores by inverse gap weighting (Foster and Rakhlin, 2020): an action is played
-    less, the further its predicted reward trails the best. It keeps every draw in memory, and has no regret bound.
+    less, the further its predicted reward trails the best. Threads may share it. It has no regret bound.
 
     Args:
         actions: their ids, or their number K for the ids 0 … K - 1. By default, all the `items`.
@@ -44,6 +44,8 @@ class ContextualBandit:
         categorical: the columns of the contexts whose numbers are labels.
         floor: the share of the play that is always spread evenly over the candidates.
         effort: "default", or "fast", which fits no boosted trees.
+        keep: how many of the latest settled draws it holds, for its fits and its log. A draw of over 4 KB counts as
+            several.
         seed: decides the draws and the fits.
 
     Raises:
@@ -69,8 +71,10 @@ class ContextualBandit:
         categorical: Sequence[str] = (),
         floor: float = 0.01,
         effort: str = "default",
+        keep: int = KEEP,
         seed: int = 0,
     ) -> None:
+        super().__init__()
         limits = finite_array(reward_range, "reward_range").tolist()
         is_range = np.shape(limits) == (2,) and 0 < limits[1] - limits[0] < math.inf
         require(is_range, "reward_range", reward_range, "(low, high) with low below high")
@@ -81,12 +85,14 @@ class ContextualBandit:
         self._floor, self._effort, self._seed = float(floor), effort, whole_number(seed, "seed", least=0)
         self._rng = stream(self._seed, "contextual draws")
         self._inventory = Inventory.of(actions, items)
-        self._history = History(Schema(categorical=tuple(map(str, categorical))))
+        self._history = History(Schema(categorical=tuple(map(str, categorical))), keep)
         self._tickets: OpenTickets[None] = OpenTickets()
         self._model: Model | None = None
         self._rounds, self._next_fit = 0, _FIRST_FIT
+        self._changed_in_fit: set[int] | None = None  # while a fit runs, the items that draws have changed
 
     @property
+    @exclusive
     def actions(self) -> tuple[ActionId, ...]:
         """The ids of the actions, followed by those of the new items that draws have brought."""
         return tuple(self._inventory.ids)
@@ -97,10 +103,12 @@ class ContextualBandit:
         return self._rounds
 
     @property
+    @exclusive
     def open_tickets(self) -> tuple[int, ...]:
         """The ids of the tickets that wait for their reward, oldest first. At most 100,000 may."""
         return tuple(self._tickets.kept)
 
+    @exclusive
     def probabilities(
         self, context: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None
     ) -> Floats:
@@ -116,6 +124,7 @@ class ContextualBandit:
         """
         return self._probabilities(*self._checked(context, candidates, items, pair_features))
 
+    @exclusive
     def draw(self, context: Any, *, candidates: Any = None, items: Any = None, pair_features: Any = None) -> Ticket:
         """Choose an action for one context.
 
@@ -144,11 +153,17 @@ class ContextualBandit:
         self._inventory.take_in(offer)
         if self._model is not None:
             self._model.changed_items.update(offer.given)
-        self._history.add(Draw(row, offer.candidates, probabilities, pairs, place), schema)
-        return Ticket(self._tickets.add(None), offer.ids[place], float(probabilities[place]))
+        if self._changed_in_fit is not None:
+            self._changed_in_fit.update(offer.given)
+        ticket_id = self._tickets.next_id()  # it opens last, so that a signal's handler can save at any point
+        self._history.add(ticket_id, Draw(row, offer.candidates, probabilities, pairs, place), schema)
+        self._tickets.kept[ticket_id] = None
+        return Ticket(ticket_id, offer.ids[place], float(probabilities[place]))
 
     def settle(self, id: int, reward: float) -> None:
         """Record the reward of an earlier `draw`, and refit the model if that is due.
+
+        Meanwhile, other threads play by the last model.
 
         Args:
             id: the ticket's id.
@@ -158,19 +173,28 @@ class ContextualBandit:
             InputError: the ticket is unknown or closed, or the reward is no number in the range. The bandit is
                 unchanged, and an open ticket stays open.
         """
-        number, (low, high) = self._tickets.checked(id), self._reward_range
-        value = finite_array(reward, "the reward")
+        value, (low, high) = finite_array(reward, "the reward"), self._reward_range
         if value.size != 1 or not low <= value.item() <= high:
             raise InputError(
                 f"The reward must be one number from {low:g} to {high:g}, not {reward!r}. "
                 "Declare the true reward_range when you create the bandit."
             )
-        del self._tickets.kept[number]
-        self._history.rewards[number] = value.item()
-        self._rounds += 1
-        if self._rounds >= self._next_fit:
+        with self._lock:
+            self._close(id, value.item())
+            self._rounds += 1
+            if self._rounds < self._next_fit or self._changed_in_fit is not None:
+                return
+            self._changed_in_fit = set()
+        try:
             self._refit()
+        except (InputError, DivergenceError) as error:
+            # The reward has been recorded, so an error from `settle` would tell the caller something false.
+            warnings.warn(f"The bandit could not refit its model, and plays on as before: {error}", stacklevel=2)
+        finally:
+            with self._lock:
+                self._changed_in_fit = None
 
+    @exclusive
     def drop(self, id: int) -> None:
         """Close a ticket whose reward will never come. Its row is left out of the fits and of the log.
 
@@ -183,10 +207,11 @@ class ContextualBandit:
         Raises:
             InputError: the ticket is unknown or closed.
         """
-        del self._tickets.kept[self._tickets.checked(id)]
+        self._close(id, math.nan)
 
+    @exclusive
     def log(self) -> Log:
-        """Return the draws as a log, which `learn` and `evaluate` take as it is.
+        """Return the draws that it keeps as a log, which `learn` and `evaluate` take as it is.
 
         The log ends before the oldest open ticket. Good news often comes sooner than bad, so the later rows that happen
         to be settled would flatter every policy.
@@ -198,15 +223,19 @@ class ContextualBandit:
         Raises:
             InputError: no ticket before the oldest open one has been settled.
         """
-        issued = self._tickets.issued
-        end = next(iter(self._tickets.kept), issued)
+        start, issued = self._history.start, self._tickets.issued
+        end = next((each for each in self._tickets.kept if each >= start), issued)
         if not len(rows := self._history.settled_before(end)):
             cure = f"It ends before the oldest open ticket, {end}: settle or drop that." if end < issued else ""
             raise InputError(f"The log has no rows yet. {cure}".strip())
         log = self._history.log(rows, self._inventory, self._reward_range)
+        if start:
+            log.notes.append(
+                f"The first {start:,} draws are left out, because the bandit has keep={self._history.keep:,}."
+            )
         if end < issued:
             log.notes.append(f"The last {issued - end:,} draws are left out, because the ticket {end} is still open.")
-        if dropped := end - len(rows):
+        if dropped := end - start - len(rows):
             log.notes.append(
                 f"{dropped:,} dropped tickets are left out. That biases the result if their actions or rewards had "
                 "to do with the loss of their feedback."
@@ -215,15 +244,7 @@ class ContextualBandit:
             log.notes.append(f"The features of {revised:,} items have changed, and all rows show the latest ones.")
         return log
 
-    def save(self, path: StrPath) -> None:
-        """Write the bandit, with its contexts and open tickets, to one file, from which `online.load` resumes exactly.
-
-        Args:
-            path: the .npz file to write. A failure leaves an earlier file there as it was.
-
-        Raises:
-            OSError: the file cannot be written.
-        """
+    def _state(self) -> State:
         settings = {
             "learner": ContextualBandit.__name__,
             "options": {
@@ -232,13 +253,14 @@ class ContextualBandit:
                 "effort": self._effort,
                 "seed": self._seed,
             },
-            "next_fit": self._next_fit,
+            "issued": self._tickets.issued,
+            "next_fit": self._next_fit if self._changed_in_fit is None else self._rounds,  # a fit under way is lost
             "rng": self._rng.bit_generator.state,
             "model": None,
         }
         state = State(settings, {"ticket_ids": np.array(self.open_tickets, np.int64)})
         state = state.with_part("inventory", self._inventory.state()).with_part("history", self._history.state())
-        write_state(path, state if self._model is None else state.with_part("model", self._model.state()))
+        return state if self._model is None else state.with_part("model", self._model.state())
 
     @classmethod
     def _restore(cls, state: State) -> Self:
@@ -246,9 +268,10 @@ class ContextualBandit:
         inventory = Inventory.from_state(state.part("inventory"))
         bandit = cls(inventory.ids, **header["options"])
         bandit._inventory = inventory
-        bandit._history = history = History.from_state(state.part("history"), len(inventory.ids))
-        bandit._tickets = OpenTickets(len(history.draws), ((each, None) for each in arrays["ticket_ids"].tolist()))
-        bandit._rounds = len(history.settled_before(len(history.draws)))
+        issued, open_ids = whole_number(header["issued"], "the number of draws", 0), arrays["ticket_ids"].tolist()
+        bandit._tickets = OpenTickets(issued, dict.fromkeys(open_ids).items())
+        bandit._history = history = History.from_state(state.part("history"), len(inventory.ids), issued, open_ids)
+        bandit._rounds = history.forgotten + len(history.settled_before(issued))
         bandit._next_fit = whole_number(header["next_fit"], "the time of the next fit")
         bandit._rng.bit_generator.state = header["rng"]
         if header["model"] is not None:
@@ -272,16 +295,21 @@ class ContextualBandit:
             return np.full(len(offer.ids), 1 / len(offer.ids))
         return self._model.probabilities(schema.request(row), offer, pairs, self._inventory)
 
+    def _close(self, ticket_id: Any, reward: float) -> None:
+        del self._tickets.kept[number := self._tickets.checked(ticket_id)]
+        self._history.close(number, reward, self._tickets.kept)
+
     def _refit(self) -> None:
-        rows = self._history.mature(self.open_tickets)
-        is_enough = len(rows) >= (_FIRST_FIT if self._model is None else _RETRY * self._model.rows)
-        if not is_enough or not np.ptp(np.array(self._history.rewards)[rows]):
-            self._next_fit = math.ceil(_RETRY * self._rounds)
-            return
-        self._next_fit = math.ceil(_GROWTH * self._rounds)
-        try:
-            log = self._history.log(rows, self._inventory, self._reward_range)
-            self._model = Model.fit(log, self._effort, self._floor, derive_seed("refit", self._seed, self._rounds))
-        except (InputError, DivergenceError) as error:
-            # The reward has been recorded, so an error from `settle` would tell the caller something false.
-            warnings.warn(f"The bandit could not refit its model, and plays on as before: {error}", stacklevel=3)
+        """The fit itself runs without the lock. Growth is measured from the draws that are still kept."""
+        with self._lock:
+            history, rounds, forgotten = self._history, self._rounds, self._history.forgotten
+            rows = history.mature(self._tickets.kept)
+            fitted = 0 if self._model is None else self._model.rows - forgotten
+            is_due = len(rows) >= max(_FIRST_FIT, _RETRY * fitted) and np.ptp(history.rewards[rows]) > 0
+            self._next_fit = forgotten + math.ceil((_GROWTH if is_due else _RETRY) * (rounds - forgotten))
+            if not is_due:
+                return
+            log = history.log(rows, self._inventory, self._reward_range)
+        model = Model.fit(log, self._effort, self._floor, derive_seed("refit", self._seed, rounds))
+        with self._lock:
+            self._model = replace(model, rows=forgotten + len(rows), changed_items=set(self._changed_in_fit or ()))

@@ -70,6 +70,17 @@ def as_cell(value: Any, name: str) -> Cell:
     raise InputError(f"The column {name!r} must hold numbers, text or lists of them, not {type(value).__name__}.")
 
 
+def bytes_of(cell: Cell) -> int:
+    """About the memory that it takes. Unlike `sys.getsizeof`, this is the same after saving and loading."""
+    if cell is None or isinstance(cell, float):
+        return 8
+    if isinstance(cell, str):
+        return 64 + len(cell)
+    if isinstance(cell, list):
+        return 64 + sum(map(bytes_of, cell))
+    return 8 * len(cell) if isinstance(cell, np.ndarray) else 1024 + 16 * int(cell.nnz)
+
+
 def is_same(cell: Cell, other: Cell) -> bool:
     """Whether two cells of one column are equal."""
     if type(cell) is not type(other):

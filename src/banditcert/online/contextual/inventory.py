@@ -106,8 +106,8 @@ class Inventory:
         return self._catalogue([item for item, _ in items], [row for _, row in items], offer.schema)
 
     def state(self) -> State:
-        settings = {"ids": self.ids, "id_column": self.id_column, "revised": sorted(self.revised)}
-        return State(settings, {}).with_part("rows", self.schema.state(self.rows))
+        settings = {"ids": list(self.ids), "id_column": self.id_column, "revised": sorted(self.revised)}
+        return State(settings, {}).with_part("rows", self.schema.state(self.schema.by_column(self.rows)))
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -121,7 +121,7 @@ class Inventory:
         return is_known and all(map(is_same, self.rows[number], row))
 
     def _catalogue(self, ids: Sequence[ActionId], rows: Sequence[Row], schema: Schema) -> Catalogue:
-        table = schema.table("the items", rows)
+        table = schema.table("the items", len(rows), schema.by_column(rows))
         features = ContextColumns(table, table.columns, table.labels) if table.columns else None
         return Catalogue(tuple(ids), features, self.id_column)
 

@@ -25,7 +25,7 @@ class Model:
 
     Attributes:
         player: its actions are those that were known at the fit.
-        rows: the number of rows that it was fitted to.
+        rows: the number of rows that it was fitted to, and of the earlier ones that had been forgotten.
         changed_items: the numbers of the items whose features are new or have changed since the fit.
     """
 

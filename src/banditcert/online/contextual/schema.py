@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from banditcert.core.arrays import Array
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.core.storage import State
@@ -20,6 +21,7 @@ from banditcert.logs.tables import MATRIX, Table, in_memory
 from banditcert.online.contextual.cells import Cell, as_cell, spelt_number
 
 Row: TypeAlias = tuple[Cell, ...]
+Cells: TypeAlias = Sequence[Cell] | Array  # of one column
 
 _NUMBER_LIKE = re.compile(r"\W*\d[\d.,]*([eE][-+−]?\d+)?\W*")
 # A fit may take a column of text for numbers if this share of its cells look like them.
@@ -57,18 +59,24 @@ class Field:
         found = f"{width:,} numbers" if width else repr(value)[:60]
         raise InputError(f"The column {self.name!r} must hold {expected}, as it did before, not {found}.")
 
-    def column(self, cells: Sequence[Cell]) -> Column:
+    def storage(self, rows: int) -> Array:
+        """Room for its cells, all empty. Among numbers, an empty cell is NaN."""
+        if self.kind in ("number", "vector"):
+            return np.full((rows, self.width) if self.kind == "vector" else rows, np.nan)
+        return np.full(rows, None)
+
+    def column(self, cells: Cells) -> Column:
         if self.kind in ("text", "tokens"):
-            return pa.array(cells, pa.string() if self.kind == "text" else pa.list_(pa.string()))
+            return pa.array(list(cells), pa.string() if self.kind == "text" else pa.list_(pa.string()))
         if self.kind == "sparse":
             empty = sparse.csr_array((1, self.width))
             return sparse.vstack([empty[:0], *(empty if cell is None else cell for cell in cells)], "csr")
-        if self.kind == "vector":
+        if self.kind == "vector" and not isinstance(cells, np.ndarray):
             missing = np.full(self.width, np.nan)
             return np.array([missing if cell is None else cell for cell in cells]).reshape(-1, self.width)
-        return np.array(cells, np.float64)
+        return np.asarray(cells, np.float64)
 
-    def state(self, cells: Sequence[Cell]) -> State:
+    def state(self, cells: Cells) -> State:
         if self.kind in ("text", "tokens"):
             return State({"field": asdict(self), "cells": list(cells)}, {})
         column = self.column(cells)
@@ -124,9 +132,9 @@ class Schema:
             raise InputError(f"{source} has {width:,} features; the limit is {MAX_FEATURES:,}.")
         return replace(self, fields=fields), tuple(cell for _, cell in admitted)
 
-    def table(self, name: str, rows: Sequence[Row]) -> Table:
-        columns = self._by_column(rows)
-        table = in_memory(name, len(rows), {field.name: field.column(cells) for field, cells in columns})
+    def table(self, name: str, count: int, by_column: Sequence[Cells]) -> Table:
+        columns = list(zip(self.fields or (), by_column, strict=True))
+        table = in_memory(name, count, {field.name: field.column(cells) for field, cells in columns})
         mixed = [field.name for field, cells in columns if field.kind == "text" and _mixes_numbers_and_labels(cells)]
         return replace(table, labels=(*self.categorical, *mixed))
 
@@ -136,7 +144,7 @@ class Schema:
             field.kind == "sparse" or (field.width and cell is None)
             for field, cell in zip(self.fields or (), row, strict=True)
         ):
-            return self.table("the context", [row])
+            return self.table("the context", 1, self.by_column([row]))
         names = self.names
         return (
             row[0][None]
@@ -144,10 +152,10 @@ class Schema:
             else [dict(zip(names, row, strict=True))]
         )
 
-    def state(self, rows: Sequence[Row]) -> State:
+    def state(self, by_column: Sequence[Cells]) -> State:
         count = None if self.fields is None else len(self.fields)
         state = State({"columns": count, "categorical": self.categorical}, {})
-        for place, (field, cells) in enumerate(self._by_column(rows)):
+        for place, (field, cells) in enumerate(zip(self.fields or (), by_column, strict=True)):
             state = state.with_part(f"column{place}", field.state(cells))
         return state
 
@@ -162,8 +170,8 @@ class Schema:
         schema = cls(None if state.settings["columns"] is None else fields, tuple(state.settings["categorical"]))
         return schema, list(zip(*columns, strict=True)) if columns else [()] * count
 
-    def _by_column(self, rows: Sequence[Row]) -> list[tuple[Field, list[Cell]]]:
-        return [(field, [row[place] for row in rows]) for place, field in enumerate(self.fields or ())]
+    def by_column(self, rows: Sequence[Row]) -> list[Cells]:
+        return [[row[place] for row in rows] for place in range(len(self.fields or ()))]
 
 
 def _kind_of(cell: Cell) -> tuple[Any, int]:
@@ -174,7 +182,7 @@ def _kind_of(cell: Cell) -> tuple[Any, int]:
     return {float: "number", str: "text", list: "tokens"}[type(cell)], 0
 
 
-def _mixes_numbers_and_labels(cells: Sequence[str | None]) -> bool:
+def _mixes_numbers_and_labels(cells: Cells) -> bool:
     """Whether a fit could take this text for numbers, and then stop at a cell that is none."""
     counts = Counter(filter(None, cells))
     numbers = {text: spelt_number(text) for text in counts}
