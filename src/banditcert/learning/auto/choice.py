@@ -90,11 +90,14 @@ class Judge:
         return self.coverage(candidate) * predicted + self._weights(candidate) * (self._rows.rewards - predicted)
 
 
-def covered_candidates(lineup: Lineup, judge: Judge, model: Candidate) -> list[Candidate]:
+def covered_candidates(lineup: Lineup, judge: Judge, model: Candidate, has_zeros: bool) -> list[Candidate]:
     """If the model plays what the logger hardly does, a version of it that keeps to what can be certified."""
-    if judge.coverage(model) == 1 or (found := lineup.logger()) is None:
+    rows = lineup.validation.rows
+    # An action that most rows rule out looks uncovered too, but the policy plays it only where it is allowed.
+    is_only_ruled_out = has_zeros and rows.propensities.min() >= 1 / weight_cap(rows)
+    if is_only_ruled_out or judge.coverage(model) == 1 or (found := lineup.logger()) is None:
         return []
-    (propensities, logger), rare = found, _RARE / weight_cap(lineup.validation.rows)
+    (propensities, logger), rare = found, _RARE / weight_cap(rows)
     return [
         replace(
             model,

@@ -51,7 +51,8 @@ class AutoLearner(Learner):
             winner = judge.best_model(candidates[1:] or candidates)
         else:
             winner = judge.best_policy(candidates)
-        if has_values and winner is not candidates[0] and (covered := covered_candidates(lineup, judge, winner)):
+        may_cover = has_values and winner is not candidates[0]
+        if may_cover and (covered := covered_candidates(lineup, judge, winner, training.log.records.has_zeros)):
             winner, candidates = judge.best_value([winner, *covered]), candidates + covered
         features = "context and item" if lineup.validation.has_items else "context"
         trials = [
