@@ -1,5 +1,7 @@
 """The contextual bandit, as a service would use it."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -165,6 +167,14 @@ def test_it_learns_from_each_form_of_context_and_resumes_exactly(form, tmp_path)
     assert play(bandit, 10) == play(resumed, 10)
     assert min(resumed.probabilities(form(float(x)))[x] for x in (0, 1)) > 0.7
     assert resumed.log().rewards.tolist() == bandit.log().rewards.tolist()
+
+
+def test_a_duration_is_a_number_of_seconds_in_any_form():
+    bandit = ContextualBandit(2)
+    for wait in (timedelta(minutes=2), pd.Timedelta("2min"), np.timedelta64(2, "m"), 120, np.timedelta64("NaT", "s")):
+        bandit.settle(bandit.draw({"wait": wait}).id, 0)
+    (batch,) = bandit.log().context_columns.table.batches(["wait"])
+    np.testing.assert_array_equal(batch.columns["wait"], [120, 120, 120, 120, np.nan])
 
 
 def test_sparse_features_are_scored_as_rewards():

@@ -51,6 +51,8 @@ def as_record(context: Any) -> dict[str, Any]:
 
 def as_cell(value: Any, name: str) -> Cell:
     """A plain copy of a value in the column `name`, or an InputError if no model could read it."""
+    if isinstance(value, timedelta | np.timedelta64):  # in seconds, as in a table
+        value = value.total_seconds() if isinstance(value, timedelta) else value / np.timedelta64(1, "s")
     if isinstance(value, float | int | Real | Decimal | np.bool_):
         if value != value:
             return None
@@ -65,7 +67,7 @@ def as_cell(value: Any, name: str) -> Cell:
         return _sparse_row(value, name)
     if isinstance(value, list | tuple | np.ndarray) or hasattr(value, "iloc"):
         return _list(value, name)
-    if isinstance(value, date | time | timedelta | np.datetime64) or type(value).__module__.startswith("pandas"):
+    if isinstance(value, date | time | np.datetime64) or type(value).__module__.startswith("pandas"):
         return str(value)
     raise InputError(f"The column {name!r} must hold numbers, text or lists of them, not {type(value).__name__}.")
 
