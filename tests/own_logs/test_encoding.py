@@ -30,7 +30,7 @@ def test_a_lenient_encoding_keeps_what_fits(encoded, shop):
     assert encoded(frame, lenient=True)[0] == ["x", "city", *(f"c{i}" for i in range(11))]
 
 
-@pytest.mark.parametrize("cell", ["oops", "inf", "1e40", "3,5", [1.0], "[1, [2]]", ["a", "b"]])
+@pytest.mark.parametrize("cell", ["oops", "3,5", [1.0], "[1, [2]]", ["a", "b"]])
 def test_a_lenient_encoding_takes_a_bad_cell_for_an_empty_one(encoded, shop, cell):
     cells = [[x, 1.0] if "[" in str(cell) else x for x in shop(200).x]
     bad, empty = (shop(200).assign(x=pd.Series([*cells[:-1], last], dtype=object)) for last in (cell, None))

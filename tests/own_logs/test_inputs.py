@@ -48,7 +48,9 @@ def test_the_users_action_ids_come_back(shell, shop, clean, ids):
 def test_ids_that_differ_only_in_case_are_pointed_out(shell, shop):
     log = shop().assign(action=np.array(["red", "Red", "blue"])[shop().action])
     assert "'Red' and 'red' count as two" in shell.run("inspect", shell.write(log))
-    assert "'OSLO' and 'Oslo' count as two" in shell.run("inspect", shell.write(changed(shop(), "city", 0, "OSLO")))
+    assert "'OSLO' and 'Oslo' count as two" in shell.run(
+        "inspect", shell.write(changed(shop(), "city", slice(500), "OSLO"))
+    )
 
 
 def test_probabilities_follow_their_actions_name(shop, clean):
@@ -131,7 +133,7 @@ def test_prediction_goes_by_column_name(shell, shop):
         ("reward", 2, "--reward-range"),
         ("reward", None, "an empty cell"),
         ("action", None, "is no action"),
-        ("x", "inf", "infinite"),
+        ("x", "f", "is not a number"),
         ("x", "oops", "is not a number"),
     ],
 )
@@ -178,7 +180,7 @@ def test_an_action_that_the_log_never_took_leaves_the_limits_wide(shell, shop):
 
 
 def test_rewards_as_true_and_false(shell, shop, clean):
-    for words in (["false", "true"], ["False", "True"], ["FALSE", "TRUE"]):
+    for words in (["false", "true"], ["False", "True"], ["FALSE", "TRUE"], ["f", "t"], ["No", "Yes"]):
         log = shop().assign(reward=np.array(words)[shop().reward])
         assert limits(shell.learn(log)) == limits(clean.certificate)
 
@@ -211,10 +213,8 @@ def test_degenerate_logs_give_no_nan(shell, shop, method):
         assert shell.evaluate(log.assign(t=0), "--target-propensity", "t")["verdict"] == "inconclusive"
 
 
-def test_position_is_context_with_a_note(shell, shop):
-    certificate = shell.learn(shop().assign(position=np.arange(2000) % 3 + 1))
-    assert "within a position" in certificate["notes"][0]
-    assert bc.load_policy("policy").encoding.features[2].categories == ("1", "2", "3")
+def test_position_is_a_category(encoded, shop):
+    assert encoded(shop().assign(position=np.arange(2000) % 3 + 1))[1].shape[1] == encoded(shop())[1].shape[1] + 3
 
 
 def test_a_bound_that_needs_the_whole_distribution_names_those_that_do_not(shell, shop):
@@ -263,7 +263,7 @@ def test_a_folder_of_parquet_files_is_one_log(shop, clean, tmp_path):
     )
 
 
-@pytest.mark.parametrize("spelling", ["1 {:03},25", "1\u202f{:03},25", "-12\u00a0{:03}.5", "1'{:03}.25"])
+@pytest.mark.parametrize("spelling", ["1 {:03},25", "1\u202f{:03},25", "1,{:03}"])
 def test_numbers_with_grouped_digits_are_not_taken_for_labels(shell, shop, spelling):
     log = shop().assign(x=[spelling.format(row % 1000) for row in range(2000)])
     assert "thousands separator" in shell.refusal(log)

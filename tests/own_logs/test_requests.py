@@ -40,10 +40,13 @@ NUMBERS = [
     "N/A",
     "TRUE",
     9e29,
+    -np.inf,
+    "1 500",
 ]
 LABELS = [
     "Oslo",
     " Oslo ",
+    "OSLO\u00a0",
     "Malmo\u0308",
     "Rome",
     "",
@@ -64,7 +67,7 @@ CELLS = {
     "vector": [[1, 2], (0.5, None), np.array([np.nan, 3.0]), "[1, 2]", None],
     "text": ["word1 word2, word1!", "CAFE\u0301 नमस्ते-x_1", "N/A", None, 5],
     "tags": [["word1", " word2"], ("word3", None), [], None, '["word4", "word5"]'],
-    "shop": ["s1", "s2 ", "unknown", None],
+    "shop": ["s1", "S2 ", "unknown", None],
 }
 
 
@@ -132,7 +135,7 @@ def test_a_request_means_what_it_would_in_a_table(name, request):
 def test_the_shortcut_takes_ordinary_contexts_and_gives_the_same_features(dense):
     encoder = OneContextEncoder(dense.encoding)
     ordinary = [each for each in requests(150) if isinstance(each["vector"], list | tuple | np.ndarray)]
-    ordinary = [each for each in ordinary if 9e29 not in (each["x"], each["gaps"])]
+    ordinary = [each for each in ordinary if {9e29, -np.inf}.isdisjoint([each["x"], each["gaps"]])]
     assert len(ordinary) > 50
     for record in ordinary:
         assert (encoder.encode(record) == next(dense.batches(as_table([record])))[1]).all()
@@ -140,7 +143,7 @@ def test_the_shortcut_takes_ordinary_contexts_and_gives_the_same_features(dense)
 
 @pytest.mark.parametrize(
     "change",
-    [{"x": "1,5"}, {"x": "1_0"}, {"x": np.inf}, {"x": [1]}, {"city": ["Oslo"]}, {"vector": [1]}, {"tags": "a"}],
+    [{"x": "1,5"}, {"x": "1_0"}, {"x": [1]}, {"city": ["Oslo"]}, {"vector": [1]}, {"tags": "a"}],
 )
 def test_a_bad_request_gets_the_message_of_a_bad_table(dense, sparse, change):
     policy, record = sparse if "tags" in change else dense, requests(1)[0] | change

@@ -147,7 +147,7 @@ def test_what_text_is_read_as():
     expected = {"review": "words", "plan": "category", "town": "hashed category", "tags": "tokens", "place": "vector"}
     assert kinds(frame) == kinds(frame, lenient=True) == expected
     assert kinds(frame, categorical=("review", "user_id")).items() >= {("review", "hashed category")}
-    assert any("'town'" in note and "--group" in note for note in fit(frame)[1])
+    assert any("'town'" in note and "hashed" in note for note in fit(frame)[1])
 
 
 def test_words_match_whatever_their_case_order_and_punctuation():

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from banditcert.core.matrices import Entries, Matrix, Sparse, from_entries, stac
 from banditcert.core.progress import progress
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
-from banditcert.features.feature import Feature
-from banditcert.logs.cells import Batch, Column, is_pandas_own
+from banditcert.features.feature import LARGEST, TOO_LARGE, Feature
+from banditcert.logs.cells import Batch, Column
 from banditcert.logs.limits import MAX_FEATURES, MAX_SPARSE_FEATURES, batch_rows
 from banditcert.logs.tables import MATRIX, Table
 
@@ -63,8 +63,7 @@ class Encoding:
     @classmethod
     def from_state(cls, state: State) -> Self:
         """The encoding that gave this state. It raises InputError if the sizes are too large or do not agree."""
-        saved = ({"is_format_1": True} | each for each in state.settings["features"])
-        features = tuple(Feature(**each | {"categories": tuple(each["categories"])}) for each in saved)
+        features = tuple(map(_saved_feature, state.settings["features"]))
         indices, most = {}, MAX_FEATURES
         if (cells := state.settings.get("sparse_cells")) is not None:
             most += MAX_SPARSE_FEATURES
@@ -95,9 +94,6 @@ class Encoding:
     def encode(self, table: Table, batch: Batch) -> Matrix:
         """The features of a batch of the table that has `columns`, and perhaps others."""
         cells = self._columns_in(table)[1](batch)
-        for feature in self.features:
-            if feature.is_format_1 and is_pandas_own(cells[feature.name]):
-                cells[feature.name] = cells[feature.name].storage
         encode = self._encode_sparse if self.is_sparse else self._encode_dense
         return encode(replace(batch, columns=cells, lenient=self.lenient))
 
@@ -204,6 +200,8 @@ NO_COLUMNS = Encoding((), np.empty((4, 0)), intercept=False)
 def _write_numbers(block: Floats, feature: Feature, batch: Batch, scaling: Floats) -> None:
     """Encode a number or a vector into `block`, which is all 0 and has a last column for its flag if it has one."""
     values, numbers = feature.numbers(batch), block[:, : feature.size]
+    if scaling[1, 0] == LARGEST and (is_huge := np.abs(values) > LARGEST).any():  # numbers as given are not clipped
+        batch.fail(feature.name, int(is_huge.any(1).argmax()), TOO_LARGE)
     low, high, centre, scale = scaling.astype(values.dtype)
     values = np.minimum(np.maximum(values, low), high)
     values -= centre
@@ -212,6 +210,13 @@ def _write_numbers(block: Floats, feature: Feature, batch: Batch, scaling: Float
         numbers[missing] = 0
         if feature.flags_missing:
             block[:, -1] = missing.any(1)
+
+
+def _saved_feature(saved: dict[str, Any]) -> Feature:
+    """Format 2 said only whether a feature came from format 1, which said nothing."""
+    fields: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in saved.items()}
+    fields.setdefault("format", 1 if fields.pop("is_format_1", True) else 2)
+    return Feature(**fields)
 
 
 def _saved_indices(indices: Ints, feature: Feature) -> Ints:

@@ -5,12 +5,21 @@ import unicodedata
 
 from banditcert.core.arrays import Ints
 from banditcert.logs.cells import Batch, Column, distinct_texts
-from banditcert.logs.ids import id_text
+from banditcert.logs.durations import holds_durations, in_seconds, seconds_in
+from banditcert.logs.ids import id_text, unguarded
 from banditcert.logs.values import MISSING
+
+# An e-mail address or a UUID, anywhere in a text. Either may name a person, so no policy or report shows one.
+EMAIL = r"[^\s@/](@|%40)[^\s@/.]+(\.[^\s@/.]+)*\.[a-zA-Z]{2}"
+IDENTIFIER = rf"(?i){EMAIL}|[0-9a-f]{{8}}(-?[0-9a-f]{{4}}){{3}}-?[0-9a-f]{{12}}"
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def categories_of(batch: Batch, name: str) -> tuple[list[str], Ints]:
     """The labels in a batch, and which of them each row has."""
+    if holds_durations(batch.columns[name]):
+        lengths, codes = distinct_texts(in_seconds(batch.columns[name]))
+        return [length and f"{length} seconds" for length in lengths], codes
     return distinct_labels(batch.text(name))
 
 
@@ -34,3 +43,19 @@ def meaning(label: str) -> str:
         return ""
     without_zeros = re.sub(r"(?<=\d)\.0+\b", "", id_text(label))  # in the ends of a bin, or the seconds of a time
     return re.sub(r"[ T]00:00:00$", "", without_zeros)
+
+
+def folded(label: str) -> str:
+    """What is left of a label without its letter case and its stray spaces."""
+    return " ".join(unguarded(unicodedata.normalize("NFKC", label)).translate(_INVISIBLE).casefold().split())
+
+
+def gist(label: str) -> str:
+    """The `meaning` of the `folded` label. That of a duration is its length."""
+    seconds = seconds_in(label)
+    return folded(meaning(label)) if seconds is None else f"{seconds} seconds"
+
+
+def is_identifier(text: str) -> bool:
+    """Whether it holds an e-mail address or a UUID."""
+    return re.search(IDENTIFIER, text) is not None

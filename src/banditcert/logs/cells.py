@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NoReturn, TypeAlias
+from uuid import UUID
 
 import numpy as np
 
@@ -14,8 +16,9 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import Entries, Matrix, Sparse, as_dense, canonical, is_sparse
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.logs.arrow import pa, pc
+from banditcert.logs.durations import holds_durations, in_seconds
 from banditcert.logs.limits import MAX_FEATURES
-from banditcert.logs.values import GROUPED_NUMBER, LISTS, MISSING, NUMBERS, are_plain, number_of, text_of
+from banditcert.logs.values import GROUPED_NUMBER, LISTS, MISSING, NUMBERS, TRUTHS, are_plain, number_of, text_of
 
 # An Arrow array, a NumPy array of numbers with one or two axes, or a SciPy `csr_array`. In a request to a policy it may
 # also be a tuple of Python's plain values, which is read without Arrow, or `SparseRows`.
@@ -42,6 +45,10 @@ class Batch:
             self.source, self.numbers_in_source[rows], columns, self.are_events, self.positions[rows], self.lenient
         )
 
+    def with_cells(self, name: str, cells: Column) -> "Batch":
+        """These rows, with just one column."""
+        return replace(self, columns={name: cells})
+
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
         place = "line" if self.are_events else f"column {name!r}, row"
         raise InputError(f"{self.source}, {place} {self.numbers_in_source[row]}: {problem}")
@@ -62,8 +69,10 @@ class Batch:
         return as_text(self.columns[name])
 
     def numbers(self, name: str, advice: str = "Correct it.") -> Floats:
-        """The cells as float64, with NaN for an empty one."""
+        """The cells as float64, with NaN for an empty one. Durations are in seconds."""
         cells = self.columns[name]
+        if holds_durations(cells):
+            return in_seconds(cells)
         as_given = isinstance(cells, tuple) or holds_numbers(cells)
         if (numbers := _ordinary_numbers(cells if as_given else self.text(name))) is not None:
             return numbers
@@ -71,6 +80,8 @@ class Batch:
         if not isinstance(cells, tuple) or holds_lists(cells):
             cells, codes = distinct_texts(self.text(name))
         found = list(map(number_of, cells))
+        if None in found:
+            found = _as_truths(cells) or found
         if None in found and not self.lenient:
             is_bad = np.array([number is None for number in found])[codes]
             cause = _likely_cause(cell_text(self.columns[name], int(is_bad.argmax())).replace("−", "-"))
@@ -138,12 +149,21 @@ class Batch:
 
 def as_column(values: Any) -> Column:
     """A column from a sequence, an array, a Series or a sparse matrix."""
+    column = as_typed_column(values)
+    return plain(column) if isinstance(column, pa.Array | pa.ChunkedArray) else column
+
+
+def as_typed_column(values: Any) -> Column:
+    """The same before it is made `plain`, so that its type still tells whether it holds categories."""
     if is_sparse(values):
         return _sparse_column(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
     try:
-        return plain(values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True))
+        if isinstance(values, pa.Array | pa.ChunkedArray):
+            return values
+        is_stream = hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc")  # as a Series of Polars is
+        return pa.chunked_array(values) if is_stream else pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed types: as a text file would show them
         from pandas import isna
 
@@ -180,15 +200,36 @@ def _is_matrix(column: Column) -> bool:
 
 def plain(column: Column) -> Column:
     """An Arrow column in one piece, and in the ordinary layout for its values, which every kernel of Arrow takes."""
-    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if isinstance(
+        column, pa.ChunkedArray
+    ):  # each chunk may have a dictionary of its own, and those cannot all be merged
+        chunks = list(map(plain, column.chunks or [pa.nulls(0, column.type)]))
+        return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     kind = column.type
     if pa.types.is_dictionary(kind):
         return plain(column.dictionary).take(column.indices)
     if pa.types.is_run_end_encoded(kind):
         return plain(pc.run_end_decode(column))
-    if pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
-        return column.cast(pa.large_string() if pa.types.is_string_view(kind) else pa.large_binary())
-    return column.storage if isinstance(kind, pa.FixedShapeTensorType) else column
+    if kind in (usual := _usual_types()):
+        return column.cast(usual[kind])
+    if isinstance(kind, pa.BaseExtensionType) and not is_pandas_own(column):
+        if kind.extension_name == "arrow.uuid":
+            return pa.array([cell and str(UUID(bytes=cell)) for cell in column.storage.to_pylist()], pa.string())
+        return plain(column.storage)
+    if pa.types.is_struct(kind) and kind.num_fields:
+        fields = list(map(plain, column.flatten()))
+        return pa.StructArray.from_arrays(fields, [field.name for field in kind], mask=column.is_null())
+    if pa.types.is_map(kind):
+        return pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
+    if holds_lists(column):
+        ends = np.cumsum(np.append(0, pc.list_value_length(column).fill_null(0)), dtype=np.int64)
+        return pa.LargeListArray.from_arrays(pa.array(ends), plain(column.flatten()), mask=column.is_null())
+    return column
+
+
+@cache
+def _usual_types() -> dict[Any, Any]:
+    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary(), pa.float16(): pa.float32()}
 
 
 def holds_numbers(column: Column) -> bool:
@@ -210,11 +251,7 @@ def holds_lists(column: Column) -> bool:
 
 
 def holds_string_lists(column: Column) -> bool:
-    if _is_matrix(column) or not holds_lists(column):
-        return False
-    kind = column.type.value_type
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return not _is_matrix(column) and holds_lists(column) and column.type.value_type in (pa.string(), pa.large_string())
 
 
 def holds_vectors(column: Column) -> bool:
@@ -295,6 +332,12 @@ def _ordinary_numbers(cells: Column) -> Floats | None:
     with suppress(pa.ArrowInvalid):
         return pc.if_else(matches(cells, MISSING), None, cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
     return None
+
+
+def _as_truths(cells: Sequence[Any]) -> list[float | None] | None:
+    """The cells as 1 and 0, if each is empty or a word for true or false. Among other numbers, an f is a mistake."""
+    found = [np.nan if re.fullmatch(MISSING, text) else TRUTHS.get(text.lower()) for text in map(text_of, cells)]
+    return None if None in found else found
 
 
 def _likely_cause(cell: str) -> str | None:

@@ -45,17 +45,20 @@ class Support:
 
 
 def declared_shares(shares: Any) -> dict[str, float]:
-    """Check a mapping from arm to share. Return it by id, in the ids' order, and rescaled to sum to exactly 1."""
+    """Check a mapping from arm to share. Return it by id, in the ids' order, and rescaled to sum to exactly 1.
+
+    An arm with no share is no action of the log.
+    """
     shares = dict(shares.items()) if hasattr(shares, "items") else shares
-    is_valid = isinstance(shares, dict) and all(isinstance(each, Real) and float(each) > 0 for each in shares.values())
-    require(is_valid, "shares", shares, "'equal', or a share above 0 for each arm")
+    is_valid = isinstance(shares, dict) and all(isinstance(each, Real) and float(each) >= 0 for each in shares.values())
+    require(is_valid, "shares", shares, "'equal', or a share of 0 or more for each arm")
     by_id = {spelling(arm): float(share) for arm, share in shares.items()}
     require(len(by_id) == len(shares), "shares", shares, "given once for each arm")
     total = sum(by_id.values())
     if not _sum_to_one(np.array(list(by_id.values()))):
         advice = "They are probably in percent." if abs(total - 100) < 2 else "Give every arm's, the control's too."
         raise InputError(f"The shares must sum to 1, but sum to {total:.6g}. {advice}")
-    return {arm: by_id[arm] / total for arm in sorted(by_id, key=id_order)}
+    return {arm: by_id[arm] / total for arm in sorted(by_id, key=id_order) if by_id[arm]}
 
 
 def constant_propensities(actions: Ints, propensities: Floats, count: int) -> Floats | None:

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 NUMBER = r"(?i)^([+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)|true|false)$"
-# Such as 1 234,5 or 1'234.5. Without the decimals, it could be a telephone number.
-GROUPED_NUMBER = "^[-+−]?\\d{1,3}([ \u00a0\u202f'’]\\d{3})+[.,]\\d+$"
+# Such as 15 000, 1'234.5 or 1 234,5. A comma or a point between thousands would be ambiguous.
+_BETWEEN_THOUSANDS = "[ \u00a0\u2009\u202f'’]"
+GROUPED_NUMBER = rf"^[-+−]?[1-9]\d{{0,2}}({_BETWEEN_THOUSANDS}\d{{3}})+([.,]\d+)?$"
 WRITTEN_VECTOR = r"^\[\s*[-+.\d][^\]]*\]$"
 MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|nat|null|\(null\)|\\n|none|undefined|--?|\?|\.[a-z]?)$"
+# Postgres writes booleans as t and f, and people as yes and no.
+TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1.0) | dict.fromkeys(["false", "f", "no", "n", "0"], 0.0)
 
 LISTS = (list, tuple, np.ndarray)
 NUMBERS = (int, float, np.integer, np.floating, np.bool_, Decimal)
@@ -51,6 +54,8 @@ def number_of(value: Any) -> float | None:
     text = text_of(value).replace("−", "-").lower()
     if re.fullmatch(MISSING, text):
         return math.nan
+    if re.match(GROUPED_NUMBER, text):
+        text = re.sub(_BETWEEN_THOUSANDS, "", text)
     if not re.fullmatch(NUMBER, text, re.ASCII):
         return None
     return float({"true": "1", "false": "0"}.get(text, text))

@@ -38,4 +38,7 @@ def _table(path: Path, schema: pa.Schema, batches: Callable[[Sequence[str], int]
         parts = ((len(batch), {name: plain(batch[name]) for name in columns}) for batch in batches(columns, size))
         return numbered(str(path), parts)
 
-    return with_flat_structs(Table(str(path), tuple(schema.names), read), schema)
+    # Parquet has no type for a category of numbers, so only pandas' own note tells.
+    noted = (schema.pandas_metadata or {}).get("columns", ())
+    labels = tuple(str(column.get("name")) for column in noted if column.get("pandas_type") == "categorical")
+    return with_flat_structs(Table(str(path), tuple(schema.names), read, labels=labels), schema)

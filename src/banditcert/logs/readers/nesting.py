@@ -10,7 +10,7 @@ from typing import Any
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Column, as_column, as_plain_column, is_spark_vector, plain
+from banditcert.logs.cells import Column, as_column, as_plain_column, is_spark_vector
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, MAX_NESTING
 from banditcert.logs.tables import Piece, Table, numbered
 
@@ -23,13 +23,13 @@ def too_deep(source: str) -> InputError:
 
 
 def with_flat_structs(table: Table, schema: Iterable[pa.Field]) -> Table:
-    """A table of Arrow columns, with each struct column replaced by its fields."""
+    """A table of Arrow columns, with each struct column replaced by its fields. A dictionary holds categories."""
 
-    def leaves(kind: pa.DataType, keys: Keys) -> Iterator[Keys]:
+    def leaves(kind: pa.DataType, keys: Keys) -> Iterator[tuple[Keys, pa.DataType]]:
         if len(keys) > MAX_NESTING:
             raise too_deep(table.name)
         if not pa.types.is_struct(kind) or is_spark_vector([field.name for field in kind]):
-            yield keys
+            yield keys, kind
             return
         for field in kind:
             yield from leaves(field.type, (*keys, field.name))
@@ -41,10 +41,12 @@ def with_flat_structs(table: Table, schema: Iterable[pa.Field]) -> Table:
             yield piece._replace(columns=cells)
 
     def field_of(column: Any, keys: list[str]) -> Any:
-        return plain(pc.struct_field(column, keys)) if keys else column
+        return pc.struct_field(column, keys) if keys else column
 
     kinds = {field.name: field.type for field in schema}
-    found = [keys for name in table.columns for keys in leaves(kinds.get(name, pa.null()), (name,))]
+    typed = [leaf for name in table.columns for leaf in leaves(kinds.get(name, pa.null()), (name,))]
+    found, labels = [keys for keys, _ in typed], (dotted(keys) for keys, kind in typed if pa.types.is_dictionary(kind))
+    table = replace(table, labels=(*table.labels, *labels))
     fields = {dotted(keys): keys for keys in found}
     nested = _parents(found)
     return replace(table, columns=tuple(map(dotted, found)), read=read, nested=nested) if nested else table

@@ -13,7 +13,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import as_path
 from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import as_column
+from banditcert.logs.cells import as_column, as_typed_column
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.joined import check_distinct, joined, name_of_several
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
@@ -35,7 +35,9 @@ def as_table(data: Any, reading: Reading | None = None, plain_cells: bool = Fals
         return in_memory("the sparse matrix", column.shape[0], {MATRIX: column} if column.shape[1] else {})
     if hasattr(data, "iloc"):
         return _from_pandas(data) if data.ndim == 2 else _from_matrix(data)
-    if hasattr(data, "__arrow_c_stream__") and pa.types.is_struct((rows := pa.chunked_array(data)).type):
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):  # a lazy frame of Polars
+        data = _collected(data)
+    if hasattr(data, "__arrow_c_stream__") and pa.types.is_struct((rows := _stream(data)).type):
         columns = [(field.name, column) for field, column in zip(rows.type, rows.flatten(), strict=True)]
         return _from_columns("the table", len(rows), columns)
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -90,10 +92,22 @@ def check_same_order(arguments: Mapping[str, Any]) -> None:
             )
 
 
+def _collected(lazy: Any) -> Any:
+    try:
+        return lazy.collect()
+    except Exception as error:  # the query is the user's own, and its library is not ours to import
+        raise InputError(f"The lazy frame cannot be collected: {error}") from error
+
+
+def _stream(data: Any) -> Any:
+    try:
+        return pa.chunked_array(data)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"The table cannot be read: {error}. Give its columns ordinary types.") from error
+
+
 def _from_pandas(frame: Any) -> Table:
-    columns = [(str(name), column) for name, column in frame.items()]
-    labels = tuple(str(name) for name, kind in frame.dtypes.items() if kind == "category")
-    return replace(_from_columns("the DataFrame", len(frame), columns), labels=labels)
+    return _from_columns("the DataFrame", len(frame), [(str(name), column) for name, column in frame.items()])
 
 
 def _from_dict(data: Mapping[Any, Any]) -> Table:
@@ -106,16 +120,18 @@ def _from_dict(data: Mapping[Any, Any]) -> Table:
 
 
 def _from_columns(name: str, length: int, columns: list[tuple[str, Any]]) -> Table:
-    cells = {key: as_column(values) for key, values in columns}
+    typed = {key: as_typed_column(values) for key, values in columns}
+    cells = {key: as_column(column) if hasattr(column, "type") else column for key, column in typed.items()}
     # The names come from the list, so that a repeated one is noticed.
     table = Table(name, tuple(key for key, _ in columns), in_memory(name, length, cells).read)
-    fields = [pa.field(key, column.type) for key, column in cells.items() if isinstance(column, pa.Array)]
+    fields = [pa.field(key, column.type) for key, column in typed.items() if hasattr(column, "type")]
+    names, table = table.columns, with_flat_structs(table, fields)
     as_text = {field.name for field in fields if field.type == pa.string()}
     if any(key in as_text and _holds_dicts(values) for key, values in columns):
         # Arrow has no type for records with a field of mixed types, so these are taken apart row by row.
-        rows = [dict(zip(table.columns, row, strict=True)) for row in zip(*(each for _, each in columns), strict=True)]
-        return from_records(name, lambda: rows)
-    return with_flat_structs(table, fields)
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*(each for _, each in columns), strict=True)]
+        return replace(from_records(name, lambda: rows), labels=table.labels)
+    return table
 
 
 def _holds_dicts(values: Any) -> bool:

@@ -1,0 +1,266 @@
+"""What cells mean: labels, durations, numbers as people write them, and what must never be saved."""
+
+import json
+import uuid
+from datetime import timedelta
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import banditcert as bc
+from banditcert.core.storage import State
+from banditcert.features.encoding import Encoding
+from banditcert.features.one_context import OneContextEncoder
+from banditcert.features.survey import fit_encoding
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.durations import seconds_in
+from banditcert.logs.readers.objects import as_table
+
+
+def fitted(source, **options):
+    """The encoding as it is once saved and loaded, and the notes. A list is the cells of a column x."""
+    table = as_table({"x": source} if isinstance(source, list) else source)
+    contexts = ContextColumns(table, table.columns, (*options.pop("categorical", ()), *table.labels), **options)
+    encoding, notes = fit_encoding(contexts, np.arange(sum(map(len, table.batches([])))))
+    settings, arrays = encoding.state()
+    return Encoding.from_state(State(json.loads(json.dumps(settings)), arrays)), notes
+
+
+def served(encoding, cell):
+    """One cell's features, which a table, a request and the shortcut must agree on."""
+    by_arrow, as_request = (
+        encoding.densified().matrix(as_table([{"x": cell}], plain_cells=is_plain), np.arange(1)).tolist()
+        for is_plain in (False, True)
+    )
+    shortcut = OneContextEncoder(encoding).encode({"x": cell})
+    assert by_arrow == as_request == (by_arrow if shortcut is None else shortcut.tolist())
+    return by_arrow[0][:-1]
+
+
+def in_format_2(encoding):
+    settings, arrays = encoding.state()
+    for feature in settings["features"]:
+        del feature["format"], feature["is_duration"], feature["blanks"]
+        feature["is_format_1"] = False
+    return Encoding.from_state(State(settings, arrays))
+
+
+# Labels
+
+
+@pytest.mark.parametrize("cell", ["New York", "new york", " NEW  YORK\u00a0", "new\u00a0york\u200b"])
+def test_case_and_stray_spaces_do_not_make_a_category_unseen(cell):
+    encoding, _ = fitted(["New York", "Oslo"] * 50 + ["new york", "OSLO "])
+    assert encoding.features[0].categories == ("New York", "Oslo")
+    assert served(encoding, cell) == [1, 0]
+    assert served(in_format_2(encoding), cell) == [cell == "New York", 0]
+    assert served(encoding, "NewYork") == [0, 0]
+
+
+def test_common_labels_that_differ_in_case_stay_apart():
+    encoding, notes = fitted(["A", "a", "b"] * 30)
+    assert [served(encoding, cell) for cell in "AaB"] == np.eye(3).tolist()
+    assert "count as two" in notes[0]
+
+
+@pytest.mark.parametrize("cell", [str, lambda label: [label]])
+def test_hashed_labels_match_in_any_case(cell):
+    encoding, _ = fitted([cell(f"town{row % 1100}") for row in range(2200)])
+    assert served(encoding, cell("Town7")) == served(encoding, cell("town7"))
+    assert any(served(encoding, cell("town7")))
+    assert not any(served(in_format_2(encoding), cell("Town7")))
+
+
+def test_booleans_are_served_in_any_spelling():
+    as_words, as_booleans = (fitted(cells * 20)[0] for cells in (["f", "t"], [False, True]))
+    for encoding in (as_words, as_booleans):
+        assert served(encoding, True) == served(encoding, "t") == served(encoding, "Yes") != served(encoding, "f")
+    assert served(fitted(["f", "m"] * 20)[0], False) == [0, 0]
+
+
+def written(frame, path):
+    write = "to_parquet" if path.suffix == ".parquet" else "to_feather"
+    frame.write_parquet(path) if isinstance(frame, pl.DataFrame) else getattr(frame, write)(path)
+    return path
+
+
+CODES = ["10", "20", "30"] * 10
+CATEGORIES = {
+    "pandas' Parquet": lambda at: written(pd.DataFrame({"x": pd.Categorical(map(int, CODES))}), at / "a.parquet"),
+    "Feather": lambda at: written(pd.DataFrame({"x": pd.Categorical(map(int, CODES))}), at / "a.feather"),
+    "Polars": lambda _: pl.DataFrame({"x": CODES}, {"x": pl.Categorical}),
+    "lazy enum": lambda _: pl.LazyFrame({"x": CODES}, {"x": pl.Enum(CODES[:3])}),
+    "Polars' Parquet": lambda at: written(pl.DataFrame({"x": CODES}, {"x": pl.Categorical}), at / "a.parquet"),
+    "nested": lambda _: pl.DataFrame({"x": CODES}, {"x": pl.Categorical}).select(user=pl.struct("x")),
+    "dict of Polars": lambda _: {"x": pl.Series(CODES, dtype=pl.Categorical)},
+    "dict of pandas": lambda _: {"x": pd.Categorical(map(int, CODES))},
+    "DuckDB": lambda _: duckdb.sql("select (10 + range % 3 * 10)::text::enum('10', '20', '30') x from range(30)"),
+}
+
+
+@pytest.mark.parametrize("kind", CATEGORIES)
+def test_a_category_keeps_its_type(kind, tmp_path):
+    assert fitted(CATEGORIES[kind](tmp_path))[0].features[0].categories == ("10", "20", "30")
+
+
+def test_numbers_that_parquet_packs_in_a_dictionary_stay_numbers(tmp_path):
+    assert fitted(written(pd.DataFrame({"x": [10, 20] * 20}), tmp_path / "a.parquet"))[0].features[0].kind == "number"
+
+
+@pytest.mark.parametrize("inner", [pl.String, pl.Categorical, pl.Enum(["new", "vip"])])
+@pytest.mark.parametrize("kind", [pl.List, lambda inner: pl.Array(inner, 2)])
+def test_polars_lists_of_strings(inner, kind):
+    cells = [["new", "vip"], ["new", "new"], None] * 10
+    table = as_table(pl.DataFrame({"x": cells}).cast({"x": kind(inner)}))
+    some = np.array([0, 1, 5])
+    expected = fitted(cells)[0].matrix(as_table({"x": cells}), some)
+    assert fitted(table)[0].matrix(table, some).tolist() == expected.tolist() == [[1, 1, 1], [*expected[1]], [0, 0, 1]]
+
+
+# Durations
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("1 days 02:00:03.5", 93_603.5),
+        ("-1 days +23:00:00", -3600),
+        ("-1 day, 23:00:00", -3600),
+        ("-00:01:30", -90),
+        ("1 mon 2 days", 32 * 86_400),
+        ("P1DT2H0M3S", 93_603),
+        ("-PT90S", -90),
+        ("PT", None),
+        ("5 dogs", None),
+        ("5", None),
+    ],
+)
+def test_durations_as_text(text, seconds):
+    assert seconds_in(text) == seconds
+
+
+HOURS = [1, 24, 120] * 10
+A_DAY = [timedelta(1), pd.Timedelta(1, "D").as_unit("s"), np.timedelta64(1, "D"), "1 days", "P1D", "24:00:00"]
+DURATIONS = {
+    "ns": {"x": pd.to_timedelta(HOURS, "h").as_unit("ns")},
+    "Polars": pl.DataFrame({"x": [timedelta(hours=each) for each in HOURS]}, {"x": pl.Duration("ms")}),
+    "interval": {
+        "x": pa.array([(0, each // 24, each % 24 * 3600 * 10**9) for each in HOURS], "month_day_nano_interval")
+    },
+    "text": {"x": [str(pd.Timedelta(each, "h")) for each in HOURS]},
+}
+
+
+@pytest.mark.parametrize("kind", DURATIONS)
+def test_durations_are_seconds(kind):
+    encoding, expected = fitted(DURATIONS[kind])[0], served(fitted([each * 3600 for each in HOURS])[0], 86_400)
+    assert [served(encoding, cell) for cell in [*A_DAY, 86_400]] == [expected] * 7
+    as_labels = fitted(DURATIONS[kind], categorical=["x"])[0]
+    assert {sum(served(as_labels, cell)) for cell in A_DAY} == {1}
+
+
+def test_a_duration_is_not_taken_for_a_number_of_unknown_unit():
+    encoding, _ = fitted([1, 5, 30] * 10)
+    with pytest.raises(bc.InputError, match="duration"):
+        served(encoding, timedelta(5))
+    assert served(in_format_2(encoding), timedelta(microseconds=5)) == served(encoding, 5)
+
+
+# Numbers
+
+
+@pytest.mark.parametrize("mark", [" ", "\u00a0", "\u202f", "'"])
+def test_thousands_set_apart(mark):
+    amounts = [950, 15_000, -1_234_567.5, 80_000] * 10
+    encoding, _ = fitted([f"{amount:,}".replace(",", mark) for amount in amounts])
+    assert served(encoding, f"20{mark}500") == served(encoding, 20_500) == served(fitted(amounts)[0], 20_500)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [f"612 345 {row % 30:03}" for row in range(90)],
+        [f"{row % 30 + 1}" for row in range(300)] + [f"{row}; {row + 1}" for row in range(30)],
+        [f"{row % 8}" for row in range(300)] + [f"{row}|{row + 1}" for row in range(30)],
+        ["1", "2", "3", "4", "5", "6+"] * 20,
+        ["2.0", "2.1"] * 100 + ["beta"],
+        ["1 year", "2 years", "6 months"] * 20,
+    ],
+)
+def test_labels_that_look_like_numbers(cells):
+    assert fitted(cells)[0].features[0].kind == "category"
+
+
+def test_a_stray_word_among_a_few_amounts_is_an_empty_cell():
+    prices = [4.99, 9.99, 14.99, 19.99, 24.99] * 20
+    (encoding, notes), (clean, _) = fitted([*map(str, prices), "TBD"]), fitted([*prices, None])
+    assert [served(encoding, cell) for cell in (12.5, "tbd")] == [served(clean, cell) for cell in (12.5, None)]
+    assert "'tbd' as an empty cell" in notes[0]
+    with pytest.raises(bc.InputError, match="'free' is not a number"):
+        served(encoding, "free")
+
+
+def test_an_infinite_number_is_the_most_extreme_one():
+    encoding, _ = fitted([1, 2, 3, np.inf, -np.inf] * 10)
+    assert served(encoding, np.inf) == served(encoding, "Infinity") == served(encoding, 3) > served(encoding, 2)
+    assert served(encoding, -1e300) == served(encoding, 1)
+    just_two, _ = fitted([0, np.inf] * 10)
+    assert served(just_two, np.inf) > served(just_two, 0)
+
+
+def test_numbers_as_given_must_be_finite():
+    table = as_table({"x": [1, np.inf]})
+    with pytest.raises(bc.InputError, match="row 2: a feature is infinite"):
+        fit_encoding(ContextColumns(table, ("x",)), np.arange(2), as_given=True)[0].matrix(table, np.arange(2))
+
+
+# What names people
+
+PEOPLE = [f"user{number}@example.com" for number in range(4)]
+UUIDS = [uuid.UUID(int=number * 3**70) for number in range(1, 5)]
+PRIVATE = {
+    "tiny": PEOPLE,
+    "category": {"x": pd.Categorical(PEOPLE * 10)},
+    "named": [f"Ann <{each}>" for each in PEOPLE] * 10,
+    "nested": [{"contact": each} for each in PEOPLE] * 10,
+    "keys": [{each: 1} for each in PEOPLE] * 10,
+    "lists": [PEOPLE[:1], PEOPLE[1:]] * 10,
+    "written lists": [str(PEOPLE[:1]), str(PEOPLE[1:])] * 10,
+    "UUIDs": UUIDS * 10,
+    "hexadecimal": [each.hex.upper() for each in UUIDS] * 10,
+    "in a link": [f"https://shop.example/u/{each}" for each in UUIDS] * 10,
+    "Arrow's": {"x": pa.array([each.bytes for each in UUIDS] * 10, pa.uuid())},
+}
+
+
+def mentions_someone(*things):
+    text = str(things).lower()
+    return any(each in text for each in ["@example", *map(str, UUIDS), *(each.hex for each in UUIDS)])
+
+
+@pytest.mark.parametrize("kind", PRIVATE)
+def test_addresses_and_uuids_are_no_features(kind):
+    encoding, notes = fitted(PRIVATE[kind])
+    assert (encoding.features, len(notes), mentions_someone(notes)) == ((), 1, False)
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        (PEOPLE * 10, {"categorical": ["x"]}),
+        (UUIDS * 10, {"were_chosen": True}),
+        ({"store_id": UUIDS * 10}, {}),
+        (["Oslo", "Rome"] * 50 + PEOPLE, {}),
+        ([["new", "vip"], ["old"]] * 50 + [PEOPLE], {}),
+    ],
+)
+def test_a_feature_that_has_them_keeps_none(source, options):
+    encoding, notes = fitted(source, **options)
+    (feature,), table = encoding.features, as_table({"x": source} if isinstance(source, list) else source)
+    shown = feature.texts_by_index(next(table.batches(table.columns))) if feature.is_indexed else {}
+    assert not mentions_someone(encoding.state().settings, notes, shown)
+    assert len(np.unique(encoding.matrix(table, np.arange(2)), axis=0)) == 2
