@@ -48,6 +48,35 @@ def test_predictions_with_rewards_are_the_next_log(shell, name):
     assert (len(log), log.action_ids) == (len(pd.read_csv(SAVED / "log.csv")), bc.load_policy(SAVED / "kernel").actions)
 
 
+def with_rare_upgrade(form, rows=3000):
+    """An upgrade earns most, and one row in twenty allows it. Gives the table, those rows, and options to read it."""
+    rng = np.random.default_rng(0)
+    may = rng.random(rows) < 0.05
+    action = rng.integers(2 + may)
+    table = pd.DataFrame({"age": rng.integers(18, 70, rows), "action": np.array(["none", "mail", "upgrade"])[action]})
+    table["reward"] = rng.random(rows) < np.array([0.1, 0.3, 0.7])[action]
+    if form == "zeros":
+        return table.assign(p_none=1 / (2 + may), p_mail=1 / (2 + may), p_upgrade=may / 3), may, {}
+    allowed = np.where(may, "none|mail|upgrade", "none|mail")
+    return table.assign(allowed=allowed, propensity=1 / (2 + may)), may, {"candidates": "allowed"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{"effort": "fast"}, {"method": "rules"}])
+@pytest.mark.parametrize(("form", "named"), [("lists", "'allowed'"), ("zeros", "p_<action>")])
+def test_a_rare_best_action_is_played_where_a_request_allows_it_and_a_request_must_say(shell, form, named, settings):
+    table, may, options = with_rare_upgrade(form)
+    bc.learn(bc.read_log(table, **options), **settings).policy.save("policy")
+    policy = bc.load_policy("policy")
+    is_upgraded = policy.act(table, seed=1)[0] == "upgrade"
+    assert (is_upgraded[may].mean() > 0.9, is_upgraded[~may].any()) == (True, False)
+    for request in ({"age": 30}, [30], table[["age"]]):
+        with pytest.raises(bc.InputError, match=named):
+            policy.act(request)
+    assert named in shell.run("predict", "policy", shell.write(table[["age"]]), "--out", "out.csv", status=2)
+    assert policy.probabilities({"age": 30}, candidates=["none", "upgrade"])[0, 1] > 0.9
+
+
 def test_predict_never_overwrites_its_contexts(shell):
     shutil.copy(SAVED / "log.csv", "log.csv")
     assert "contexts themselves" in shell.run("predict", SAVED / "kernel", "log.csv", "--out", "log.csv", status=2)

@@ -23,7 +23,7 @@ from banditcert.logs.pairs import PAIR_FEATURES
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.vw.formats import CANDIDATES, FEATURES, WIDTH
 from banditcert.logs.spec import LogSpec
-from banditcert.logs.tables import with_column
+from banditcert.logs.tables import Table, with_column
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw, draw_one
 from banditcert.serving.contexts import context_table
@@ -74,7 +74,7 @@ class Player:
         Args:
             contexts: one or more, in any of the forms above.
             candidates: the ids that may be played: a list for each context, one list for all, or a column's name. By
-                default, the column that the policy's log had, if the contexts have it too.
+                default, the column that the policy's log had. A policy whose log had one needs one or the other.
             items: a table of items that are new or have changed, as `Log` takes it. If no candidates are listed, these
                 are the candidates.
             pair_features: as `Log` takes them, if the policy's log had any.
@@ -153,12 +153,25 @@ class Player:
         given = None if items is None else read_items(items, self.spec.item_id, plain_cells=True)
         stock = Stock(self._catalogue, self.candidate_encoding, given, by_place)
         zeros = zero_columns(table, self.actions if given is None else given.ids) if self.spec.zeros_rule_out else []
+        if not (listed or zeros or by_place) and items is None and pair_features is None:
+            self._require_no_list(table)
         encoded = self._one_context.encode(contexts)
         widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
         batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded, copied)
         return stock, (
             Offer(rows, features, numbers, self.play(features, offered)[0])
             for rows, features, numbers, offered in batches
+        )
+
+    def _require_no_list(self, table: Table) -> None:
+        """Its certificate covers only its choice among what each row allowed."""
+        if table.vw_format or not (self.spec.candidates or self.spec.zeros_rule_out):
+            return
+        columns = f"the column {self.spec.candidates!r}" if self.spec.candidates else "columns p_<action>"
+        raise InputError(
+            f"This policy was learned with the allowed actions of each row in {columns}, and {table.name} does not say "
+            "which are allowed. Add that, or name a column of lists with --candidates. In Python, pass candidates=, "
+            "which is policy.actions if all are allowed."
         )
 
     def _plain_request(self, contexts: Any, candidates: Any, items: Any, pair_features: Any) -> list[float] | None:
