@@ -173,19 +173,32 @@ def test_as_log_copies_json_whose_types_change(shop, shell):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("policy", "baseline", "statuses"),
+    ("policy", "baseline", "rows", "statuses"),
     [
-        (0, 2, {"better": 0, "not-worse": 0}),
-        (2, 0, {"better": 3, "not-worse": 3}),
-        (2, 2, {"better": 3, "not-worse": 0}),
+        (0, 2, 2000, {"better": 0, "not-worse": 0, "not-worse --anytime": 0}),
+        (2, 0, 2000, {"better": 3, "not-worse": 3, "not-worse --margin 0.2": 3, "not-worse --margin 0.5": 0}),
+        (2, 0, 2000, {"not-worse --anytime": 3, "not-worse --anytime --margin 0.3": 0}),
+        (2, 0, 20, {"not-worse": 3, "not-worse --margin 0.2": 3, "not-worse --anytime": 0}),
+        (1, 0, 2000, {"better": 3, "not-worse": 3, "not-worse --margin 0.15": 0}),
     ],
 )
-def test_require_sets_the_exit_status_and_still_prints_the_answer(shop, shell, capsys, policy, baseline, statuses):
-    command = ["evaluate", shell.write(shop()), "--always", str(policy), "--baseline-action", str(baseline), "--json"]
+def test_require_sets_the_status_and_still_prints_the_answer(shop, shell, capsys, policy, baseline, rows, statuses):
+    """The actions 0 and 1 earn 0.5, and 2 earns 0.2."""
+    command = ["evaluate", shell.write(shop(rows)), "--always", str(policy), "--baseline-action", str(baseline)]
     for requirement, status in statuses.items():
-        assert main([*command, "--require", requirement]) == status
+        assert main([*command, "--json", "--require", *requirement.split()]) == status, requirement
         assert "verdict" in json.loads(capsys.readouterr().out)
     assert main(command) == 0
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["--margin 0.1", "--require better --margin 0.1", "--require not-worse --margin -1"],
+)
+def test_a_margin_that_means_nothing_is_refused(flags, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["evaluate", "log.csv", "--always", "0", *flags.split()])
+    assert "error: --margin" in capsys.readouterr().err
 
 
 @pytest.mark.slow

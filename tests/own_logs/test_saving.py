@@ -4,10 +4,12 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +86,35 @@ def test_a_save_replaces_no_file_of_the_users(policies, tmp_path, name):
     with pytest.raises(bc.InputError, match=f"{name} is no part of a saved policy"):
         save_with_report(policies[0], tmp_path)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "{}")]
+
+
+def test_a_withheld_policy_replaces_only_another_that_is_withheld(policies, tmp_path):
+    withheld = [replace(each, certificate=replace(each.certificate, certified_by="nothing")) for each in policies]
+    for policy in (*withheld, policies[0]):
+        policy.save(tmp_path)
+        assert bc.load_policy(tmp_path).certificate == policy.certificate
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with pytest.raises(bc.InputError, match="withheld, so it does not replace"):
+        withheld[1].save(tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_learn_prints_a_withheld_certificate_and_keeps_the_certified_policy(shell, shop):
+    shutil.copytree(SAVED / "kernel", "policy")
+    words = ["learn", shell.write(pd.concat([shop(300)] * 2)), "--effort", "fast", "--out", "policy"]
+    assert "withheld. The policy in policy is left as it was" in shell.run(*words, status=3)
+    assert Path("policy/policy.json").read_bytes() == (SAVED / "kernel/policy.json").read_bytes()
+
+
+def test_a_save_that_is_told_to_stop_finishes_first(policies, tmp_path):
+    save_with_report(policies[0], tmp_path)
+    code = (
+        "import os, signal, sys, banditcert as bc;"
+        "os.fsync = lambda _: signal.raise_signal(signal.SIGTERM);"
+        "bc.load_policy(sys.argv[1]).save(sys.argv[2])"
+    )
+    assert subprocess.run([sys.executable, "-c", code, SAVED / "gaussian", tmp_path]).returncode == -signal.SIGTERM
+    assert (bc.load_policy(tmp_path).certificate, len(list(tmp_path.iterdir()))) == (policies[1].certificate, 3)
 
 
 def test_a_report_replaces_no_input(shell):

@@ -40,3 +40,14 @@ def test_a_declared_test_has_shares_and_a_baseline(tmp_path):
     checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}")
     row = pd.read_csv(checkout.result("tables/logs.csv")).iloc[0]
     assert (row.verdict, row.baseline, row.improvement_lower > 0.9) == ("better", "always 0", True)
+
+    # A log that now fails a check, and then one that cannot be read, leave the certified policy where it is.
+    certified = checkout.result("policies/test/auto/policy.json").read_bytes()
+    once = pd.DataFrame({"x": np.random.default_rng(1).random(1000), "action": arms, "reward": arms})
+    pd.concat([once, once]).to_csv(checkout.path / "test.csv", index=False)
+    checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}")
+    row = pd.read_csv(checkout.result("tables/logs.csv")).iloc[0]
+    assert (row.certified_by, row.reason.endswith("keeps the policy of an earlier run.")) == ("nothing", True)
+    (checkout.path / "test.csv").write_text("action\n")
+    checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}", succeeds=False)
+    assert checkout.result("policies/test/auto/policy.json").read_bytes() == certified

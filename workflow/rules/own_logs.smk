@@ -4,7 +4,7 @@ rule learn_own_log:
         lambda wildcards: files_under(settings.logs[wildcards.own_log].baseline_policy),
         lambda wildcards: files_under(settings.logs[wildcards.own_log].items),
     output:
-        folder=directory(f"{RESULTS}/policies/{{own_log}}/{{method}}"),
+        # The policy's folder, beside this, is no output: Snakemake would delete it before it had one to put there.
         row=f"{RESULTS}/policies/{{own_log}}/{{method}}.json",
     log:
         f"{JOB_LOGS}/learn_own_log/{{own_log}}/{{method}}.log",

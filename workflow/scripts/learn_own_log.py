@@ -5,6 +5,6 @@ from banditcert.experiments.own_logs import learn_and_save
 from banditcert.experiments.storage import save_results
 
 with job(snakemake) as record:
-    params = snakemake.params
-    row = learn_and_save(params.source, params.method, params.delta, params.seed, Path(snakemake.output.folder))
+    params, folder = snakemake.params, Path(snakemake.output.row).with_suffix("")
+    row = learn_and_save(params.source, params.method, params.delta, params.seed, folder)
     save_results(snakemake.output.row, record, [row])

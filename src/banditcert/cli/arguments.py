@@ -50,6 +50,7 @@ def _run(words: list[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal's encoding may lack an id's letters
     try:
         arguments = _parser().parse_args(words)
+        _check_margin(arguments)
     except _UsageError as error:
         raise SystemExit(tell_error(str(error), BAD_INPUT, "--json" in words)) from None
     from banditcert.cli import commands
@@ -65,6 +66,15 @@ def _run(words: list[str]) -> int:
 
 class _UsageError(Exception):
     """The words are no valid command."""
+
+
+def _check_margin(arguments: argparse.Namespace) -> None:
+    if (margin := getattr(arguments, "margin", None)) is None:
+        return
+    if arguments.require != "not-worse":
+        raise _UsageError("--margin goes with --require not-worse.")
+    if not 0 <= margin < float("inf"):
+        raise _UsageError(f"--margin is the largest loss that you accept, so it must be 0 or more, not {margin:g}.")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -137,7 +147,13 @@ def _parser() -> argparse.ArgumentParser:
 
     for each in (learn, evaluate):
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
-        each.add_argument("--require", choices=["better", "not-worse"], help="exit with 3 unless the verdict is so")
+        each.add_argument("--require", choices=["better", "not-worse"], help="exit with 3 unless that is certified")
+        each.add_argument(
+            "--margin",
+            type=float,
+            metavar="X",
+            help="the loss that not-worse accepts, in reward (default 0)",
+        )
     for each in (learn, evaluate, plan):
         each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
         each.add_argument("--action-costs", nargs="+", action="extend", metavar="ID=COST", help="in the reward's units")

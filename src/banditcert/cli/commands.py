@@ -9,7 +9,7 @@ from typing import Any
 import banditcert as bc
 from banditcert.cli.answers import Answer
 from banditcert.cli.log_flags import by_action, log_options
-from banditcert.core.certificate import Certificate
+from banditcert.core.certificate import Certificate, number
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
 from banditcert.report import text
@@ -28,7 +28,9 @@ def learn(arguments: Namespace) -> Answer:
     baseline = _baseline(arguments)
     result = bc.learn(_read_log(arguments, baseline), baseline=baseline, **_costs(arguments), **settings)
     certificate, out = result.certificate, arguments.out
-    unmet = _unmet(arguments.require, certificate)
+    unmet = _unmet(arguments, certificate)
+    if certificate.certified_by == "nothing" and store.holds_certified(out):
+        unmet = unmet or "The certificate is withheld."
     if unmet and (out / store.INDEX).exists():  # it may be the one in production
         outcome = f"The policy in {out} is left as it was, and the new one is not saved."
         unmet += f" {outcome}"
@@ -68,7 +70,7 @@ def evaluate(arguments: Namespace) -> Answer:
         answer = json.dumps({name: asdict(certificate) for name, certificate in ranked.items()}, indent=2)
     else:
         answer = text.ranking(ranked)
-    return Answer(answer, _unmet(arguments.require, best))
+    return Answer(answer, _unmet(arguments, best))
 
 
 def predict(arguments: Namespace) -> Answer:
@@ -107,12 +109,21 @@ def inspect(arguments: Namespace) -> Answer:
     return Answer(json.dumps(facts, indent=2) if arguments.json else text.inspection(facts))
 
 
-def _unmet(requirement: str | None, certificate: Certificate) -> str | None:
+def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
     """How the certificate falls short of `--require`, or None. One that is withheld meets no requirement."""
     verdict = "withheld" if certificate.certified_by == "nothing" else certificate.verdict
-    if requirement is None or verdict == "better" or (requirement, verdict) == ("not-worse", "inconclusive"):
+    if arguments.require is None or verdict == "better":
         return None
-    return f"--require {requirement} is not met: the verdict is {verdict}."
+    failure, margin = f"--require {arguments.require} is not met:", arguments.margin or 0
+    if arguments.require == "better" or verdict not in ("inconclusive", "worse"):
+        return f"{failure} the verdict is {verdict}."
+    if certificate.anytime:  # an alarm, which must not ring while the log is still short
+        loss = -certificate.improvement_upper
+        return f"{failure} the policy is worse by at least {number(loss)}." if loss > margin else None
+    if (loss := -certificate.improvement_lower) < 0:  # so something other than its limit stands in the way of better
+        return f"{failure} {certificate.explanation()}"
+    advice = "" if arguments.margin is not None else " Give the loss that you would accept with --margin."
+    return f"{failure} the policy may be worse by as much as {number(loss)}.{advice}" if loss > margin else None
 
 
 def _baseline(arguments: Namespace) -> Any:

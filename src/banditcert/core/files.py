@@ -1,7 +1,9 @@
 """Writing files whole or not at all, and naming those that cannot be read."""
 
 import os
+import signal
 import sys
+import threading
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -26,13 +28,41 @@ def atomic(path: StrPath) -> Iterator[Path]:
     target = as_path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid4().hex}.partial{target.suffix}")
+    with tidy_exit():
+        try:
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def tidy_exit(finishes: bool = False) -> Iterator[None]:
+    """Let the block clean up, or with `finishes` run to its end, before SIGTERM or SIGHUP ends the process.
+
+    By default they end it on the spot. A program's own handlers stay, and only the main thread may set any.
+    """
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        if not finishes and len(received) == 1:
+            raise SystemExit(128 + number)
+
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    fatal = [each for each in signal.Signals if each.name in names and signal.getsignal(each) == signal.SIG_DFL]
     try:
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
+        for number in fatal:
+            signal.signal(number, stop)
+        yield
     finally:
-        scratch.unlink(missing_ok=True)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+            raise SystemExit(128 + received[0])  # a container's first process survives that
 
 
 @contextmanager

@@ -5,7 +5,9 @@ from typing import Any
 
 from banditcert import Always, Policy, learn, load_policy, read_log, report_page
 from banditcert.learning.learner import UnmetNeedError
+from banditcert.serving import store
 
+_KEPT = "The folder keeps the policy of an earlier run."
 COLUMNS = (
     "verdict",
     "logging_value",
@@ -37,10 +39,13 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
             log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **costs, **own.get(method, {})
         )
     except UnmetNeedError as declined:
-        folder.mkdir(parents=True, exist_ok=True)
-        return {"method": method, "verdict": f"not run: needs {declined.need}"}
+        kept = {"reason": _KEPT} if (folder / store.INDEX).exists() else {}
+        return {"method": method, "verdict": f"not run: needs {declined.need}"} | kept
+    row = {"method": method} | {name: getattr(result.certificate, name) for name in COLUMNS}
+    if result.certificate.certified_by == "nothing" and store.holds_certified(folder):
+        return row | {"reason": f"{result.certificate.reason} {_KEPT}"}
     result.policy.save(folder, also={"report.html": report_page(result.certificate)})
-    return {"method": method} | {name: getattr(result.certificate, name) for name in COLUMNS}
+    return row
 
 
 def _baseline(name: str | None, action: str | None, policy: str | None) -> Any:

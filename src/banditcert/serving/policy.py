@@ -60,7 +60,8 @@ class Policy(Player):
             also: further text files to write with them, by name.
 
         Raises:
-            InputError: the folder holds no policy, and has some other file under one of these names.
+            InputError: the folder holds no policy, and has some other file under one of these names. Or it holds a
+                certified policy, and this one's certificate is withheld.
             OSError: the folder cannot be written.
         """
         settings = {"actions": self.actions, "rule": asdict(self.rule), "certificate": asdict(self.certificate)}

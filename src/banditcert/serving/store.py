@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from banditcert.core.errors import InputError
-from banditcert.core.files import StrPath, as_path, locked, reading
+from banditcert.core.files import StrPath, as_path, locked, reading, tidy_exit
 from banditcert.core.storage import State, pack_arrays, unpack_arrays
 from banditcert.serving.migrations import FORMAT
 
@@ -28,8 +28,13 @@ def write(folder: StrPath, state: State, texts: Mapping[str, str]) -> None:
     # until the index is replaced.
     files = {_arrays_name(_digest(arrays)): arrays, INDEX: index.encode()} | descriptions
     folder.mkdir(parents=True, exist_ok=True)
-    with locked(folder):
+    with locked(folder), tidy_exit(finishes=True):
         check_replaceable(folder, texts)
+        if _is_withheld(content) and holds_certified(folder):
+            raise InputError(
+                f"This policy's certificate is withheld, so it does not replace the certified one in {folder}. "
+                "Save it in another folder."
+            )
         try:
             for number, data in enumerate(files.values()):
                 _write_to_disk(folder / f"{_SCRATCH}{number}", data)
@@ -55,6 +60,17 @@ def check_replaceable(folder: Path, texts: Iterable[str]) -> None:
     for name in (INDEX, *texts):
         if (folder / name).exists():
             raise InputError(f"{folder / name} is no part of a saved policy. Move it, or choose another folder.")
+
+
+def holds_certified(folder: Path) -> bool:
+    """Whether it has a policy whose certificate was not withheld."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # there is no policy, or a damaged one
+        return not _is_withheld(json.loads((folder / INDEX).read_bytes()))
+    return False
+
+
+def _is_withheld(content: dict[str, Any]) -> bool:
+    return content["certificate"]["certified_by"] == "nothing"
 
 
 def read(folder: StrPath) -> State:
