@@ -163,6 +163,11 @@ def test_durations_are_seconds(kind):
     assert {sum(served(as_labels, cell)) for cell in A_DAY} == {1}
 
 
+def test_lists_of_durations_are_seconds():
+    table = as_table({"x": pa.array([[1000], None, [3000]] * 10, pa.list_(pa.duration("ms")))})
+    assert fitted(table)[0].scaling.tolist() == fitted([[1], None, [3]] * 10)[0].scaling.tolist()
+
+
 def test_a_duration_is_not_taken_for_a_number_of_unknown_unit():
     encoding, _ = fitted([1, 5, 30] * 10)
     with pytest.raises(bc.InputError, match="duration"):
@@ -229,6 +234,7 @@ PRIVATE = {
     "nested": [{"contact": each} for each in PEOPLE] * 10,
     "keys": [{each: 1} for each in PEOPLE] * 10,
     "lists": [PEOPLE[:1], PEOPLE[1:]] * 10,
+    "lists of records": [[{"to": each}] for each in PEOPLE] * 10,
     "written lists": [str(PEOPLE[:1]), str(PEOPLE[1:])] * 10,
     "UUIDs": UUIDS * 10,
     "hexadecimal": [each.hex.upper() for each in UUIDS] * 10,

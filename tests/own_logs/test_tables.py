@@ -44,6 +44,7 @@ def with_city_as(kind):
 
 TABLES = {
     "polars": polars,
+    "lazy polars": lambda frame: polars(frame).lazy(),
     "record batch": pa.RecordBatch.from_pandas,
     "stream": lambda frame: pa.Table.from_pandas(frame).to_reader(64),
     "string view": with_city_as(lambda cells: pa.array(cells, pa.string_view())),
@@ -62,6 +63,18 @@ def test_any_table_gives_the_frames_log(encoded, shop, kind):
     names, matrix = encoded(TABLES[kind](shop(200)))
     assert (names, matrix.tolist()) == (["x", "city"], encoded(shop(200))[1].tolist())
     assert bc.read_log(TABLES[kind](shop(200))).actions.tolist() == shop(200).action.tolist()
+
+
+def test_what_polars_cannot_give_is_refused():
+    frame = pytest.importorskip("polars").DataFrame({"action": ["a"]})
+    with pytest.raises(bc.InputError, match="absent"):
+        bc.read_log(frame.lazy().select("absent"))
+
+
+@pytest.mark.parametrize("cells", [np.arange(200).astype(">i4") % 2, ["a\ud800", "b"] * 100])
+def test_cells_that_arrow_has_no_type_for(encoded, shop, cells):
+    columns = shop(200)[FEEDBACK].to_dict("list") | {"x": cells}
+    assert encoded(columns, categorical=["x"])[1][:2].tolist() == [[1, 0, 1], [0, 1, 1]]
 
 
 def test_columns_named_by_numbers(encoded, shop):
@@ -189,6 +202,20 @@ def test_predictions_keep_booleans_and_floats(shell, shop, ids, out):
     shell.learn(frame.assign(action=np.array(ids)[frame.action]))
     shell.run("predict", "policy", "log.csv", "--out", out)
     assert bc.read_log(out, reward=f"p_{ids[0]}", propensity=f"p_{ids[1]}").action_ids == ids
+
+
+def test_tuples_as_candidates_are_ids():
+    row = {"shown": [(1, 0), (0, 1)], "reward": 1, "propensity": 0.5}
+    log = bc.read_log([row | {"action": action} for action in row["shown"]], candidates="shown")
+    assert log.actions.tolist() == ["[1, 0]", "[0, 1]"]
+    assert log.catalogue.numbers(((0, 1), np.array([1, 0]))).tolist() == [0, 1]
+
+
+def test_an_arm_with_no_share_is_no_action():
+    test = {"action": ["a", "b"], "reward": [0, 1]}
+    assert bc.read_log(test, shares={"a": 0.5, "b": 0.5, "paused": 0}).action_ids == ("a", "b")
+    with pytest.raises(bc.InputError, match="row 2: 'b' is not among the actions that have a share"):
+        bc.read_log(test, shares={"a": 1, "b": 0})
 
 
 # Serving

@@ -71,7 +71,7 @@ def policies(tmp_path_factory):
     ("write", "policy", "name"), [(cb, "cb", "a.dat"), (cb_adf, "cb_adf", "a.ldf"), (dsjson, "cb_adf", "a.json")]
 )
 def test_a_policy_is_certified_on_another_file(policies, save, capsys, write, policy, name):
-    unlabelled = {cb: "| Ann\n", cb_adf: "| a\n| b\n", dsjson: '{"c": {"_multi": [{}]}}\n'}[write]
+    unlabelled = {cb: "| Ann\n", cb_adf: "| a\n| b\n", dsjson: '{"a": [1], "c": {"_multi": [{}]}}\n'}[write]
     path = save(text(write, 600, seed=5) + unlabelled, name)
     certificate = json.loads(run(capsys, "evaluate", path, "--policy", policies / policy, "--json")[1])
     assert certificate["verdict"] == "better"
@@ -206,7 +206,7 @@ def contexts_of(log):
 
 TEXT = "1:0:0.5 '{user} |who id={user} |about age:3 city=Oslo seen:{day} |extra x\n"
 JSON = (
-    '{{"_label":"1:0:0.5","Visitor":"{user}","c":{{"_tag":"{user}","who":{{"id":"{user}"}},'
+    '{{"_label":"1:0:0.5","a":[1],"Visitor":"{user}","c":{{"_tag":"{user}","who":{{"id":"{user}"}},'
     '"about":{{"age":3,"city":"Oslo","seen":{day}}},"extra":{{"x":1}}}}}}\n'
 )
 

@@ -5,6 +5,7 @@ import pytest
 
 from banditcert import InputError, read_log
 from banditcert.logs.readers.vw import events
+from banditcert.logs.readers.vw.formats import vw_format
 from tests.vw.events import read_events, rows, summary
 
 CONTEXT = {"user": {"age": 3}, "_multi": [{"id": "x"}, {"id": "y"}, {"id": "z"}]}
@@ -67,6 +68,55 @@ def test_a_constant_pdrop_changes_nothing(save, written):
     assert found.probabilities.tolist() == [0.2, 0.2]
 
 
+def without(key, **more):
+    return {name: value for name, value in EVENT.items() if name != key} | more
+
+
+@pytest.mark.parametrize("event", [without("p", _p=EVENT["p"]), EVENT | {"pdrop": None}])
+def test_other_spellings_of_a_whole_event(save, event):
+    assert read(save([EVENT, event])).distribution.tolist() == [0.7, 0.1, 0.2] * 2
+
+
+@pytest.mark.parametrize(
+    "event", [without("a"), {"EventId": "e", "v": 1}, EVENT | {"_skipLearn": True, "c": {"_multi": []}}]
+)
+def test_events_that_vw_skips(save, event):
+    assert len(read_log(save([event, EVENT, EVENT], "log.json"))) == 2
+
+
+LABEL = {"_label_Action": 2, "_label_cost": -1, "_label_probability": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("event", "text"),
+    [
+        (LABEL | {"c": {"x": 1}, "u": {"y": 2}}, "|c x |u y:2"),
+        (LABEL | {"c": {"x": 1}}, "|c x"),
+        (LABEL | {"c": {"x": 1}, "a": {"y": 2}, "p": 3}, "|c x |a y:2 | p:3"),
+        (LABEL | {"u": {"c": {"x": 1}}}, "|c x"),
+        (LABEL | {"c": {"x": 1}, "a": [2, 1], "p": [0.5, 0.5]}, "| x"),
+        ({"_label": "2:-1:0.5", "x": 1}, "| x"),
+        ({"_label": {"Action": 2, "Cost": -1, "Probability": 0.5}, "x": 1}, "| x"),
+    ],
+)
+def test_the_kind_of_json_is_found(save, event, text):
+    path = save([event], "log.json")
+    assert summary(path, vw_format(path)) == summary(save(f"2:-1:0.5 {text}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "format"),
+    [
+        ("1 2:-1:0.5 3 | rain", "log.txt", "vw"),
+        ("2 3 | rain\n1:0 2:-1:0.5 | sun", "log", "vw"),
+        ("1 | 2 | 3\n4 | 5 | 6", "log.txt", None),
+        ('{"_label": "spam", "action": 1}', "log.json", None),
+    ],
+)
+def test_what_is_taken_for_a_file_of_vws(save, text, name, format):
+    assert vw_format(save(text, name)) == format
+
+
 def test_a_partial_distribution_is_not_used(save):
     found = read(save([EVENT, EVENT | {"a": [3, 1], "p": [0.2, 0.7]}]))
     assert found.distribution is None
@@ -75,11 +125,13 @@ def test_a_partial_distribution_is_not_used(save):
 
 
 def test_whatever_is_left_out_is_counted(save):
-    others = [EVENT | {"_skipLearn": True}, {"RewardValue": 1, "EventId": "e"}, {"c": CONTEXT}, {"c": CONTEXT}]
+    others = [EVENT | {"_skipLearn": True}, {"RewardValue": 1, "EventId": "e"}, {"c": CONTEXT, "a": [1]}]
+    others += [EVENT | {"a": []}]
     path = save("[checkpoint]\n\n" + "\n".join(map(json.dumps, [*others, EVENT])) + "\n")
     found = read(path)
     assert found.lines.tolist() == [7]
-    assert +found.counts == {events.CHECKPOINTS: 1, events.NEVER_SHOWN: 1, events.LATE_REWARDS: 1, events.UNLABELLED: 2}
+    kinds = [events.CHECKPOINTS, events.NEVER_SHOWN, events.LATE_REWARDS, events.UNLABELLED, events.NO_ACTIONS]
+    assert +found.counts == dict.fromkeys(kinds, 1)
     assert read(path, labelled=False).lines.tolist() == [3, 5, 6, 7]
 
 

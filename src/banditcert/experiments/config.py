@@ -197,7 +197,7 @@ _LOG_KEY_TYPES: dict[Kind, Any] = {
     "range": tuple[float, float],
     "switch": bool,
     "number": PositiveFloat,
-    "shares": Literal["equal"] | dict[ActionName, PositiveFloat],
+    "shares": Literal["equal"] | dict[ActionName, NonNegativeFloat],
     "table": ExistingPath,
     "text": Text,
 }

@@ -13,7 +13,7 @@ from banditcert.core.matrices import Entries
 from banditcert.features.hashed import Texts, flags_of, labels_in, text_hashes, tokens_in, words_in
 from banditcert.features.labels import categories_of, folded, gist, is_identifier, meaning
 from banditcert.logs.cells import Batch, as_text, distinct_texts, holds_lists, holds_numbers, is_pandas_own
-from banditcert.logs.durations import holds_durations, seconds_in
+from banditcert.logs.durations import holds_durations, lists_in_seconds, seconds_in
 from banditcert.logs.values import TRUTHS
 
 LARGEST = 1e30  # leaves float32 room to subtract and add
@@ -119,6 +119,8 @@ class Feature:
         column = batch.columns[self.name]
         if self.format == 1 and is_pandas_own(column):
             return batch.with_cells(self.name, column.storage)
+        if self.format > 2 and self.kind == "vector":
+            return batch.with_cells(self.name, lists_in_seconds(column))
         return batch.with_cells(self.name, as_text(column)) if self.format < 3 and holds_durations(column) else batch
 
 

@@ -14,7 +14,15 @@ from banditcert.features.feature import Feature
 from banditcert.features.hashed import WRITTEN_TOKENS
 from banditcert.features.labels import EMAIL, IDENTIFIER, categories_of, folded, is_identifier
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Batch, as_text, holds_numbers, holds_string_lists, holds_vectors, matches
+from banditcert.logs.cells import (
+    Batch,
+    as_text,
+    holds_numbers,
+    holds_record_lists,
+    holds_string_lists,
+    holds_vectors,
+    matches,
+)
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.durations import WRITTEN_DURATION, holds_durations
 from banditcert.logs.ids import unguarded
@@ -48,6 +56,8 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
     if _are_tokens(string_lists := list(filter(holds_string_lists, columns))):
         strings = pa.concat_arrays([as_text(column.flatten()) for column in string_lists])
         return (not is_chosen and _why_private(key, _filled(strings))) or Feature(name, "tokens", 0)
+    if not is_chosen and any(map(holds_record_lists, columns)):
+        return "made of lists of records"
     numeric = numeric_feature(batches, name)
     if numeric.kind == "vector":
         return f"past the limit of {MAX_FEATURES:,} features" if lenient and numeric.size > MAX_FEATURES else numeric
@@ -98,8 +108,8 @@ def numeric_feature(batches: list[Batch], name: str) -> Feature:
         if is_sparse(column):
             return Feature(name, "vector", int(column.shape[1]))
         has_lists = holds_vectors(column) or matches(batch.text(name), WRITTEN_VECTOR).any()
-        if has_lists and (sizes := [_size(cell) for cell in batch.lists(name) if cell is not None]):
-            return Feature(name, "vector", max(1, sizes[0]))
+        if has_lists and any(sizes := [_size(cell) for cell in batch.lists(name) if cell is not None]):
+            return Feature(name, "vector", next(filter(None, sizes)))
     return Feature(name, "number")
 
 

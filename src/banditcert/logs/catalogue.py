@@ -47,7 +47,7 @@ class Catalogue:
         are_numbers = True
         for column in columns:
             are_numbers &= is_text or holds_numbers(column)
-            texts.update(_spellings(as_text(pa.array(column).unique()), holds_numbers(column)))
+            texts.update(_spellings(tuple(distinct_texts(column)[0]), holds_numbers(column)))
             _check_count(len(texts), source)
         ids = kept_apart(sorted(texts - {""}, key=id_order))
         return cls(typed(ids) if are_numbers else ids)

@@ -158,7 +158,7 @@ def as_typed_column(values: Any) -> Column:
     if is_sparse(values):
         return _sparse_column(values)
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
-        return values
+        return values.astype(f"={values.dtype.kind}{min(values.itemsize, 8)}", copy=False)  # a type that Arrow has
     try:
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return values
@@ -167,7 +167,8 @@ def as_typed_column(values: Any) -> Column:
     except (pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed types: as a text file would show them
         from pandas import isna
 
-        return pa.array([None if isna(cell) is True else str(cell) for cell in values], pa.string())
+        texts = [None if isna(cell) is True else str(cell).encode(errors="replace") for cell in values]
+        return pa.array(texts, pa.string())
 
 
 def as_plain_column(values: Sequence[Any]) -> Column:
@@ -212,6 +213,8 @@ def plain(column: Column) -> Column:
         return plain(pc.run_end_decode(column))
     if kind in (usual := _usual_types()):
         return column.cast(usual[kind])
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
     if isinstance(kind, pa.BaseExtensionType) and not is_pandas_own(column):
         if kind.extension_name == "arrow.uuid":
             return pa.array([cell and str(UUID(bytes=cell)) for cell in column.storage.to_pylist()], pa.string())
@@ -252,6 +255,10 @@ def holds_lists(column: Column) -> bool:
 
 def holds_string_lists(column: Column) -> bool:
     return not _is_matrix(column) and holds_lists(column) and column.type.value_type in (pa.string(), pa.large_string())
+
+
+def holds_record_lists(column: Column) -> bool:
+    return not _is_matrix(column) and holds_lists(column) and pa.types.is_struct(column.type.value_type)
 
 
 def holds_vectors(column: Column) -> bool:
@@ -306,7 +313,7 @@ def distinct_texts(column: Column) -> tuple[list[str], Ints]:
         numbers: dict[str, int] = {}
         codes = np.array([numbers.setdefault(text, len(numbers)) for text in as_text(column)], np.int32)
         return list(numbers), codes
-    encoded = column.dictionary_encode(null_encoding="encode")
+    encoded = (as_text(column) if pa.types.is_nested(column.type) else column).dictionary_encode(null_encoding="encode")
     return as_text(encoded.dictionary).to_pylist(), encoded.indices.to_numpy()
 
 

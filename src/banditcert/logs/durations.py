@@ -39,6 +39,13 @@ def holds_durations(column: Any) -> bool:
     return hasattr(column, "type") and (pa.types.is_duration(column.type) or pa.types.is_interval(column.type))
 
 
+def lists_in_seconds(column: Any) -> Any:
+    """The column as it is, unless it holds lists of durations."""
+    if not holds_durations(values := getattr(column, "values", None)):
+        return column
+    return pa.LargeListArray.from_arrays(pa.array(column.offsets.to_numpy()), in_seconds(values), mask=column.is_null())
+
+
 def in_seconds(column: Any) -> Floats:
     """Such a column, with NaN for an empty cell."""
     if pa.types.is_duration(column.type):

@@ -36,6 +36,8 @@ def text_of(value: Any) -> str:
         return value.strip()
     if value is None or (isinstance(value, NUMBERS) and value != value):
         return ""
+    if isinstance(value, LISTS):
+        return str(value.tolist() if isinstance(value, np.ndarray) else list(value))
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, int):

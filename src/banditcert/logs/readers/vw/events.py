@@ -14,6 +14,7 @@ from banditcert.logs.readers.vw.formats import WIDTH
 # What is counted, as the start of a note.
 UNLABELLED = "Events left out because they have no label with a cost and a probability"
 NEVER_SHOWN = "Events left out because _skipLearn says that they were never shown"
+NO_ACTIONS = "Events left out because they have no list of actions `a`, as they are in VW"
 CHECKPOINTS = "Checkpoint lines left out"
 LATE_REWARDS = "Late rewards left out, which are never joined to their events"
 LOST_LABELS = "Lines whose label or 'shared' is not followed by a space, and so is a mere tag, as it is in VW"

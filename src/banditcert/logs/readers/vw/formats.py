@@ -1,10 +1,12 @@
 """Which of VW's formats a file is in, and its reader."""
 
+import json
 import re
 from collections.abc import Callable
+from itertools import islice
 from pathlib import Path
 
-from banditcert.logs.readers.parsing import Reading, open_bytes, parsing, suffix_of
+from banditcert.logs.readers.parsing import Reading, open_bytes, parsing, suffix_of, text_lines
 from banditcert.logs.tables import Table
 
 WIDTH = 1 << 24  # columns that feature names are hashed into
@@ -21,10 +23,14 @@ VW_SUFFIXES = dict.fromkeys(["vw", "vw-cb", "vw-adf"], TEXT_SUFFIXES) | dict.fro
 )
 
 _HEAD = 1 << 16  # bytes that are looked at where the suffix does not settle it
-_LABELLED_LINE = re.compile(rb" *(\w+:([-+.\deE]+|\?):[-+.\deE]+|shared|ccb|slates) [^|]*\|")
-_UNLABELLED_LINE = re.compile(rb" *\|\S* .*[^|\s]\s*$")  # a row of a Markdown table ends in a bar too
+_FIRST_LINES = 100
+_LISTED = rb" *(\d+(:[-+.\deE]+)? +)*"  # a label may begin with the actions that were allowed
+_LABELLED_LINE = re.compile(_LISTED + rb"(\w+:([-+.\deE]+|\?):[-+.\deE]+|shared|ccb|slates) [^|]*\|")
+_UNLABELLED_LINE = re.compile(_LISTED + rb"('\S* *)?\|\S* .*[^|\s]\s*$")  # a row of a Markdown table ends in a bar too
 _JSON_KEY = re.compile(rb'"(_multi|_labelIndex|_label_(?i:cost|probability|ca)|_slots)"\s*:')
-_DSJSON_KEY = re.compile(rb'"c"\s*:\s*\{')
+# Unlike a table's column of that name, it holds `action:cost:probability` or an object with a cost.
+_JSON_LABEL = re.compile(rb'"_label"\s*:\s*("[^":]*:[-+.\deE]+:[-+.\deE]+[ "]|\{[^{}]*"(?i:cost)")')
+_DSJSON_KEYS = {"a", "p", "_p", "o", "pdrop", "Timestamp", "EventId", "Version", "VWState", "DeferredAction"}
 
 
 def vw_reader(format: str) -> Callable[[Path, Reading], Table]:
@@ -50,9 +56,25 @@ def vw_format(path: Path, is_expected: bool = False) -> str | None:
         return None
     with parsing(path), open_bytes(path) as file:
         head = file.read(_HEAD).removeprefix(b"\xef\xbb\xbf").lstrip()
-    if head.startswith((b"{", b"[")) and (is_expected or _JSON_KEY.search(head)):
-        return "dsjson" if _DSJSON_KEY.search(head) else "vw-json"
+    if head.startswith((b"{", b"[")) and (is_expected or _JSON_KEY.search(head) or _JSON_LABEL.search(head)):
+        return "dsjson" if any(is_dsjson(line) for _, line in islice(text_lines(path), _FIRST_LINES)) else "vw-json"
     return "vw" if suffix in TEXT_SUFFIXES and (is_expected or _is_plainly_text(head)) else None
+
+
+def is_dsjson(line: str) -> bool:
+    """Whether an event has its context under the key `c`. In plain JSON, that may be just one of the namespaces."""
+    try:
+        event = json.loads(line)
+    except (ValueError, RecursionError):  # the parser says what is wrong
+        return False
+    if not (isinstance(event, dict) and isinstance(event.get("c"), dict)) or "_multi" in event:
+        return False
+    if "_multi" in event["c"] or "EventId" in event:
+        return True
+    own = {key for key in _DSJSON_KEYS & event.keys() if key == "VWState" or not isinstance(event[key], dict)}
+    has_other_features = any(not key.startswith("_") for key in event.keys() - own - {"c"})
+    is_labelled = any(key.startswith("_label") for key in event)
+    return not has_other_features and (isinstance(event.get("a"), list) or not is_labelled)
 
 
 def _is_plainly_text(head: bytes) -> bool:

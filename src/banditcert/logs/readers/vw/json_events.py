@@ -59,13 +59,16 @@ class _Reader:
         if self.is_dsjson and "RewardValue" in record and "a" not in record:
             self.counts[events.LATE_REWARDS] += 1
             return
+        _refuse_other_events(
+            record | dict(record["c"]) if self.is_dsjson and type(record.get("c")) is tuple else record
+        )
+        if self.is_dsjson and self.labelled and (record.get("_skipLearn") is True or not record.get("a")):
+            self.counts[events.NEVER_SHOWN if record.get("_skipLearn") is True else events.NO_ACTIONS] += 1
+            return
         context = self._context(fields, record)
-        candidates = _candidates(record, dict(context))
+        candidates = _candidates(dict(context))
         label = _NO_LABEL
         if self.labelled:
-            if self.is_dsjson and record.get("_skipLearn") is True:
-                self.counts[events.NEVER_SHOWN] += 1
-                return
             found = read_label(fields + context if self.is_dsjson else fields, candidates)
             if found is None:
                 self.counts[events.UNLABELLED] += 1
@@ -138,15 +141,18 @@ def _opens_list_of_events(line: str) -> bool:
     return line == "[" or '"_multi"' in line
 
 
-def _candidates(record: dict[str, Any], context: dict[str, Any]) -> list[Pairs] | None:
-    """An event's candidates, or None if it has fixed actions. Other kinds of event are refused."""
-    both = record | context
+def _candidates(context: dict[str, Any]) -> list[Pairs] | None:
+    """An event's candidates, or None if it has fixed actions."""
     candidates = context.get("_multi")
     if candidates is not None and not (type(candidates) is list and set(map(type, candidates)) == {tuple}):
         raise BadEventError("_multi must list at least one candidate, each as an object.")
-    if "_slots" in both:
-        is_slate = any("_slot_id" in dict(candidate) for candidate in candidates or ())
-        raise BadEventError(other_event("slates" if is_slate else "conditional bandits (CCB)"))
-    if "_label_ca" in both or type(both.get("pdf")) is list:
-        raise BadEventError(other_event("continuous actions"))
     return candidates
+
+
+def _refuse_other_events(fields: dict[str, Any]) -> None:
+    """The fields are those of an event and of its context."""
+    if "_slots" in fields:
+        is_slate = any("_slot_id" in dict(candidate) for candidate in _candidates(fields) or ())
+        raise BadEventError(other_event("slates" if is_slate else "conditional bandits (CCB)"))
+    if "_label_ca" in fields or type(fields.get("pdf")) is list:
+        raise BadEventError(other_event("continuous actions"))

@@ -39,7 +39,7 @@ def read_label(fields: Pairs, candidates: list[Pairs] | None) -> Label | None:
 
 
 def drop_rate(record: dict[str, Any]) -> float:
-    rate = record.get("pdrop", 0.0)
+    rate = 0.0 if record.get("pdrop") is None else record["pdrop"]
     if not (type(rate) is float and 0 <= rate < 1):
         raise BadEventError("pdrop must be a number of at least 0, and below 1.")
     return rate
@@ -70,8 +70,8 @@ def with_distribution(label: Label, record: dict[str, Any], count: int) -> Label
 
 def _listed_probabilities(record: dict[str, Any], count: int) -> dict[int, float]:
     """By place in _multi. Some logs list only the likeliest candidates, or none."""
-    ids, probabilities = record.get("a"), record.get("p")
-    if not ids or not probabilities:
+    ids, probabilities = record.get("a"), record.get("p") or record.get("_p")
+    if not ids or not probabilities or (type(probabilities) is list and "NaN" in probabilities):
         return {}
     if type(ids) is float and type(probabilities) is float:
         ids, probabilities = [ids], [probabilities]
