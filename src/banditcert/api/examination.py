@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
+
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.vetting import Vetted, vet
@@ -12,6 +14,7 @@ from banditcert.certification.caveats import cap_warnings
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
+from banditcert.certification.drift import Drift
 from banditcert.certification.findings import Findings
 from banditcert.certification.pac_bayes import Posterior
 from banditcert.certification.schedule import Schedule
@@ -21,6 +24,7 @@ from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.log import Log
 
@@ -42,6 +46,13 @@ class Terms:
             raise InputError(f"The log must come from bc.Log or bc.read_log, not be a {type(log).__name__}.")
         require(0 < delta < 1, "delta", delta, "between 0 and 1")
         require(isinstance(seed, Integral) and seed >= 0, "seed", seed, "a whole number, at least 0")
+        if anytime and log.records.per == "user":
+            raise InputError(
+                "Each user keeps one action, and a user's total grows with the log, so no limit on it holds at every "
+                "look. Leave out --anytime, or pass --per decision to judge each user's first row."
+            )
+        if anytime and log.records.groups is not None and log.records.weights is not None:
+            raise InputError("--anytime judges each user's first row, which a sampled log may lack. Use every row.")
         checked = Costs.checked(log, **costs)
         if baseline is None:
             baseline = LOGGER if checked.control is None else Always(checked.control)
@@ -67,11 +78,38 @@ class Examination:
         gross = scan.source.log
         source = EncodedLog(terms.costs.net(gross), scan.source.encoding)
         baseline = Baseline.resolved(terms.baseline, source, spare_rows)
+        if (is_sizing := gross.records.is_sizing) is not None and not is_sizing[rows].all():
+            rows = rows[~is_sizing[rows]]
         vetted = vet(scan, rows, policies, terms.seed)
+        vetted = replace(vetted, fault=gross.records.fault or vetted.fault)
         return cls(gross, source, terms, baseline, vetted)
 
     def comparison(self, target: Target) -> Comparison:
         return Comparison(self.source, self.source.log.support, target, self.baseline.target)
+
+    def schedule(self, training_rows: Ints | None = None) -> Schedule:
+        """The order of the bets. Rows that set the range of users' totals serve as a pilot, as training rows do."""
+        records, terms = self.source.log.records, self.terms
+        if training_rows is None and records.is_sizing is not None:
+            spare = np.setdiff1d(np.flatnonzero(records.is_sizing), self.vetted.rows)
+            training_rows = spare if len(spare) else None
+        return Schedule.of(
+            len(records.actions),
+            self.vetted.rows,
+            terms.seed,
+            training_rows=training_rows,
+            users=records.groups,
+            times=records.clock if terms.anytime else records.times,
+            weights=records.weights,
+            anytime=terms.anytime,
+        )
+
+    def _drift(self, comparison: Comparison, training_rows: Ints | None) -> Drift | None:
+        """Training rows help to show a change, unless they are the early ones: a policy looks better in them."""
+        records, rows = self.source.log.records, self.vetted.rows
+        if training_rows is not None and records.times is None and records.clock is not None:
+            rows = np.union1d(rows, training_rows)
+        return Drift.find(records, comparison, rows, self.terms.anytime, stream(self.terms.seed, "drift"))
 
     def certificate(
         self,
@@ -84,12 +122,10 @@ class Examination:
         """Judge by betting, which `training_rows` may tune. A `posterior` is judged by its own bound instead."""
         log, terms, rows = self.source.log, self.terms, self.vetted.rows
         if posterior is None:
-            users, times = log.records.groups, log.records.times
-            schedule = Schedule.of(
-                len(log), rows, terms.seed, training_rows=training_rows, users=users, times=times, anytime=terms.anytime
-            )
+            comparison, schedule = self.comparison(target), self.schedule(training_rows)
+            drift = None if self.vetted.fault else self._drift(comparison, training_rows)
             findings = Findings.by_betting(
-                log, self.comparison(target), rows, schedule, terms.costs, terms.delta, terms.seed, self.vetted.fault
+                log, comparison, rows, schedule, drift, terms.costs, terms.delta, terms.seed, self.vetted.fault
             )
         else:
             findings = Findings.by_bound(log, self.comparison(target), rows, posterior, self.vetted.fault)

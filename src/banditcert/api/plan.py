@@ -43,6 +43,7 @@ class Plan:
         power: the chance that so many rows give the verdict "better".
         rows: the rows that `evaluate` needs.
         rows_to_learn: the rows that `learn` needs, which certifies on only a part of them.
+        per: "user" if each user keeps one action. The lift is then in a user's total, and the rows are users.
     """
 
     lift: float
@@ -52,6 +53,7 @@ class Plan:
     power: float
     rows: int
     rows_to_learn: int
+    per: str = "decision"
 
     def to_json(self) -> str:
         """Return the fields as JSON."""
@@ -59,8 +61,9 @@ class Plan:
 
     def __str__(self) -> str:
         baseline = "the logger" if self.baseline == LOGGER else self.baseline
+        units = "users" if self.per == "user" else "rows"
         return (
-            f"About {self.rows:,} rows would certify a true gain of {number(self.lift)} over {baseline} "
+            f"About {self.rows:,} {units} would certify a true gain of {number(self.lift)} over {baseline} "
             f"{self.power:.0%} of the time, at {100 * (1 - self.delta):g}% confidence.\n"
             f"That is for evaluate, and a policy as noisy in this log as {self.policy}. learn needs about "
             f"{self.rows_to_learn:,}, since it certifies on only a part of its rows."
@@ -118,7 +121,8 @@ def plan(
     spread = outcomes.spread * _growth_of_noise(log, (lift - span * (outcomes.mean - 1)) / gross_span)
     has_times = log.records.times is not None
     needed = size * units_needed(size * lift / span, spread, float(outcomes.largest_loss(1)), delta, has_times)
-    return Plan(float(lift), name, baseline_name, terms.delta, POWER, rounded_up(needed), rounded_up(needed / held_out))
+    rows = rounded_up(needed), rounded_up(needed / held_out)
+    return Plan(float(lift), name, baseline_name, terms.delta, POWER, *rows, per=log.records.per)
 
 
 def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
@@ -130,7 +134,7 @@ def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
         raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
     baseline = examination.baseline
     policy = _best_other_action(examination.source.log, baseline) if policy is None else policy
-    schedule = Schedule.of(len(log), rows, terms.seed, users=log.records.groups)
+    schedule = Schedule.of(len(log), rows, terms.seed, users=log.records.groups, weights=log.records.weights)
     bets = Bets(examination.comparison(as_target(policy, source)), rows, schedule, [BETTER])
     return name_of(policy) if isinstance(policy, Always) else "the one given", baseline.name, bets.outcomes(BETTER)[1]
 
@@ -149,6 +153,7 @@ def _growth_of_noise(log: Log, further_gain: float) -> float:
     rewards = log.unit_rewards()
     if np.median(rewards) > 0:
         return 1.0
-    mean, typical = rewards.mean(), np.mean(rewards**2) / rewards.mean()
+    mean = float(np.average(rewards, weights=log.records.weights))
+    typical = np.average(rewards**2, weights=log.records.weights) / mean
     later = max(mean + further_gain / 2, mean / 2)
     return float(np.sqrt(max(later * (typical - later), 1e-12) / (mean * (typical - mean))))

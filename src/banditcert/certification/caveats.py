@@ -30,18 +30,24 @@ def assumptions(log: Log, findings: Findings, is_restricted: bool) -> list[str]:
         listed.append("An action to which the logger gave no chance is ruled out for the policy too. Serve it so.")
     if is_restricted and log.catalogue is not None:
         listed.append("The policy chooses among candidates like the log's. This does not speak for items that are new.")
+    records = log.records
     if findings.users is None:
-        apart = "" if log.records.times is None else ", except that the logger may learn from earlier ones"
-        listed.append(f"Rows are independent{apart}. If users come back, the limits can be too narrow: pass --group.")
+        apart = "" if records.times is None else ", except that the logger may learn from earlier ones"
+        unnamed = "" if records.names_users else " No column names users: if they come back, the limits are too narrow."
+        listed.append(f"Rows are independent{apart}.{unnamed}")
+    elif records.per == "user":
+        listed.append("Users are independent of one another. Values are per user: the total of all their rows.")
     else:
         counted = "first decision" if findings.most_rows == 1 else f"first {findings.most_rows:,} decisions"
         listed.append(f"Users are independent of one another. Values are per decision, over each user's {counted}.")
+    if records.weights is not None:
+        listed.append("Rows were kept at random, by their weights. No row that was left out had a larger weight.")
     if findings.anytime:
         listed.append("The limits hold however often you look as this log grows, if the policy stays the same.")
     else:
         listed.append("The limits are for one look. To read them again as the log grows, use evaluate --anytime.")
-    if log.records.times is None and not findings.anytime:
-        listed.append("The logger did not adapt to the rewards in this log. One that did needs --time.")
+    if records.clock is None and not findings.anytime:
+        listed.append("The log has no times, so neither the logger nor the rewards are taken to have changed in it.")
     return [*listed, "Future contexts and rewards come from the same population as the certified rows."]
 
 
@@ -111,7 +117,7 @@ def _worth_of_known_support(log: Log, findings: Findings) -> str | None:
         return None
     gain = "tighten the limits, above all the upper one"
     normal_width = -2 * ndtri(findings.delta) * policy.doubly_robust_error
-    is_plain = findings.users is None and log.records.times is None and not findings.anytime
+    is_plain = log.records.are_plain_draws and not findings.anytime
     if is_plain and 0 < 1.5 * normal_width < limits.upper - limits.lower:
         gain = f"bring the limits up to {(limits.upper - limits.lower) / normal_width:,.1f} times closer together"
     return (

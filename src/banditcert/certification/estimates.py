@@ -14,19 +14,19 @@ class Estimate:
     def __init__(self) -> None:
         self._weights = self._earned = 0.0
         self.off_offer = 0.0  # how many rows' worth of its play goes to what the logger could not have taken
-        self._rows, self._robust, self._robust_squares = 0, 0.0, 0.0
+        self._rows, self._robust, self._robust_squares = 0.0, 0.0, 0.0
 
     def add(self, decisions: Decisions, play: Play, guesses: Floats | None) -> None:
         weights = play.logged / decisions.propensities
-        self._weights += float(weights.sum())
-        self._earned += float(weights @ decisions.rewards)
+        self._weights += decisions.total(weights)
+        self._earned += decisions.total(weights * decisions.rewards)
         if play.every is not None:
             self.off_offer += len(decisions) - float((play.every * decisions.candidates.is_real).sum())
         if play.every is not None and guesses is not None:
             outcomes = doubly_robust(decisions, play.every, guesses)
-            self._rows += len(outcomes)
-            self._robust += float(outcomes.sum())
-            self._robust_squares += float(outcomes @ outcomes)
+            self._rows += decisions.total()
+            self._robust += decisions.total(outcomes)
+            self._robust_squares += decisions.total(outcomes**2)
 
     @property
     def self_normalised(self) -> float | None:
@@ -50,18 +50,19 @@ class Estimates:
 
     def __init__(self, has_known_support: bool) -> None:
         self.policy, self.baseline, self.rows = Estimate(), Estimate(), 0
-        self._has_known_support, self._rewards = has_known_support, 0.0
+        self._has_known_support, self._rewards, self._decisions = has_known_support, 0.0, 0.0
 
     def add(self, batch: Played, guesses: Floats | None = None) -> None:
         self.rows += len(batch)
-        self._rewards += float(batch.decisions.rewards.sum())
+        self._decisions += batch.decisions.total()
+        self._rewards += batch.decisions.total(batch.decisions.rewards)
         self.policy.add(batch.decisions, batch.policy, guesses)
         if batch.baseline is not None:
             self.baseline.add(batch.decisions, batch.baseline, guesses)
 
     @property
     def logging_value(self) -> float:
-        return self._rewards / self.rows
+        return self._rewards / self._decisions
 
     def value(self, estimate: Estimate) -> float:
         """The estimate that matches the limits. With nothing to go on, it is the logger's value."""

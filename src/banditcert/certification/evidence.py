@@ -38,6 +38,8 @@ class Evidence:
         """Take in a batch of rows that the schedule counts."""
         rows = batch.played.decisions.rows
         outcomes = self._claim.outcomes(batch, self._depth).clip(-self._depth, self._cap)
+        if self._schedule.weights is not None:
+            outcomes *= self._schedule.weights[rows]
         if self._claim.rows is not None:
             outcomes *= self._claim.rows[rows]
         np.add.at(self.totals, self._schedule.unit_of[rows], outcomes.astype(self.totals.dtype))
@@ -47,11 +49,11 @@ class Evidence:
         schedule, totals = self._schedule, self.totals
         sizes, pilot = schedule.sizes, schedule.pilot
         if self._claim.rows is not None:
-            counts = schedule.rows_of_units(self._claim.rows)
+            counts = schedule.sizes_within(self._claim.rows)
             totals, pilot = totals[counts > 0], int(np.count_nonzero(counts[:pilot]))
             sizes = None if sizes is None else counts[counts > 0]
         floor = -self._depth * (1 + 1e-3)  # with room for the rounding of the totals
-        everything = Outcomes(totals, floor, sizes, schedule.most_rows)
+        everything = Outcomes(totals, floor, sizes, schedule.largest_size)
         if self._claim.amounts is not None and sizes is None:
             pilot = 0  # it has chosen nothing for this claim: no guess, no stakes, and no limit on a user's rows
         return everything[:pilot], everything[pilot:]

@@ -9,6 +9,7 @@ from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.faults import WeightCheck
 from banditcert.certification.claims import ON_REWARD, Limits
 from banditcert.certification.costs import Costs
+from banditcert.certification.drift import Drift
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.pac_bayes import BoundEvidence, Posterior
 from banditcert.certification.schedule import UNCOUNTED, Schedule
@@ -42,6 +43,7 @@ class Findings:
     anytime: bool = False
     users: int | None = None
     most_rows: int = 1  # of one user that count
+    drift: Drift | None = None
     history: list[Look] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)  # further fields of the certificate, in the user's units
 
@@ -52,16 +54,18 @@ class Findings:
         comparison: Comparison,
         rows: Ints,
         schedule: Schedule,
+        drift: Drift | None,
         costs: Costs,
         delta: float,
         seed: int,
         fault: str | None,
     ) -> Self:
         """Judge a policy that was fixed before the sorted `rows` were seen. The log is net of the `costs`."""
-        users, times = log.records.groups, log.records.times
+        users, times = log.records.groups, log.records.clock
         weights, check = Weights(len(rows), len(log.action_ids)), WeightCheck(log)
         curve, uses = GainCurve(log, costs, comparison.policy), costs.claims(log, rows)
         claims = [*ON_REWARD, *(claim for claim, _ in uses.values())]
+        claims += [part for parts in drift.claims.values() for part in parts] if drift else []
         bets = Bets(comparison, rows, schedule, claims, [weights, check, curve])
         findings = cls(
             certified_by="betting",
@@ -77,6 +81,7 @@ class Findings:
         if findings.fault:
             return findings
         limits, history = Limits(*(bets.limit(claim, delta) for claim in ON_REWARD)), []
+        limits = drift.widened(limits, bets, delta) if drift else limits
         if schedule.anytime and times is not None:
             in_order = np.sort(times[schedule.unit_of != UNCOUNTED])  # with `anytime`, each unit counts one row
             looks = bets.history(delta) | {schedule.units: limits}
@@ -87,7 +92,7 @@ class Findings:
             spared = (pilot.mean * pilot.rows + later.mean * later.rows) / (pilot.rows + later.rows)
             facts[f"{name}_upper"] = unit * bets.limit(claim, delta)
             facts[name] = min(unit * claim.limit(spared), facts[f"{name}_upper"])
-        return replace(findings, limits=limits, history=history, facts=facts)
+        return replace(findings, limits=limits, drift=drift, history=history, facts=facts)
 
     @classmethod
     def by_bound(cls, log: Log, comparison: Comparison, rows: Ints, posterior: Posterior, fault: str | None) -> Self:

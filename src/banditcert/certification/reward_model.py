@@ -52,7 +52,7 @@ class RidgeGuess:
         decisions = earlier.decisions
         theirs = decisions.propensities if earlier.baseline is None else earlier.baseline.logged
         stakes = np.hypot(earlier.policy.logged, earlier.policy.logged - theirs) / decisions.propensities
-        weights = np.minimum(stakes, _LARGEST_WEIGHT) ** 2
+        weights = np.minimum(stakes, _LARGEST_WEIGHT) ** 2 * (1 if decisions.counts is None else decisions.counts)
         used = np.flatnonzero(weights > 1e-3 * weights.max(initial=0))
         if len(used) < _FEWEST_ROWS or np.ptp(decisions.rewards[used]) == 0:
             return ConstantGuess(float(np.average(decisions.rewards[used], weights=weights[used])) if len(used) else 0)

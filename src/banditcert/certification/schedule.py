@@ -1,7 +1,7 @@
 """The order in which a log's rows are bet on. Whatever is used to bet on a row must come from earlier ones."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -24,10 +24,11 @@ class Schedule:
         unit_of: for each row of the log, the number of its unit, or UNCOUNTED.
         units: how many there are.
         pilot: how many of them are the pilot.
-        sizes: each unit's number of counted rows, or None if units are rows.
+        sizes: each unit's number of counted rows, by their weights. It is None if units are unweighted rows.
         most_rows: a user's rows after this many are not counted, since a bet must have a limit on its loss.
         is_shuffled: whether the order is random. Otherwise it is that of time, or of the file.
         anytime: whether the limits must hold at every number of units at once.
+        weights: for each row of the log, its sampling weight, if there are any.
     """
 
     unit_of: Ints
@@ -37,6 +38,7 @@ class Schedule:
     most_rows: int
     is_shuffled: bool
     anytime: bool
+    weights: Floats | None = None
 
     @classmethod
     def of(
@@ -48,11 +50,12 @@ class Schedule:
         training_rows: Ints | None = None,
         users: Ints | None = None,
         times: Floats | None = None,
+        weights: Floats | None = None,
         anytime: bool = False,
     ) -> Self:
         """The schedule for the sorted `rows` of a log. The pilot comes from `training_rows`, if there are any.
 
-        `users` and `times` are those of the whole log. With `anytime`, nothing depends on the number of rows.
+        `users`, `times` and `weights` are those of the whole log. With `anytime`, nothing depends on its size.
         """
         ordering, sampling = stream(seed, "order"), stream(seed, "pilot")
         is_shuffled = times is None and not anytime
@@ -67,24 +70,33 @@ class Schedule:
             unit_of[training_rows] = np.where(spare < pilot, spare, UNCOUNTED)
             unit_of[rows] = numbers + pilot
             units += pilot
-        if users is None:
-            return cls(unit_of, units, pilot, None, 1, is_shuffled, anytime)
+        most_rows = 1
+        if users is not None:
+            counted = np.flatnonzero(unit_of != UNCOUNTED)
+            # A user's sum changes whenever they return, so only their first row can be bet on once and for all.
+            most_rows = 1 if anytime else enough_rows(np.bincount(unit_of[counted])[:pilot], units)
+            visits = _visit_numbers(unit_of[counted], None if times is None else times[counted])
+            unit_of[counted[visits >= most_rows]] = UNCOUNTED
+        schedule = cls(unit_of, units, pilot, None, most_rows, is_shuffled, anytime, weights)
+        if users is None and weights is None:
+            return schedule
+        return replace(schedule, sizes=schedule.sizes_within(np.ones(log_rows, bool)))
 
-        counted = np.flatnonzero(unit_of != UNCOUNTED)
-        sizes = np.bincount(unit_of[counted], minlength=units)
-        # A user's sum changes whenever they return, so only their first row can be bet on once and for all.
-        most_rows = 1 if anytime else enough_rows(sizes[:pilot], units)
-        visits = _visit_numbers(unit_of[counted], None if times is None else times[counted])
-        unit_of[counted[visits >= most_rows]] = UNCOUNTED
-        return cls(unit_of, units, pilot, np.minimum(sizes, most_rows).astype(float), most_rows, is_shuffled, anytime)
+    @property
+    def largest_size(self) -> float:
+        return self.most_rows * (1 if self.weights is None else float(self.weights.max()))
 
-    def rows_of_units(self, is_wanted: Mask) -> Floats:
-        """Each unit's number of counted rows, among those rows of the log where `is_wanted` holds."""
-        return np.bincount(self.unit_of[is_wanted & (self.unit_of != UNCOUNTED)], minlength=self.units).astype(float)
+    def sizes_within(self, is_wanted: Mask) -> Floats:
+        """Each unit's size, among those rows of the log where `is_wanted` holds."""
+        rows = is_wanted & (self.unit_of != UNCOUNTED)
+        weights = None if self.weights is None else self.weights[rows]
+        return np.bincount(self.unit_of[rows], weights, self.units).astype(float)
 
     def units_within(self, rows: int) -> int:
         """How many of the first units have at most this many rows between them."""
-        return min(rows, self.units) if self.sizes is None else int(np.searchsorted(self.sizes.cumsum(), rows, "right"))
+        if self.most_rows == 1:
+            return min(rows, self.units)
+        return int(np.searchsorted(np.bincount(self.unit_of[self.unit_of != UNCOUNTED]).cumsum(), rows, "right"))
 
 
 def enough_rows(sizes: Ints, users: int) -> int:

@@ -19,6 +19,8 @@ class SingleActions:
     @classmethod
     def of(cls, log: Log, rows: Ints) -> Self:
         actions, weights, rewards = log.records.actions[rows], 1 / log.propensities[rows], log.unit_rewards(rows)
+        if log.records.weights is not None:
+            weights *= log.records.weights[rows]
 
         def totals(values: Floats) -> Floats:
             return np.bincount(actions, values, len(log.action_ids)).astype(float)

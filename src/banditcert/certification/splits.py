@@ -31,7 +31,10 @@ def split(records: Records, later_share: float, rng: np.random.Generator) -> tup
         starts = np.full(units, np.inf)
         np.minimum.at(starts, groups, times)
     if starts.min() == starts.max():
-        raise InputError(f"{records.table.name}, column {records.spec.time!r}: nothing starts later than the rest.")
+        raise InputError(
+            f"{records.table.name}, column {records.spec.time!r}: nothing starts later than the rest, so no late part "
+            "can certify. If the logger did not learn from these rewards, pass --time none."
+        )
     moment = max(np.partition(starts, cut)[cut], starts[starts > starts.min()].min())
     # An early user's late rows go to neither part: they would show the fit the time that certifies it.
     return np.flatnonzero(times < moment), np.flatnonzero((starts if groups is None else starts[groups]) >= moment)

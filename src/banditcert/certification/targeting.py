@@ -47,7 +47,8 @@ class GainCurve:
         leads = scores - self._costs - scores[:, [self._control]]
         leads[:, self._control] = -np.inf
         signs = (decisions.actions == leads.argmax(1)).astype(float) - (decisions.actions == self._control)
-        self._parts.append(np.column_stack([leads.max(1), signs / decisions.propensities, decisions.rewards]))
+        counts = np.ones(len(batch)) if decisions.counts is None else decisions.counts
+        self._parts.append(np.column_stack([leads.max(1), signs / decisions.propensities, decisions.rewards, counts]))
 
     def facts(self, rng: np.random.Generator) -> dict[str, Any]:
         """Fields of the certificate."""
@@ -57,12 +58,13 @@ class GainCurve:
         """For each `share` treated, the `gain` of the average decision over the control, and its standard `error`."""
         if sum(map(len, self._parts)) < _FEWEST_ROWS:
             return []
-        leads, weights, rewards = rng.permutation(np.concatenate(self._parts)).T
-        gains = (weights * (rewards - rewards.mean()))[np.argsort(-leads, kind="stable")] * self._span
+        leads, weights, rewards, counts = rng.permutation(np.concatenate(self._parts)).T
+        order = np.argsort(-leads, kind="stable")
+        gains = (counts * weights * (rewards - np.average(rewards, weights=counts)))[order] * self._span / counts.mean()
         ends = np.arange(1, _POINTS + 1) * len(gains) // _POINTS
         means, squares = (np.cumsum(each)[ends - 1] / len(gains) for each in (gains, gains**2))
         errors = np.sqrt(np.maximum(squares - means**2, 0) / len(gains))
-        shares = ends / len(gains)
+        shares = np.cumsum(counts[order])[ends - 1] / counts.sum()
         if np.ptp(leads) == 0:  # nobody is ranked above anyone else, so any bend in the curve would be noise
             means, errors = shares * means[-1], shares * errors[-1]
         found = zip(shares.tolist(), means.tolist(), errors.tolist(), strict=True)

@@ -41,7 +41,9 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
 
     verdict, problems = _verdict(limits), log_warnings(log) + caveats.baseline_warnings(estimates)
     reason = (fault or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
-    more_rows = None
+    more_rows, changes = None, [findings.drift.in_words(log.records)] if findings.drift else []
+    if verdict == "inconclusive" and reason is None and findings.drift and findings.drift.of_gain:
+        reason = changes[0]
     if verdict == "inconclusive" and reason is None:
         reason = _imprecision(findings)
         more_rows = _more_rows(len(log), estimate - baseline, limits, findings.delta)
@@ -69,6 +71,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         log_rows=len(log),
         young_rows=log.young_rows,
         groups=findings.users,
+        per=log.records.per,
         reward_range=list(log.reward_range),
         lower_is_better=bool(log.lower_is_better),
         verdict=verdict,
@@ -90,7 +93,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         actions=shares,
         features=feature_names(policy.player) if policy.player else [],
         assumptions=caveats.assumptions(log, findings, policy.is_restricted),
-        warnings=[*filter(None, [fault]), *problems, *coverage, *spelling_warnings(log)],
+        warnings=[*filter(None, [fault]), *problems, *changes, *coverage, *spelling_warnings(log)],
         notes=[*log.notes, *notes],
         reward_name=log.spec.reward,
         **findings.facts,

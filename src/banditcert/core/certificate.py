@@ -25,7 +25,8 @@ class Certificate:
         rows: the number of rows that the limits rest on.
         log_rows: the number in the whole log.
         young_rows: the number that were left out of it as later than `until`.
-        groups: the number of users among `rows`, if users repeat. Values are still per decision.
+        groups: the number of users among `rows`, if users repeat.
+        per: what values are the mean reward of: a "decision", or a "user" who keeps one action, with all their rows.
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
         verdict: "better" or "worse" than the baseline, or "inconclusive".
@@ -79,6 +80,7 @@ class Certificate:
     log_rows: int
     young_rows: int = 0
     groups: int | None
+    per: Literal["decision", "user"] = "decision"
     reward_range: list[float]
     lower_is_better: bool
 
@@ -160,24 +162,17 @@ class Certificate:
             facts.append(("Guaranteed", f"{guarantee}, {confidence}"))
             facts.append(("Improvement", f"at least {number(self.improvement_lower)}, {confidence}"))
             if self.treated_share_upper is not None:
-                facts.append(
-                    (
-                        "Treated",
-                        f"about {self.treated_share or 0:.1%}; at most {self.treated_share_upper:.1%}, {confidence}",
-                    )
-                )
+                limit = f"at most {self.treated_share_upper:.1%}, {confidence}"
+                facts.append(("Treated", f"about {self.treated_share or 0:.1%}; {limit}"))
             if self.spend_upper is not None:
-                facts.append(
-                    (
-                        "Spend",
-                        f"about {number(self.spend or 0)} a decision; at most {number(self.spend_upper)}, {confidence}",
-                    )
-                )
+                limit = f"at most {number(self.spend_upper)}, {confidence}"
+                facts.append(("Spend", f"about {number(self.spend or 0)} a {self.per}; {limit}"))
         if self.action_costs:
             facts.append(("Costs", "every figure above includes the actions' costs"))
-        users = "" if self.groups is None else f" of {self.groups:,} users"
+        rows = f"{self.rows:,} rows" + ("" if self.groups is None else f" of {self.groups:,} users")
+        rows = f"the totals of {self.rows:,} users" if self.per == "user" else rows
         sample = f"effective sample size {self.effective_sample_size:,.0f}"
-        facts.append(("Judged on", f"{self.rows:,} rows{users}, {_BASES[self.certified_by]}; {sample}"))
+        facts.append(("Judged on", f"{rows}, {_BASES[self.certified_by]}; {sample}"))
         if self.features:
             facts.append(("Features", listed(self.features)))
         return facts

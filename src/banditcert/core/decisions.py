@@ -77,7 +77,7 @@ class Decisions(RowBatch):
         rewards: (n,) scaled to [0, 1], where higher is better.
         distribution: (n, places) the logging policy's probability of every candidate, if it is known and was asked for.
         users: (n,) a number for the user behind each row, where users repeat.
-        counts: (n,) how many of the log's rows each stands for, in a sample that favours some.
+        counts: (n,) in proportion to how many decisions each row stands for, in a log or a sample that favours some.
     """
 
     rows: Ints
@@ -96,6 +96,10 @@ class Decisions(RowBatch):
     @property
     def action_count(self) -> int:
         return self.candidates.action_count
+
+    def total(self, values: Floats | float = 1.0) -> float:
+        """The sum of a value for each row, in which each has its `counts`."""
+        return float(np.sum(values * (np.ones(len(self)) if self.counts is None else self.counts)))
 
     @cached_property
     def places(self) -> Ints:

@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from banditcert.core.arrays import Ints
+from banditcert.core.arrays import Floats, Ints
 
 
 def thinned(rows: Ints, most: int, rng: np.random.Generator) -> Ints:
     """The sorted `rows`, or a sorted random sample of them if there are more than `most`."""
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
+def representative(rows: Ints, weights: Floats | None, rng: np.random.Generator) -> Ints:
+    """A sample of `rows` that needs no sampling weights. `weights` are those of the whole log, if it has any."""
+    return rows if weights is None else rows[rng.random(len(rows)) * weights[rows].max() < weights[rows]]
 
 
 def training_size(units: int, certified_share: float) -> int:

@@ -52,6 +52,7 @@ class EncodedLog:
             rewards=self.log.unit_rewards(rows),
             distribution=distribution,
             users=None if records.groups is None else records.groups[rows],
+            counts=None if records.weights is None else records.weights[rows],
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from banditcert.core.arrays import Ints, Mask
 from banditcert.core.decisions import NO_CANDIDATE, Candidates, Decisions
 from banditcert.core.errors import InputError
-from banditcert.core.sampling import thinned
+from banditcert.core.sampling import representative, thinned
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.features.offers import CandidateEncoding, ItemEncoding, PairEncoding
@@ -86,17 +86,22 @@ class TrainingData:
         self.log, aside = log_of_rows(self.log, kept), log_of_rows(self.log, spared)
         return aside
 
-    def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS) -> Decisions:
+    def decisions(self, with_distribution: bool = False, most: int = MOST_ROWS, with_counts: bool = False) -> Decisions:
         """The training rows, or a random sample of them if they are very many, or more than `most`.
 
         Every action is a candidate in them. Lists can be far larger than the rows, so `candidates` reads those apart.
+        A log with sampling weights is thinned until it needs none, unless the caller takes them `with_counts`.
         """
         rows: Ints = np.flatnonzero(self.is_playable[self.log.records.actions])
+        if (weights := self.log.records.weights) is not None and not with_counts:
+            # A few huge weights would leave hardly any rows.
+            rows = representative(rows, np.minimum(weights, np.quantile(weights, 0.95)), self.rng)
         rows = thinned(rows, most, self.rng) if most < MOST_ROWS else rows
         cells_a_row = self.encoding.cells_a_row * (2 if self.encoding.is_sparse else 1)  # a sparse cell has an index
         cells_a_row += 8 * len(self.action_ids) if with_distribution else 0
         rows = thinned(rows, min(MOST_ROWS, MOST_CELLS // cells_a_row), self.rng)
         logged = EncodedLog(self.log, self.encoding).load(rows, with_distribution)
+        logged = logged if with_counts else replace(logged, counts=None)
         own_numbers = self.is_playable.cumsum() - 1
         return replace(logged, actions=own_numbers[logged.actions], candidates=Candidates(len(self.action_ids)))
 

@@ -11,3 +11,4 @@ class ContextColumns:
     names: tuple[str, ...]
     categorical: tuple[str, ...] = ()
     were_chosen: bool = False  # the user named them, so none is left out
+    set_aside: tuple[str, ...] = ()  # those that were found to hold the log's structure, and so are no features

@@ -9,6 +9,7 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.core.sampling import representative
 from banditcert.logs.ids import id_text, kept_apart
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.records import Records
@@ -80,12 +81,16 @@ def _checked_shares(records: Records, declared: Shares) -> Floats:
         expected = shares[records.actions]
         differs = np.abs(records.propensities - expected) > np.minimum(_TWO_DECIMALS, 0.05 * expected)
         _refuse(records, differs, "disagrees with its arm's share. Correct --shares, or leave it out.")
-    if len(arms) > 1 and (arm := implausible_arm(records.actions, shares, records.groups)) is not None:
-        rows = np.count_nonzero(records.actions == arm)
+    actions, groups = records.actions, records.groups
+    if records.weights is not None:  # thinning by the reward favours the better arm
+        kept = representative(np.arange(len(actions)), records.weights, np.random.default_rng(0))
+        actions, groups = actions[kept], None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
+    if len(arms) > 1 and (arm := implausible_arm(actions, shares, groups)) is not None:
+        rows = np.count_nonzero(actions == arm)
         grouping = " If one draw covered several rows, name their user or household with --group."
         raise InputError(
-            f"{records.table.name}: the arm {arms[arm]!r} has {rows:,} of {len(records.actions):,} rows "
-            f"({rows / len(records.actions):.2%}), too far from its share of {shares[arm]:.2%} to be chance. "
+            f"{records.table.name}: the arm {arms[arm]!r} has {rows:,} of {len(actions):,} rows "
+            f"({rows / len(actions):.2%}), too far from its share of {shares[arm]:.2%} to be chance. "
             f"Correct --shares, or find out which rows were lost.{grouping if records.groups is None else ''}"
         )
     return shares

@@ -15,9 +15,8 @@ from banditcert.core.feedback import Feedback
 from banditcert.logs.catalogue import Catalogue, read_items
 from banditcert.logs.cells import as_column, holds_numbers
 from banditcert.logs.contexts import ContextColumns
-from banditcert.logs.declarations import with_support
-from banditcert.logs.ids import ActionId
-from banditcert.logs.inheritance import inherited, note_on
+from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.inheritance import inherited, note_on, require_users
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column, cell_lists
 from banditcert.logs.pairs import PAIR_FEATURES, PairColumns
@@ -25,6 +24,7 @@ from banditcert.logs.readers.objects import as_table, check_same_order, is_seque
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.records import Records, read_records
 from banditcert.logs.spec import LogSpec
+from banditcert.logs.structure.finding import with_structure
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table, in_memory, with_column
 
@@ -38,7 +38,7 @@ class Log:
     """Contexts, the actions that a logging policy took in them, their rewards, and the logger's propensities.
 
     Build one from arrays, whose rows are paired by position. `read_log` builds one from a file or a whole table.
-    `len(log)` is its number of rows.
+    `len(log)` is its number of rows. Where each user keeps one action, it has a row for each user, with their total.
 
     Args:
         contexts: (rows, features) numbers; a DataFrame, or another table that `read_log` takes; or None for a log
@@ -51,8 +51,12 @@ class Log:
         reward_range: the lowest and highest reward that could ever occur. By default 0 and 1, or those of the saved
             policy that is judged on this log.
         lower_is_better: the rewards are costs. By default they are not, unless they were for that policy.
-        groups: (rows,) the user behind each row, where users repeat. False says that they do not.
+        groups: (rows,) the user behind each row, where users repeat. Like `times`, `weights` and `positions`, it is
+            looked for among the contexts' columns by default, and False says that there is none.
+        per: "user" to judge each user's total reward, or "decision". By default, "user" where users keep their action.
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
+        weights: (rows,) sampling weights, where only some of the rows were kept.
+        positions: (rows,) positions in ranked lists, which get no certificate.
         min_propensity: the logger gave every action at least this probability, in every row.
         items: the actions' features, as an array whose row numbers are their ids, a DataFrame whose index is, or any
             table that `read_log` takes for them. See docs/items.md.
@@ -93,14 +97,18 @@ class Log:
         reward_range: tuple[float, float] | None = None,
         lower_is_better: bool | None = None,
         groups: Any = None,
+        per: str | None = None,
         times: Any = None,
+        weights: Any = None,
+        positions: Any = None,
         min_propensity: float | None = None,
         items: Any = None,
         candidates: Any = None,
         pair_features: Any = None,
     ) -> None:
-        given = {"actions": actions, "rewards": rewards, "propensities": propensities, "groups": groups, "times": times}
-        given = {name: values for name, values in given.items() if values is not False}
+        structure = {"group": groups, "time": times, "weight": weights, "position": positions}
+        given = {"actions": actions, "rewards": rewards, "propensities": propensities}
+        given |= {f"{role}s": values for role, values in structure.items() if values is not False}
         lists = {"candidates": candidates, PAIR_FEATURES: pair_features}
         check_same_order({"contexts": contexts} | given | lists)
         if candidates is not None and is_sequence(propensities) and not np.isscalar(_first(propensities)):
@@ -117,12 +125,16 @@ class Log:
             raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
 
         whole = "propensities" in lists or arrays["propensities"].ndim == 2
+        if whole and action_ids is None and "propensities" not in lists:
+            action_ids = _named_columns(propensities, arrays["actions"])
+        elif whole and "propensities" not in lists and (named := _named_columns(propensities, arrays["actions"])):
+            arrays["propensities"] = _in_order(arrays["propensities"], named, action_ids or ())
         if whole and action_ids is None and items is None and candidates is None:
             action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
         spec = LogSpec(propensity=None, distribution=("propensities",)) if whole else LogSpec()
         spec = spec.stating(reward_range=reward_range, lower_is_better=lower_is_better, min_propensity=min_propensity)
-        spec = spec.stating(group=False if groups is False else None)
-        optional = {"group": "groups", "time": "times", "candidates": "candidates"}
+        spec = spec.stating(per=per, **{role: False for role, values in structure.items() if values is False})
+        optional = {role: f"{role}s" for role in structure} | {"candidates": "candidates"}
         spec = spec.stating(**{role: name for role, name in optional.items() if name in arrays})
         cells = {
             name if name in spec.columns else _USUAL_COLUMNS.get(name, name): (
@@ -133,27 +145,28 @@ class Log:
         feedback = in_memory("the log", rows, cells)
         catalogue = catalogue_for(feedback, spec, None if items is None else read_items(items), action_ids)
 
-        def records_under(spec: LogSpec) -> Records:
-            return with_support(read_records(feedback, spec, action_ids, catalogue))
-
-        def inheriting(remembered: Sequence[LogSpec], _: bool) -> Log | None:
-            if not (options := inherited(spec, remembered, feedback.name, find=lambda _: None)):
-                return None
-            log = copy.copy(self)
-            log.records, log.notes = records_under(spec.stating(**options)), note_on(options)
-            return log
-
-        self._assemble(records_under(spec), ContextColumns(table, table.columns, table.labels))
-        self._inheriting = inheriting
+        contexts = ContextColumns(table, table.columns, table.labels)
         if pair_features is not None:
             require(candidates is not None, "With pair_features, candidates", candidates, "given")
-            table = with_column(table, PAIR_FEATURES, cells[PAIR_FEATURES])
-            self.context_columns = replace(self.context_columns, table=table)
-            self.pair_columns = replace(self.pair_columns, lists=(*self.pair_columns.lists, PAIR_FEATURES))
+            contexts = replace(contexts, table=with_column(table, PAIR_FEATURES, cells[PAIR_FEATURES]))
 
-    def _assemble(self, records: Records, contexts: ContextColumns) -> None:
-        self.records, self.context_columns = records, contexts
-        self.pair_columns, self.notes, self.young_rows = PairColumns(), list[str](), 0
+        def assemble(log: Log, options: dict[str, Any]) -> Log:
+            records = read_records(feedback, spec.inheriting(options), action_ids, catalogue)
+            log._assemble(records, contexts, note_on(options), young_rows=0)
+            if pair_features is not None:
+                log.pair_columns = replace(log.pair_columns, lists=(*log.pair_columns.lists, PAIR_FEATURES))
+            return log
+
+        def inheriting(remembered: Sequence[LogSpec], _: bool) -> Log | None:
+            options = inherited(spec, remembered, find=lambda _: None)
+            return assemble(copy.copy(self), options) if options else None
+
+        assemble(self, {})._inheriting = inheriting
+
+    def _assemble(self, records: Records, contexts: ContextColumns, notes: list[str], young_rows: int) -> None:
+        records, contexts, findings = with_structure(records, contexts)
+        self.records, self.context_columns, self.pair_columns = records, contexts, PairColumns()
+        self.notes, self.young_rows = notes + findings, young_rows
         if records.catalogue is not None:
             self.pair_columns, self.context_columns = PairColumns.find(contexts, records.action_ids, records.lists)
 
@@ -161,8 +174,7 @@ class Log:
     def assembled(cls, records: Records, context_columns: ContextColumns, notes: list[str], young_rows: int) -> Self:
         """Return a log of checked `records` and `context_columns`, with the reader's `notes` and `young_rows`."""
         log = cls.__new__(cls)
-        log._assemble(records, context_columns)
-        log.notes, log.young_rows = notes, young_rows
+        log._assemble(records, context_columns, notes, young_rows)
         return log
 
     def __len__(self) -> int:
@@ -239,7 +251,9 @@ class Log:
 
 def as_read_for(log: Log, remembered: Sequence[LogSpec], is_learning: bool) -> Log:
     """The log under what some policies remember of their own logs. It is read again if that changes anything."""
-    return log._inheriting(remembered, is_learning) or log
+    log = log._inheriting(remembered, is_learning) or log
+    require_users(log.records, remembered)
+    return log
 
 
 def with_records(log: Log, **changes: Any) -> Log:
@@ -287,6 +301,27 @@ def _as_array(name: str, values: Any) -> Any:
     if array.ndim != 1 and not (name == "propensities" and array.ndim == 2 and array.dtype.kind in "iuf"):
         raise InputError(f"The {name} must hold one value for each row, but their shape is {array.shape}.")
     return array
+
+
+def _named_columns(probabilities: Any, actions: Any) -> list[Any] | None:
+    """The actions that a table's columns are named after, as `mail` or `p_mail`. None if they are only numbered."""
+    names = list(getattr(probabilities, "column_names", None) or getattr(probabilities, "columns", ()))
+    taken = {id_text(action): action for action in set(np.asarray(actions).tolist())}
+    if names == list(range(len(names))):
+        return None
+    for ids in (names, [str(name).removeprefix("p_") for name in names]):
+        if taken.keys() <= set(map(id_text, ids)):
+            return [taken.get(id_text(each), each) for each in ids]
+    if taken.keys() & set(map(id_text, [*names, *ids])) or not set(taken.values()) <= set(range(len(names))):
+        raise InputError(f"Name the columns of propensities after the actions, not {', '.join(map(str, names[:5]))}.")
+    return None
+
+
+def _in_order(probabilities: Floats, named: Sequence[Any], action_ids: Sequence[ActionId]) -> Floats:
+    columns = {id_text(action): column for column, action in enumerate(named)}
+    if columns.keys() != set(map(id_text, action_ids)):
+        raise InputError("The columns of propensities are named after other actions than action_ids.")
+    return probabilities[:, [columns[id_text(action)] for action in action_ids]]
 
 
 def _ids_of_columns(actions: Any, count: int) -> list[Any]:

@@ -14,8 +14,7 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.catalogue import read_items
 from banditcert.logs.contexts import ContextColumns
-from banditcert.logs.declarations import with_support
-from banditcert.logs.inheritance import inherited, note_on
+from banditcert.logs.inheritance import inherited, note_on, require_users
 from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
@@ -23,9 +22,10 @@ from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.pipeline import is_pipeline_feedback, pipeline_table
 from banditcert.logs.records import read_records
 from banditcert.logs.spec import OPTIONS, LogSpec
+from banditcert.logs.structure.clock import find_clock, read_clock, rows_between
+from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.support import declared_shares
 from banditcert.logs.tables import Table, column_key
-from banditcert.logs.times import old_enough
 from banditcert.logs.values import text_of
 
 # Parts of the names that other tools give to these columns, likeliest first.
@@ -100,16 +100,17 @@ def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any)
 def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: list[LogSpec], reading: Reading) -> Log:
     """The log under the options that are `given`, and those that it inherits from the `remembered` ones."""
     # Only parsing shows what VW's events have, so whatever could be inherited is looked for.
-    reading.spec = given.stating(**inherited(given, remembered, "", find=str))
+    reading.spec = given.stating(**inherited(given, remembered, find=str))
     table, vw = open_table(reading), reading.vw_log
     find = partial(vw.find, table) if vw else table.find
-    inheritance = inherited(given, remembered, table.name, find)
-    asked = given.stating(**inheritance)
+    inheritance = inherited(given, remembered, find)
+    asked = given.inheriting(inheritance)
     log = _log_in(table, asked, vw, notes=note_on(inheritance))
+    require_users(log.records, remembered)
 
     def inheriting(specs: Sequence[LogSpec], is_learning: bool) -> Log | None:
         differs = vw and not all(map(vw.selection.suits, specs))
-        if not (differs or inherited(asked, specs, table.name, find)):
+        if not (differs or inherited(asked, specs, find)):
             return None
         return _read(open_table, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))
 
@@ -136,20 +137,36 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
         ignored = _fields(table, spec.ignore, "ignore")
     spoken_for = {*replace(spec, propensity=None).columns, *ignored, *(chosen or ())}
     table, joining_notes = with_common_columns(table, spec, spoken_for)
-    notes, young_rows = notes + joining_notes, 0
-    if spec.until is not None:
-        is_kept = old_enough(table, spec.time, spec.until)
-        table, young_rows = table.only(np.flatnonzero(is_kept)), int(np.count_nonzero(~is_kept))
-        notes.append(f"{young_rows:,} rows are later than {text_of(spec.until)}, and are left out as too young.")
+    table, young_rows, period_notes = _in_period(table, spec, chosen or ())
+    notes = notes + joining_notes + period_notes
     logger = LoggerColumns.find(table, spec, spoken_for)
     spec = _with_logger(table, spec, logger, chosen or ())
     declared = logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ())
     action_ids = list(declared) or None
-    records = with_support(read_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids)))
+    records = read_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids))
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
     contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)
     return Log.assembled(records, contexts, notes, young_rows)
+
+
+def _in_period(table: Table, spec: LogSpec, features: tuple[str, ...]) -> tuple[Table, int, list[str]]:
+    """The rows from `since` to `until`, how many are later, and notes. Going by the reward instead would be biased."""
+    if spec.since is None and spec.until is None:
+        return table, 0, []
+    clock = read_clock(table, spec.time) if spec.time else None
+    if clock is None and "time" not in spec.stated:
+        clock = find_clock(SpareColumns.of(table, spec), features)
+    if clock is None:
+        option = "--since" if spec.until is None else "--until"
+        raise InputError(f"{option} needs --time, the column that says when each decision was made.")
+    is_old, is_young = rows_between(table.name, clock, spec.since, spec.until)
+    notes = []
+    if spec.since is not None:
+        notes.append(f"{is_old.sum():,} rows are earlier than {text_of(spec.since)}, and are left out.")
+    if spec.until is not None:
+        notes.append(f"{is_young.sum():,} rows are later than {text_of(spec.until)}, and are left out as too young.")
+    return table.only(np.flatnonzero(~(is_old | is_young))), int(is_young.sum()), notes
 
 
 def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:

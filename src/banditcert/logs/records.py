@@ -4,29 +4,27 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.batching import in_step
 from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
-from banditcert.logs.arrow import pc
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import Batch, distinct_texts, holds_numbers, matches
-from banditcert.logs.ids import GUARD, ActionId, id_order, id_text, kept_apart, spelling, typed
+from banditcert.logs.cells import Batch, distinct_texts, holds_numbers
+from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
 from banditcert.logs.offers import Lists
 from banditcert.logs.probabilities import Offered, read_distribution, read_propensities
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
-from banditcert.logs.times import TimeReader
 
 _NO_REWARD = (
-    "is no reward. If rewards are still to arrive, pass --time COL --until TIME, with a time by which every decision "
+    "is no reward. If rewards are still to arrive, pass --until TIME, with a time by which every decision "
     "has its reward. That leaves out all the younger rows. Dropping just the empty ones would bias the result."
 )
 
@@ -41,14 +39,44 @@ class Records:
     actions: Ints  # positions in action_ids
     rewards: Floats
     propensities: Floats
-    groups: Ints | None  # 0, 1, … in order of first appearance
-    times: Floats | None
+    groups: Ints | None = None  # 0, 1, … in order of first appearance
+    clock: Floats | None = None  # when each decision was made
+    weights: Floats | None = None  # for sampling, with a mean of 1
     support: Support = field(default_factory=Support)
     catalogue: Catalogue | None = None  # where the log has items or candidates
     lists: Lists | None = None  # each row's candidates, as positions in action_ids
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
     has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
     times_are_dates: bool = False  # and so are in seconds since 1970
+    in_time_order: bool = False  # the logger may have learned from earlier rows
+    names_users: bool = False  # some column does, even if nobody comes back
+    fault: str | None = None  # why no certificate from this log could be trusted, if its structure shows that
+    # Where each row is a user's total:
+    source_rows: Ints | None = None  # the position of their first row, among the `source_size` that were read
+    source_size: int = 0
+    is_sizing: Mask | None = None  # they set the range of the totals, and so certify nothing
+
+    @property
+    def times(self) -> Floats | None:
+        """The clock, if the rows must be taken in its order."""
+        return self.clock if self.in_time_order else None
+
+    @property
+    def are_plain_draws(self) -> bool:
+        """Whether the rows are independent and alike, with no users, order or weights to allow for."""
+        return self.groups is None and self.times is None and self.weights is None
+
+    @property
+    def per(self) -> Literal["decision", "user"]:
+        """What a reward is the reward of."""
+        return "decision" if self.source_rows is None else "user"
+
+    def only(self, rows: Ints) -> Self:
+        """The sorted `rows` as records of their own, with the same actions. No other row can be read from them."""
+        by_row = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray) and len(values)}
+        lists = {name: _lists_of_rows(getattr(self, name), rows) for name in ("lists", "listed_probabilities")}
+        changes: dict[str, Any] = {name: values[rows] for name, values in by_row.items()} | lists
+        return replace(self, **changes, table=self.table.only(rows))
 
     @cached_property
     def places(self) -> int:
@@ -91,6 +119,14 @@ class Records:
                 yield (self.candidates(some) != NO_CANDIDATE) * self.propensities[some, None]
 
 
+def _lists_of_rows(lists: Lists | None, rows: Ints) -> Lists | None:
+    if lists is None:
+        return None
+    is_kept = np.zeros(len(lists.sizes), bool)
+    is_kept[rows] = True
+    return Lists.of(lists.sizes[rows], lists.values[is_kept.repeat(lists.sizes)])
+
+
 def read_records(
     table: Table, spec: LogSpec, action_ids: Sequence[ActionId] | None, catalogue: Catalogue | None = None
 ) -> Records:
@@ -100,11 +136,12 @@ def read_records(
     if len(index) < len(declared) or len(index) > MAX_ACTIONS:
         raise InputError(f"{table.name}: actions must be distinct and within the limit of {MAX_ACTIONS:,}.")
 
-    parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities", "groups", "times")}
+    parts: dict[str, list[Any]] = {name: [] for name in ("actions", "rewards", "propensities")}
     numeric_ids, offered = True, Offered(spec, len(catalogue or declared))
-    read_times, spelt_in = TimeReader(spec.time or ""), defaultdict[str, set[int]](set)
+    spelt_in = defaultdict[str, set[int]](set)
+    columns = list(filter(None, [spec.action, spec.reward, spec.propensity, spec.candidates, *spec.distribution]))
     size = batch_rows(offered.count if spec.candidates is None and spec.distribution else 64 * bool(spec.candidates))
-    for batch in progress(table.batches(spec.columns, size=size), "reading"):
+    for batch in progress(table.batches(columns, size=size), "reading"):
         numeric_ids &= table.is_text or spec.action in table.untyped or holds_numbers(batch.columns[spec.action])
         if catalogue is None:
             actions = _actions(batch, spec.action, index, closed=action_ids is not None)
@@ -117,10 +154,6 @@ def read_records(
         parts["rewards"].append(_rewards(batch, spec, table))
         if spec.propensity is not None or spec.distribution:
             parts["propensities"].append(read_propensities(batch, spec, actions, listed))
-        if spec.group is not None:
-            parts["groups"].append(_groups(batch, spec.group))
-        if spec.time is not None:
-            parts["times"].append(read_times(batch))
     if not parts["actions"]:
         raise InputError(f"{table.name} has no rows.")
 
@@ -134,17 +167,15 @@ def read_records(
         actions = np.array(list(map(texts.index, meant)), np.int32)[joined("actions")]
     else:
         ids, actions = catalogue.ids, joined("actions")
-    groups = None if spec.group is None else _first_seen_order(joined("groups"))
-    rewards, propensities, times = joined("rewards"), joined("propensities"), joined("times")
+    rewards, propensities = joined("rewards"), joined("propensities")
     if propensities is None:  # declared shares will fill them in
         propensities = np.empty(0)
     is_declared = action_ids is not None or catalogue is not None
     spec = replace(spec, item_id=catalogue.id_column if catalogue else None, zeros_rule_out=offered.has_zeros)
-    records = Records(table, spec, ids, is_declared, spec.reward_range, actions, rewards, propensities, groups, times)
+    records = Records(table, spec, ids, is_declared, spec.reward_range, actions, rewards, propensities)
     lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
     records = replace(
         records,
-        times_are_dates=bool(read_times.are_dates),
         catalogue=catalogue,
         lists=lists,
         listed_probabilities=probabilities,
@@ -207,20 +238,3 @@ def _rewards(batch: Batch, spec: LogSpec, table: Table) -> Floats:
     advice = "Declare every possible reward with --reward-range LO HI."
     batch.refuse(name, is_outside, f"is outside the reward range [{low:g}, {high:g}]. {advice}")
     return rewards
-
-
-def _groups(batch: Batch, name: str) -> Ints:
-    """A 64-bit hash of each row's user, which takes less memory than the ids."""
-    from pandas.util import hash_array
-
-    text = batch.text(name)
-    batch.refuse(name, matches(text, "^$"), "names no user. Give each anonymous row an id of its own.")
-    if pc.any(pc.starts_with(text, "'")).as_py():
-        text = pc.replace_substring_regex(text, GUARD, r"\1")
-    return hash_array(text.to_numpy(zero_copy_only=False))
-
-
-def _first_seen_order(hashes: Ints) -> Ints:
-    from pandas import factorize
-
-    return factorize(hashes)[0].astype(np.int32)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 
 Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
@@ -38,6 +39,8 @@ class LogSpec:
 
     Attributes:
         stated: the options that the user gave. The others have their defaults.
+        inherited: those among them that came from a saved policy.
+        found: the roles whose columns were found, and not stated.
         distribution: the columns with the logger's probability of every action: one for each, or one of lists.
         item_id: the column of the items' ids in their table.
         zeros_rule_out: a `p_<action>` of 0 ruled that action out in some rows.
@@ -64,13 +67,35 @@ class LogSpec:
     )
     lower_is_better: bool = _option(False, "switch", "inherited", "the rewards are costs.")
     group: str | None = _option(
-        None, "optional column", "inherited", "the column that names the user behind each row, where users repeat."
+        None,
+        "optional column",
+        "inherited",
+        "the column that names the user behind each row; by default, one that is named so or holds addresses or UUIDs.",
+    )
+    per: str | None = _option(
+        None,
+        "text",
+        "forgotten",
+        "'user' to judge each user's total reward, or 'decision'; by default, 'user' where users keep their action.",
     )
     time: str | None = _option(
         None,
         "optional column",
         "inherited",
-        "a column of numbers or ISO dates, to learn on early rows and certify on late ones.",
+        "a column of numbers or ISO dates, to learn on early rows and certify on late ones. By default it is found, "
+        "and used so only if the logger changed.",
+    )
+    weight: str | None = _option(
+        None,
+        "optional column",
+        "inherited",
+        "the column of sampling weights, where only some rows were kept; by default, one that is named so.",
+    )
+    position: str | None = _option(
+        None,
+        "optional column",
+        "forgotten",
+        "the column of positions in ranked lists, which get no certificate; by default, one that is named so.",
     )
     shares: Shares | None = _option(
         None,
@@ -102,6 +127,7 @@ class LogSpec:
         "parquet, feather, csv, tsv or jsonl, or Vowpal Wabbit's vw, vw-json or dsjson. By default a file's suffix "
         "says which, and a folder holds Parquet.",
     )
+    since: Any = _option(None, "text", "forgotten", "a time, before which rows are left out.")
     until: Any = _option(
         None,
         "text",
@@ -111,6 +137,8 @@ class LogSpec:
     )
 
     stated: frozenset[str] = frozenset()
+    inherited: frozenset[str] = frozenset()
+    found: frozenset[str] = frozenset()
     distribution: tuple[str, ...] = ()
     item_id: str | None = None
     zeros_rule_out: bool = False
@@ -119,6 +147,10 @@ class LogSpec:
         """This spec with these options stated. One that is None is not."""
         given = {name: _usual_form(name, value) for name, value in options.items() if value is not None}
         return replace(self, **given, stated=self.stated.union(given))
+
+    def inheriting(self, options: Mapping[str, Any]) -> Self:
+        """This spec with these options of a saved policy."""
+        return replace(self.stating(**options), inherited=self.inherited.union(options))
 
     @property
     def columns(self) -> list[str]:
@@ -133,6 +165,8 @@ class LogSpec:
     def settings(self) -> dict[str, Any]:
         """What a policy keeps, as it is saved."""
         kept = {name: getattr(self, name) for name, option in OPTIONS.items() if option.memory != "forgotten"}
+        if "time" in self.found:  # it will be found again, and naming it would say that the logger adapts
+            kept["time"] = None
         return kept | {"item_id": self.item_id, "zeros_rule_out": self.zeros_rule_out}
 
     @classmethod
@@ -151,6 +185,7 @@ def flag(option: str) -> str:
 
 def _usual_form(name: str, value: Any) -> Any:
     """Names become text, since a DataFrame's columns may be named by numbers."""
+    require(name != "per" or value in ("user", "decision"), name, value, "'user' or 'decision'")
     match OPTIONS[name].kind:
         case "column" | "optional column" as kind:
             return None if value is False and kind == "optional column" else str(value)

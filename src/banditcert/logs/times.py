@@ -1,17 +1,18 @@
-"""A log's times, and leaving out the rows that are too young for their rewards to have arrived."""
+"""Reading times."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Mask
-from banditcert.core.errors import InputError
+from banditcert.core.arrays import Floats
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import Batch, as_text, holds_numbers, matches
-from banditcert.logs.tables import Table, in_memory
-from banditcert.logs.values import NUMBER, text_of
+from banditcert.logs.values import MISSING, NUMBER
 
+ISO = "ISO8601"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_NAMED_MONTH = rf"\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+DATE = rf"(?i:(\d{{4}}-\d\d-\d\d|\d{{1,4}}[/.]\d\d?[/.]\d{{2,4}}|{_NAMED_MONTH})([ T,].*)?)"
 # Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
 _ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
 
@@ -19,23 +20,26 @@ _ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
 class TimeReader:
     """Reads a column of numbers, or of dates as seconds since 1970. A date with no zone is in UTC."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, format: str = ISO, allow_empty: bool = False) -> None:
+        self._name, self._format, self._allow_empty = name, format, allow_empty
         self.are_dates: bool | None = None
 
     def __call__(self, batch: Batch) -> Floats:
         import pandas as pd
 
         name, column = self._name, batch.columns[self._name]
-        are_dates = not (holds_numbers(column) or matches(as_text(column), NUMBER).all())
+        is_typed = not holds_numbers(column) and pa.types.is_timestamp(column.type)
+        are_dates = is_typed or not (holds_numbers(column) or matches(as_text(column), NUMBER).all())
         if are_dates:
-            is_typed = pa.types.is_timestamp(column.type)
             cells = column if is_typed else pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
-            parsed = pd.to_datetime(cells.to_pandas(), format="ISO8601", utc=True, errors="coerce")
+            parsed = pd.to_datetime(cells.to_pandas(), format=self._format, utc=True, errors="coerce")
             times = (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
         else:
             times = batch.numbers(name)
-        batch.refuse(name, ~np.isfinite(times), "is not a time. Use numbers, or dates like 2024-01-31 14:00:00.")
+        is_bad = ~np.isfinite(times)
+        if self._allow_empty and is_bad.any():
+            is_bad &= ~matches(batch.text(name), MISSING)
+        batch.refuse(name, is_bad, "is not a time. Use numbers, or dates like 2024-01-31 14:00:00.")
         if self.are_dates not in (None, are_dates):
             batch.fail(name, 0, "the times are numbers in some rows and dates in others. Write them all alike.")
         self.are_dates = are_dates
@@ -45,21 +49,3 @@ class TimeReader:
 def as_iso(seconds: float) -> str:
     """A time that was read as a date."""
     return datetime.fromtimestamp(seconds, UTC).isoformat()
-
-
-def old_enough(table: Table, time: str | None, until: Any) -> Mask:
-    """Which rows are no later than `until`. That goes by time alone, since going by the reward would be biased."""
-    if time is None:
-        raise InputError("--until needs --time, the column that says when each decision was made.")
-    text, read_until, read_times = text_of(until), TimeReader("until"), TimeReader(time)
-    try:
-        (last,) = read_until(*in_memory("", 1, {"until": pa.array([text])}).batches(["until"]))
-    except InputError:
-        raise InputError(f"--until must be a number, or a date like 2024-01-31 14:00:00, not {text!r}.") from None
-    is_kept = np.concatenate([np.empty(0, bool), *(read_times(batch) <= last for batch in table.batches([time]))])
-    if read_times.are_dates not in (None, read_until.are_dates):
-        kind = "a date like 2024-01-31" if read_times.are_dates else "a number in the same units"
-        raise InputError(f"{table.name}, column {time!r}: --until {text} cannot be compared with it. Give {kind}.")
-    if len(is_kept) and not is_kept.any():
-        raise InputError(f"{table.name}, column {time!r}: every row is later than --until {text}.")
-    return is_kept

@@ -54,10 +54,10 @@ def findings(c: Certificate) -> list[tuple[str, str]]:
     if c.certified_by == "nothing":
         return []
     low, high, name = figure(c.improvement_lower), figure(c.improvement_upper), measure(c)
-    limits = f"Its gain in the average {name} lies between {low} and {high} a decision."
+    limits = f"Its gain in the average {name} lies between {low} and {high} a {c.per}."
     if c.improvement_lower > 0:
         verb = "lowers" if c.lower_is_better else "raises"
-        limits = f"It {verb} the average {name} by at least {low} a decision, and by at most {high}."
+        limits = f"It {verb} the average {name} by at least {low} a {c.per}, and by at most {high}."
     gain = figure(sign(c) * (c.estimate - c.baseline_value))
     change = f"the average {name} goes from {figure(c.baseline_value)} to {figure(c.estimate)}"
     found = [
@@ -69,7 +69,7 @@ def findings(c: Certificate) -> list[tuple[str, str]]:
         cap = "" if c.treat_at_most is None else f", under a cap of {c.treat_at_most:.1%}"
         found.append(("estimate", f"The likeliest share is {c.treated_share or 0:.1%}{cap}."))
     if c.spend_upper is not None:
-        found.append(("certified", f"It spends at most {figure(c.spend_upper)} a decision."))
+        found.append(("certified", f"It spends at most {figure(c.spend_upper)} a {c.per}."))
         budget = "" if c.budget is None else f", under a budget of {figure(c.budget)}"
         found.append(("estimate", f"The likeliest spend is {figure(c.spend or 0)}{budget}."))
     return found

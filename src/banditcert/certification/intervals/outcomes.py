@@ -8,6 +8,7 @@ import numpy as np
 from banditcert.core.arrays import Floats
 
 _FEW = 48  # so few units are quicker to use as they are
+_MOST_CELLS = 1 << 22
 
 
 class Histogram(NamedTuple):
@@ -27,14 +28,14 @@ class Outcomes:
     Attributes:
         totals: (units,) the sum of the outcomes of each unit's rows.
         floor: no row's outcome can be below this. It is at most 0.
-        sizes: (units,) each unit's number of rows, or None if units are rows.
+        sizes: (units,) each unit's number of rows, or None if units are rows. A row may count by its sampling weight.
         most_rows: no unit can have more rows than this.
     """
 
     totals: Floats
     floor: float = 0.0
     sizes: Floats | None = None
-    most_rows: int = 1
+    most_rows: float = 1
 
     def __len__(self) -> int:
         return len(self.totals)
@@ -83,7 +84,8 @@ class Outcomes:
         if self.sizes is not None:
             distinct_sizes, size_numbers = np.unique(sizes, return_inverse=True)
             below += size_numbers * len(knots)
-        cells = len(distinct_sizes) * len(knots)
+        if (cells := len(distinct_sizes) * len(knots)) > max(_MOST_CELLS, len(self)):  # weights that seldom repeat
+            return Histogram(totals, sizes, np.ones(len(self)))
         weights = np.bincount(below, 1 - share_above, cells) + np.bincount(below + 1, share_above, cells)
         used = np.flatnonzero(weights)
         return Histogram(knots[used % len(knots)], distinct_sizes[used // len(knots)], weights[used].astype(float))

@@ -63,7 +63,7 @@ class ObjectiveLearner(Learner):
         """The share of the log that `fit_posterior` should train on. None if held-out rows must certify instead."""
         has_bound = issubclass(self._kind, Bound) and self._family in NOISY_FAMILIES
         # A bound needs independent rows, from a logger that does not adapt.
-        if not has_bound or log.records.groups is not None or log.records.times is not None:
+        if not has_bound or not log.records.are_plain_draws:
             return None
         return 1 - PRIOR_SHARE if self._given_prior is None else 1
 

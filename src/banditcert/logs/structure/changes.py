@@ -1,0 +1,55 @@
+"""Whether the logger changed while it made the log."""
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.sampling import representative, thinned
+from banditcert.logs.records import Records
+
+_FALSE_ALARM_RATE = 1 / 2000
+_MOST_ROWS, _MOST_KINDS, _FEWEST_IN_A_CELL = 1_000_000, 8, 10
+_PERIODS = (2, 5, 20)  # few show a slow change best, and many a short one
+
+
+def has_changed(records: Records, clock: Floats) -> bool:
+    """Whether the actions or their propensities go with the time, by more than chance explains."""
+    rng = np.random.default_rng(0)
+    rows: Ints = np.arange(len(clock))
+    if records.groups is not None and records.support.shares is not None:
+        rows = np.unique(records.groups, return_index=True)[1]  # one draw may have covered all of a user's rows
+    rows = thinned(representative(rows, records.weights, rng), _MOST_ROWS, rng)
+    actions = records.actions[rows]
+    by_frequency = np.argsort(np.argsort(-np.bincount(actions), kind="stable"))
+    kinds = np.minimum(by_frequency[actions], _MOST_KINDS - 1)
+    tried = [kinds]
+    if records.support.shares is None:
+        chances = records.propensities[rows] * (1 if records.lists is None else records.lists.sizes[rows])
+        levels = _bins(chances.round(6), _MOST_KINDS)
+        tried += [levels, np.minimum(kinds, 1) * 2 * _MOST_KINDS + levels]
+    periods = [_bins(clock[rows], count) for count in _PERIODS]
+    least = min(_chance_if_independent(each, period) for each in tried for period in periods)
+    return least * len(tried) * len(periods) < _FALSE_ALARM_RATE
+
+
+def _bins(values: Floats, count: int) -> Ints:
+    """About `count` bins of equal size, in which equal values stay together. A common value gets a bin of its own."""
+    edges = np.unique(np.quantile(values, np.arange(1, count) / count, method="lower"))
+    if len(edges) == count - 1 and not np.isin(edges, [values.min(), values.max()]).any():
+        return np.searchsorted(edges, values)
+    return np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
+
+
+def _chance_if_independent(kinds: Ints, periods: Ints) -> float:
+    """The p-value of the chi-squared test, without the kinds and periods that are too rare for it."""
+    from scipy.special import chdtrc
+
+    width = int(periods.max()) + 1
+    counts = np.bincount(kinds * width + periods, minlength=(kinds.max() + 1) * width).reshape(-1, width)
+    counts = counts[:, counts.sum(0) >= max(counts.sum() / (4 * width), 1)]
+    counts = counts[counts.sum(1) * counts.sum(0).min() >= _FEWEST_IN_A_CELL * counts.sum()]
+    counts = counts[:, counts.sum(0) > 0]
+    if min(counts.shape) < 2:
+        return 1.0
+    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+    freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    return float(chdtrc(freedom, ((counts - expected) ** 2 / expected).sum()))

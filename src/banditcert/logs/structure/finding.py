@@ -1,0 +1,139 @@
+"""Giving a log its structure: what the user named, and otherwise what its columns show."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from banditcert.core.errors import InputError
+from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.declarations import with_support
+from banditcert.logs.records import Records
+from banditcert.logs.structure import totals
+from banditcert.logs.structure.changes import has_changed
+from banditcert.logs.structure.clock import find_clock, read_clock
+from banditcert.logs.structure.columns import SpareColumns
+from banditcert.logs.structure.rankings import find_ranking, ranking_fault
+from banditcert.logs.structure.users import find_users, read_users
+from banditcert.logs.structure.weights import find_weights, read_weights
+
+
+def with_structure(records: Records, contexts: ContextColumns) -> tuple[Records, ContextColumns, list[str]]:
+    """The records with their structure and support, the contexts without the columns of those, and notes on both."""
+    log = _Finder(records, contexts, SpareColumns.of(contexts.table, records.spec))
+    log.find_weights()
+    log.find_clock()
+    log.find_users()
+    log.find_ranking()
+    log.add_up_by_user()
+    log.records = with_support(log.records)
+    log.see_if_logger_changed()
+    return log.records, log.contexts, log.notes
+
+
+@dataclass
+class _Finder:
+    """A log whose structure is being settled, one step at a time."""
+
+    records: Records
+    contexts: ContextColumns
+    spare: SpareColumns
+    notes: list[str] = field(default_factory=list)
+
+    def find_weights(self) -> None:
+        records = self.records
+        if name := records.spec.weight:
+            self._change(weights=read_weights(records.table, name))
+        elif self._is_open("weight") and (name := find_weights(self.spare, self._chosen, records.rewards)):
+            self._found("weight", name, "holds sampling weights, so each row counts in proportion to its own")
+            self._change(weights=read_weights(self.spare.table, name))
+
+    def find_clock(self) -> None:
+        if name := self.records.spec.time:
+            clock = read_clock(self.records.table, name)
+        elif self._is_open("time") and (found := find_clock(self.spare, self._chosen)):
+            clock = found
+            self._found("time", clock.name, "says when each decision was made, and the log is checked for changes")
+        else:
+            return
+        self._change(clock=clock.times, times_are_dates=clock.are_dates, in_time_order=bool(name))
+
+    def find_users(self) -> None:
+        spec = self.records.spec
+        if spec.group:
+            self._change(groups=read_users(self.records.table, spec.group, allow_anonymous="group" in spec.inherited))
+        elif not self._is_open("group"):
+            return
+        found = find_users(self.spare, has_group=bool(spec.group))
+        if found.name:
+            self._found("group", found.name, "names users who come back, so each user counts as one draw")
+            self._change(groups=found.users)
+        for name in found.columns:
+            if name != found.name and name in self.contexts.names and not self.contexts.were_chosen:
+                self.notes.append(f"The column {name!r} is not used as a feature: it is an id that names people.")
+                self._set_aside(name)
+        self._change(names_users=bool(spec.group or found.columns))
+
+    def find_ranking(self) -> None:
+        name = self.records.spec.position
+        if name := name or (find_ranking(self.spare, self.records) if self._is_open("position") else None):
+            self._change(fault=ranking_fault(name))
+
+    def add_up_by_user(self) -> None:
+        records, spec = self.records, self.records.spec
+        if (users := records.groups) is None and spec.per == "user" and not records.names_users:
+            raise InputError(f"--per user needs the users of {records.table.name}. Name their column with --group.")
+        if users is None or spec.per == "decision" or records.fault:
+            return
+        firsts = totals.first_rows(users, records.clock)
+        if spec.per is None and not totals.keep_their_action(records, users, firsts):
+            return
+        if spec.per is None and totals.seem_copied(users, records.rewards):
+            # Copies do no harm to a user's mean. They are a fault only if nobody has said that users repeat.
+            self._change(fault=totals.copies_fault(spec.group or "") if "group" in spec.found else None)
+            return
+        self.records, note = totals.by_user(records, users, firsts)
+        self.contexts = replace(self.contexts, table=self.contexts.table.only(np.sort(firsts)))
+        self.notes.append(note)
+
+    def see_if_logger_changed(self) -> None:
+        records, name = self.records, self.records.spec.time
+        has_shares = records.support.shares is not None
+        is_settled = records.support.source == "even" or (records.in_time_order and not has_shares)
+        if records.clock is None or is_settled or not has_changed(records, records.clock):
+            return
+        if has_shares:
+            stated = "the declared shares" if records.support.source == "shares" else "their constant propensities"
+            fault = (
+                f"The actions' shares of the rows change with {name!r}, which {stated} do not allow. The split seems "
+                "to have been changed during the test. Give each row the propensity of its own time, or keep one "
+                "steady period with --since and --until."
+            )
+            self._change(fault=records.fault or fault)
+        else:
+            self.notes.append("The logger changed over time, so rows count in that order, and late ones certify.")
+            self._change(in_time_order=True)
+
+    @property
+    def _chosen(self) -> tuple[str, ...]:
+        return self.contexts.names if self.contexts.were_chosen else ()
+
+    def _is_open(self, role: str) -> bool:
+        """Whether the user has neither named this role's column, nor said that there is none."""
+        return role not in self.records.spec.stated
+
+    def _change(self, **changes: Any) -> None:
+        self.records = replace(self.records, **changes)
+
+    def _found(self, role: str, name: str, meaning: str) -> None:
+        spec = self.records.spec
+        self._change(spec=replace(spec, **{role: name}, found=spec.found | {role}))  # type: ignore[arg-type]
+        self.notes.append(f"The column {name!r} {meaning}. If that is wrong, pass --{role} COL or --{role} none.")
+        self.spare.first_cells.pop(name)
+        if not self.contexts.were_chosen:
+            self._set_aside(name)
+
+    def _set_aside(self, name: str) -> None:
+        if name in (contexts := self.contexts).names:
+            names = tuple(each for each in contexts.names if each != name)
+            self.contexts = replace(contexts, names=names, set_aside=(*contexts.set_aside, name))

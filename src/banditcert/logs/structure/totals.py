@@ -1,0 +1,96 @@
+"""A test in which each user keeps one action. Its decisions are the users, and their rewards add up.
+
+Such an action may change how often a user comes back. So the mean over rows is no measure of it, and the total is.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.errors import InputError
+from banditcert.logs.records import Records
+
+_ODDS = 1e4  # against fresh draws passing for a kept action
+_FEW_SWITCHES, _FEWEST_USERS = 0.1, 20
+_SIZING_SHARE, _MOST_SIZING_USERS, _MOST_CLIPPED = 0.08, 512, 0.02
+
+
+def first_rows(users: Ints, clock: Floats | None) -> Ints:
+    """The position of each user's first row, in time or else in the file."""
+    order = np.arange(len(users)) if clock is None else np.argsort(clock, kind="stable")
+    return order[np.unique(users[order], return_index=True)[1]]
+
+
+def keep_their_action(records: Records, users: Ints, firsts: Ints) -> bool:
+    """Whether all users do, which fresh draws would hardly have brought about.
+
+    Raises:
+        InputError: nearly all of them do.
+    """
+    actions, is_later = records.actions, firsts[users] != np.arange(len(users))
+    chances = records.propensities if len(records.propensities) else (np.bincount(actions) / len(actions))[actions]
+    switches = np.count_nonzero(actions != actions[firsts[users]])
+    if not switches:
+        return bool(-np.log(chances[is_later]).sum() > math.log(_ODDS))
+    expected = float((1 - chances[is_later]).sum())
+    if expected > 2 * _FEWEST_USERS and switches < _FEW_SWITCHES * expected:
+        raise InputError(
+            f"{records.table.name}: nearly all the users in {records.spec.group!r} keep their action, but "
+            f"{switches:,} rows differ from their user's first. If an action was drawn once for each user, pass --per "
+            "user, which goes by the first. If it was drawn for each row, look for duplicate rows, or pass --per "
+            "decision."
+        )
+    return False
+
+
+def seem_copied(users: Ints, rewards: Floats) -> bool:
+    """Whether a user's rows repeat one outcome, or each stands there several times. Adding them up would be wrong."""
+    kinds = np.unique(rewards, return_inverse=True)[1]
+    pairs, counts = np.unique(users.astype(np.int64) * (kinds.max() + 1) + kinds, return_counts=True)
+    if (mixed := len(pairs) - (users.max() + 1)) > 0:
+        return bool(mixed >= _FEWEST_USERS and np.gcd.reduce(counts) > 1)
+    is_unusual = pairs % (kinds.max() + 1) != np.bincount(kinds).argmax()
+    return bool(np.count_nonzero(is_unusual & (counts > 1)) > 1)
+
+
+def copies_fault(name: str) -> str:
+    return (
+        f"The log seems to hold duplicate rows: the users in {name!r} have the same action and reward again and "
+        "again. Look for a file that was exported twice or a join that repeated rows, and remove the copies. If each "
+        "row has a reward of its own, pass --per user."
+    )
+
+
+def by_user(records: Records, users: Ints, firsts: Ints) -> tuple[Records, str]:
+    """Each user's first row with their total reward, and a note that says so."""
+    if records.weights is not None and not np.allclose(records.weights, records.weights[firsts[users]]):
+        raise InputError(
+            f"{records.table.name}: each user keeps one action, but their rows have different weights in "
+            f"{records.spec.weight!r}, so their totals are not known. Export all the rows of a sample of the users."
+        )
+    rows = np.sort(firsts)
+    totals, sizes = np.bincount(users, records.rewards)[users[rows]], np.bincount(users)[users[rows]]
+    part = records.only(rows)
+
+    # A range must not come from the rows that it certifies. So a few users set it, and certify nothing.
+    order = np.random.default_rng(0).permutation(len(rows))
+    order = order if part.clock is None else order[np.argsort(part.clock[order], kind="stable")]
+    is_sizing = np.zeros(len(rows), bool)
+    is_sizing[order[: min(int(_SIZING_SHARE * len(rows)), _MOST_SIZING_USERS)]] = True
+    low, high = records.reward_range
+    largest = np.abs(totals) / max(-low, high)  # in rewards of the greatest size
+    most = min(sizes[is_sizing].max(initial=1), 2 * math.ceil(largest[is_sizing].max(initial=0))) + 1
+    if (largest - most).clip(0).sum() > _MOST_CLIPPED * largest.sum():
+        most = math.ceil(largest.max())  # they were not typical, and a wider range only makes the bets more cautious
+    span = float(min(low, most * low)), float(max(high, most * high))
+
+    note = (
+        f"Each user in {records.spec.group!r} has one action, so values are each user's total, from {span[0]:g} to "
+        f"{span[1]:g}, and the features are those of their first row. To judge by rows, pass --per decision."
+    )
+    if clipped := np.count_nonzero(totals != totals.clip(*span)):
+        note += f" {clipped:,} totals are beyond that range, and count as its end."
+    part = replace(part, rewards=totals.clip(*span), reward_range=span, groups=np.arange(len(rows), dtype=np.int32))
+    return replace(part, is_sizing=is_sizing, source_rows=rows, source_size=len(users)), note

@@ -1,0 +1,77 @@
+"""Sampling weights: how many decisions each row stands for, in a log that keeps only some of them."""
+
+import numpy as np
+
+from banditcert.core.arrays import Floats
+from banditcert.core.errors import InputError
+from banditcert.logs.structure.columns import SpareColumns
+from banditcert.logs.structure.names import is_named
+from banditcert.logs.tables import Table
+
+_SAMPLING = "(down|sub|neg_|negative_)?sampl(e|ing|ed)"
+_WEIGHTS = rf"(.*_)?({_SAMPLING}|survey|design|row|example|instance|case|freq|frequency)_?(weights?|wt|wgt|w)"
+_RATES = rf"(.*_)?({_SAMPLING}|keep|inclusion)_?(rate|prob|probability|fraction|ratio)"
+# These may as well be a body's weight, or a count that describes the user.
+_PERHAPS_WEIGHTS, _PERHAPS_COUNTS = "weights?|wt|wgt|w", "count|cnt|n|rows|n_rows|num_rows|row_count"
+_HANDFUL, _FEWEST_ROWS = 20, 10
+
+
+def read_weights(table: Table, name: str) -> Floats:
+    """Scaled to a mean of 1. A column that is named as the chance of keeping a row gives the inverse of that."""
+    parts = []
+    for batch in table.batches([name]):
+        parts.append(values := batch.numbers(name, "Correct it, or pass --weight none."))
+        is_bad = ~(np.isfinite(values) & (values > 0))
+        batch.refuse(name, is_bad, "is no sampling weight, which is above 0. Correct it, or pass --weight none.")
+    weights = np.concatenate(parts)
+    # Some tools write a rate of 10 for one row in ten.
+    weights = 1 / weights if is_named(name, _RATES) and weights.max() <= 1 else weights
+    return weights / weights.mean()
+
+
+def find_weights(spare: SpareColumns, features: tuple[str, ...], rewards: Floats) -> str | None:
+    """The column of sampling weights, if one but the chosen `features` holds them.
+
+    Raises:
+        InputError: several might, or one might as well be a feature.
+    """
+    names = [name for name in spare.names if name not in features]
+    named = [name for name in names if is_named(name, _WEIGHTS)]
+    named = named or [name for name in names if is_named(name, _RATES) and spare.numbers(name) is not None]
+    if len(named) > 1:
+        raise _question(spare, f"either {named[0]!r} or {named[1]!r} may hold sampling weights")
+    if named:
+        return named[0]
+    for name in (name for name in names if is_named(name, f"{_PERHAPS_WEIGHTS}|{_PERHAPS_COUNTS}")):
+        values = spare.numbers(name)
+        if values is None or not (values > 0).all() or not np.ptp(values):
+            continue
+        is_few, is_weight = len(np.unique(values)) <= _HANDFUL, is_named(name, _PERHAPS_WEIGHTS)
+        order = _how_often_heavier_if_usual(values, rewards)
+        if is_weight and (is_few or values.min() <= 1) and abs(order - 0.5) > 0.4:
+            return name
+        if order > 0.75 and values.min() <= 1 and not is_weight:
+            raise InputError(
+                f"{spare.table.name}: the column {name!r} seems to count the decisions that each row sums up. Repeat "
+                "each row that many times. If it is a feature, pass --weight none."
+            )
+        if is_weight and ((is_few and values.min() == 1) or abs(values.mean() - 1) < 1e-3):
+            raise _question(spare, f"the column {name!r} may hold sampling weights, or a feature")
+    return None
+
+
+def _how_often_heavier_if_usual(values: Floats, rewards: Floats) -> float:
+    """The chance that a row with the commonest reward has a larger value than another row. It is ½ by chance.
+
+    Thinning keeps the rare rewards and few of the other rows, and so makes it nearly 1.
+    """
+    distinct, counts = np.unique(rewards, return_counts=True)
+    is_usual = rewards == (0 if 0 in distinct else distinct[counts.argmax()])
+    usual, others = values[is_usual], np.sort(values[~is_usual])
+    if min(len(usual), len(others)) < _FEWEST_ROWS:
+        return 0.5
+    return float(np.mean(np.searchsorted(others, usual) + np.searchsorted(others, usual, "right")) / (2 * len(others)))
+
+
+def _question(spare: SpareColumns, doubt: str) -> InputError:
+    return InputError(f"{spare.table.name}: {doubt}. Name the weights with --weight, or pass --weight none.")
