@@ -66,7 +66,8 @@ def test_splits_keep_users_whole_and_time_in_order(shop):
     rng = np.random.default_rng(0)
     log = shop().assign(user=rng.integers(900, size=2000), day=rng.integers(30, size=2000))
     for columns in ({"group": "user"}, {"time": "day"}, {"group": "user", "time": "day"}):
-        first, second = (log.iloc[rows] for rows in split(bc.read_log(log, **columns).records, 0.3, rng))
+        records = bc.read_log(log, **{"group": False} | columns).records
+        first, second = (log.iloc[rows] for rows in split(records, 0.3, rng))
         assert min(len(first), len(second)) > 200
         assert set(first.user).isdisjoint(second.user) == ("group" in columns)
         assert (first.day.max() < second.day.min()) == ("time" in columns)

@@ -154,6 +154,6 @@ def _growth_of_noise(log: Log, further_gain: float) -> float:
     if np.median(rewards) > 0:
         return 1.0
     mean = float(np.average(rewards, weights=log.records.weights))
-    typical = np.average(rewards**2, weights=log.records.weights) / mean
+    typical = float(np.average(rewards**2, weights=log.records.weights)) / mean
     later = max(mean + further_gain / 2, mean / 2)
     return float(np.sqrt(max(later * (typical - later), 1e-12) / (mean * (typical - mean))))

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 
 Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
@@ -185,7 +184,8 @@ def flag(option: str) -> str:
 
 def _usual_form(name: str, value: Any) -> Any:
     """Names become text, since a DataFrame's columns may be named by numbers."""
-    require(name != "per" or value in ("user", "decision"), name, value, "'user' or 'decision'")
+    if name == "per" and value not in ("user", "decision"):
+        raise InputError(f"per must be 'user' or 'decision', not {value!r}.")
     match OPTIONS[name].kind:
         case "column" | "optional column" as kind:
             return None if value is False and kind == "optional column" else str(value)

@@ -53,7 +53,7 @@ class _Finder:
             clock = read_clock(self.records.table, name)
         elif self._is_open("time") and (found := find_clock(self.spare, self._chosen)):
             clock = found
-            self._found("time", clock.name, "says when each decision was made, and the log is checked for changes")
+            self._found("time", clock.name, "is not used as a feature: it says when each decision was made")
         else:
             return
         self._change(clock=clock.times, times_are_dates=clock.are_dates, in_time_order=bool(name))

@@ -58,8 +58,8 @@ def seem_copied(users: Ints, rewards: Floats) -> bool:
 def copies_fault(name: str) -> str:
     return (
         f"The log seems to hold duplicate rows: the users in {name!r} have the same action and reward again and "
-        "again. Look for a file that was exported twice or a join that repeated rows, and remove the copies. If each "
-        "row has a reward of its own, pass --per user."
+        "again. Look for a file that was exported twice or a join that repeated rows, and remove the copies. If the "
+        "repeats are meant, name the users with --group, and add --per user if each row has a reward of its own."
     )
 
 
