@@ -182,7 +182,7 @@ def test_a_duration_is_not_taken_for_a_number_of_unknown_unit():
 def test_thousands_set_apart(mark):
     amounts = [950, 15_000, -1_234_567.5, 80_000] * 10
     encoding, _ = fitted([f"{amount:,}".replace(",", mark) for amount in amounts])
-    assert served(encoding, f"20{mark}500") == served(encoding, 20_500) == served(fitted(amounts)[0], 20_500)
+    assert served(encoding, f"20{mark}500") == served(encoding, "２０５００") == served(fitted(amounts)[0], 20_500)
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from banditcert.logs.durations import WRITTEN_DURATION, holds_durations
 from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.tables import column_key
-from banditcert.logs.values import GROUPED_NUMBER, MISSING, NUMBER, WRITTEN_VECTOR
+from banditcert.logs.values import GROUPED_NUMBER, MISSING, NUMBER, WRITTEN_VECTOR, number_of
 
 # Below this many rows, distinct values prove nothing. A column with more numbers than this is not a category.
 _FEW = 20
@@ -180,7 +180,7 @@ def _spelt_numbers(numeric: Feature, text: pa.Array) -> Feature | None:
     if len(numbers) > _FEW:
         return numeric
     # So few numbers may be codes, so their words are not refused. Decimals make it likelier that they are amounts.
-    blanks = sorted(set(map(folded, others.unique().to_pylist())))
+    blanks = sorted({folded(word) for word in others.unique().to_pylist() if number_of(word) is None})
     are_stray = len(others) <= max(1, len(text) * (0.1 if _mostly(numbers, r"\.\d*[1-9]") else 0.02))
     return replace(numeric, blanks=tuple(blanks)) if are_stray and not any(map(is_identifier, blanks)) else None
 

@@ -12,7 +12,7 @@ from banditcert.logs.values import MISSING
 # An e-mail address or a UUID, anywhere in a text. Either may name a person, so no policy or report shows one.
 EMAIL = r"[^\s@/](@|%40)[^\s@/.]+(\.[^\s@/.]+)*\.[a-zA-Z]{2}"
 IDENTIFIER = rf"(?i){EMAIL}|[0-9a-f]{{8}}(-?[0-9a-f]{{4}}){{3}}-?[0-9a-f]{{12}}"
-_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def categories_of(batch: Batch, name: str) -> tuple[list[str], Ints]:

@@ -1,5 +1,6 @@
 """The items that a log's decisions choose among, with their features if they have any."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,10 +16,14 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ITEMS
 from banditcert.logs.readers.objects import as_table
-from banditcert.logs.tables import Table, in_memory
+from banditcert.logs.tables import Table, column_key, in_memory
 
 UNKNOWN = -1
 _USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
+_ID_NAME = re.compile(
+    r"sku|(item|product|article|offer|ad|arm|action|content|movie|video)_?(id|code|key|no|number)"
+)
+_TOTAL = r"(?i)(grand |sub)?(totals?|sum):?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,20 +106,61 @@ def read_items(
         return source
     _check_count(getattr(source, "shape", [0])[0], "the items")
     table = as_table(source, plain_cells=plain_cells)
-    has_index = hasattr(source, "iloc") and not np.array_equal(source.index, np.arange(len(source)))
-    wanted = [*filter(None, [id_column]), *(() if has_index else _USUAL_ID_COLUMNS)]
-    column = next(filter(None, map(table.find, wanted)), None)
+    column = (id_column and table.find(id_column)) or _column_of_ids(source, table)
     if column is not None:
-        cells = [batch.columns[column] for batch in table.batches([column])]
+        cells = _cells_of(table, column)
     elif hasattr(source, "iloc"):
         cells = [as_column(source.index.to_series())]
     elif hasattr(source, "shape") or (isinstance(source, list | tuple) and table.columns[1:] == ()):
         cells = [np.arange(sum(map(len, table.batches([]))))]
     else:
-        raise InputError(f"{table.name} needs the items' ids in a column {wanted[0]!r}. {table.describe_columns()}")
+        wanted = id_column or _USUAL_ID_COLUMNS[0]
+        raise InputError(f"{table.name} needs the items' ids in a column {wanted!r}. {table.describe_columns()}")
     names = tuple(name for name in table.columns if name != column)
     labels = (*filter(None, map(table.find, categorical)), *table.labels)
-    return Catalogue(_distinct_ids(cells, table, column or "the index"), ContextColumns(table, names, labels), column)
+    ids = _distinct_ids(cells, table, column or "the index")
+    if re.fullmatch(_TOTAL, str(ids[-1])) and any(_ends_in_sum(table, name) for name in names):
+        raise InputError(f"{table.name}, row {len(ids)}: {ids[-1]!r} is a row of totals, not an item. Remove it.")
+    return Catalogue(ids, ContextColumns(table, names, labels), column)
+
+
+def _column_of_ids(source: Any, table: Table) -> str | None:
+    """The column that gives the items' ids, unless a frame's index or row numbers are likelier to."""
+    index = source.index if hasattr(source, "iloc") else None
+    usual = next(filter(None, map(table.find, _USUAL_ID_COLUMNS)), None)
+    if index is not None and not np.array_equal(index, np.arange(len(index))):
+        # Sorting or filtering a frame leaves its old row numbers as the index.
+        is_left_over = index.name is None and index.dtype.kind in "iu"
+        if not is_left_over:
+            return None
+        if usual and column_key(usual) == "item" and not all(map(holds_numbers, _cells_of(table, usual))):
+            usual = None  # their names
+    if usual:
+        return usual
+    others = [name for name in table.columns if _ID_NAME.fullmatch(column_key(name))]
+    found = [name for name in others if _could_be_ids(_cells_of(table, name), source)]
+    if len(found) > 1:
+        raise InputError(f"{table.name}: either {found[0]!r} or {found[1]!r} may hold the ids. Name one 'item_id'.")
+    return found[0] if found else None
+
+
+def _could_be_ids(cells: list[Column], source: Any) -> bool:
+    """Whether they are distinct. Where rows have numbers, they must also be what could be mistaken for those."""
+    texts = [text for part in cells for text in _spellings(as_text(part), holds_numbers(part))]
+    if len(set(texts)) < len(texts):
+        return False
+    if not hasattr(source, "shape"):
+        return True
+    return not set(texts).isdisjoint(map(str, source.index if hasattr(source, "iloc") else range(len(texts))))
+
+
+def _cells_of(table: Table, name: str) -> list[Column]:
+    return [batch.columns[name] for batch in table.batches([name])]
+
+
+def _ends_in_sum(table: Table, name: str) -> bool:
+    values = np.concatenate([replace(batch, lenient=True).numbers(name) for batch in table.batches([name])])
+    return bool(values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3))
 
 
 def _distinct_ids(cells: list[Column], table: Table, column: str) -> tuple[ActionId, ...]:

@@ -17,6 +17,7 @@ WRITTEN_VECTOR = r"^\[\s*[-+.\d][^\]]*\]$"
 MISSING = r"(?i)^(|na|n/a|#n/a|<na>|nan|nat|null|\(null\)|\\n|none|undefined|--?|\?|\.[a-z]?)$"
 # Postgres writes booleans as t and f, and people as yes and no.
 TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1.0) | dict.fromkeys(["false", "f", "no", "n", "0"], 0.0)
+_AS_ASCII = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 
 LISTS = (list, tuple, np.ndarray)
 NUMBERS = (int, float, np.integer, np.floating, np.bool_, Decimal)
@@ -53,7 +54,7 @@ def number_of(value: Any) -> float | None:
         return math.nan
     if isinstance(value, int) and abs(value) < 2**63:
         return float(value)
-    text = text_of(value).replace("−", "-").lower()
+    text = text_of(value).translate(_AS_ASCII).lower()
     if re.fullmatch(MISSING, text):
         return math.nan
     if re.match(GROUPED_NUMBER, text):
