@@ -37,7 +37,7 @@ def test_depth_two_is_the_best_of_all_trees(seed):
     gains = Gains(rng.integers(3, size=60), rng.standard_normal(60), rng.normal(0, 0.1, 3))
     conditions = [[Condition(column, cut + 0.5) for cut in range(3)] for column in range(3)]
     holds = np.arange(4) <= np.arange(3)[:, None]
-    columns = [Binned(table[:, column].astype(np.uint8), holds, conditions[column], []) for column in range(3)]
+    columns = [Binned(table[:, column].astype(np.uint8), holds, conditions[column]) for column in range(3)]
     scores = np.column_stack([gains.of(action) for action in range(3)])
     sides = [each.holds(table) for listed in conditions for each in listed]
     values = (

@@ -1,7 +1,8 @@
 """A small decision tree whose leaves rank the actions."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from banditcert.models.columns import Columns
 from banditcert.models.scorer import Scorer
 
 MOST_DEPTH = 4
+ABOVE_ALL = 1e38  # the threshold of a condition that asks only whether a number is known
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,34 @@ class Condition:
         if self.codes:
             return np.isin(values, self.codes)
         return np.where(np.isnan(values), self.holds_if_missing, values <= np.float64(self.threshold))
+
+
+def as_encoded(number: float, centre: float, scale: float) -> float:
+    return float(np.float32((number - centre) / scale))
+
+
+def in_own_units(threshold: float, centre: float, scale: float) -> float:
+    """The shortest number that is encoded as this threshold, or infinity for ABOVE_ALL."""
+    if threshold >= ABOVE_ALL:
+        return math.inf
+    exact = threshold * scale + centre
+    rounded = (0.0, *(float(f"{exact:.{digits}g}") for digits in range(1, 17)))
+    return next((number for number in rounded if as_encoded(number, centre, scale) == threshold), exact)
+
+
+@dataclass(frozen=True)
+class Written:
+    """How the log wrote a column, for SQL that is to read the same table.
+
+    Attributes:
+        keys: the column's name, and then those of any fields that lead to it.
+        spellings: of categories, other than their own; or the words among numbers, in lower case.
+        marks: the other characters within numbers, such as a space between thousands.
+    """
+
+    keys: Sequence[str]
+    spellings: Sequence[str] = ()
+    marks: str = ""
 
 
 @dataclass(frozen=True)
@@ -60,6 +90,10 @@ def leaves(tree: Split | Leaf, table: Floats, reaches: Mask | None = None) -> It
     yield from leaves(tree.no, table, reaches & ~holds)
 
 
+def columns_asked(tree: Split | Leaf) -> list[int]:
+    return [] if isinstance(tree, Leaf) else [tree.condition.column, *columns_asked(tree.yes), *columns_asked(tree.no)]
+
+
 @dataclass(frozen=True, eq=False)
 class RuleScorer(Scorer):
     """The scores of the leaf that each context reaches."""
@@ -67,6 +101,7 @@ class RuleScorer(Scorer):
     width: int  # of the encoded features
     columns: Columns
     tree: Split | Leaf
+    written: dict[str, Written] = field(default_factory=dict)  # for each feature that it asks about
 
     kind = "rules"
 
@@ -85,12 +120,16 @@ class RuleScorer(Scorer):
         return max(self.width, len(tree.scores))
 
     def state(self) -> State:
-        return State({"width": self.width, "tree": asdict(self.tree)}, {}).with_part("columns", self.columns.state())
+        written = {name: asdict(each) for name, each in self.written.items()}
+        settings = {"width": self.width, "tree": asdict(self.tree), "written": written}
+        return State(settings, {}).with_part("columns", self.columns.state())
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         width = whole_number(state.settings["width"], "The saved rules' number of features")
-        return cls(width, Columns.from_state(state.part("columns"), width), _restored(state.settings["tree"], 0))
+        columns, tree = Columns.from_state(state.part("columns"), width), _restored(state.settings["tree"], 0)
+        written = {name: Written(**each) for name, each in state.settings.get("written", {}).items()}
+        return cls(width, columns, tree, written)
 
 
 def _restored(node: dict[str, Any], depth: int) -> Split | Leaf:

@@ -52,6 +52,27 @@ class Policy(Player):
     def __repr__(self) -> str:
         return f"<Policy over {len(self.actions):,} actions, by {self.certificate.method}>"
 
+    def sql(self, dialect: str | None = None) -> str:
+        """Return a policy of the method `rules` as a SQL expression, which gives each row's action but for the floor.
+
+        Args:
+            dialect: such as "bigquery", "databricks", "duckdb", "mysql", "postgres", "snowflake" or "sqlite". By
+                default it suits both SQLite and DuckDB, as `certificate.rules_sql` does.
+
+        Raises:
+            InputError: the dialect is unknown, or SQL cannot play this policy.
+        """
+        from banditcert.serving.sql import rules_as_sql  # serving itself does without SQLGlot
+
+        if self.certificate.method != "rules":
+            raise InputError(f"Only the method rules gives SQL, and this policy is by {self.certificate.method}.")
+        if self.certificate.rules_sql is None or self.spec.zeros_rule_out:
+            raise InputError(
+                "These rules go by what each row allows, or by a column that SQL cannot read as the policy does, such "
+                "as words or a sparse matrix. Serve the policy itself, or learn without that column."
+            )
+        return rules_as_sql(self.scorer, self.encoding, self.actions, dialect)
+
     def save(self, folder: StrPath, also: Mapping[str, str] | None = None) -> None:
         """Write the policy and certificate.json, for `load_policy`. A failure leaves the folder as it was.
 

@@ -11,12 +11,11 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.learning.rules.gains import Gains
 from banditcert.learning.rules.table import Source
-from banditcert.models.rules import Condition
+from banditcert.models.rules import ABOVE_ALL, Condition, as_encoded
 
 MOST_BINS = 32
 _ALL_SUBSETS = 6  # up to this many categories, every subset is tried
 _SURVEY_ROWS = 100_000
-_LARGEST = 1e38
 
 
 @dataclass(frozen=True)
@@ -27,14 +26,12 @@ class Binned:
         bins: each row's bin.
         holds: (conditions, bins): whether a condition holds in a bin.
         conditions: those that may be asked.
-        thresholds: for each of them, its threshold in the user's own units, or NaN.
         is_yes_or_no: whether the column's only values are 0 and 1.
     """
 
     bins: Ints
     holds: Mask
     conditions: list[Condition]
-    thresholds: list[float]
     is_yes_or_no: bool = False
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
@@ -56,19 +53,19 @@ def binned_columns(table: Floats, sources: list[Source], gains: Gains, wanted: I
 def _numbers(values: Floats, column: int, source: Source) -> Binned:
     is_missing = np.isnan(values)
     seen = values[~is_missing]
-    shown = list(_thresholds(np.sort(seen[:: len(seen) // _SURVEY_ROWS + 1]), source))
-    edges = np.array([source.encoded(each) for each in shown])
+    thresholds = _thresholds(np.sort(seen[:: len(seen) // _SURVEY_ROWS + 1]), source)
+    edges = np.array([as_encoded(each, source.centre, source.scale) for each in thresholds])
     bins = np.where(is_missing, len(edges) + 1, np.searchsorted(edges, values)).astype(np.uint8)
     if is_missing.any():
         choices = [(place, missing) for place in range(len(edges)) for missing in (False, True)] + [(len(edges), False)]
     else:  # the encoding then takes a missing number for the mean, which it makes 0
         choices = [(place, bool(edge >= 0)) for place, edge in enumerate(edges)]
-    edges, shown = np.append(edges, _LARGEST), [*shown, math.inf]
+    edges = np.append(edges, ABOVE_ALL)
     holds = np.array([[*(np.arange(len(edges)) <= place), missing] for place, missing in choices], bool)
     conditions = [Condition(column, float(edges[place]), missing) for place, missing in choices]
     raw = seen * source.scale + source.centre
-    is_yes_or_no = bool((np.minimum(np.abs(raw), np.abs(raw - 1)) < 1e-5).all())
-    return Binned(bins, holds, conditions, [shown[place] for place, _ in choices], is_yes_or_no)
+    is_one, is_zero = np.abs(raw - 1) < 1e-6, np.abs(raw) < 1e-6
+    return Binned(bins, holds, conditions, bool(is_one.any() and is_zero.any() and (is_one | is_zero).all()))
 
 
 def _thresholds(ordered: Floats, source: Source) -> Iterator[float]:
@@ -80,15 +77,16 @@ def _thresholds(ordered: Floats, source: Source) -> Iterator[float]:
         quantiles = ordered[np.arange(1, MOST_BINS) * len(ordered) // MOST_BINS]
         places = np.unique(np.searchsorted(distinct, quantiles).clip(max=len(distinct) - 2))
     raw, reach = distinct * source.scale + source.centre, len(distinct) // (8 * MOST_BINS)
-    rounding = 4e-7 * (np.abs(raw) + np.abs(distinct) * source.scale + abs(source.centre))
+    rounding = 1.5e-7 * np.abs(distinct) * source.scale + 1e-15 * np.abs(raw)  # float32 comes only after centring
     last = -math.inf
     for place in places.tolist():
         low, high = raw[max(place - reach, 0)], raw[min(place + 1 + reach, len(raw) - 1)]
         middle = (raw[place] + raw[place + 1]) / 2
-        for digits in range(1, 12):
+        for digits in range(1, 17):
             number = float(f"{middle:.{digits}g}")
             above = min(max(int(np.searchsorted(raw, number)), 1), len(raw) - 1)
-            is_clear = min(raw[above] - number, number - raw[above - 1]) > rounding[above]
+            room = max(rounding[above], rounding[above - 1], (raw[above] - raw[above - 1]) / 16)
+            is_clear = min(raw[above] - number, number - raw[above - 1]) > room
             if is_clear and max(low, last) < number < high:
                 yield (last := number)
                 break
@@ -110,7 +108,7 @@ def _categories(codes: Ints, column: int, gains: Gains) -> Binned:
         subsets = [(member,) for member in members] + _ranked_subsets(bins, len(common), gains)
     holds = np.array([np.isin(np.arange(len(common) + 1), subset) for subset in subsets], bool)
     conditions = [Condition(column, codes=tuple(sorted(common[list(subset)].tolist()))) for subset in subsets]
-    return Binned(bins, holds, conditions, [math.nan] * len(subsets))
+    return Binned(bins, holds, conditions)
 
 
 def _ranked_subsets(bins: Ints, count: int, gains: Gains) -> list[tuple[int, ...]]:

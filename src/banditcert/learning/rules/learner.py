@@ -19,12 +19,14 @@ from banditcert.learning.rules.pruning import merged, pruned, validated_size
 from banditcert.learning.rules.search import best_tree, leaf_for, single_split_values
 from banditcert.learning.rules.table import SMALLEST_LEAF_SHARE, RuleTable
 from banditcert.learning.rules.wording import Wording
+from banditcert.learning.rules.written import written_in
 from banditcert.learning.selection import folds, lead
 from banditcert.learning.spending import Caps
 from banditcert.learning.training_data import MOST_CELLS, TrainingData
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
-from banditcert.models.rules import MOST_DEPTH, Leaf, Split
+from banditcert.models.rules import MOST_DEPTH, Leaf, Split, columns_asked
+from banditcert.serving.sql import rules_as_sql
 
 _MOST_ROWS = 500_000
 # The search takes time for each pair of columns: for each row, and a fixed time for each action.
@@ -76,7 +78,14 @@ class RulesLearner(Learner):
         if caps is not None and not rows.are_within(tree, caps, caps.limits - caps.margins(len(gains))):
             tree = search.capped(decisions, caps, rng)
         wording = Wording(rule_table.sources, binned, training.action_ids, candidates)
-        return Fitted(rule_table.scorer(tree), rules=wording.rules(tree, rows.table), rules_sql=wording.sql(tree))
+        asked = [rule_table.sources[column].feature for column in dict.fromkeys(columns_asked(tree))]
+        contexts = training.log.context_columns.table
+        written = {each.name: found for each in asked if (found := written_in(contexts, each))}
+        scorer = rule_table.scorer(tree, written)
+        # SQL cannot see what is on offer.
+        has_sql = candidates.are_all_offered and all(each.name in written for each in asked)
+        sql = rules_as_sql(scorer, training.encoding, training.action_ids) if has_sql else None
+        return Fitted(scorer, rules=wording.rules(tree, rows.table), rules_sql=sql)
 
 
 class _Search:

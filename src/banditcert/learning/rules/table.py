@@ -14,7 +14,7 @@ from banditcert.features.feature import Feature
 from banditcert.learning.rules.gains import Gains
 from banditcert.learning.training_data import TrainingData
 from banditcert.models.columns import Columns
-from banditcert.models.rules import Leaf, RuleScorer, Split
+from banditcert.models.rules import Leaf, RuleScorer, Split, Written
 from banditcert.models.scorer import Scorer
 from banditcert.models.sparse import SubsetScorer
 
@@ -39,9 +39,6 @@ class Source:
     scale: float = 1.0
     text: str | None = None
     is_unnamed: bool = False
-
-    def encoded(self, number: float) -> float:
-        return float(np.float32((number - self.centre) / self.scale))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +82,10 @@ class RuleTable:
     def __call__(self, features: Matrix) -> Floats:
         return self.columns.table(features if self.subset is None else dense_columns(features, self.subset))
 
-    def scorer(self, tree: Split | Leaf) -> Scorer:
+    def scorer(self, tree: Split | Leaf, written: dict[str, Written]) -> Scorer:
         if self.subset is None:
-            return RuleScorer(self.width, self.columns, tree)
-        return SubsetScorer(self.subset, RuleScorer(max(len(self.subset), 1), self.columns, tree))
+            return RuleScorer(self.width, self.columns, tree, written)
+        return SubsetScorer(self.subset, RuleScorer(max(len(self.subset), 1), self.columns, tree, written))
 
 
 def _worth_asking(indexed: Matrix, gains: Gains | None) -> Ints:
