@@ -125,7 +125,7 @@ def test_an_empty_reward_points_to_until_and_names_its_row_in_the_file(shop, she
 @pytest.mark.parametrize(
     ("time", "until", "complaint"),
     [
-        (None, "2024-01-24", "needs --time"),
+        (False, "2024-01-24", "needs --time"),
         ("time", "24/01/2024", "must be a number, or a date"),
         ("time", 20240124, "Give a date"),
         ("x", "2024-01-24", "Give a number"),

@@ -59,7 +59,7 @@ def test_numbers_are_read_as_python_reads_them(save):
 def test_labels_and_tags_of_fixed_actions(save):
     path = save("2:1:0.5 tag| 1\n1:1:0.5| 2\n1 2:3 4:1:0 3:-1:0.2 1:0:0.9 'tag | 3\n1:0.5 | 4\n| 5\n1:0:1 | 6\n")
     assert summary(path) == [({1: 1}, [], 1, 1, 0.5), ({3: 1}, [], 2, -1, 0.2), ({6: 1}, [], 0, 0, 1)]
-    assert counts(path) == {events.UNLABELLED: 3, events.LOST_LABELS: 1, events.LISTED_ACTIONS: 1}
+    assert counts(path) == {events.UNLABELLED: 3, events.LOST_LABELS: 1}
 
 
 def test_the_labels_position_chooses_the_candidate(save):

@@ -20,9 +20,7 @@ from banditcert.logs.tables import Table, column_key, in_memory
 
 UNKNOWN = -1
 _USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
-_ID_NAME = re.compile(
-    r"sku|(item|product|article|offer|ad|arm|action|content|movie|video)_?(id|code|key|no|number)"
-)
+_ID_NAME = re.compile(r"sku|(item|product|article|offer|ad|arm|action|content|movie|video)_?(id|code|key|no|number)")
 _TOTAL = r"(?i)(grand |sub)?(totals?|sum):?"
 
 

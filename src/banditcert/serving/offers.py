@@ -16,6 +16,7 @@ from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column, candidate_lists
 from banditcert.logs.readers.objects import is_sequence
+from banditcert.logs.readers.vw.allowed import ALLOWED
 from banditcert.logs.tables import Table, with_column
 from banditcert.serving.stock import Stock
 
@@ -77,7 +78,9 @@ def requests(
     """
     everything, is_free = stock.everything, not (listed or zeros or stock.encoding)
     pairs = stock.encoding.pair_encoding if stock.encoding and stock.encoding.pair_encoding.width else None
+    may_list = table.vw_format is not None and ALLOWED in table.columns
     names = [
+        *[ALLOWED] * may_list,
         *(encoding.columns(table) if encoded is None else ()),
         *([listed] if listed else zeros),
         *(pairs.columns.columns(table) if pairs else ()),
@@ -103,6 +106,10 @@ def requests(
                 numbers = np.where(_is_open(some, zeros), everything, NO_CANDIDATE)
             else:
                 numbers = np.broadcast_to(everything, (len(some), places))
+            if may_list and any(some.columns[ALLOWED]):
+                numbers = _allowed(some, stock, numbers)
+                yield some, features, numbers, stock.candidates(numbers)
+                continue
             of_pairs = pairs.encode(table, some, numbers, ids) if pairs else None
             yield some, features, numbers, Candidates(places) if is_free else stock.candidates(numbers, of_pairs)
 
@@ -112,3 +119,16 @@ def _is_open(batch: Batch, zeros: Sequence[str]) -> Mask:
     if not (has_one := is_open.any(1)).all():
         batch.fail(zeros[0], int(has_one.argmin()), "every p_<action> is 0, so nothing can be chosen.")
     return is_open
+
+
+def _allowed(events: Batch, stock: Stock, numbers: Ints) -> Ints:
+    """These candidates, less any that an event's list of actions leaves out."""
+    kept = numbers.copy()
+    for row, allowed in enumerate(events.columns[ALLOWED]):
+        if allowed:
+            kept[row, ~np.isin(stock.ids_of(kept[row]), allowed)] = NO_CANDIDATE
+    if not (has_one := (kept != NO_CANDIDATE).any(1)).all():
+        events.fail(
+            ALLOWED, int(has_one.argmin()), "the label lists the allowed actions, and the policy has none of them."
+        )
+    return kept

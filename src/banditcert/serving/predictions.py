@@ -18,6 +18,7 @@ from banditcert.core.matrices import Matrix, is_sparse
 from banditcert.core.progress import progress
 from banditcert.logs.cells import Batch
 from banditcert.logs.readers.formats import open_table
+from banditcert.logs.readers.vw.allowed import ALLOWED
 from banditcert.logs.readers.vw.formats import EVENT
 from banditcert.logs.readers.vw.labelling import labelled
 from banditcert.logs.tables import Table
@@ -88,13 +89,12 @@ def _checksum(features: Matrix) -> int:
 
 def _as_events(format: str, stock: Stock, draws: Iterator[tuple[Offer, Ints]]) -> Iterator[str]:
     for offer, drawn in draws:
-        actions, sizes = _drawn(stock, offer, drawn)[0].to_pylist(), (offer.candidates >= 0).sum(1)
-        for row, event in enumerate(offer.rows.columns[EVENT]):
-            probabilities = offer.probabilities[row, : sizes[row]].tolist()
-            if stock.by_place:
-                yield labelled(event, format, actions[row], probabilities[drawn[row]], probabilities)
-            else:
-                yield labelled(event, format, actions[row], probabilities[drawn[row]])
+        actions, propensities = (each.tolist() for each in _drawn(stock, offer, drawn))
+        cells, sizes = offer.rows.columns, (offer.candidates >= 0).sum(1) * stock.by_place
+        for row, event in enumerate(cells[EVENT]):
+            of_candidates = offer.probabilities[row, : sizes[row]].tolist()
+            allowed = () if stock.by_place else cells[ALLOWED][row] or ()
+            yield labelled(event, format, actions[row], propensities[row], of_candidates, allowed)
 
 
 def _as_log(policy: Policy, contexts: Table, stock: Stock, offer: Offer, drawn: Ints) -> dict[str, Any]:

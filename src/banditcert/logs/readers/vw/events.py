@@ -1,7 +1,7 @@
 """What every parser of VW's formats gives: events, as plain arrays."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ CHECKPOINTS = "Checkpoint lines left out"
 LATE_REWARDS = "Late rewards left out, which are never joined to their events"
 LOST_LABELS = "Lines whose label or 'shared' is not followed by a space, and so is a mere tag, as it is in VW"
 BLANK_CANDIDATES = "Lines of spaces alone, each of which is a candidate with no features, as it is in VW"
-LISTED_ACTIONS = "Events whose label lists several actions, which is not taken to rule out the others"
 NO_DISTRIBUTION = "Events whose a and p lack some candidate's probability, so that no event's are used"
 
 
@@ -38,6 +37,7 @@ class Events:
     named: dict[str, list[str]]  # the value of each name that has a role, such as the group
     texts: list[str]  # the events as they were written, where labels were not asked for
     distribution: Floats | None = None  # the logger's probability of each candidate, if every event has them
+    allowed: dict[int, tuple[int, ...]] = field(default_factory=dict)  # for --cb, by each event that lists its actions
 
 
 def refuse(source: Source, lines: Ints, bad: Mask, problem: str) -> None:

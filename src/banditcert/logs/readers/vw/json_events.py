@@ -10,6 +10,7 @@ import numpy as np
 from banditcert.logs.readers.json_lines import json_object
 from banditcert.logs.readers.parsing import Source, fail, line_blocks
 from banditcert.logs.readers.vw import events
+from banditcert.logs.readers.vw.allowed import allowed_in
 from banditcert.logs.readers.vw.events import Events, other_event
 from banditcert.logs.readers.vw.json_features import BadEventError, FeatureRows, Pairs
 from banditcert.logs.readers.vw.json_labels import Label, drop_rate, read_label, with_distribution
@@ -46,6 +47,7 @@ class _Reader:
         self.shared, self.candidates = FeatureRows(self.selection), FeatureRows(self.selection)
         self.sizes: list[int] = []
         self.labels: list[Label] = []
+        self.allowed: dict[int, tuple[int, ...]] = {}
         self.counts: Counter[str] = Counter()
 
     def add(self, number: int, line: str) -> None:
@@ -79,6 +81,9 @@ class _Reader:
         for candidate in candidates or ():
             self.candidates.append(number, candidate, ("_multi",))
         self.sizes.append(len(candidates or ()))
+        text = record.get("_label", dict(context).get("_label"))
+        if not candidates and type(text) is str and (allowed := allowed_in(text)):
+            self.allowed[len(self.labels)] = allowed
         self.labels.append(label)
         for role in self.selection.roles:
             keys = ["_tag"] if role == TAG else role.split(".")
@@ -125,6 +130,7 @@ class _Reader:
             named=self.selection.take(self.source, lines, lines + 1),
             texts=texts,
             distribution=distribution,
+            allowed=self.allowed,
         )
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ class VwLog:
         self._sign = 1 if reading.spec.lower_is_better else -1
         self._counts: Counter[str] = Counter()
         self._files, self._last_action, self._least_cost, self._most_cost = 0, 0, math.inf, -math.inf
+        self._shortest_list = MAX_ACTIONS  # of the actions that an event of --cb allows
         self._columns: set[str] | None = None  # those that every block has
 
     def add(self, path: Path, format: str) -> Table:
@@ -53,7 +55,11 @@ class VwLog:
 
         def read(columns: Sequence[str], _: int) -> Iterator[Piece]:
             for block in blocks:
-                yield Piece(str(path), block[""](), {name: block[name]() for name in columns}, are_events=True)
+                lines, cells = block[""](), {name: block[name]() for name in columns}
+                if CANDIDATES in cells and not len(self._items):  # only now is it known what all the actions are
+                    lists = list(map(cells[CANDIDATES].get, range(len(lines)), repeat(self.action_ids)))
+                    cells[CANDIDATES] = pa.array(lists, pa.list_(pa.int64()))
+                yield Piece(str(path), lines, cells, are_events=True)
 
         return Table(str(path), tuple(dict.fromkeys([*_COLUMNS, *self.selection.roles])), read)
 
@@ -63,7 +69,8 @@ class VwLog:
         cells = {name: pa.array(values, pa.string()) for name, values in events.named.items()}
         cells |= {"reward": self._sign * events.costs + 0.0, "probability": events.probabilities}  # + 0 turns -0 into 0
         if events.candidates is None:
-            return cells | {"action": self._fixed_actions(path, events), FEATURES: events.shared.tocsr()}
+            cells |= {"action": self._fixed_actions(path, events), CANDIDATES: events.allowed}
+            return cells | {FEATURES: events.shared.tocsr()}
         ids, ends = self._items.ids_of(events.candidates, events.sizes), events.sizes.cumsum()
         if len(self._items) > MAX_ITEMS:
             raise InputError(
@@ -77,11 +84,15 @@ class VwLog:
 
     def _fixed_actions(self, path: Path, events: Events) -> Ints:
         actions: Floats = events.chosen
-        is_valid = (actions >= 1) & (actions == np.floor(actions))
+        lowest, highest = actions.copy(), actions.copy()
+        for event, allowed in events.allowed.items():
+            lowest[event], highest[event] = min(actions[event], allowed[0]), max(actions[event], allowed[-1])
+            self._shortest_list = min(self._shortest_list, len(allowed))
+        is_valid = (lowest >= 1) & (actions == np.floor(actions))
         refuse(path, events.lines, ~is_valid, "the actions of --cb are whole numbers from 1, and this one is not.")
         too_many = f"this action is past the limit of {MAX_ACTIONS:,} fixed actions. Write the log for --cb_adf."
-        refuse(path, events.lines, actions > MAX_ACTIONS, too_many)
-        self._last_action = max(self._last_action, int(actions.max()))
+        refuse(path, events.lines, highest > MAX_ACTIONS, too_many)
+        self._last_action = max(self._last_action, int(highest.max()))
         return actions.astype(np.int64)
 
     @property
@@ -123,7 +134,10 @@ class VwLog:
             if not self.find(table, name):
                 kinds = "tag, field, " * (name in roles) + "namespace or feature"
                 raise InputError(f"{table.name} has no {kinds} {name!r} in any event.")
-        columns = tuple(name for name in table.columns if name in self._columns or name in table.untyped)
+        if not len(self._items) and self._shortest_list < self._last_action:
+            spec = replace(spec, candidates=CANDIDATES)
+        kept = self._columns.union(table.untyped) - (set() if len(self._items) or spec.candidates else {CANDIDATES})
+        columns = tuple(name for name in table.columns if name in kept)
         table = replace(table, columns=columns, explain_reward=lambda reward: self._explain(spec.reward_range, reward))
         if len(self._items):
             spec = replace(spec, candidates=CANDIDATES, items=as_catalogue(table.name, self._items.features().tocsr()))

@@ -1,4 +1,4 @@
-"""VW's events as a table of contexts for a policy to act on. Their labels are ignored."""
+"""VW's events as a table of contexts for a policy to act on. Of a label, only its list of allowed actions counts."""
 
 import json
 import re
@@ -9,7 +9,8 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.offers import Lists
 from banditcert.logs.readers.parsing import Reading, Request, Source
-from banditcert.logs.readers.vw.formats import CANDIDATES, EVENT, FEATURES, SHARED
+from banditcert.logs.readers.vw.allowed import ALLOWED
+from banditcert.logs.readers.vw.formats import CANDIDATES, EVENT, FEATURES, SHARED, is_dsjson
 from banditcert.logs.readers.vw.parsers import read_events
 from banditcert.logs.readers.vw.selection import Selection
 from banditcert.logs.readers.vw.text import lists_candidates
@@ -36,9 +37,10 @@ def open_requests(source: Source, format: str, reading: Reading) -> Table:
             # SciPy is quicker for a file, and a request must do without it.
             shared, own = (rows.tocsr() if is_file and rows else rows for rows in (events.shared, events.candidates))
             cells = {FEATURES: shared, SHARED: shared, CANDIDATES: Lists.of(events.sizes, own), EVENT: events.texts}
+            cells[ALLOWED] = tuple(map(events.allowed.get, range(len(events.lines))))
             yield Piece(str(source), events.lines, {name: cells[name] for name in columns}, are_events=True)
 
-    names = (SHARED, CANDIDATES, EVENT) if needs_candidates else (FEATURES, EVENT)
+    names = (SHARED, CANDIDATES, EVENT) if needs_candidates else (FEATURES, ALLOWED, EVENT)
     return Table(str(source), names, read, vw_format=format)
 
 
@@ -50,7 +52,7 @@ def request_table(events: Any, reading: Reading) -> Table:
         are_whole = any(not isinstance(each, str) for each in events) or any("\n" in part for part in parts)
         return open_requests(Request(("\n\n" if are_whole else "\n").join(parts).strip()), "vw", reading)
     text = "\n".join(parts).strip()
-    return open_requests(Request(text), "dsjson" if _is_dsjson(text.partition("\n")[0]) else "vw-json", reading)
+    return open_requests(Request(text), "dsjson" if is_dsjson(text.partition("\n")[0]) else "vw-json", reading)
 
 
 def _written(event: Any) -> str:
@@ -67,13 +69,3 @@ def _written(event: Any) -> str:
         return json.dumps(dict(event), default=lambda value: value.tolist())  # for NumPy's values
     except (AttributeError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"An event must hold only what JSON can: {error}") from error
-
-
-def _is_dsjson(line: str) -> bool:
-    """In plain JSON, `c` may be just one of the namespaces."""
-    try:
-        event = json.loads(line)
-    except (ValueError, RecursionError):  # the parser says what is wrong
-        return False
-    is_alone = len(event) == 1 or not {"a", "p", "Timestamp", "EventId", "Version", "_label_cost"}.isdisjoint(event)
-    return isinstance(event.get("c"), dict) and "_multi" not in event and (is_alone or "_multi" in event["c"])

@@ -9,6 +9,7 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.logs.readers.parsing import Source, fail
 from banditcert.logs.readers.vw import events
+from banditcert.logs.readers.vw.allowed import allowed_in, label_of
 from banditcert.logs.readers.vw.events import Events, refuse
 from banditcert.logs.readers.vw.scanner import EMPTY, LABELLED, SHARED, SPACES
 from banditcert.logs.readers.vw.selection import Selection
@@ -50,10 +51,12 @@ def _one_a_line(lines: Lines, selection: Selection, labelled: bool) -> Events:
     rows = np.flatnonzero(kinds == LABELLED if labelled else is_event)
     fields, numbers = lines.fields[rows], lines.numbers[rows]
     counts = _counts(lines, unlabelled=np.count_nonzero(is_event) - len(rows))
-    counts[events.LISTED_ACTIONS] = int(np.count_nonzero(fields["label_words"] > 1))
+    listing = np.flatnonzero(fields["label_words"] > (fields["kind"] == LABELLED)).tolist()
+    allowed = {event: found for event in listing if (found := allowed_in(label_of(lines.texts[rows[event]])))}
     labels = fields["action"], fields["cost"], fields["probability"]
     named, texts = selection.take(source, numbers, numbers + 1), [] if labelled else [lines.texts[row] for row in rows]
-    return Events(numbers, lines.features[rows], None, np.zeros(len(rows), int), *labels, counts, named, texts)
+    sizes = np.zeros(len(rows), int)
+    return Events(numbers, lines.features[rows], None, sizes, *labels, counts, named, texts, allowed=allowed)
 
 
 def _with_candidates(lines: Lines, selection: Selection, labelled: bool) -> Events:
