@@ -24,7 +24,6 @@ from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.log import Log
 
@@ -104,13 +103,6 @@ class Examination:
             anytime=terms.anytime,
         )
 
-    def _drift(self, comparison: Comparison, training_rows: Ints | None) -> Drift | None:
-        """Training rows help to show a change, unless they are the early ones: a policy looks better in them."""
-        records, rows = self.source.log.records, self.vetted.rows
-        if training_rows is not None and records.times is None and records.clock is not None:
-            rows = np.union1d(rows, training_rows)
-        return Drift.find(records, comparison, rows, self.terms.anytime, stream(self.terms.seed, "drift"))
-
     def certificate(
         self,
         target: Target,
@@ -123,7 +115,9 @@ class Examination:
         log, terms, rows = self.source.log, self.terms, self.vetted.rows
         if posterior is None:
             comparison, schedule = self.comparison(target), self.schedule(training_rows)
-            drift = None if self.vetted.fault else self._drift(comparison, training_rows)
+            drift = (
+                None if self.vetted.fault else Drift.find(log.records, comparison, rows, training_rows, terms.anytime)
+            )
             findings = Findings.by_betting(
                 log, comparison, rows, schedule, drift, terms.costs, terms.delta, terms.seed, self.vetted.fault
             )

@@ -8,11 +8,13 @@ from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.claims import BETTER, ON_REWARD, VALUE, VALUE_AT_MOST, WORSE, Claim, Limits
 from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.batching import RowBatch
 from banditcert.core.sampling import thinned
 from banditcert.logs.records import Records
 from banditcert.logs.times import as_iso
@@ -25,40 +27,57 @@ _BEYOND_CHANCE = 3.2  # standard errors. A steady log passes that at some cut ab
 
 @dataclass(frozen=True)
 class Drift:
-    """A change with time. Rows are early up to the time `early_until`, and late from `late_since`."""
+    """A change with time. Rows are early up to the time `early_until`, and late from `late_since`.
+
+    Attributes:
+        of_gain: whether the gain changes, and not just the value.
+        claims: for some of `ON_REWARD`, the same claim about the early or the late rows.
+        early_gain: an estimate and its standard error, where the early rows trained the policy and cannot be bet on.
+    """
 
     of_gain: bool
     early_until: float
     late_since: float
-    claims: dict[Claim, list[Claim]]  # for some of `ON_REWARD`, the same claim about the early or the late rows
+    claims: dict[Claim, list[Claim]]
+    early_gain: tuple[float, float] | None = None
 
     @classmethod
     def find(
-        cls, records: Records, comparison: Comparison, rows: Ints, anytime: bool, rng: np.random.Generator
+        cls, records: Records, comparison: Comparison, rows: Ints, training_rows: Ints | None, anytime: bool
     ) -> Self | None:
-        """None if there is no change beyond chance in the sorted `rows`, or if the log has no clock."""
+        """None if there is no change beyond chance, or no clock. The sorted `rows` are those that certify."""
         if (clock := records.clock) is None:
             return None
-        rows, tally = thinned(rows, _MOST_ROWS, rng), _Weights()
-        comparison.gather(rows, [tally])
-        times, users = clock[rows], None if records.groups is None else records.groups[rows]
-        cuts = np.unique(np.quantile(times, _CUTS, method="lower"))
-        gains, values = tally.outcomes(np.searchsorted(cuts, times))
-        of_gain, of_value = (_change(outcomes, times, cuts, users) for outcomes in (gains, values))
+        seen = _Timeline.of(records, comparison, rows if training_rows is None else np.union1d(rows, training_rows))
+        if training_rows is None or records.times is None:
+            return cls._within(seen, clock, anytime)
+        # A policy looks better in its training rows. So where those are the early ones, only a rise is a change.
+        is_certified = np.isin(seen.rows, rows)
+        found, early = cls._within(seen[is_certified], clock, anytime), seen.times <= seen.time_after(_END)
+        (then, then_error), (now, now_error) = seen[early].gain(), seen[is_certified].gain()
+        if now - then <= _BEYOND_CHANCE * np.hypot(then_error, now_error):
+            return found
+        found = found or cls(True, 0, float(clock[rows].min()), {})
+        return replace(found, of_gain=True, early_until=seen.time_after(_END), early_gain=(then, then_error))
+
+    @classmethod
+    def _within(cls, seen: "_Timeline", clock: Floats, anytime: bool) -> Self | None:
+        of_gain, of_value = seen.changes()
         if not (changes := [each for each in (of_gain, of_value) if each is not None]):
             return None
-        early_until, last_steady = np.quantile(times, [_END, 1 - _END], method="lower")
-        early_until = min(early_until, times[times < times.max()].max())
-        last_steady = min(max(last_steady, *changes), times[times < times.max()].max())
-        is_early, is_late = clock <= early_until, clock > last_steady
+        early_until = seen.time_after(_END)
+        is_early, is_late = clock <= early_until, clock > max(seen.time_after(1 - _END), *changes)
         parts = {VALUE: [is_late], VALUE_AT_MOST: [is_late]}
         if of_gain is not None:
             # A monitor must still raise its alarm for a policy that was fine at first.
             parts |= {claim: [is_early, is_late] for claim in ([BETTER] if anytime else [BETTER, WORSE])}
         claims = {claim: [replace(claim, rows=part) for part in masks] for claim, masks in parts.items()}
-        return cls(of_gain is not None, float(early_until), float(clock[is_late].min()), claims)
+        return cls(of_gain is not None, early_until, float(clock[is_late].min()), claims)
 
     def widened(self, limits: Limits, bets: Bets, delta: float) -> Limits:
+        if self.early_gain is not None:
+            gain, error = self.early_gain
+            limits = replace(limits, gain_lower=min(limits.gain_lower, max(gain + float(ndtri(delta)) * error, -1)))
         found = []
         for claim, limit in zip(ON_REWARD, astuple(limits), strict=True):
             of_parts = [bets.limit(part, delta) for part in self.claims.get(claim, ())]
@@ -66,7 +85,6 @@ class Drift:
         return Limits(*found)
 
     def in_words(self, records: Records) -> str:
-        moments = self.early_until, self.late_since
         moments = self.early_until, self.late_since
         early, late = (as_iso(time) if records.times_are_dates else f"{time:.15g}" for time in moments)
         if not self.of_gain:
@@ -81,38 +99,66 @@ class Drift:
         )
 
 
-class _Weights:
-    """A tally of each row's reward, its sampling weight, and its importance weights."""
+@dataclass(frozen=True)
+class _Timeline(RowBatch):
+    """Some rows, with their sampling weights in `counts`, and the importance weights of the two policies."""
 
-    def __init__(self) -> None:
-        self._parts: list[Floats] = []
+    rows: Ints
+    times: Floats
+    users: Ints
+    rewards: Floats
+    counts: Floats
+    policy: Floats
+    baseline: Floats
 
-    def add(self, batch: Played) -> None:
-        decisions, ones = batch.decisions, np.ones(len(batch))
-        policy = batch.policy.logged / decisions.propensities
-        baseline = ones if batch.baseline is None else batch.baseline.logged / decisions.propensities
-        counts = ones if decisions.counts is None else decisions.counts
-        self._parts.append(np.stack([decisions.rewards, counts, policy, baseline]))
+    @classmethod
+    def of(cls, records: Records, comparison: Comparison, rows: Ints) -> Self:
+        def of_batch(batch: Played) -> Self:
+            assert records.clock is not None
+            decisions, ones = batch.decisions, np.ones(len(batch))
+            return cls(
+                decisions.rows,
+                records.clock[decisions.rows],
+                decisions.rows if decisions.users is None else decisions.users,
+                decisions.rewards,
+                ones if decisions.counts is None else decisions.counts,
+                batch.policy.logged / decisions.propensities,
+                ones if batch.baseline is None else batch.baseline.logged / decisions.propensities,
+            )
 
-    def outcomes(self, periods: Ints) -> tuple[Floats, Floats]:
-        """Each row's share in the gain and in the value, less their means. Centred rewards make them less noisy."""
-        rewards, counts, policy, baseline = np.concatenate(self._parts, 1)
-        usual = np.bincount(periods, counts * rewards) / np.maximum(np.bincount(periods, counts), 1e-300)
-        gains = (policy - baseline) * (rewards - usual[periods])
-        value = (counts * policy) @ rewards / max((counts * policy).sum(), 1e-300)
-        return counts * (gains - np.average(gains, weights=counts)), counts * policy * (rewards - value)
+        return cls.joined(list(map(of_batch, comparison.played(thinned(rows, _MOST_ROWS, np.random.default_rng(0))))))
 
+    def time_after(self, share: float) -> float:
+        """The time by which this share of the rows has passed, short of the last time."""
+        before_last = self.times[self.times < self.times.max()].max(initial=self.times.min())
+        return float(min(np.quantile(self.times, share, method="lower"), before_last))
 
-def _change(outcomes: Floats, times: Floats, cuts: Floats, users: Ints | None) -> float | None:
-    """The cut after which the outcomes differ most from those before it, if that is beyond chance."""
-    sizes = [_standard_errors_apart(outcomes, times > cut, users) for cut in cuts]
-    return float(cuts[np.argmax(sizes)]) if max(sizes) > _BEYOND_CHANCE else None
+    def gain(self) -> tuple[float, float]:
+        """An estimate, and its standard error."""
+        gains = (self.policy - self.baseline) * (self.rewards - np.average(self.rewards, weights=self.counts))
+        gain = float(np.average(gains, weights=self.counts))
+        return gain, float(np.linalg.norm(np.bincount(self.users, self.counts * (gains - gain))) / self.counts.sum())
 
+    def changes(self) -> tuple[float | None, float | None]:
+        """For the gain and for the value, the time after which it differs most, if that is beyond chance."""
+        cuts = np.unique(np.quantile(self.times, _CUTS, method="lower"))
+        # Rewards are centred to make the outcomes less noisy, and the outcomes are then centred too.
+        periods, counts = np.searchsorted(cuts, self.times), self.counts
+        usual = np.bincount(periods, counts * self.rewards) / np.maximum(np.bincount(periods, counts), 1e-300)
+        gains = (self.policy - self.baseline) * (self.rewards - usual[periods])
+        value = (counts * self.policy) @ self.rewards / max((counts * self.policy).sum(), 1e-300)
+        return (
+            self._change(counts * (gains - np.average(gains, weights=counts)), cuts),
+            self._change(counts * self.policy * (self.rewards - value), cuts),
+        )
 
-def _standard_errors_apart(outcomes: Floats, is_late: Mask, users: Ints | None) -> float:
-    contrast = is_late - is_late.mean()
-    terms = contrast * outcomes
-    by_unit = terms if users is None else np.bincount(users, terms)
-    # A short period may lack the rare large outcomes, and so seem to have little noise. The pooled variance has them.
-    variance = max(by_unit @ by_unit, (contrast @ contrast) * outcomes.var())
-    return float(abs(terms.sum()) / np.sqrt(variance)) if variance > 1e-20 else 0.0
+    def _change(self, outcomes: Floats, cuts: Floats) -> float | None:
+        sizes = [self._standard_errors_apart(outcomes, self.times > cut) for cut in cuts]
+        return float(cuts[np.argmax(sizes)]) if max(sizes) > _BEYOND_CHANCE else None
+
+    def _standard_errors_apart(self, outcomes: Floats, is_late: Mask) -> float:
+        contrast = is_late - is_late.mean()
+        by_user = np.bincount(self.users, contrast * outcomes)
+        # A short period may lack the rare large outcomes, and so seem to have little noise. The pooled noise has them.
+        variance = max(by_user @ by_user, (contrast @ contrast) * outcomes.var())
+        return float(abs(by_user.sum()) / np.sqrt(variance)) if variance > 1e-20 else 0.0

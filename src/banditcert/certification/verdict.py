@@ -86,7 +86,8 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         effective_sample_size=weights.effective_sample_size,
         mean_weight=weights.mean,
         largest_weights=[
-            {"row": row + 1, "weight": weight, "reward": float(log.rewards[row])} for weight, row in weights.largest
+            {"row": log.records.row_in_source(row) + 1, "weight": weight, "reward": float(log.rewards[row])}
+            for weight, row in weights.largest
         ],
         weight_counts=[{"up_to": 2.0**power, "rows": rows} for power, rows in sorted(weights.powers.items())],
         estimates={name: log.in_own_units(value) for name, value in by_estimator.items()},

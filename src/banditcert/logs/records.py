@@ -71,6 +71,10 @@ class Records:
         """What a reward is the reward of."""
         return "decision" if self.source_rows is None else "user"
 
+    def row_in_source(self, row: int) -> int:
+        """Where a row stood as the log was read. A user's total stands for their first row."""
+        return row if self.source_rows is None else int(self.source_rows[row])
+
     def only(self, rows: Ints) -> Self:
         """The sorted `rows` as records of their own, with the same actions. No other row can be read from them."""
         by_row = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray) and len(values)}
