@@ -79,7 +79,7 @@ def predict(arguments: Namespace) -> Answer:
     if arguments.items and lies_in(arguments.out, arguments.items):
         raise InputError(f"Writing {arguments.out} would change the items themselves. Choose another --out.")
     policy = bc.load_policy(arguments.policy)
-    rows = write_predictions(
+    rows, held_back, empty_rows = write_predictions(
         policy,
         arguments.contexts,
         arguments.out,
@@ -89,8 +89,17 @@ def predict(arguments: Namespace) -> Answer:
         arguments.items,
         arguments.as_log,
     )
-    written = {"rows": rows, "out": str(arguments.out)}
-    return Answer(json.dumps(written, indent=2) if arguments.json else f"Wrote {rows:,} rows to {arguments.out}.")
+    facts, lines = {"rows": rows, "out": str(arguments.out)}, [f"Wrote {rows:,} rows to {arguments.out}."]
+    if held_back:
+        facts["held_back"] = held_back
+        lines.append(
+            f"To keep the policy's cap on this list, about {held_back:,} rows that gain least were held back. The "
+            "probabilities allow for that. The certified gain is for contexts like the log's, with none held back."
+        )
+    if empty_rows:
+        facts["empty_rows"] = empty_rows
+        lines.append(f"{empty_rows:,} rows were empty, and are left out.")
+    return Answer(json.dumps(facts, indent=2) if arguments.json else "\n".join(lines))
 
 
 def plan(arguments: Namespace) -> Answer:

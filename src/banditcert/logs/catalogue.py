@@ -21,7 +21,7 @@ from banditcert.logs.tables import Table, column_key, in_memory
 UNKNOWN = -1
 _USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
 _ID_NAME = re.compile(r"sku|(item|product|article|offer|ad|arm|action|content|movie|video)_?(id|code|key|no|number)")
-_TOTAL = r"(?i)(grand |sub)?(totals?|sum):?"
+TOTAL = r"(?i)(grand |sub)?(totals?|sum):?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +117,7 @@ def read_items(
     names = tuple(name for name in table.columns if name != column)
     labels = (*filter(None, map(table.find, categorical)), *table.labels)
     ids = _distinct_ids(cells, table, column or "the index")
-    if re.fullmatch(_TOTAL, str(ids[-1])) and any(_ends_in_sum(table, name) for name in names):
+    if re.fullmatch(TOTAL, str(ids[-1])) and any(_ends_in_sum(table, name) for name in names):
         raise InputError(f"{table.name}, row {len(ids)}: {ids[-1]!r} is a row of totals, not an item. Remove it.")
     return Catalogue(ids, ContextColumns(table, names, labels), column)
 

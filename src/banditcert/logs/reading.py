@@ -29,7 +29,7 @@ from banditcert.logs.tables import Table, column_key
 from banditcert.logs.values import text_of
 
 # Parts of the names that other tools give to these columns, likeliest first.
-_USUAL_NAMES = {
+USUAL_NAMES = {
     "action": ("action", "arm", "item_id", "treatment", "variant", "decision", "item"),
     "reward": ("reward", "click", "conver", "revenue", "outcome", "cost", "loss"),
     "propensity": ("propensit", "pscore", "prob", "p_log", "pi_b"),
@@ -200,7 +200,7 @@ def require_column(table: Table, name: str, flag: str) -> str:
     """The column that `name` means, or an error that suggests the likeliest one."""
     if (found := table.find(name)) is not None:
         return found
-    usual = [column for part in _USUAL_NAMES.get(flag, ()) for column in table.columns if part in column_key(column)]
+    usual = [column for part in USUAL_NAMES.get(flag, ()) for column in table.columns if part in column_key(column)]
     short = [column for column in table.columns if flag == "propensity" and column_key(column) in ("p", "ps")]
     likely = usual + short + difflib.get_close_matches(name, table.columns, cutoff=0.7)
     advice = f"Is it {likely[0]!r}? Name it with --{flag}." if likely else f"Name the right one with --{flag}."

@@ -1,11 +1,16 @@
 """The rows of the next log: each context as it came, the action that was drawn for it, and that action's propensity."""
 
+from contextlib import suppress
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from banditcert.core.errors import InputError
 from banditcert.logs.cells import Batch, as_text
 from banditcert.logs.ids import id_text
+from banditcert.logs.structure.columns import SpareColumns
+from banditcert.logs.structure.weights import find_weights
 from banditcert.logs.tables import Table, column_key
 from banditcert.serving.policy import Policy
 
@@ -23,12 +28,22 @@ def context_schema(table: Table, policy: Policy) -> pa.Schema:
     features = {table.find(feature.name) for feature in policy.encoding.features}
     if clash := features & {columns.action, columns.propensity}:
         raise InputError(f"The policy has a feature {clash.pop()!r}, so --as-log cannot write a column of that name.")
-    stale -= features
+    stale = (stale | _sampling_weights(table, policy)) - features
     kinds: dict[str, set[pa.DataType]] = {name: set() for name in table.columns if name not in stale}
     for batch in table.batches(list(kinds)):  # JSON has no types, so they may change from batch to batch
         for name, cells in batch.columns.items():
             kinds[name].add(cells.type)
     return pa.schema({name: _common_type(found) for name, found in kinds.items()})
+
+
+def _sampling_weights(table: Table, policy: Policy) -> set[str | None]:
+    """The column that the next log would be weighted by, though every one of its decisions is there."""
+    features = tuple(filter(None, (table.find(feature.name) for feature in policy.encoding.features)))
+    # With no rewards to go by, only a name tells. Where that leaves a doubt, reading the next log asks.
+    with suppress(InputError):
+        no_rewards = np.zeros(sum(map(len, table.batches([]))))
+        return {find_weights(SpareColumns.of(table, policy.spec), features, no_rewards)}
+    return set()
 
 
 def _common_type(kinds: set[pa.DataType]) -> pa.DataType:

@@ -25,12 +25,17 @@ _TYPICAL_CANDIDATES = 64
 
 
 class Offer(NamedTuple):
-    """A batch of rows. `candidates` is (rows, places), as numbers in a `Stock`, and `probabilities` goes with it."""
+    """A batch of rows. `candidates` is (rows, places), as numbers in a `Stock`, and `probabilities` goes with it.
+
+    So do the `scores`, and `offered`, which has the candidates as the policy numbers them.
+    """
 
     rows: Batch
     features: Floats
     candidates: Ints
     probabilities: Floats
+    scores: Floats
+    offered: Candidates
 
     @property
     def positions(self) -> Ints:

@@ -1,8 +1,10 @@
 """Playing by a model. Serving, certificates and the workflow all go through `Player.play`."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,11 @@ from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw, draw_one
 from banditcert.serving.contexts import context_table
 from banditcert.serving.offers import Offer, requests, with_candidates, zero_columns
+from banditcert.serving.rationing import Allowance, Ration
 from banditcert.serving.stock import Stock
+
+# A cap on a few requests that happen to arrive together would seldom let any of them be treated.
+_SHORTEST_CAPPED_LIST = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -102,6 +108,9 @@ class Player:
     ) -> tuple[Any, Floats]:
         """Draw an action for each context.
 
+        A cap or a budget holds on any list of 100 contexts or more. If the list needs it, those who gain least are held
+        back, and the propensities allow for that. Fewer count as separate requests, on which a cap holds on average.
+
         Args:
             contexts: one or more, in any of the forms above.
             seed: for repeatable draws in a test. The same integer gives the same draws, so leave it out in production.
@@ -115,11 +124,14 @@ class Player:
         if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
             number = draw_one(row, seed)
             return self._catalogue.id_array[number : number + 1].copy(), np.array([row[number]])
-        stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
-        rng, numbers = np.random.default_rng(seed), [np.empty(0, int)]
+        if self._allowances:  # a list is gone through twice, which a stream of Arrow's would not bear
+            contexts = context_table(contexts, self.encoding.features, reading_for(self), plain_cells=True)
+        offers = partial(self.offers, contexts, candidates=candidates, items=items, pair_features=pair_features)
+        (stock, batches), rng = offers(), np.random.default_rng(seed)
+        numbers: list[Ints] = [np.empty(0, int)]
         propensities: list[Floats] = [np.empty(0)]
-        for offer in batches:
-            drawn = np.arange(len(offer.rows)), draw(offer.probabilities, rng)
+        for offer, places in draws(self, batches, lambda: offers()[1], rng, _SHORTEST_CAPPED_LIST)[0]:
+            drawn = np.arange(len(offer.rows)), places
             numbers.append(offer.candidates[drawn])
             propensities.append(offer.probabilities[drawn])
         return stock.ids_of(np.concatenate(numbers)), np.concatenate(propensities)
@@ -159,7 +171,7 @@ class Player:
         widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
         batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded, copied)
         return stock, (
-            Offer(rows, features, numbers, self.play(features, offered)[0])
+            Offer(rows, features, numbers, *self.play(features, offered), offered)
             for rows, features, numbers, offered in batches
         )
 
@@ -180,6 +192,11 @@ class Player:
         if not is_plain or self._all_actions is None or (features := self._one_context.encode(contexts)) is None:
             return None
         return self.rule.probabilities_of_one(self._scores(features, self._all_actions))
+
+    @property
+    def _allowances(self) -> list[Allowance]:
+        """What its caps allow a list of contexts, if it has any."""
+        return []
 
     @cached_property
     def _all_actions(self) -> Candidates | None:
@@ -209,6 +226,28 @@ class Player:
             for start in range(0, len(offer.rows), step := batch_rows(widest)):
                 rows = slice(start, start + step)
                 yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]
+
+
+def draws(
+    player: Player,
+    offers: Iterator[Offer],
+    again: Callable[[], Iterator[Offer]],
+    rng: np.random.Generator,
+    shortest: int = 1,
+) -> tuple[Iterator[tuple[Offer, Ints]], int]:
+    """Draw in the `offers`, within the player's caps if they have at least `shortest` rows. `again` gives them afresh.
+
+    Returns:
+        Each offer as it is played, with the places that are drawn, and how many rows were held back.
+    """
+    if player._allowances:
+        first = list(islice(offers, 2))
+        again = again if len(first) > 1 else first.__iter__
+        if any(rows >= shortest for rows in accumulate(len(offer.rows) for offer in again())):
+            ration = Ration.of(player._allowances, player.rule, again)
+            return ration.draws(again(), rng), math.ceil(ration.held.sum())
+        offers = chain(first, offers)
+    return ((offer, draw(offer.probabilities, rng)) for offer in offers), 0
 
 
 def reading_for(player: Player, format: str | None = None) -> Reading:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from banditcert.policies.choice import ChoiceRule
 from banditcert.serving import store
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
 from banditcert.serving.player import Player, model_state, restore_model
+from banditcert.serving.rationing import Allowance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,6 +53,10 @@ class Policy(Player):
 
     def __repr__(self) -> str:
         return f"<Policy over {len(self.actions):,} actions, by {self.certificate.method}>"
+
+    @cached_property
+    def _allowances(self) -> list[Allowance]:
+        return Allowance.of(self.certificate, self.actions)
 
     def sql(self, dialect: str | None = None) -> str:
         """Return a policy of the method `rules` as a SQL expression, which gives each row's action but for the floor.

@@ -1,16 +1,18 @@
-"""Writing a policy's actions and probabilities for a table of contexts, in constant memory."""
+"""Writing a policy's actions and probabilities for a table of contexts, a batch at a time."""
 
 import secrets
 import zlib
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.core.files import lies_in
 from banditcert.core.hashing import context_hashes
@@ -22,13 +24,22 @@ from banditcert.logs.readers.vw.allowed import ALLOWED
 from banditcert.logs.readers.vw.formats import EVENT
 from banditcert.logs.readers.vw.labelling import labelled
 from banditcert.logs.tables import Table
-from banditcert.policies.choice import draw
+from banditcert.serving.customers import without_empty_rows
 from banditcert.serving.next_log import context_schema, copied_cells
 from banditcert.serving.offers import Offer, zero_columns
-from banditcert.serving.player import reading_for
+from banditcert.serving.overwriting import check_holds_no_rewards
+from banditcert.serving.player import draws, reading_for
 from banditcert.serving.policy import Policy
 from banditcert.serving.stock import Stock
 from banditcert.serving.writing import checked_suffix, write_events, write_rows
+
+
+class Predicted(NamedTuple):
+    """The numbers of rows that were written, that a cap held back, and that were left out as empty."""
+
+    rows: int
+    held_back: int
+    empty_rows: int
 
 
 def write_predictions(
@@ -40,8 +51,8 @@ def write_predictions(
     candidates: str | None = None,
     items: Any = None,
     as_log: bool = False,
-) -> int:
-    """Write a drawn `action` and every `p_<action>` for each row, and return the number of rows.
+) -> Predicted:
+    """Write a drawn `action` and every `p_<action>` for each row. Any cap or budget holds on these rows.
 
     A policy with item features writes `action`, its `propensity`, and the lists `candidates` and `propensities`.
     For a file of VW's, each row also has its event's `line`, and a candidate is known by its place in the event.
@@ -55,12 +66,23 @@ def write_predictions(
     if lies_in(out, contexts):
         raise InputError(f"Writing {out} would change the contexts themselves. Choose another --out.")
     table = open_table(contexts, reading_for(policy, format))
+    are_events = bool(as_log and table.vw_format)
+    if not are_events:
+        checked_suffix(out)
+    check_holds_no_rewards(out, table, policy.spec)
+    table, empty_rows = without_empty_rows(table, policy.encoding.features, goes_by_place=not as_log)
+    copied = context_schema(table, policy) if as_log and not are_events else pa.schema([])
+    names = [EVENT] if are_events else copied.names
+    offers = partial(policy.offers, table, candidates=candidates, items=items, copied=names)
+    stock, batches = offers()
+    first = list(islice(batches, 1))
+    # The contexts join the seed, so that each day's file does not explore on the same rows.
+    entropy = [secrets.randbits(128) if seed is None else seed, *(_checksum(each.features[:64]) for each in first)]
+    played, held_back = draws(policy, chain(first, batches), lambda: offers()[1], np.random.default_rng(entropy))
+    played = iter(progress(played, "predicting"))
     if as_log and table.vw_format:
-        stock, offers = policy.offers(table, candidates=candidates, items=items, copied=[EVENT])
-        return write_events(out, table.vw_format, _as_events(table.vw_format, stock, _draws(offers, seed)))
-    checked_suffix(out)
-    copied = context_schema(table, policy) if as_log else pa.schema([])
-    stock, offers = policy.offers(table, candidates=candidates, items=items, copied=copied.names)
+        rows = write_events(out, table.vw_format, _as_events(table.vw_format, stock, played))
+        return Predicted(rows, held_back, empty_rows)
 
     def columns(offer: Offer, drawn: Ints) -> dict[str, Any]:
         if as_log:
@@ -69,26 +91,18 @@ def write_predictions(
         return (_as_lists if policy.candidate_encoding else _as_columns)(stock, offer, drawn) | lines
 
     no_rows, no_cells = np.empty(0, int), {field.name: pa.array([], field.type) for field in copied}
-    nothing = Offer(Batch("", no_rows, no_cells, False, no_rows), np.empty(0), np.empty((0, 1), int), np.empty((0, 1)))
-    batches = (pa.record_batch(columns(*each)) for each in _draws(offers, seed))
-    return write_rows(out, pa.record_batch(columns(nothing, no_rows)), batches)
-
-
-def _draws(offers: Iterator[Offer], seed: int | None) -> Iterator[tuple[Offer, Ints]]:
-    """Each offer, and the places that are drawn in it."""
-    rng, entropy = None, secrets.randbits(128) if seed is None else seed
-    for offer in progress(offers, "predicting"):
-        # The contexts join the seed, so that each day's file does not explore on the same rows.
-        rng = rng or np.random.default_rng([entropy, _checksum(offer.features[:64])])
-        yield offer, draw(offer.probabilities, rng)
+    no_batch, no_places = Batch("", no_rows, no_cells, False, no_rows), np.empty((0, 1))
+    nothing = Offer(no_batch, np.empty(0), no_places.astype(int), no_places, no_places, Candidates(1))
+    written = (pa.record_batch(columns(*each)) for each in played)
+    return Predicted(write_rows(out, pa.record_batch(columns(nothing, no_rows)), written), held_back, empty_rows)
 
 
 def _checksum(features: Matrix) -> int:
     return zlib.crc32((context_hashes(features) if is_sparse(features) else features).tobytes())
 
 
-def _as_events(format: str, stock: Stock, draws: Iterator[tuple[Offer, Ints]]) -> Iterator[str]:
-    for offer, drawn in draws:
+def _as_events(format: str, stock: Stock, played: Iterator[tuple[Offer, Ints]]) -> Iterator[str]:
+    for offer, drawn in played:
         actions, propensities = (each.tolist() for each in _drawn(stock, offer, drawn))
         cells, sizes = offer.rows.columns, (offer.candidates >= 0).sum(1) * stock.by_place
         for row, event in enumerate(cells[EVENT]):
