@@ -230,6 +230,7 @@ UUIDS = [uuid.UUID(int=number * 3**70) for number in range(1, 5)]
 PRIVATE = {
     "tiny": PEOPLE,
     "category": {"x": pd.Categorical(PEOPLE * 10)},
+    "other ids": {"customer_id": [f"c{row % 30}" for row in range(90)]},
     "named": [f"Ann <{each}>" for each in PEOPLE] * 10,
     "nested": [{"contact": each} for each in PEOPLE] * 10,
     "keys": [{each: 1} for each in PEOPLE] * 10,
@@ -260,6 +261,7 @@ def test_addresses_and_uuids_are_no_features(kind):
         (PEOPLE * 10, {"categorical": ["x"]}),
         (UUIDS * 10, {"were_chosen": True}),
         ({"store_id": UUIDS * 10}, {}),
+        ({"customer": ["new", "returning"] * 20}, {}),
         (["Oslo", "Rome"] * 50 + PEOPLE, {}),
         ([["new", "vip"], ["old"]] * 50 + [PEOPLE], {}),
     ],

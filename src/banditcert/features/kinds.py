@@ -12,7 +12,7 @@ from banditcert.core.arrays import Floats
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import Feature
 from banditcert.features.hashed import WRITTEN_TOKENS
-from banditcert.features.labels import EMAIL, IDENTIFIER, categories_of, folded, is_identifier
+from banditcert.features.labels import IDENTIFIER, categories_of, folded, is_identifier
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import (
     Batch,
@@ -27,7 +27,10 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.durations import WRITTEN_DURATION, holds_durations
 from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
+from banditcert.logs.structure.names import EMAIL, names_things
+from banditcert.logs.structure.users import may_name_users
 from banditcert.logs.tables import column_key
+from banditcert.logs.times import DATE
 from banditcert.logs.values import GROUPED_NUMBER, MISSING, NUMBER, WRITTEN_VECTOR, number_of
 
 # Below this many rows, distinct values prove nothing. A column with more numbers than this is not a category.
@@ -37,33 +40,24 @@ _FEWEST_AMOUNTS = 5
 _INDEX_NAME = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|level_0|")
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
 _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_NAMED_MONTH = rf"\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-_DATE = rf"(?i)^(\d{{4}}-\d\d-\d\d|\d{{1,4}}[/.]\d\d?[/.]\d{{2,4}}|{_NAMED_MONTH})([ T,].*)?$"
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
 _COMBINED_CODES = r"^\d[\d.]*( ?([;|/+&]|, ) ?\d[\d.]*)+$"
-_THING_NAME = re.compile(
-    r"(.*[_.])?(store|shop|site|branch|warehouse|campaign|ad|creative|product|item|sku|brand|category|plan|segment"
-    r"|region|city|country|channel|page|placement|app|experiment|template)([_.]?(id|uuid|guid|key))?"
-)
 
 
 def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient: bool) -> Feature | str:
     """The feature that a column gives, or why it gives none."""
     columns, key = [batch.columns[name] for batch in batches], column_key(name)
-    # A column's type may make it a category, but that is no wish to use it.
-    is_chosen = contexts.were_chosen or (name in contexts.categorical and name not in contexts.table.labels)
+    may_skip = not contexts.were_chosen and name not in contexts.categorical
     if _are_tokens(string_lists := list(filter(holds_string_lists, columns))):
         strings = pa.concat_arrays([as_text(column.flatten()) for column in string_lists])
-        return (not is_chosen and _why_private(key, _filled(strings))) or Feature(name, "tokens", 0)
-    if not is_chosen and any(map(holds_record_lists, columns)):
+        return _why_private(contexts, name, _filled(strings)) or Feature(name, "tokens", 0)
+    if may_skip and any(map(holds_record_lists, columns)):
         return "made of lists of records"
     numeric = numeric_feature(batches, name)
     if numeric.kind == "vector":
         return f"past the limit of {MAX_FEATURES:,} features" if lenient and numeric.size > MAX_FEATURES else numeric
     if any(map(holds_vectors, columns)):
         return "empty"
-    may_skip = not contexts.were_chosen and name not in contexts.categorical
     if may_skip and _INDEX_NAME.fullmatch(key):
         return "a row index"
     is_label = name in contexts.categorical or key == "position" or bool(_ID_NAME.fullmatch(key))
@@ -73,9 +67,9 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
         amounts = replace(numeric, is_duration=True)
     elif not all(map(holds_numbers, columns)):
         text = _filled(pa.concat_arrays([batch.text(name) for batch in batches]))
-        if may_skip and len(text) and matches(text, _DATE).all():
+        if may_skip and len(text) and matches(text, f"^(?:{DATE})$").all():
             return "a timestamp"
-        if not is_chosen and (why := _why_private(key, text)):
+        if why := _why_private(contexts, name, text):
             return why
         amounts = _spelt_numbers(numeric, text)
     if amounts is not None and not is_label:
@@ -84,6 +78,8 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
 
     labels, rows = _categories(batches, name), sum(map(len, batches))
     is_unique = may_skip and rows >= _FEW and len(labels) >= 0.99 * rows
+    if may_skip and not is_unique and len(labels) > _FEW and may_name_users(name):
+        return "named like the ids of people"
     # A stray address is no category. A column of them is hashed, so that they are not saved.
     shown = tuple(label for label in labels if not is_identifier(label))
     if len(labels) <= MAX_CATEGORIES and not is_unique and (text is None or not _mostly(text, IDENTIFIER, 0.05)):
@@ -95,7 +91,7 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
     if is_unique:
         return "an id that is unique to each row"
     if may_skip and _ID_NAME.fullmatch(key) and len(labels) > MAX_CATEGORIES:
-        return "an id. If it names users who come back, pass it to --group"
+        return f"an id with more than {MAX_CATEGORIES:,} values. If it names users who come back, pass it to --group"
     return Feature(name, "hashed category", 0)
 
 
@@ -125,13 +121,15 @@ def _mostly(text: pa.Array, pattern: str, share: float = 0.5) -> bool:
     return bool(matches(text, pattern).sum() > share * len(text))
 
 
-def _why_private(key: str, text: pa.Array) -> str | None:
+def _why_private(contexts: ContextColumns, name: str, text: pa.Array) -> str | None:
     """Why a column that may name people is left out. UUIDs stay if its name says that they are those of things."""
-    if not _mostly(text, IDENTIFIER) or _is_prose(text):
+    is_category = name in contexts.categorical
+    is_chosen = contexts.were_chosen or (is_category and name not in contexts.table.labels)  # and not just by its type
+    if is_chosen or not _mostly(text, IDENTIFIER) or _is_prose(text):
         return None
     if _mostly(text, EMAIL, 0.05):
         return "made of e-mail addresses"
-    return None if _THING_NAME.fullmatch(key) else "made of UUIDs. If they name no people, pass it to --categorical"
+    return None if is_category or names_things(name) else "made of UUIDs. If they name no people, use --categorical"
 
 
 def _categories(batches: list[Batch], name: str) -> list[str]:

@@ -7,11 +7,11 @@ from banditcert.core.arrays import Ints
 from banditcert.logs.cells import Batch, Column, distinct_texts
 from banditcert.logs.durations import holds_durations, in_seconds, seconds_in
 from banditcert.logs.ids import id_text, unguarded
+from banditcert.logs.structure.names import EMAIL, UUID
 from banditcert.logs.values import MISSING
 
 # An e-mail address or a UUID, anywhere in a text. Either may name a person, so no policy or report shows one.
-EMAIL = r"[^\s@/](@|%40)[^\s@/.]+(\.[^\s@/.]+)*\.[a-zA-Z]{2}"
-IDENTIFIER = rf"(?i){EMAIL}|[0-9a-f]{{8}}(-?[0-9a-f]{{4}}){{3}}-?[0-9a-f]{{12}}"
+IDENTIFIER = rf"(?:^|[\s@]){EMAIL}|%40[\w-]+\.[a-z]|{UUID}|[0-9a-fA-F]{{32}}"
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
