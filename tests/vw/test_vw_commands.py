@@ -170,7 +170,7 @@ def test_times_are_used_when_asked_for(save):
         ("1:0:1 | a\n", {"time": "Timestamp"}, "no tag, field, namespace or feature 'Timestamp'"),
         ("1:0:1| a\n", {}, "has no event with .* not followed by a space"),
         ("1:0:1 |u id=1\n1:0:1 |u age:3\n", {"group": "id"}, "line 2: .* names no user"),
-        ("1:0:1 |u id=1 age:3\n", {"group": "u"}, "line 1: 'u' is both 'id=1' and 'age=3'"),
+        ("1:0:1 |u id=7 age:3\n", {"group": "u"}, "line 1: 'u' is both 'id=7' and 'age=3'"),
         ("", {}, "has no event"),
     ],
 )

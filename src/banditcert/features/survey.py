@@ -66,7 +66,7 @@ def fit_encoding(
 
     # Indexed features have had the size 0 until now, since they do not count towards that limit.
     indexed = [feature for feature in features if feature.is_indexed]
-    vocabularies, entries_a_row, notes = fit_vocabularies(contexts.table, indexed, rows, lenient)
+    vocabularies, entries_a_row, notes = fit_vocabularies(contexts, indexed, rows, lenient)
     left_out |= {name: "empty" for name, vocabulary in vocabularies.items() if not len(vocabulary)}
     indices = {name: vocabulary.indices for name, vocabulary in vocabularies.items() if name not in left_out}
     scalings |= {name: vocabularies[name].scaling() for name in indices}

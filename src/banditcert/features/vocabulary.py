@@ -10,8 +10,8 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.matrices import Entries
 from banditcert.core.sampling import thinned
 from banditcert.features.feature import LARGEST, Feature
+from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_SPARSE_FEATURES
-from banditcert.logs.tables import Table
 
 _MOST_ROWS, _BATCH_ROWS = 2_000_000, 1 << 13
 # While rows are being counted, this many times more indices are remembered than will be kept.
@@ -52,7 +52,9 @@ class Vocabulary:
 
     def commonest(self, most: int) -> Self:
         """Just the indices that most rows use, still sorted."""
-        kept = np.sort(np.argsort(-self.counts, kind="stable")[:most])
+        return self.only(np.sort(np.argsort(-self.counts, kind="stable")[:most]))
+
+    def only(self, kept: Ints) -> Self:
         return type(self)(*(each[kept] for each in vars(self).values()))
 
     def scaling(self) -> Floats:
@@ -62,7 +64,7 @@ class Vocabulary:
 
 
 def fit_vocabularies(
-    table: Table, features: Sequence[Feature], rows: Ints, lenient: bool
+    contexts: ContextColumns, features: Sequence[Feature], rows: Ints, lenient: bool
 ) -> tuple[dict[str, Vocabulary], float, list[str]]:
     """Return each indexed feature's vocabulary, the mean number of their entries in a row, and notes for the user."""
     if not features:
@@ -70,7 +72,7 @@ def fit_vocabularies(
     most = MAX_SPARSE_FEATURES // len(features)
     rows = thinned(rows, _MOST_ROWS, np.random.default_rng(0))
     parts: dict[str, list[Vocabulary]] = {feature.name: [] for feature in features}
-    for batch in table.batches(list(parts), rows, _BATCH_ROWS):
+    for batch in contexts.table.batches(list(parts), rows, _BATCH_ROWS):
         for feature in features:
             found = parts[feature.name]
             found.append(Vocabulary.of(feature.entries(replace(batch, lenient=lenient))))
@@ -79,6 +81,8 @@ def fit_vocabularies(
     vocabularies, notes = {}, []
     for name, found in parts.items():
         whole = Vocabulary.merged(found)
+        if contexts.usable_indices is not None:
+            whole = whole.only(np.flatnonzero(np.isin(whole.indices, contexts.usable_indices)))
         vocabularies[name] = whole.commonest(most)
         if len(whole) > most:
             notes.append(f"Only the {most:,} commonest features of the column {name!r} are used.")

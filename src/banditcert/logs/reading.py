@@ -106,16 +106,45 @@ def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: li
     inheritance = inherited(given, remembered, find)
     asked = given.inheriting(inheritance)
     log = _log_in(table, asked, vw, notes=note_on(inheritance))
+    if vw:
+        spare, found = vw.selection.spare_features, _settle_spare_names(log, vw)
+        is_judging = reading.played and not reading.is_learning
+        if reading.found is None and not is_judging and found != spare & vw.selection.found:  # the head misled
+            return _read(open_table, given, remembered, replace(reading, found=found, vw_log=None))
     require_users(log.records, remembered)
 
     def inheriting(specs: Sequence[LogSpec], is_learning: bool) -> Log | None:
         differs = vw and not all(map(vw.selection.suits, specs))
         if not (differs or inherited(asked, specs, find)):
             return None
-        return _read(open_table, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))
+        again = _read(open_table, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))
+        if vw and is_learning and found:  # the baseline may read what the new policy must not
+            _hide_from_learners(again, log, vw)
+        return again
 
     log._inheriting = inheriting
     return log
+
+
+def _settle_spare_names(log: Log, vw: Any) -> frozenset[str]:
+    """Return the features of VW's events that hold the log's structure. Its policies will remember to ignore them."""
+    contexts, spec = log.context_columns, log.spec
+    found = frozenset(vw.selection.spare_features.intersection(contexts.set_aside))
+    ignored = dict.fromkeys([*spec.ignore, *sorted(found - {spec.group, spec.weight})])
+    log.records = replace(log.records, spec=replace(spec, ignore=tuple(ignored)))
+    log.context_columns = replace(contexts, names=(vw.context_column,), were_chosen=True)
+    return found
+
+
+def _hide_from_learners(log: Log, without_structure: Log, vw: Any) -> None:
+    """Let a new policy use only the features that this other reading of the log has, which is that of `vw`."""
+    if len(log.action_ids) > len(without_structure.action_ids):
+        raise InputError(
+            "The baseline policy reads a user or a time among the candidates' features, and a new policy may not. "
+            "Learn without the baseline, and then compare the two with evaluate."
+        )
+    usable = vw.used_indices(without_structure.context_columns.table)
+    log.context_columns = replace(log.context_columns, usable_indices=usable)
 
 
 def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
@@ -147,6 +176,8 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
     contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)
+    if vw:  # those that are set aside will show which features hold the structure
+        contexts = replace(contexts, names=(*names, *vw.selection.spare), were_chosen=False)
     return Log.assembled(records, contexts, notes, young_rows)
 
 

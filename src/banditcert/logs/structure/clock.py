@@ -47,6 +47,10 @@ def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = F
     return Clock(name, times, bool(read.are_dates))
 
 
+def may_tell_time(name: str) -> bool:
+    return is_named(name, f"{_OF_THE_DECISION}|{_COUNTERS}|{_PERHAPS_COUNTERS}")
+
+
 def find_clock(spare: SpareColumns, features: tuple[str, ...]) -> Clock | None:
     """The time of the decisions, if some column but the chosen `features` holds it.
 
@@ -122,7 +126,7 @@ def _dates(spare: SpareColumns, name: str) -> Clock | None:
 def _counter(spare: SpareColumns, name: str) -> Clock | None:
     """A column of numbers that tell the time, such as seconds since 1970 or rounds."""
     is_sure = is_named(name, _COUNTERS)
-    if not (is_sure or is_named(name, f"{_OF_THE_DECISION}|{_PERHAPS_COUNTERS}")):
+    if not may_tell_time(name):
         return None
     if (times := spare.numbers(name)) is None or not len(known := times[np.isfinite(times)]):
         return None

@@ -22,7 +22,7 @@ _ID = "(pseudo_|anonymous_)?(id|uuid|guid)(_hash|_hashed)?"
 _SURELY_USERS = rf"(.*_)?(({_PEOPLE})_?{_ID}|uid)|id_({_PEOPLE})"
 # A column with such a name may also hold a handful of kinds, as `customer` holds new and returning.
 _PERHAPS_USERS = (
-    rf"id|{_PEOPLE}|cookie|session|(.*_)?({_PEOPLE}|account|card)_?(key|hash|no|nr|number|name|ref|token)"
+    rf"([uc]_)?id|{_PEOPLE}|cookie|session|(.*_)?({_PEOPLE}|account|card)_?(key|hash|no|nr|number|name|ref|token)"
     rf"|(.*_)?(account|client|device|cookie|session|browser|profile|install|lead|card|anon|anonymous|distinct)_?{_ID}"
     r"|(.*_)?(e_?mail(_?address)?|phone_?number|ip_?address)(_hash|_sha256|_md5)?"
 )

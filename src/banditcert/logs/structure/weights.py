@@ -29,6 +29,10 @@ def read_weights(table: Table, name: str) -> Floats:
     return weights / weights.mean()
 
 
+def may_hold_weights(name: str) -> bool:
+    return is_named(name, f"{_WEIGHTS}|{_RATES}|{_PERHAPS_WEIGHTS}")
+
+
 def find_weights(spare: SpareColumns, features: tuple[str, ...], rewards: Floats) -> str | None:
     """The column of sampling weights, if one but the chosen `features` holds them.
 

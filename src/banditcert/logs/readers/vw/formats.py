@@ -41,7 +41,7 @@ def vw_reader(format: str) -> Callable[[Path, Reading], Table]:
 
         if reading.are_contexts:
             return open_requests(path, format, reading)
-        reading.vw_log = reading.vw_log or VwLog(reading)
+        reading.vw_log = reading.vw_log or VwLog(reading, path, format)
         return reading.vw_log.add(path, format)
 
     return open_vw

@@ -19,10 +19,11 @@ from banditcert.logs.limits import MAX_ACTIONS, MAX_ITEMS
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.spool import Spool
 from banditcert.logs.readers.vw.events import Events, refuse
-from banditcert.logs.readers.vw.formats import CANDIDATES, FEATURES, SHARED
+from banditcert.logs.readers.vw.formats import CANDIDATES, FEATURES, SHARED, WIDTH
 from banditcert.logs.readers.vw.items import Items, as_catalogue
 from banditcert.logs.readers.vw.parsers import read_events
-from banditcert.logs.readers.vw.selection import Selection
+from banditcert.logs.readers.vw.selection import Selection, roles_in
+from banditcert.logs.readers.vw.spare import spare_names
 from banditcert.logs.spec import OPTIONS, LogSpec, flag
 from banditcert.logs.tables import Piece, Table
 
@@ -33,8 +34,14 @@ _COLUMNS = ("action", "reward", "probability", FEATURES, SHARED, CANDIDATES, _DI
 class VwLog:
     """What the files of one log have in common: they number their candidates alike, and are all of one kind."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.selection, self._spool, self._items = Selection(reading), Spool(), Items()
+    def __init__(self, reading: Reading, first_file: Path, format: str) -> None:
+        spare = {
+            name: is_likely
+            for name, is_likely in spare_names(first_file, format, reading.spec).items()
+            if name not in _COLUMNS
+        }
+        found = [name for name in spare if spare[name]] if reading.found is None else reading.found
+        self.selection, self._spool, self._items = Selection(reading, spare, found), Spool(), Items()
         # Rewards are minus the costs or, if lower is better, the costs themselves.
         self._sign = 1 if reading.spec.lower_is_better else -1
         self._counts: Counter[str] = Counter()
@@ -108,6 +115,13 @@ class VwLog:
         """Those of --cb, and otherwise none."""
         return list(range(1, self._last_action + 1))
 
+    def used_indices(self, table: Table) -> Ints:
+        """The hashed features that some event's context has."""
+        is_used = np.zeros(WIDTH, bool)
+        for batch in table.batches([self.context_column]):
+            is_used[batch.columns[self.context_column].indices] = True
+        return np.flatnonzero(is_used)
+
     def find(self, table: Table, name: str) -> str | None:
         """The name, if it was looked for and some event has it, or if it is that of subfolders."""
         return name if name in self.selection.seen or name in table.untyped else None
@@ -129,7 +143,7 @@ class VwLog:
             )
         if self.context_column not in self._columns:
             raise InputError(f"{table.name}: some files are for --cb and some for --cb_adf, so they are not one log.")
-        roles = list(filter(None, [spec.group, spec.time]))
+        roles = roles_in(spec)
         for name in (*roles, *spec.ignore, *(spec.features or ())):
             if not self.find(table, name):
                 kinds = "tag, field, " * (name in roles) + "namespace or feature"

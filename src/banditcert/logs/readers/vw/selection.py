@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +18,7 @@ Namespaces = tuple[str, ...]
 TAG = "tag"
 
 
-def _names(namespaces: Namespaces, feature: str) -> set[str]:
+def names_of(namespaces: Namespaces, feature: str) -> set[str]:
     """All that may stand for a feature: its own name or a namespace's, alone or after those around it."""
     parts = ("c", *namespaces, feature)  # DSJSON has the features under c
     runs = {parts[start:end] for end in range(2, len(parts) + 1) for start in range(end)}
@@ -27,57 +27,60 @@ def _names(namespaces: Namespaces, feature: str) -> set[str]:
 
 def _with_initial(namespaces: Namespaces, feature: str) -> set[str]:
     """VW's own --ignore and --keep know a namespace by its first letter."""
-    return _names(namespaces, feature) | {namespace[:1] for namespace in namespaces[-1:]}
+    return names_of(namespaces, feature) | {namespace[:1] for namespace in namespaces[-1:]}
 
 
 def _keeps(spec: LogSpec, namespaces: Namespaces, feature: str) -> bool:
     names = _with_initial(namespaces, feature)
     is_chosen = spec.features is None or not names.isdisjoint(spec.features)
-    return is_chosen and names.isdisjoint(spec.ignore) and _names(namespaces, feature).isdisjoint(_roles(spec))
+    return is_chosen and names.isdisjoint(spec.ignore) and names_of(namespaces, feature).isdisjoint(roles_in(spec))
 
 
-def _roles(spec: LogSpec) -> list[str]:
-    return [name for name in (spec.group, spec.time) if name]
+def roles_in(spec: LogSpec) -> list[str]:
+    return [name for name in (spec.group, spec.time, spec.weight) if name]
 
 
 class Selection:
     """Says which features are kept, and collects each event's user and time.
 
     Attributes:
-        roles: the names of those.
+        roles: the names of those, and the `spare` ones, which may turn out to be such.
+        spare_features: the spare names that have matched a feature, and not just a field.
         seen: the spec's names that have matched something.
         is_active: whether anything is named at all.
     """
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, spare: Collection[str] = (), found: Collection[str] = ()) -> None:
+        """The features of the spare names that were `found` to hold the log's structure are not kept."""
         self._reading, spec = reading, reading.spec
-        self.roles, self.seen = [] if reading.are_contexts else _roles(spec), set[str]()
+        self.spare, self.found, self.spare_features = tuple(spare), frozenset(found), set[str]()
+        self.roles, self.seen = [] if reading.are_contexts else [*roles_in(spec), *spare], set[str]()
         specs = [spec, *reading.played]
-        names = [name for each in specs for name in (*each.ignore, *_roles(each))]
+        names = [name for each in specs for name in (*each.ignore, *roles_in(each), *spare)]
         keeps_few = any(each.features is not None for each in specs)
         self.is_active = keeps_few or bool(names)
         # A line of text that has none of these can stay as it is.
         self._hints = [""] if keeps_few else [re.split(r"[.^]", name)[-1] for name in names]
-        self._has_dropped = False
-        self._found: list[tuple[int, str, str, bool]] = []
+        self._has_dropped = self._has_dropped_found = False
+        self._collected: list[tuple[int, str, str, bool]] = []
         self._verdict: Callable[[Namespaces, str], Any] = lru_cache(1 << 16)(self._judge)
 
     def suits(self, other: LogSpec) -> bool:
         """Whether what has been read has the features that it would have under this other spec."""
-        own, theirs = ((each.features, each.ignore, _roles(each)) for each in (self._reading.spec, other))
-        return own == theirs or (theirs == (None, (), []) and not self._has_dropped)
+        own, theirs = ((each.features, each.ignore, roles_in(each)) for each in (self._reading.spec, other))
+        return (own == theirs and not self._has_dropped_found) or (theirs == (None, (), []) and not self._has_dropped)
 
     def keeps(self, line: int, namespaces: Namespaces, feature: str, value: Any) -> bool:
         """Whether this is to be a feature. Its value is collected if it has a role."""
         is_kept, roles = self._verdict(namespaces, feature)
         for role, is_value in roles:
             text = text_of(value)
-            self.collect(line, role, text if is_value or not text else f"{feature}={text}")
+            self.collect(line, role, text if is_value or not text else f"{feature}={text}".removesuffix("=1"))
         return is_kept
 
     def _judge(self, namespaces: Namespaces, feature: str) -> tuple[bool, list[tuple[str, bool]]]:
         """Whether it is kept; and its roles, each with whether its value says all, or its name counts too."""
-        spec, played, names = self._reading.spec, self._reading.played, _names(namespaces, feature)
+        spec, played, names = self._reading.spec, self._reading.played, names_of(namespaces, feature)
         self.seen |= _with_initial(namespaces, feature).intersection([*spec.ignore, *(spec.features or ())])
         is_kept, is_played = (
             _keeps(spec, namespaces, feature),
@@ -90,24 +93,29 @@ class Selection:
                 f"The baseline policy reads the feature {feature[:60]!r}, which is to be left out. In VW's logs both "
                 "policies see the same features. Learn without the baseline, and then compare the two with evaluate."
             )
+        elif is_kept and not is_played and not names.isdisjoint(self.found):
+            is_kept, self._has_dropped_found = False, True
         self._has_dropped |= not is_kept
+        self.spare_features |= names.intersection(self.spare)
         roles = [role for role in self.roles if role in names]
-        return is_kept, [(role, role == spec.time or role not in _names(namespaces, "")) for role in roles]
+        return is_kept, [(role, role == spec.time or role not in names_of(namespaces, "")) for role in roles]
 
     def collect(self, line: int, role: str, value: str, is_decisive: bool = False) -> None:
         """A value that `is_decisive` overrules any other of its event."""
         self.seen.add(role)
-        self._found.append((line, role, value, is_decisive))
+        self._collected.append((line, role, value, is_decisive))
 
     def take(self, source: Source, firsts: Ints, ends: Ints) -> dict[str, list[str]]:
         """Each role's value, or "", in the events that run from the lines `firsts` up to `ends`."""
         columns, starts, decided = {role: [""] * len(firsts) for role in self.roles}, firsts.tolist(), set()
-        found, self._found = sorted(self._found, key=lambda each: not each[3]), []
+        found, self._collected = sorted(self._collected, key=lambda each: not each[3]), []
         for line, role, value, is_decisive in found:
             event = bisect(starts, line) - 1
             if event < 0 or line >= ends[event] or (role, event) in decided:
                 continue
             if (other := columns[role][event]) not in ("", value):
+                if role in self.spare:  # nobody named it, so its first value will do
+                    continue
                 advice = "Name just one feature, as namespace.feature."
                 fail(source, line, f"{role!r} is both {other[:60]!r} and {value[:60]!r} in this event. {advice}")
             columns[role][event] = value
