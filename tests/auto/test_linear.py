@@ -11,7 +11,9 @@ import banditcert as bc
 from banditcert.core.decisions import Candidates, Decisions
 from banditcert.core.storage import State
 from banditcert.learning.auto import problems
+from banditcert.learning.auto.learner import fit_linear_weights
 from banditcert.learning.auto.linear import solve
+from banditcert.learning.training_data import TrainingData
 from banditcert.models import sparse as sparse_models
 from banditcert.models.scorer import restore_scorer, scorer_state
 
@@ -89,3 +91,15 @@ def test_a_damaged_sparse_scorer_is_refused(name, bad):
     settings, arrays = scorer_state(fitted(problems.RewardModel(SPARSE)))
     with pytest.raises(bc.InputError, match="damaged"):
         restore_scorer(State(settings, arrays | {name: np.full_like(arrays[name], bad)}))
+
+
+def test_a_table_that_is_too_wide_for_its_actions_keeps_the_features_that_tell(monkeypatch, tmp_path):
+    monkeypatch.setattr(problems, "_MOST_DENSE_WEIGHTS", 10)
+    rng = np.random.default_rng(0)
+    contexts, actions = rng.normal(size=(2000, 40)), rng.integers(2, size=2000)
+    log = bc.Log(contexts, actions, actions == (contexts[:, 27] > 0), np.full(2000, 0.5))
+    prior = fit_linear_weights(TrainingData.of(log, rng), seed=0)
+    assert (np.count_nonzero(prior), np.abs(prior).argmax(1).tolist()) == (10, [27, 27])
+    bc.learn(log, effort="fast").policy.save(tmp_path / "policy")
+    played = bc.load_policy(tmp_path / "policy").probabilities(contexts).argmax(1)
+    assert np.mean(played == (contexts[:, 27] > 0)) > 0.95

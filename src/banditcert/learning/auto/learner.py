@@ -16,6 +16,7 @@ from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.training_data import TrainingData
 from banditcert.models.linear import LinearScorer
 from banditcert.models.scorer import Scorer
+from banditcert.models.sparse import SubsetScorer
 
 
 class AutoLearner(Learner):
@@ -80,8 +81,12 @@ def fit_reward_model(training: TrainingData, seed: int, effort: str) -> Scorer:
 
 def fit_linear_weights(training: TrainingData, seed: int) -> Floats:
     """The (K, d) weights of a linear policy for dense features: the blend if there is one, or the reward model."""
-    validation = Validation(training.decisions(), np.random.default_rng(seed))
+    validation = Validation(training.decisions(with_counts=True), np.random.default_rng(seed))
     model = reward_model(validation, cells := EFFORTS["fast"].linear_cells)
-    scorer = [model, *blends(validation, model, cells)][-1].refit()
+    has_every_feature = isinstance(model.scorers[0], LinearScorer)
+    scorer = [model, *(blends(validation, model, cells) if has_every_feature else [])][-1].refit()
+    columns, scorer = (scorer.columns, scorer.inner) if isinstance(scorer, SubsetScorer) else (slice(None), scorer)
     assert isinstance(scorer, LinearScorer)
-    return scorer.weights
+    weights = np.zeros((len(training.action_ids), training.encoding.width))
+    weights[:, columns] = scorer.weights
+    return weights

@@ -4,6 +4,7 @@ The last feature of a context is always 1. A *spread* is the prior's standard de
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import bsr_array, csc_array, csr_array
@@ -27,9 +28,10 @@ from banditcert.models.linear import LinearScorer
 from banditcert.models.links import sigmoid
 from banditcert.models.pairs import NO_EFFECT, Interaction, PairScorer, effect_rows
 from banditcert.models.scorer import Scorer
-from banditcert.models.sparse import SparseLinearScorer
+from banditcert.models.sparse import SparseLinearScorer, SubsetScorer
 
 MOST_WEIGHTS = 1 << 21  # for pairs of a feature and an action, in one model
+_MOST_DENSE_WEIGHTS = 1 << 19  # fewer, since a dense model keeps even those of pairs that the log lacks
 NARROWEST, WIDEST = 0.02, 20.0  # spreads, from "contexts do not matter" to "they decide everything"
 _LEAST_SPREAD = 0.3  # of an action's intercept, and of what a context does to every action
 _FEWEST_OWN_ROWS = 10  # an item with fewer is scored from its features alone
@@ -71,6 +73,9 @@ class RewardModel(Problem):
     first_spreads: tuple[float, ...] = (1.0,)  # where the search for its prior starts
 
     def __init__(self, sample: Decisions, item_intercept: int = 0) -> None:
+        self._columns = _affordable_columns(sample)
+        if self._columns is not None:
+            sample = replace(sample, features=sample.features.take(self._columns, 1))
         self._contexts, self._centre = _centred(sample.features)
         self._rewards, self._counts, self._intercept = sample.rewards, evidence(sample), item_intercept
         items, own_features = sample.candidates, self._contexts
@@ -122,13 +127,27 @@ class RewardModel(Problem):
         shared, own = self._parts(weights.astype(np.float64))
         shared, table = _uncentred(shared, self._centre), self._own.table(own)
         if self._keys is None:
-            return _linear_scorer(shared[:, 0], _uncentred(table, self._centre))
+            scorer = _linear_scorer(shared[:, 0], _uncentred(table, self._centre))
+            return scorer if self._columns is None else SubsetScorer(self._columns, scorer)
         effects = _uncentred(table, self._centre) if len(table) > 1 else table
         return PairScorer(self._keys, Interaction(shared, effects.T))
 
     def _parts(self, weights: Floats) -> tuple[Floats, Floats]:
         shared, own = np.split(weights, [self._shared_shares.size])
         return shared.reshape(self._shared_shares.shape), own
+
+
+def _affordable_columns(sample: Decisions) -> Ints | None:
+    """If there are too many dense features to give each action a weight for all, those that go most with its reward."""
+    features, most = sample.features, _MOST_DENSE_WEIGHTS // sample.action_count
+    if is_sparse(features) or sample.candidates.features is not None or features.shape[1] <= most:
+        return None
+    surprises = (counts_of(sample) * (sample.rewards - mean_reward(sample))).astype(np.float32)
+    own = _DenseOwn(_centred(features)[0], sample.actions, sample.action_count)
+    # A score test of each feature's weights: the squares of their gradients, over what noise alone would give.
+    found, by_chance = own.totals(surprises) ** 2, own.totals(surprises**2, squared=True)
+    strengths = own.table(found).sum(1) / (own.table(by_chance).sum(1) + 1e-12)
+    return np.append(np.sort(np.argsort(-strengths[:-1], kind="stable")[: most - 1]), features.shape[1] - 1)
 
 
 class _DenseOwn:
