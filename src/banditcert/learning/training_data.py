@@ -29,6 +29,7 @@ from banditcert.serving.stock import Stock
 
 # A fit sees a random sample of a log that is larger than this. Certificates use every row of their part.
 MOST_ROWS, MOST_CELLS = 2_000_000, 200_000_000
+_MOST_CAPPED_WEIGHTS = 100
 _MOST_PRODUCTS, _FEWEST_ITEM_COLUMNS = 2_000_000, 16  # of a context's feature and an item's
 
 
@@ -95,7 +96,8 @@ class TrainingData:
         rows: Ints = np.flatnonzero(self.is_playable[self.log.records.actions])
         if (weights := self.log.records.weights) is not None and not with_counts:
             # A few huge weights would leave hardly any rows.
-            rows = representative(rows, np.minimum(weights, np.quantile(weights, 0.95)), self.rng)
+            cap = np.sort(weights)[-1 - min(len(weights) // 20, _MOST_CAPPED_WEIGHTS)]
+            rows = representative(rows, np.minimum(weights, cap), self.rng)
         rows = thinned(rows, most, self.rng) if most < MOST_ROWS else rows
         cells_a_row = self.encoding.cells_a_row * (2 if self.encoding.is_sparse else 1)  # a sparse cell has an index
         cells_a_row += 8 * len(self.action_ids) if with_distribution else 0

@@ -119,16 +119,17 @@ class Lineup:
 def _decisions(training: TrainingData) -> Decisions:
     """As many rows as leave room for their items' features, or for the dense part of sparse ones."""
     if training.has_item_features or len(training.action_ids) > MAX_ACTIONS:
-        return taken_items(training)
+        return taken_items(training, with_counts=True)
     dense_width = int(is_ordinary(training.encoding).sum()) + COMMON_COLUMNS
-    return training.decisions(most=MOST_CELLS // dense_width if training.encoding.is_sparse else MOST_ROWS)
+    most = MOST_CELLS // dense_width if training.encoding.is_sparse else MOST_ROWS
+    return training.decisions(most=most, with_counts=True)
 
 
-def taken_items(training: TrainingData) -> Decisions:
+def taken_items(training: TrainingData, with_counts: bool = False) -> Decisions:
     """The training rows, each with the features of the item that was taken."""
     encoding = training.candidate_encoding
     cells = training.encoding.cells_a_row + encoding.items.features.shape[1] + encoding.pair_encoding.width
-    return training.with_taken_items(training.decisions(most=MOST_CELLS // (2 * cells)))
+    return training.with_taken_items(training.decisions(most=MOST_CELLS // (2 * cells), with_counts=with_counts))
 
 
 def _pair_columns(training: TrainingData) -> Columns:

@@ -8,6 +8,7 @@ import numpy as np
 from banditcert.core.decisions import Decisions
 from banditcert.learning.auto.network_inputs import NetworkInputs, neighbour_gap
 from banditcert.learning.auto.network_training import WEIGHT_DECAY, Network
+from banditcert.learning.auto.samples import mean
 from banditcert.learning.auto.validation import Candidate, Validation
 from banditcert.learning.selection import standard_error
 from banditcert.models.links import LINKS
@@ -124,5 +125,5 @@ def one_action_may_be_right(decisions: Decisions) -> bool:
     The weights are not capped: that would hide the rewards of actions that the logger seldom takes.
     """
     totals = decisions.rewards / decisions.propensities
-    doubt = 3 * standard_error(totals)
-    return bool(_LEAST_SUM - doubt < totals.mean() < _MOST_SUM + doubt)
+    doubt = 3 * standard_error(totals, decisions.counts)
+    return bool(_LEAST_SUM - doubt < mean(decisions, totals) < _MOST_SUM + doubt)

@@ -22,8 +22,16 @@ def draw(decisions: Decisions, rows: Ints, most: int, rng: np.random.Generator) 
         for stratum, size in ((rare, rare_size), (common, most - rare_size)):
             counts[rng.choice(stratum, size, replace=False)] = len(stratum) / max(size, 1)
         rows, counts = rows[counts > 0], counts[counts > 0]
-    sample = decisions[rows]
-    return replace(sample, rewards=sample.rewards.astype(np.float32), counts=counts / counts.min())
+    sample, counts = decisions[rows], counts / counts.min()
+    if decisions.counts is not None:
+        counts *= _as_independent_rows(decisions.counts, decisions.rewards)[rows]
+    return replace(sample, rewards=sample.rewards.astype(np.float32), counts=counts)
+
+
+def _as_independent_rows(weights: Floats, rewards: Floats) -> Floats:
+    """Sampling weights, scaled to add up to as many plain rows as would tell the mean reward equally well."""
+    squares = weights * (rewards - np.average(rewards, weights=weights)) ** 2 if np.ptp(rewards) else weights
+    return weights / np.average(weights, weights=squares)
 
 
 def counts_of(sample: Decisions) -> Floats:
