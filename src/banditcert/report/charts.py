@@ -109,8 +109,8 @@ def _printable(text: object, most: int) -> str:
 
 def _picture(ax: Axes, label: str) -> str:
     ax.set_xlabel(textwrap.fill(_printable(label, 100), 55), parse_math=False)
-    figure, svg = ax.get_figure(root=True), io.BytesIO()
-    assert figure is not None
+    figure, svg = ax.figure, io.BytesIO()
+    assert isinstance(figure, Figure)
     # Text stays text, so that the browser's fonts draw action ids in any script.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), catch_warnings():
         filterwarnings("ignore", "Glyph .* missing")
