@@ -42,7 +42,7 @@ def test_every_whole_form_of_a_policy_has_the_same_certificate(table, is_file, t
     expected = bc.evaluate(log, named[list(log.action_ids)].to_numpy())
     assert (expected.verdict, expected.lower < 0.8 < expected.upper) == ("better", True)
     for form in (best, best_probabilities, classifier, named, named.add_prefix("p_")):
-        found = bc.evaluate(log, form)
+        found = bc.evaluate(log, form, trained_on="other data")
         assert (found.lower, found.improvement_upper) == (expected.lower, expected.improvement_upper)
 
 
@@ -50,7 +50,10 @@ def test_a_log_of_arrays_gives_arrays_to_a_function_or_classifier(table):
     x = table[["x"]].to_numpy()
     log = bc.Log(x, table.action, table.reward, table.propensity)
     classifier = LogisticRegression().fit([[-1], [1]], NAMES[:2])
-    found = [bc.evaluate(log, form).estimate for form in (classifier, lambda rows: NAMES[1 * (rows[:, 0] >= 0)])]
+    found = [
+        bc.evaluate(log, form, trained_on="other data").estimate
+        for form in (classifier, lambda rows: NAMES[1 * (rows[:, 0] >= 0)])
+    ]
     assert found == pytest.approx([0.8, 0.8], abs=0.03)
 
 
@@ -126,7 +129,7 @@ def test_anytime_limits_are_wider_and_only_grow_with_the_log(table, time):
     assert late.upper - late.lower > once.upper - once.lower
     assert (early.lower < late.lower < 0.8 < late.upper < early.upper, late.anytime) == (True, True)
     assert ["one look" in str(each) for each in (late, once)] == [False, True]
-    assert ("needs --time" in str(once)) == (time is None)
+    assert ("may learn from earlier" in str(once)) == (time is not None)
 
 
 def test_values_of_repeat_users_are_per_decision():

@@ -25,6 +25,8 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
     import pandas as pd
 
     table, allowed = log.context_columns.table, log.context_columns.names
+    if allowed != (MATRIX,):  # a user's own policy may read the time, or the user
+        allowed = tuple(name for name in table.columns if name in {*allowed, *log.context_columns.set_aside})
     if columns is not None and allowed == (MATRIX,):
         return _named_matrix(as_user_sees_them(log, None, True), columns)
     labels = list(allowed if columns is None else columns)

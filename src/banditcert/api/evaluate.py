@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from banditcert.api.baselines import BEST_ACTION, is_named
 from banditcert.api.examination import Examination, Terms
+from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
 from banditcert.api.saved import with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
@@ -33,6 +34,7 @@ def evaluate(
     policy: Any,
     *,
     baseline: Any = None,
+    trained_on: Any = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     delta: float = 0.05,
@@ -46,13 +48,17 @@ def evaluate(
         policy: any of these:
             a `Policy`, or `Always(action)`;
             a function from a batch of contexts to their actions, or to (rows, K) probabilities;
-            a fitted scikit-learn classifier, which plays the action that it predicts;
+            a fitted scikit-learn classifier, which plays the action that it predicts, with `trained_on`;
+            the action that it takes in each row, as a column's name or a (rows,) array;
             its probability of every action, as a DataFrame whose columns are the actions, or as a (rows, K) array in
             the order of `log.action_ids`, or of each row's candidates if the log lists them;
-            its probability of each logged action, as a column's name or a (rows,) array.
+            its probability of each logged action, in the same ways. If 0s and 1s could be either, it is refused
+            unless the log shows them to be probabilities, or their column's name has "prob" or "propensity" in it.
         baseline: what the improvement and the verdict are against: "logger", any kind of policy, or "best-action",
             the single action that does best on a part of the log that is then not certified on. By default it is the
             `control` if that is given, and otherwise the logger.
+        trained_on: what a policy or a baseline of your own was trained on: a `Log` or a list of them, whose rows are
+            then left out, or "other data" if it saw none of these rows. A fitted model needs it.
         action_costs: by action, in the reward's units. Every figure is then net of them. By default they are those
             that a saved policy was learned with.
         control: the action that counts as no treatment.
@@ -77,7 +83,7 @@ def evaluate(
         ('better', True)
     """
     settings: dict[str, Any] = {"baseline": baseline, "action_costs": action_costs, "control": control}
-    return compare(log, {"": policy}, **settings, delta=delta, seed=seed, anytime=anytime)[""]
+    return compare(log, {"": policy}, **settings, trained_on=trained_on, delta=delta, seed=seed, anytime=anytime)[""]
 
 
 def compare(
@@ -85,6 +91,7 @@ def compare(
     policies: Mapping[str, Any],
     *,
     baseline: Any = None,
+    trained_on: Any = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     delta: float = 0.05,
@@ -97,6 +104,7 @@ def compare(
         log: from `read_log` or `Log`.
         policies: by name, each in any form that `evaluate` takes.
         baseline: as in `evaluate`.
+        trained_on: as in `evaluate`.
         action_costs: as in `evaluate`. They are the same for all the policies.
         control: as in `evaluate`.
         delta: the chance that any of the policies' lower limits is wrong. Each gets an equal share of it.
@@ -124,13 +132,20 @@ def compare(
         terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
     terms = replace(terms, delta=divided(terms.delta, len(policies)))
     columns = [each for each in policies.values() if isinstance(each, str)]
+    others: dict[str, Any] = {f"column {column}": column for column in columns}
+    others["baseline"] = Trained.declared(terms.baseline, trained_on)
+    trained = {name: Trained.declared(policy, trained_on) for name, policy in policies.items()}
     with threadpool_limits(1):  # so that no limit depends on the number of threads
-        found = {name: _certificate(log, policy, terms, columns) for name, policy in policies.items()}
+        found = {name: _certificate(log, each, terms, columns, others) for name, each in trained.items()}
     return dict(sorted(found.items(), key=lambda item: -item[1].improvement_lower))
 
 
-def _certificate(log: Log, policy: Any, terms: Terms, columns: list[str]) -> Certificate:
-    """`columns` hold the probabilities of the policies that it is compared with, and so are no features."""
+def _certificate(log: Log, trained: Trained, terms: Terms, columns: list[str], others: dict[str, Any]) -> Certificate:
+    """`columns` hold the probabilities of the policies that it is compared with, and so are no features.
+
+    `others` are those and the baseline, by role.
+    """
+    policy = trained.policy
     spare_rows, rows = _divide(log, terms)
     is_saved = isinstance(policy, Policy)
     source = EncodedLog(log, encoding_for(log, [policy, terms.baseline, *([] if is_saved else columns)]))
@@ -139,11 +154,11 @@ def _certificate(log: Log, policy: Any, terms: Terms, columns: list[str]) -> Cer
     if is_saved:
         caps = {"treat_at_most": policy.certificate.treat_at_most, "budget": policy.certificate.budget}
         terms = replace(terms, costs=replace(terms.costs, **caps))
-    examination = Examination.of(scan, terms, rows, spare_rows, policy=policy, baseline=terms.baseline)
+    examination = Examination.of(scan, terms, rows, spare_rows, policy=trained, **others)
     del scan  # before the pass takes its memory
     if is_saved:
         return replace(examination.certificate(target, policy.certificate.method, []), **_description(policy))
-    return examination.certificate(target, "given", _notes_on_given(policy, target))
+    return examination.certificate(target, "given", _notes_on_given(trained, target))
 
 
 def _description(policy: Policy) -> dict[str, Any]:
@@ -161,9 +176,9 @@ def _divide(log: Log, terms: Terms) -> tuple[Ints | None, Ints]:
     return split(log.records, 1 - _BEST_ACTION_SHARE, stream(terms.seed, "best action"))
 
 
-def _notes_on_given(policy: Any, target: Target) -> list[str]:
+def _notes_on_given(trained: Trained, target: Target) -> list[str]:
     notes = []
-    if not isinstance(policy, Always):
+    if not (isinstance(trained.policy, Always) or trained.logs):
         notes.append("The limits hold only if this policy was chosen without these rows, which cannot be checked.")
     if isinstance(target, LoggedActionTarget):
         notes.append(

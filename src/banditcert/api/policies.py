@@ -1,5 +1,6 @@
 """The forms in which a user may give a policy or a baseline, and the target that each becomes."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from banditcert.api.contexts import as_user_sees_them
 from banditcert.certification.certify import Comparison
+from banditcert.certification.checks.readings import are_probabilities
 from banditcert.certification.targets import (
     ActionMatch,
     AnsweringTarget,
@@ -28,8 +30,11 @@ from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.probabilities import read_probabilities
 from banditcert.logs.reading import require_column
-from banditcert.logs.tables import in_memory
+from banditcert.logs.records import distinct_actions
+from banditcert.logs.tables import Table, column_key, in_memory
 from banditcert.serving.policy import Policy
+
+_SAYS_PROBABILITY = re.compile(r"prob|propens|pscore")
 
 
 @dataclass(frozen=True)
@@ -62,14 +67,14 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
     if isinstance(policy, str):
         table = log.context_columns.table
         name = require_column(table, policy, "target-propensity")
-        return LoggedActionTarget(np.concatenate([read_probabilities(batch, name) for batch in table.batches([name])]))
+        return _one_value_a_row(table, name, source)
     if hasattr(policy, "predict"):
         if not hasattr(policy, "classes_"):
             raise InputError(f"{type(policy).__name__} is not a fitted classifier whose classes are actions.")
         return _function(policy.predict, log, getattr(policy, "feature_names_in_", None), as_array=True)
     if callable(policy):
         return _function(policy, log)
-    return _tabulated(policy, log)
+    return _tabulated(policy, source)
 
 
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
@@ -118,15 +123,21 @@ def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_
     return AnsweringTarget(answers, log.action_ids)
 
 
-def _tabulated(policy: Any, log: Log) -> Target:
+def _tabulated(policy: Any, source: EncodedLog) -> Target:
+    log, firsts = source.log, source.log.records.source_rows
     try:
         shape = np.shape(policy)
     except ValueError:  # rows of different lengths
         shape = ()
-    if shape[:1] != (len(log),):
+    if firsts is not None and shape[:1] == (log.records.source_size,):  # a user's first row stands for all theirs
+        is_labelled = hasattr(policy, "column_names") or hasattr(policy, "iloc")
+        policy = (
+            policy.take(firsts) if is_labelled else (policy if hasattr(policy, "shape") else np.asarray(policy))[firsts]
+        )
+    elif shape[:1] != (len(log),):
         raise InputError(
             "The policy must be a Policy, bc.Always, a function, a fitted classifier, a column's name, or "
-            f"{len(log):,} rows of probabilities."
+            f"{len(log):,} rows of actions or probabilities."
         )
     if len(shape) == 3:
         policy = _at_logged_position(np.asarray(policy), log)
@@ -138,9 +149,44 @@ def _tabulated(policy: Any, log: Log) -> Target:
             return (values[rows[start : start + step]] for start in range(0, len(rows), step))
 
         return AnsweringTarget(answers, log.action_ids, action_ids)
-    table = in_memory("the policy", len(log), {"probabilities": as_column(np.asarray(policy).reshape(-1))})
-    batches = table.batches(["probabilities"])
-    return LoggedActionTarget(np.concatenate([read_probabilities(batch, "probabilities") for batch in batches]))
+    name = str(getattr(policy, "name", None) or next(iter(getattr(policy, "columns", ())), "values"))[:100]
+    return _one_value_a_row(
+        in_memory("the policy", len(log), {name: as_column(np.asarray(policy).reshape(-1))}), name, source
+    )
+
+
+def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
+    """A column with the action that a policy takes in each row, or with its probability of the logged one."""
+    log, batches = source.log, list(table.batches([name]))
+    numbers = {id_text(action): number for number, action in enumerate(log.action_ids)}
+    is_declared, parts = bool(_SAYS_PROBABILITY.search(column_key(name))), []
+    for batch in [] if is_declared else batches:
+        texts, codes = distinct_actions(batch, name)
+        parts.append(np.array([numbers.get(id_text(text), -1) for text in texts])[codes])
+        if parts[-1].min() < 0:
+            break
+    actions = np.concatenate(parts) if parts and parts[-1].min() >= 0 else None
+    try:
+        values = np.concatenate([read_probabilities(batch, name) for batch in batches])
+    except InputError as error:
+        if is_declared:
+            raise
+        if actions is None:
+            raise InputError(f"{error} If these are actions, give their ids, like {log.action_ids[0]!r}.") from None
+        return AnsweringTarget(lambda rows: iter([actions[rows]]), log.action_ids)
+    are_likely_actions = actions is not None and len(np.unique(actions)) >= min(log.records.places, 3)
+    if actions is None and not is_declared and np.isin(values, (0, 1)).all() and len(log.action_ids) > 1:
+        actions = log.records.candidates(np.arange(len(log)))[np.arange(len(log)), values.astype(int)]  # as by argmax
+    cells = np.asarray(batches[0].columns[name])
+    are_likely_actions |= cells.dtype.kind in "iu"
+    if actions is not None and not are_probabilities(values, actions, source, are_likely_actions):
+        raise InputError(
+            f"{table.name}, column {name!r}: these could be the actions that the policy takes, and not its probability "
+            "of each logged action. If they are actions, give a DataFrame with each action's probability, as "
+            "pandas.get_dummies makes, or a column that is 1 where the policy agrees with the log and 0 elsewhere. "
+            "Name such a column or Series of probabilities 'probability' to say that it is one."
+        )
+    return LoggedActionTarget(values)
 
 
 def _at_logged_position(by_position: Floats, log: Log) -> Floats:

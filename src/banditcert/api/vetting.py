@@ -1,6 +1,5 @@
 """Deciding which of a log's rows, if any, may certify some policies."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from banditcert.api.baselines import BEST_ACTION, is_named
+from banditcert.api.origins import Trained, rows_new_to
 from banditcert.api.policies import Always
 from banditcert.certification.checks.faults import find_fault
+from banditcert.certification.checks.leaks import PROBABILITY_COLUMN, unused_columns
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.reuse.new_rows import new_rows
 from banditcert.core.arrays import Ints
@@ -24,8 +25,6 @@ from banditcert.logs.tables import column_key
 from banditcert.serving.policy import Policy
 
 REUSED = "The {} was learned from these rows, or from some of them, so this is no certificate. Use fresh rows."
-# Beside one policy's probabilities of the logged actions, a log often has other policies'.
-_PROBABILITY_COLUMN = re.compile(r"target|policy|prob|propens|pscore|(^|_)pi?(_|$)")
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def encoding_for(log: Log, policies: Sequence[Any]) -> Encoding:
         return given[0].encoding
     contexts = contexts_without(log, given)
     if any(isinstance(policy, str) for policy in given):
-        names = tuple(name for name in contexts.names if not _PROBABILITY_COLUMN.search(column_key(name)))
+        names = tuple(name for name in contexts.names if not PROBABILITY_COLUMN.search(column_key(name)))
         contexts = replace(contexts, names=names)
     return fit_encoding(contexts, np.arange(len(log)), lenient=True)[0]
 
@@ -59,18 +58,28 @@ def contexts_without(log: Log, policies: Sequence[Any]) -> ContextColumns:
 
 
 def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
-    """Check the log, and leave out of `rows` those that a saved policy was learned from. `policies` are by role."""
+    """Check the log, and leave out of `rows` those that a policy was learned from.
+
+    `policies` are by role. One that is not saved is known to have seen a log only if it comes as `Trained`.
+    """
     log, rng = scan.source.log, stream(seed, "checks")
-    fault, notes = find_fault(scan, rng), list[str]()
-    for role, policy in policies.items():
-        if not isinstance(policy, Policy):
+    origins = {role: each if isinstance(each, Trained) else Trained(each) for role, each in policies.items()}
+    given = [each.policy for each in origins.values()]
+    is_saved = any(isinstance(policy, Policy) and policy.encoding is scan.source.encoding for policy in given)
+    unused = unused_columns(scan, [policy for policy in given if isinstance(policy, str)], with_contexts=is_saved)
+    fault, notes = find_fault(scan, rng, unused), list[str]()
+    for role, origin in origins.items():
+        masks = [rows_new_to(each, log, rng) for each in origin.logs]
+        if isinstance(policy := origin.policy, Policy):
+            own_scan = scan
+            if policy.encoding is not scan.source.encoding:
+                own_scan = Scan.of(EncodedLog(log, policy.encoding), rng)
+                if not _feature_names(policy.encoding) <= _feature_names(scan.source.encoding):
+                    fault = fault or find_fault(own_scan, rng)
+            masks.append(new_rows(policy.fingerprint, own_scan, rng))
+        if not masks:
             continue
-        own_scan = scan
-        if policy.encoding is not scan.source.encoding:
-            own_scan = Scan.of(EncodedLog(log, policy.encoding), rng)
-            if not _feature_names(policy.encoding) <= _feature_names(scan.source.encoding):
-                fault = fault or find_fault(own_scan, rng)
-        fresh = rows[new_rows(policy.fingerprint, own_scan, rng)[rows]]
+        fresh = rows[np.all(masks, 0)[rows]]
         if not len(fresh):
             return Vetted(rows, fault or REUSED.format(role), notes)
         if len(fresh) < len(rows):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from banditcert.certification.checks.faults import find_fault
+from banditcert.certification.checks.leaks import unused_columns
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.seeds import stream
 from banditcert.estimators import effective_sample_size
@@ -44,18 +45,20 @@ def describe(log: Log) -> dict[str, Any]:
     """The facts that `banditcert inspect` shows."""
     encoding, notes = fit_encoding(log.context_columns, np.arange(len(log)))
     rng = stream(0, "checks")
-    fault = find_fault(Scan.of(EncodedLog(log, encoding), rng), rng)
+    scan = Scan.of(EncodedLog(log, encoding), rng)
+    fault = find_fault(scan, rng, unused_columns(scan))
     actions, count = log.records.actions, len(log.action_ids)
-    taken = np.bincount(actions, minlength=count)
-    rewards, propensities = (np.bincount(actions, values, count) for values in (log.rewards, log.propensities))
+    taken, counts = np.bincount(actions, minlength=count), 1 if log.records.weights is None else log.records.weights
+    sizes = np.bincount(actions, log.records.weights, count)
+    rewards, propensities = (np.bincount(actions, each * counts, count) for each in (log.rewards, log.propensities))
     return {
         "rows": len(log),
-        "logging_value": float(log.rewards.mean()),
+        "logging_value": float(rewards.sum() / sizes.sum()),
         "rewarded_rows": int(np.count_nonzero(log.unit_rewards())),
         "smallest_propensity": float(log.propensities.min()),
         "largest_propensity": float(log.propensities.max()),
         "has_distribution": log.support.has_distribution,
-        "uniform_effective_sample_size": effective_sample_size(1 / log.propensities),
+        "uniform_effective_sample_size": effective_sample_size(counts / log.propensities),
         "young_rows": log.young_rows,
         "action_count": count,
         "most_candidates": log.records.places,
@@ -63,8 +66,8 @@ def describe(log: Log) -> dict[str, Any]:
             {
                 "action": log.action_ids[number],
                 "rows": int(taken[number]),
-                "mean_reward": float(rewards[number] / taken[number]) if taken[number] else None,
-                "mean_propensity": float(propensities[number] / taken[number]) if taken[number] else None,
+                "mean_reward": float(rewards[number] / sizes[number]) if taken[number] else None,
+                "mean_propensity": float(propensities[number] / sizes[number]) if taken[number] else None,
             }
             for number in np.sort(np.argsort(-taken, kind="stable")[:MAX_ACTIONS])
         ],

@@ -8,7 +8,6 @@ import numpy as np
 from banditcert import estimators
 from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints
-from banditcert.core.decisions import Decisions
 
 _LISTED_WEIGHTS, _LOWEST_POWER = 5, -10
 
@@ -18,53 +17,65 @@ class Weights:
 
     def __init__(self, rows: int, action_count: int) -> None:
         self.rows, self.rewarded = rows, 0
-        self.logged = np.zeros(action_count)  # the logger's decisions that took each of the log's actions
-        self.played: Floats | None = None  # the policy's total probability of each of its own actions, if known
         self.largest: list[tuple[float, int]] = []  # a weight, and its row's position
         self.powers: Counter[int] = Counter()  # rows, by the power of two just above their weight
-        self._means: dict[str, float] = {}
-        self._sum = self._square_sum = 0.0
+        # In the rest, each row counts by its sampling weight.
+        self._logged, self._played = np.zeros(action_count), np.zeros(0)
+        self._totals: dict[str, float] = {}
+        self._size = self._sum = 0.0
+        self._squares = np.zeros(3)  # of the sampling weights, times the 0th, 1st and 2nd power of the others
 
     def add(self, batch: Played) -> None:
         decisions, play = batch.decisions, batch.policy
         weights = play.logged / decisions.propensities
-        for name, mean in _estimates(decisions.rewards, play.logged, decisions.propensities, self.rows).items():
-            self._means[name] = self._means.get(name, 0) + mean * len(decisions) / self.rows
-        self._sum += float(weights.sum())
-        self._square_sum += float(weights @ weights)
+        counts = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
+        for name, mean in _estimates(
+            decisions.rewards * counts, play.logged, decisions.propensities, self.rows
+        ).items():
+            self._totals[name] = self._totals.get(name, 0) + mean * len(decisions)
+        counted = counts * weights
+        self._size += float(counts.sum())
+        self._sum += float(counted.sum())
+        self._squares += counts @ counts, counts @ counted, counted @ counted
         self.rewarded += int(np.count_nonzero(decisions.rewards))
-        np.add.at(self.logged, decisions.actions, 1.0)
-        if play.own is not None:
-            self.played = play.own.sum(0) + (0 if self.played is None else self.played)
-        elif play.every is not None:
-            self._add_by_action(decisions, play.every)
+        np.add.at(self._logged, decisions.actions, counts)
+        if (played := play.every if play.own is None else play.own) is not None:
+            listed = decisions.candidates.listed if play.own is None else None
+            if not len(self._played):
+                self._played = np.zeros(played.shape[1] if listed is None else len(self._logged))
+            if listed is None:
+                self._played += counts @ played
+            else:  # an empty place adds 0
+                np.add.at(self._played, listed.ravel(), (played * counts[:, None]).ravel())
         self._note_sizes(weights, decisions.rows)
 
     @property
+    def logged(self) -> Floats:
+        """The logger's decisions that took each of the log's actions. They add up to `rows`."""
+        return self._logged * (self.rows / self._size)
+
+    @property
+    def played(self) -> Floats | None:
+        """The policy's total probability of each of its own actions, if that is known."""
+        return self._played * (self.rows / self._size) if len(self._played) else None
+
+    @property
     def estimates(self) -> dict[str, float]:
-        ratio = self._means["ips"] / self.mean if self.mean else 0.0
-        return self._means | {"self-normalised": ratio}
+        ratio = self._totals["ips"] / self._sum if self._sum else 0.0
+        return {name: total / self._size for name, total in self._totals.items()} | {"self-normalised": ratio}
 
     @property
     def effective_sample_size(self) -> float:
-        return self._sum**2 / self._square_sum if self._square_sum else 0.0
+        return float(self._sum**2 / self._squares[2]) if self._squares[2] else 0.0
 
     @property
     def mean(self) -> float:
-        return self._sum / self.rows
+        return self._sum / self._size
 
     @property
     def standard_error(self) -> float:
         """Of the mean weight."""
-        return math.sqrt(max(self._square_sum / self.rows - self.mean**2, 0) / self.rows)
-
-    def _add_by_action(self, decisions: Decisions, every: Floats) -> None:
-        if self.played is None:
-            self.played = np.zeros(len(self.logged))
-        if decisions.candidates.listed is None:
-            self.played += every.sum(0)
-        else:  # an empty place adds 0
-            np.add.at(self.played, decisions.candidates.listed.ravel(), every.ravel())
+        return math.sqrt(max(self._squares @ [self.mean**2, -2 * self.mean, 1], 0)) / self._size
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
         top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]

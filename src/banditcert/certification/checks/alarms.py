@@ -1,4 +1,4 @@
-"""The test that the checks share.
+"""The tests that the checks share.
 
 If actions were drawn with the stated propensities p, and the contexts x were known beforehand, then for any f ≥ 0 that
 was fixed in advance, f(x, a)/p at the logged action has a mean of at most Σ_a f(x, a). Betting against that gives a
@@ -14,17 +14,21 @@ from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.schedule import enough_rows
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.matrices import Matrix, column_spreads
 
 # Each check raises a false alarm on at most one clean log in this many.
 ODDS = 2000
 _ROUNDING = 1e-4
+_PLAIN_SCORE = 5  # standard errors, which no selection among columns gives by chance
 
 
-def evidence_above_one(ratios: Floats, users: Ints | None = None) -> float:
+def evidence_above_one(ratios: Floats, users: Ints | None = None, counts: Floats | None = None) -> float:
     """The logarithm of the wealth after betting that the mean of these numbers, none negative, is above 1.
 
-    A user's rows are one bet, since one action may have been drawn for them all.
+    A user's rows are one bet, since one action may have been drawn for them all. `counts` are sampling weights.
     """
+    if counts is not None and len(counts):
+        ratios = 1 + (ratios - 1) * (counts / counts.max())
     if users is None or not len(users):
         return Mixture().log_wealth(Outcomes(ratios), 1 + _ROUNDING)
     sizes = np.bincount(users)
@@ -37,3 +41,29 @@ def evidence_above_one(ratios: Floats, users: Ints | None = None) -> float:
 def is_alarming(evidence: Sequence[float], odds: float = ODDS) -> bool:
     """Whether the average wealth of these bets has reached `odds`."""
     return len(evidence) > 0 and bool(np.logaddexp.reduce(evidence) >= math.log(odds * len(evidence)))
+
+
+def at(values: Floats | None, rows: Ints) -> Floats | None:
+    """The entries of some rows, in an array that a log may lack."""
+    return None if values is None else values[rows]
+
+
+def standard_score(terms: Floats, users: Ints | None = None) -> float:
+    """How many standard errors the sum of these terms is above 0."""
+    totals = terms if users is None else np.bincount(users, terms)
+    return float(totals.sum() / math.sqrt(max(totals @ totals, terms @ terms, 1e-300)))
+
+
+def correlations(features: Matrix, targets: Floats) -> Floats:
+    """For each column of the features, its largest correlation with a target, in standard errors and without a sign."""
+    if not len(targets):
+        return np.zeros(features.shape[1])
+    targets = (targets - targets.mean(0)) / (targets.std(0) + 1e-9)
+    return np.abs(targets.T @ features).max(0) / np.maximum(column_spreads(features), 1e-3) / math.sqrt(len(targets))
+
+
+def reward_predictors(features: Matrix, rewards: Floats, most: int = 3) -> Ints:
+    """The columns that go most with the reward, among those that plainly do."""
+    scores = correlations(features, rewards[:, None].astype(features.dtype))
+    best = np.argsort(-scores, kind="stable")[:most]
+    return best[scores[best] > _PLAIN_SCORE]

@@ -1,87 +1,200 @@
 """Running every check on a log, and naming the likely cause and cure of the first that fails."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from banditcert.certification.checks import fitted, hindsight
 from banditcert.certification.checks.alarms import ODDS, evidence_above_one, is_alarming
-from banditcert.certification.checks.probe import probe
+from banditcert.certification.checks.causes import Cause
+from banditcert.certification.checks.choices import is_either_or
+from banditcert.certification.checks.leaks import Leak, Search, confounder_among, source_of
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.checks.twins import twins
-from banditcert.certification.targets import Played
+from banditcert.certification.targets import Play, Played
 from banditcert.core.arrays import Floats, Ints
-from banditcert.features.encoding import Encoding
+from banditcert.core.decisions import Decisions
 from banditcert.logs.log import Log
 
-_FEWEST_EQUAL_REWARDS = 200
+_FEWEST_EQUAL_REWARDS, _MOST_COPIES = 200, 20
+# The share of its due that a policy's weights must reach. If only they are known, it may play some unlogged actions.
+_DUE, _DUE_IF_UNKNOWN = 0.99, 0.9
+_COPIES = (
+    "The log seems to hold duplicate rows: rows with the same context have the same action far too often for their "
+    "propensities. Look for a file that was exported twice or a join that repeated rows, and remove the copies. If "
+    "users come back and keep their action, name their column with --group."
+)
 
 
-def find_fault(scan: Scan, rng: np.random.Generator) -> str | None:
-    """Return why no certificate from this log could be trusted, or None if the checks find no reason."""
+def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ()) -> str | None:
+    """Return why no certificate from this log could be trusted, or None if the checks find no reason.
+
+    The `unused` columns are no features, but may still show that the propensities are wrong.
+    """
     log = scan.source.log
-    if fault := _implausible_propensity(log) or _only_rewarded_rows(log):
+    if fault := log.records.fault or _implausible_propensity(log) or _only_rewarded_rows(log):
         return fault
     # Copies of a user's rows do no harm, since each user is one bet.
     sharing = twins(scan, rng) if log.records.groups is None else None
-    # The mistakes that move every propensity also make twins, so they are ruled out first.
+    # The mistakes that move every propensity also make twins, so they are ruled out first. So does a leak.
     if overlogged := _overlogged_action(log, copies=10 if sharing == "copies" else 1):
         return overlogged
+    search = Search(log, scan.source.encoding, scan.sample, rng)
     if sharing == "copies":
-        return (
-            "The log seems to hold duplicate rows: rows with the same context have the same action far too often for "
-            "their propensities. Look for a file that was exported twice or a join that repeated rows, and remove the "
-            "copies. If users come back and keep their action, name their column with --group."
-        )
-    times = None if log.records.times is None else log.records.times[scan.sample.rows]
-    if (column := probe(scan.sample, times, rng)) is not None:
-        where = _source_of(scan.source.encoding, column)
-        return _treatment_chance_fault(scan, rng) or (
-            f"{where} predicts the logged action better than the propensities allow. If it was recorded "
-            "after the action, or describes the chosen action, leave it out with --ignore. Otherwise the column "
-            f"{_propensity_column(log)!r} is wrong, or rows were filtered on their outcome: use the logger's own "
-            "propensities, and every row."
-        )
+        leak = _leak_despite_copies(scan, search)
+        return _COPIES if leak is None else _treatment_chance_fault(search) or _on_leak(leak, log)
+    if fault := _feature_in_hindsight(search, of_items=True):
+        return fault
+    if fault := _fitted_propensities(scan, search) or _on_leak(next(search.leaks(), None), log):
+        return _treatment_chance_fault(search) or fault
     if sharing:
         return (
             "Rows with the same context have the same action more often than their propensities allow. Look for "
-            f"duplicate rows, check the column {_propensity_column(log)!r}, and leave out with --ignore whatever was "
-            "recorded after the action. If users come back and keep their action, name their column with --group."
+            f"duplicate rows, and check the column {_propensity_column(log)!r}. If users come back and keep their "
+            "action, name their column with --group."
         )
-    return None
+    return _feature_in_hindsight(search, of_items=False) or _on_leak(confounder_among(unused, scan, rng), log)
 
 
 class WeightCheck:
-    """A tally that bets against the weights of policies that were fixed in advance. They average at most 1."""
+    """A tally that bets against the weights of policies that were fixed in advance.
+
+    They average at most 1. Where the logger's support is known, so is the least that they can average.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self._weights: list[list[Floats]] = []
+        self._shortfalls: list[list[Floats]] = []
         self._users: list[Ints] = []
+        self._counts: list[Floats] = []
 
     def add(self, batch: Played) -> None:
-        plays = [play for play in (batch.policy, batch.baseline) if play is not None]
-        weights = (np.minimum(play.logged / batch.decisions.propensities, 1e30) for play in plays)
+        decisions, plays = batch.decisions, [play for play in (batch.policy, batch.baseline) if play is not None]
+        weights = [np.minimum(play.logged / decisions.propensities, 1e30) for play in plays]
         self._weights.append([each.astype(np.float32) for each in weights])
-        if batch.decisions.users is not None:
-            self._users.append(batch.decisions.users)
+        if self._log.support.source != "unknown":
+            self._shortfalls.append([self._shortfall(*each, decisions) for each in zip(plays, weights, strict=True)])
+        if decisions.users is not None:
+            self._users.append(decisions.users)
+        if decisions.counts is not None:
+            self._counts.append(decisions.counts)
 
     def fault(self) -> str | None:
-        users = np.concatenate(self._users) if self._users else None
-        by_policy = [np.concatenate(parts) for parts in zip(*self._weights, strict=True)]
-        if not is_alarming([evidence_above_one(weights, users) for weights in by_policy]):
-            return None
-        mean = max(float(weights.mean(dtype=np.float64)) for weights in by_policy)
-        return (
-            f"The weights average {mean:.3g}, where true propensities give at most 1. Check that the column "
-            f"{_propensity_column(self._log)!r} holds the logger's own, unrounded, that no rows were filtered out, and "
-            "that the policy was chosen without these rows and uses nothing that was recorded after the action."
+        users, counts = (np.concatenate(parts) if parts else None for parts in (self._users, self._counts))
+        weights, shortfalls = (
+            [*map(np.concatenate, zip(*each, strict=True))] for each in (self._weights, self._shortfalls)
         )
+        means = [float(np.average(each, weights=counts)) for each in weights]
+        column = _propensity_column(self._log)
+        if is_alarming([evidence_above_one(each, users, counts) for each in weights]):
+            return (
+                f"The weights average {max(means):.3g}, where true propensities give at most 1. Check that the column "
+                f"{column!r} holds the logger's own, unrounded, that no rows were filtered out, and that the policy "
+                "was chosen without these rows and uses nothing that was recorded after the action."
+            )
+        if is_alarming([evidence_above_one(each, users, counts) for each in shortfalls if each.mean() > 1]):
+            return (
+                f"The weights average {min(means):.3g}: the policy agrees with the logged actions far less often than "
+                f"the propensities in {column!r} say. It was probably trained on these rows, or uses something that "
+                "was recorded after the action. Judge it on fresh rows. If it is given as the probability of each "
+                "logged action and also plays others, give its probability of every action."
+            )
+        return None
+
+    def _shortfall(self, play: Play, weights: Floats, decisions: Decisions) -> Floats:
+        """1, plus how far each weight falls short of its due as a share of the largest that the row could have had."""
+        least = self._log.support.minimum if decisions.distribution is None else decisions.distribution
+        least = np.broadcast_to(least, (len(decisions), decisions.candidates.width))
+        if play.every is None:
+            is_full = ((least > 0) | ~(self._log.records.candidates(decisions.rows) >= 0)).all(1)
+            due, largest = _DUE_IF_UNKNOWN * is_full, 1 / np.where(least > 0, least, 1).min(1)
+        else:
+            due = _DUE * np.einsum("ij,ij->i", play.every, least > 0)
+            largest = (play.every / np.where(least > 0, least, np.inf)).max(1)
+        return np.maximum(1 + (due - weights) / np.maximum(largest, 1), 0).astype(np.float32)
+
+
+def _on_leak(leak: Leak | None, log: Log) -> str | None:
+    if leak is None:
+        return None
+    start, column = (
+        f"{leak.where} predicts the logged action better than the propensities allow",
+        _propensity_column(log),
+    )
+    is_in_a_table = leak.is_of_items and log.catalogue is not None and not log.catalogue.ids_are_local
+    if is_in_a_table:
+        return (
+            f"{start}. If it was computed from this log, as a count of impressions may be, compute it from an earlier "
+            f"period. Otherwise the logger favoured some items, and the column {column!r} is wrong: use the logger's "
+            "own propensities. Dropping the feature would only hide that."
+        )
+    if leak.cause is Cause.CONFOUNDER:
+        return (
+            f"{start}, and it predicts the reward too. If it was known before the action, then the column {column!r} "
+            "is wrong or rows were filtered, and leaving it out would only hide the bias: use the logger's own "
+            "propensities, and every row. Only if it was recorded after the action, declare that with --outcomes."
+        )
+    if leak.cause is Cause.LATER:
+        return (
+            f"{start}. It seems to have been recorded after the action, or to describe the chosen action. If so, leave "
+            f"it out with --ignore. Otherwise the column {column!r} is wrong: use the logger's own propensities."
+        )
+    return (
+        f"{start}. If it was recorded after the action, leave it out with --ignore. Otherwise the column {column!r} is "
+        "wrong, or rows were filtered: use the logger's own propensities, and every row."
+    )
+
+
+def _leak_despite_copies(scan: Scan, search: Search) -> Leak | None:
+    """A leak that copies could not explain: it is there in one row of each context, or is too strong for them."""
+    sample, order = scan.sample, search.rng.permutation(len(scan.sample))
+    hashes = scan.hashes[np.searchsorted(scan.rows, sample.rows)]
+    distinct = sample[np.sort(order[np.unique(hashes[order], return_index=True)[1]])]
+    leak = next(search.leaks(), None)
+    if leak is None or leak.strength**2 > _MOST_COPIES:
+        return leak
+    return next(replace(search, sample=distinct).leaks(), None)
+
+
+def _feature_in_hindsight(search: Search, of_items: bool) -> str | None:
+    where = None
+    if of_items and (encoding := search.offers.items):
+        column = hindsight.in_items(search.log, encoding, search.rng)
+        where = None if column is None else source_of(encoding, column, is_of_items=True)
+    elif not of_items:
+        for choices, features in search.candidate_features:
+            if (column := hindsight.in_candidates(choices.sample, features)) is not None:
+                where = source_of(features.encoding, column, features.are_of_items)
+        if where is None and (column := hindsight.in_contexts(search.sample)) is not None:
+            where = source_of(search.encoding, column)
+    return where and (
+        f"{where} fits this log's rewards more closely than their noise allows, so it seems to have been computed from "
+        "them. Compute it from a period that ended before the log began, or drop it."
+    )
+
+
+def _fitted_propensities(scan: Scan, search: Search) -> str | None:
+    column = _propensity_column(search.log)
+    if fitted.balance_too_well(scan):
+        sign = "they balance the features far more exactly than random draws would"
+    elif fitted.are_overconfident(search.log, search.choices):
+        sign = "the likeliest actions are taken even more often than they say"
+    else:
+        return None
+    return (
+        f"The propensities in {column!r} seem to have been fitted to this log, or not to be the logger's: {sign}. "
+        "No fit can rule out that something unrecorded drove both action and reward. Use the probabilities with which "
+        "the logger really drew, or run a randomised test."
+    )
 
 
 def _implausible_propensity(log: Log) -> str | None:
     """A clean log takes an action whose probability is under t with a chance of at most t × rows × candidates."""
     row = int(log.propensities.argmin())
-    if log.propensities[row] * len(log) * log.records.places * ODDS >= 1:
+    decisions = len(log) if log.records.weights is None else len(log) / log.records.weights.min()
+    if log.propensities[row] * decisions * log.records.places * ODDS >= 1:
         return None
     return (
         f"Row {row + 1} has the propensity {log.propensities[row]:.3g}, too small to be believed in {len(log):,} rows. "
@@ -101,12 +214,13 @@ def _only_rewarded_rows(log: Log) -> str | None:
 def _overlogged_action(log: Log, copies: int) -> str | None:
     """Whether some action is taken more often than its propensities allow, even if each row stands `copies` times."""
     actions, weights, count = log.records.actions, 1 / log.propensities, len(log.action_ids)
-    excess = np.bincount(actions, weights, count) - len(log)
-    scores = excess / np.sqrt(np.maximum(np.bincount(actions, weights**2, count) - len(log), 1))
+    counted = weights if log.records.weights is None else weights * log.records.weights
+    excess = np.bincount(actions, counted, count) - len(log)
+    scores = excess / np.sqrt(np.maximum(np.bincount(actions, counted * weights, count) - len(log), 1))
     action = int(scores.argmax())
     if scores[action] < 3:  # far short of an alarm, which saves the bet
         return None
-    evidence = evidence_above_one((actions == action) * weights, log.records.groups)
+    evidence = evidence_above_one((actions == action) * weights, log.records.groups, log.records.weights)
     if not is_alarming([evidence / copies], ODDS * count):
         return None
     return (
@@ -117,15 +231,19 @@ def _overlogged_action(log: Log, copies: int) -> str | None:
     )
 
 
-def _treatment_chance_fault(scan: Scan, rng: np.random.Generator) -> str | None:
-    """With two actions, whether the probe is satisfied once one action's propensities are read as the other's."""
-    sample, log = scan.sample, scan.source.log
-    if sample.action_count != 2 or sample.propensities.max() >= 1:
+def _treatment_chance_fault(search: Search) -> str | None:
+    """With two actions, whether the checks are satisfied once one action's propensities are read as the other's."""
+    sample, log = search.sample, search.log
+    if not is_either_or(log) or sample.propensities.max() >= 1:
         return None
+
+    def misfit(propensities: Floats) -> float:
+        return abs(float(np.average(1 / propensities, weights=sample.counts)) - 2)
+
     for action in range(2):
         flipped = np.where(sample.actions == action, 1 - sample.propensities, sample.propensities)
-        is_consistent = abs(np.mean(1 / flipped) - 2) < abs(np.mean(1 / sample.propensities) - 2)
-        if is_consistent and probe(replace(sample, propensities=flipped), None, rng) is None:
+        mended = replace(search, sample=replace(sample, propensities=flipped))
+        if misfit(flipped) < misfit(sample.propensities) and not any(mended.leaks()):
             return (
                 f"The column {_propensity_column(log)!r} seems to hold the chance of treatment on every row. A "
                 "propensity is the probability of the action that was taken, so on the untreated rows, replace it by "
@@ -136,11 +254,3 @@ def _treatment_chance_fault(scan: Scan, rng: np.random.Generator) -> str | None:
 
 def _propensity_column(log: Log) -> str:
     return log.spec.propensity or "p_<action>"
-
-
-def _source_of(encoding: Encoding, column: int) -> str:
-    feature, start, _ = next(each for each in reversed(encoding.layout) if each[1] <= column)
-    if feature.kind != "sparse":
-        return f"The column {feature.name!r}"
-    index = encoding.indices[feature.name][column - start]
-    return f"The index {index} of the column {feature.name!r}"

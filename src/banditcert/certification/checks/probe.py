@@ -9,15 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
+from banditcert.certification.checks.alarms import at, correlations, evidence_above_one, is_alarming
+from banditcert.certification.checks.choices import commonest_actions
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.decisions import Candidates, Decisions
-from banditcert.core.matrices import Matrix, column_spreads, dense_columns, is_sparse
+from banditcert.core.matrices import column_spreads, dense_columns, is_sparse
 from banditcert.core.sampling import thinned
 from banditcert.logs.limits import MAX_ACTIONS
 
 _FEWEST_ROWS, _TREE_ROWS, _LEAVES, _LEAF_ROWS = 20, 3000, 24, 5
-_MOST_ACTIONS, _COLUMNS_A_SCREEN = 12, 3
+_COLUMNS_A_SCREEN = 3
 # There is one bet on the rows where the tree is at least this sure of each ratio. True propensities give 1.
 _THRESHOLDS = (0, 1.02, 1.2, 2)
 
@@ -71,10 +72,6 @@ def _ratios(decisions: Decisions, actions: Ints) -> Floats:
     return (decisions.actions[:, None] == actions) * weights[:, None]
 
 
-def _commonest_actions(decisions: Decisions) -> Ints:
-    return np.argsort(-np.bincount(decisions.actions), kind="stable")[:_MOST_ACTIONS]
-
-
 def _suspects(early: Decisions) -> Ints:
     """The few columns that go most with the action, with the action where there was a reward, or with the reward."""
     features = early.features
@@ -83,22 +80,14 @@ def _suspects(early: Decisions) -> Ints:
         return varying
     if not is_sparse(features):  # whose usual value is 0 already
         features = features - features.mean(0)
-    ratios, rewards = _ratios(early, _commonest_actions(early)), early.rewards.astype(np.float32)
+    ratios, rewards = _ratios(early, commonest_actions(early)), early.rewards.astype(np.float32)
     is_rewarded = rewards > rewards.mean()
     screens = [
-        np.maximum(_correlations(features, ratios), _correlations(abs(features), ratios)),
-        _correlations(features[is_rewarded], ratios[is_rewarded]),
-        _correlations(features, rewards[:, None]),
+        np.maximum(correlations(features, ratios), correlations(abs(features), ratios)),
+        correlations(features[is_rewarded], ratios[is_rewarded]),
+        correlations(features, rewards[:, None]),
     ]
     return np.unique([varying[np.argsort(-each[varying], kind="stable")[:_COLUMNS_A_SCREEN]] for each in screens])
-
-
-def _correlations(features: Matrix, targets: Floats) -> Floats:
-    """For each column of the features, the size of its largest correlation with a target, up to a common factor."""
-    if not len(targets):
-        return np.zeros(features.shape[1])
-    targets = (targets - targets.mean(0)) / (targets.std(0) + 1e-9)
-    return np.abs(targets.T @ features).max(0) / np.maximum(column_spreads(features), 1e-3)
 
 
 @dataclass(frozen=True)
@@ -114,14 +103,15 @@ class _Guesser:
         # A column that leaks often does so only where there was a reward, so the tree sees many of those rows.
         is_rewarded = early.rewards > early.rewards.mean()
         seen = np.concatenate([thinned(np.flatnonzero(kind), _TREE_ROWS, rng) for kind in (is_rewarded, ~is_rewarded)])
-        actions = _commonest_actions(early)
+        actions = commonest_actions(early)
         tree = DecisionTreeRegressor(max_leaf_nodes=_LEAVES, min_samples_leaf=_LEAF_ROWS, random_state=0)
         tree.fit(early.features[seen], _ratios(early[seen], actions))
 
         leaves, shape = tree.apply(early.features), (tree.tree_.node_count, early.action_count)
-        cells, weights = leaves * early.action_count + early.actions, 1 / np.maximum(early.propensities, 1e-6)
+        counts = np.ones(len(early)) if early.counts is None else early.counts
+        cells, weights = leaves * early.action_count + early.actions, counts / np.maximum(early.propensities, 1e-6)
         sums, squares = (np.bincount(cells, each, shape[0] * shape[1]).reshape(shape) for each in (weights, weights**2))
-        rows = np.maximum(np.bincount(leaves, minlength=shape[0]), 1)[:, None]
+        rows = np.maximum(np.bincount(leaves, counts, shape[0]), 1e-9)[:, None]
         cautious = (sums - np.sqrt(np.maximum(squares - sums**2 / rows, 0))) / rows
         return cls(tree, cautious.argmax(1), cautious.max(1))
 
@@ -129,4 +119,4 @@ class _Guesser:
         leaves = self.tree.apply(later.features)
         ratios = (later.actions == self.actions[leaves]) / later.propensities
         chosen = (self.ratios[leaves] > threshold for threshold in _THRESHOLDS)
-        return [evidence_above_one(ratios[rows], None if later.users is None else later.users[rows]) for rows in chosen]
+        return [evidence_above_one(ratios[rows], at(later.users, rows), at(later.counts, rows)) for rows in chosen]

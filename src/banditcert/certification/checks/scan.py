@@ -11,6 +11,7 @@ from banditcert.core.hashing import context_hashes
 from banditcert.core.progress import progress
 from banditcert.core.sampling import thinned
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.encoding import Encoding
 
 MOST_ROWS = 1 << 20
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200_000, 10_000_000
@@ -36,7 +37,7 @@ class Scan:
     def of(cls, source: EncodedLog, rng: np.random.Generator, every_row: bool = False) -> Self:
         rows = thinned(np.arange(len(source.log)), len(source.log) if every_row else MOST_ROWS, rng)
         is_sampled = np.zeros(len(source.log), bool)
-        is_sampled[thinned(rows, min(_SAMPLE_ROWS, _SAMPLE_CELLS // source.encoding.cells_a_row), rng)] = True
+        is_sampled[thinned(rows, sample_size(source.encoding), rng)] = True
         hashes, samples = [], []
         for decisions in progress(source.batches(rows), "checking"):
             hashes.append(context_hashes(decisions.features))
@@ -52,3 +53,8 @@ class Scan:
         """The same for just those rows of the log where `is_kept` holds."""
         sample = self.sample[np.flatnonzero(is_kept[self.sample.rows])]
         return replace(self, rows=self.rows[is_kept[self.rows]], hashes=self.hashes[is_kept[self.rows]], sample=sample)
+
+
+def sample_size(encoding: Encoding) -> int:
+    """The most rows that the checks hold in memory with their features."""
+    return min(_SAMPLE_ROWS, _SAMPLE_CELLS // encoding.cells_a_row)

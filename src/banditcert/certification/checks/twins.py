@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
+from banditcert.certification.checks.alarms import at, evidence_above_one, is_alarming
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.arrays import Ints, Mask
 from banditcert.core.hashing import mix, reward_hashes
@@ -32,7 +32,8 @@ def twins(scan: Scan, rng: np.random.Generator) -> Literal["copies", "common con
         order = order[np.argsort(log.records.times[scan.rows][order], kind="stable")]
 
     def evidence(first: Ints, second: Ints) -> float:
-        return evidence_above_one((actions[first] == actions[second]) / propensities[second])
+        counts = at(log.records.weights, scan.rows[second])
+        return evidence_above_one((actions[first] == actions[second]) / propensities[second], counts=counts)
 
     first, second, is_small = _pairs(scan.hashes, order)
     rare, common = [evidence(first[is_small], second[is_small])], evidence(first[~is_small], second[~is_small])
@@ -68,8 +69,8 @@ def _row_names(scan: Scan) -> Iterator[Ints]:
             if not holds_vectors(column):
                 hashes[name].append(hash_array(as_text(column).to_numpy(zero_copy_only=False), categorize=False))
     columns = [np.concatenate(parts) for parts in hashes.values() if parts]
-    if log.records.times is not None:
-        columns.append(hash_array(log.records.times[scan.rows]))
+    if log.records.clock is not None:
+        columns.append(hash_array(log.records.clock[scan.rows]))
     # A column with few values may be the id of something that the action chose.
     fewest = max(len(scan.rows) / _SMALL_SET, 3 * len(log.action_ids))
     return (column for column in columns if len(column) == len(scan.rows) and len(np.unique(column)) >= fewest)

@@ -27,7 +27,7 @@ def fingerprint_of(scan: Scan) -> Fingerprint:
         changes = np.append(0, np.cumsum(actions[1:] != actions[:-1]))
         runs.append(np.sort(hashes[changes[RUN_ROWS - 1 :] - changes[: len(hashes)] >= _FEWEST_CHANGES])[:_KEPT_RUNS])
     distinct, counts = np.unique(np.concatenate(runs), return_counts=True)
-    last_time = None if log.records.times is None else float(log.records.times.max())
+    last_time = None if log.records.clock is None else float(log.records.clock.max())
     kept = distinct[counts == 1][:_KEPT_RUNS].tolist()
     return Fingerprint(len(log), np.sort(row_keys(scan)), kept, int(outcomes.sum()), last_time)
 

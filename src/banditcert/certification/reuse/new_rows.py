@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import gammaln
 
-from banditcert.certification.checks.alarms import evidence_above_one, is_alarming
+from banditcert.certification.checks.alarms import at, evidence_above_one, is_alarming
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.reuse import first_format
 from banditcert.certification.reuse.hashes import (
@@ -63,8 +63,11 @@ def _repeats_actions(known: Fingerprint, scan: Scan) -> bool:
     with_context = _counts_in(known.keys >> _CONTEXT_SHIFT, keys >> _CONTEXT_SHIFT)
     seen = np.flatnonzero(with_context)
     shares = _counts_in(known.keys >> REWARD_BITS, keys[seen] >> REWARD_BITS) / with_context[seen]
-    users = None if log.records.groups is None else log.records.groups[scan.rows[seen]]
-    return is_alarming([evidence_above_one(shares / log.propensities[scan.rows[seen]], users)], _ODDS)
+    rows = scan.rows[seen]
+    evidence = evidence_above_one(
+        shares / log.propensities[rows], at(log.records.groups, rows), at(log.records.weights, rows)
+    )
+    return is_alarming([evidence], _ODDS)
 
 
 def _holds_the_same_counts(known: Fingerprint, scan: Scan) -> bool:
@@ -105,8 +108,8 @@ def _shares_a_run(known: Fingerprint, log: Log, outcomes: Ints) -> bool:
 def _explanations(known: Fingerprint, scan: Scan, outcomes: Ints, rng: np.random.Generator) -> Iterator[Mask]:
     """Each way in which the log can be told apart into old rows and new ones, as a mask of the new ones."""
     log, positions = scan.source.log, np.arange(len(outcomes))
-    if known.last_time is not None and log.records.times is not None:
-        yield log.records.times > known.last_time
+    if known.last_time is not None and log.records.clock is not None:
+        yield log.records.clock > known.last_time
     if int(outcomes[: known.log_rows].sum()) == known.total:
         yield positions >= known.log_rows
     if int(outcomes[-known.log_rows :].sum()) == known.total:
