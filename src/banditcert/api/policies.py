@@ -24,7 +24,7 @@ from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
-from banditcert.logs.cells import as_column
+from banditcert.logs.cells import Batch, as_column
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
@@ -130,10 +130,8 @@ def _tabulated(policy: Any, source: EncodedLog) -> Target:
     except ValueError:  # rows of different lengths
         shape = ()
     if firsts is not None and shape[:1] == (log.records.source_size,):  # a user's first row stands for all theirs
-        is_labelled = hasattr(policy, "column_names") or hasattr(policy, "iloc")
-        policy = (
-            policy.take(firsts) if is_labelled else (policy if hasattr(policy, "shape") else np.asarray(policy))[firsts]
-        )
+        is_frame = hasattr(policy, "column_names") or hasattr(policy, "iloc")
+        policy = policy.take(firsts) if is_frame else (np.array(policy) if isinstance(policy, list) else policy)[firsts]
     elif shape[:1] != (len(log),):
         raise InputError(
             "The policy must be a Policy, bc.Always, a function, a fitted classifier, a column's name, or "
@@ -150,35 +148,27 @@ def _tabulated(policy: Any, source: EncodedLog) -> Target:
 
         return AnsweringTarget(answers, log.action_ids, action_ids)
     name = str(getattr(policy, "name", None) or next(iter(getattr(policy, "columns", ())), "values"))[:100]
-    return _one_value_a_row(
-        in_memory("the policy", len(log), {name: as_column(np.asarray(policy).reshape(-1))}), name, source
-    )
+    table = in_memory("the policy", len(log), {name: as_column(np.asarray(policy).reshape(-1))})
+    return _one_value_a_row(table, name, source)
 
 
 def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
     """A column with the action that a policy takes in each row, or with its probability of the logged one."""
     log, batches = source.log, list(table.batches([name]))
-    numbers = {id_text(action): number for number, action in enumerate(log.action_ids)}
-    is_declared, parts = bool(_SAYS_PROBABILITY.search(column_key(name))), []
-    for batch in [] if is_declared else batches:
-        texts, codes = distinct_actions(batch, name)
-        parts.append(np.array([numbers.get(id_text(text), -1) for text in texts])[codes])
-        if parts[-1].min() < 0:
-            break
-    actions = np.concatenate(parts) if parts and parts[-1].min() >= 0 else None
+    is_declared = bool(_SAYS_PROBABILITY.search(column_key(name)))
+    actions = None if is_declared else _as_actions(batches, name, log)
     try:
         values = np.concatenate([read_probabilities(batch, name) for batch in batches])
     except InputError as error:
-        if is_declared:
-            raise
-        if actions is None:
-            raise InputError(f"{error} If these are actions, give their ids, like {log.action_ids[0]!r}.") from None
-        return AnsweringTarget(lambda rows: iter([actions[rows]]), log.action_ids)
+        if (played := actions) is not None:
+            return AnsweringTarget(lambda rows: iter([played[rows]]), log.action_ids)
+        advice = "" if is_declared else f" If these are actions, give their ids, like {log.action_ids[0]!r}."
+        raise InputError(f"{error}{advice}") from None
     are_likely_actions = actions is not None and len(np.unique(actions)) >= min(log.records.places, 3)
-    if actions is None and not is_declared and np.isin(values, (0, 1)).all() and len(log.action_ids) > 1:
-        actions = log.records.candidates(np.arange(len(log)))[np.arange(len(log)), values.astype(int)]  # as by argmax
-    cells = np.asarray(batches[0].columns[name])
-    are_likely_actions |= cells.dtype.kind in "iu"
+    are_likely_actions |= np.asarray(batches[0].columns[name]).dtype.kind in "iu"
+    if actions is None and not is_declared and np.isin(values, (0, 1)).all() and log.records.places > 1:
+        rows = np.arange(len(log))
+        actions = log.records.candidates(rows)[rows, values.astype(int)]  # places, as argmax gives them
     if actions is not None and not are_probabilities(values, actions, source, are_likely_actions):
         raise InputError(
             f"{table.name}, column {name!r}: these could be the actions that the policy takes, and not its probability "
@@ -187,6 +177,17 @@ def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
             "Name such a column or Series of probabilities 'probability' to say that it is one."
         )
     return LoggedActionTarget(values)
+
+
+def _as_actions(batches: list[Batch], name: str, log: Log) -> Ints | None:
+    """The column's cells as positions among the log's actions, if each is one of them."""
+    numbers, parts = {id_text(action): number for number, action in enumerate(log.action_ids)}, []
+    for batch in batches:
+        texts, codes = distinct_actions(batch, name)
+        if not all(id_text(text) in numbers for text in texts):
+            return None
+        parts.append(np.array([numbers[id_text(text)] for text in texts])[codes])
+    return np.concatenate(parts)
 
 
 def _at_logged_position(by_position: Floats, log: Log) -> Floats:

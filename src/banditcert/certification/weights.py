@@ -29,9 +29,8 @@ class Weights:
         decisions, play = batch.decisions, batch.policy
         weights = play.logged / decisions.propensities
         counts = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
-        for name, mean in _estimates(
-            decisions.rewards * counts, play.logged, decisions.propensities, self.rows
-        ).items():
+        means = _estimates(decisions.rewards * counts, play.logged, decisions.propensities, self.rows)
+        for name, mean in means.items():
             self._totals[name] = self._totals.get(name, 0) + mean * len(decisions)
         counted = counts * weights
         self._size += float(counts.sum())
@@ -75,7 +74,7 @@ class Weights:
     @property
     def standard_error(self) -> float:
         """Of the mean weight."""
-        return math.sqrt(max(self._squares @ [self.mean**2, -2 * self.mean, 1], 0)) / self._size
+        return math.sqrt(max(float(np.dot(self._squares, [self.mean**2, -2 * self.mean, 1])), 0)) / self._size
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
         top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]

@@ -163,7 +163,7 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
         chosen, ignored, notes = (vw.context_column,), (), notes + vw.notes
     else:
         chosen = None if spec.features is None else _fields(table, spec.features, "features")
-        ignored = _fields(table, spec.ignore, "ignore")
+        ignored = _fields(table, spec.ignore, "ignore") + _fields(table, spec.outcomes, "outcomes")
     spoken_for = {*replace(spec, propensity=None).columns, *ignored, *(chosen or ())}
     table, joining_notes = with_common_columns(table, spec, spoken_for)
     table, young_rows, period_notes = _in_period(table, spec, chosen or ())

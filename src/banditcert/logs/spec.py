@@ -58,7 +58,10 @@ class LogSpec:
         None, "columns", "saved", "the context columns; by default, all others but indexes, ids and timestamps."
     )
     ignore: tuple[str, ...] = _option(
-        (), "columns", "inherited", "columns to leave out, above all whatever was not known when the action was chosen."
+        (), "columns", "inherited", "columns to leave out. They are still checked against the propensities."
+    )
+    outcomes: tuple[str, ...] = _option(
+        (), "columns", "inherited", "columns that were recorded after the action. They are left out, and not checked."
     )
     categorical: tuple[str, ...] = _option((), "columns", "inherited", "columns whose numbers are labels.")
     reward_range: tuple[float, float] = _option(
@@ -156,6 +159,11 @@ class LogSpec:
         """Those that have a role, and so are no features."""
         roles = (getattr(self, name) for name, option in OPTIONS.items() if option.kind.endswith("column"))
         return [*filter(None, roles), *self.distribution]
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The columns that the user said are no features."""
+        return (*self.ignore, *self.outcomes)
 
     def remembered(self) -> Self:
         """What a policy keeps. That is names and declarations, and nothing of the log's rows or files."""

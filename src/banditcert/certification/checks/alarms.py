@@ -7,8 +7,10 @@ test with a known rate of false alarms.
 
 import math
 from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
@@ -20,6 +22,8 @@ from banditcert.core.matrices import Matrix, column_spreads
 ODDS = 2000
 _ROUNDING = 1e-4
 _PLAIN_SCORE = 5  # standard errors, which no selection among columns gives by chance
+
+_Number = TypeVar("_Number", bound=np.number[Any])
 
 
 def evidence_above_one(ratios: Floats, users: Ints | None = None, counts: Floats | None = None) -> float:
@@ -43,7 +47,7 @@ def is_alarming(evidence: Sequence[float], odds: float = ODDS) -> bool:
     return len(evidence) > 0 and bool(np.logaddexp.reduce(evidence) >= math.log(odds * len(evidence)))
 
 
-def at(values: Floats | None, rows: Ints) -> Floats | None:
+def at(values: NDArray[_Number] | None, rows: Ints) -> NDArray[_Number] | None:
     """The entries of some rows, in an array that a log may lack."""
     return None if values is None else values[rows]
 

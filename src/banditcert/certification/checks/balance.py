@@ -101,7 +101,7 @@ def _cautious_score(terms: Floats, losses: Floats, users: Ints | None) -> float:
     """
     usual = standard_score(terms, users)
     if users is not None:
-        terms, losses = np.bincount(users, terms), np.bincount(users, losses)
+        terms, losses = np.bincount(users, terms) * 1.0, np.bincount(users, losses) * 1.0
     returns = terms[terms != 0] / max(losses.max(), -terms.min(), 1e-9)
     wealth = max(np.log1p(stake * returns).sum() for stake in _STAKES)
     return min(usual, math.sqrt(2 * max(wealth, 0)))

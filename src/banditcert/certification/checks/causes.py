@@ -8,8 +8,10 @@ import math
 import re
 from collections.abc import Callable
 from enum import Enum
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from banditcert.certification.checks.alarms import standard_score
 from banditcert.core.arrays import Floats, Ints, Mask
@@ -17,23 +19,30 @@ from banditcert.core.decisions import Decisions
 from banditcert.logs.tables import column_key
 
 _BINS, _PLAIN_SCORE, _FEWEST_ROWS = 8, 3, 5
+# An action's effect on another outcome seldom comes to this correlation, which is a fifth of a standard deviation.
+_LARGEST_EFFECT = 0.1
 _LATER_NAME = re.compile(
-    r"(^|[_.])(after|post|outcome|clicked|opened|converted|bounced|unsubscribed|refunded|dwell|chosen|watch_time"
-    r"|(time|minutes|seconds)_(on|spent)|session_(length|duration|minutes|seconds))($|[_.])"
+    r"(^|[_.])(after|post|next|later|out|outcome|result|chosen|(click|open|view|visit|order|purchase|like|share|return"
+    r"|refund|bounce|unsubscribe|churn|cancel|convert|conversion|complaint|complete|watch|scroll|play|read|sign_?up"
+    r"|page|pageview|sale|rating|engagement|response)(s|d|ed|led)?|bought|paid|sold|retained|revenue|profit|margin|spend"
+    r"|spent|cost|amount|cart|basket|checkout|dwell|duration|latency|minutes|seconds|time_on|session_length)($|[_.])"
 )
 _EARLIER_NAME = re.compile(
-    r"(^|[_.])(before|pre|prior|past|prev\w*|last|earlier|hist\w*|ever|avg|mean|usual|lifetime|code|count|\d+[dwm])($|[_.])"
+    r"(^|[_.])(before|pre|prior|past|prev\w*|last|earlier|hist\w*|ever|avg|mean|usual|lifetime|code|since)"
+    r"($|[_.])"
 )
+
+_Values: TypeAlias = NDArray[Any]  # a column's numbers, or its categories' integer codes
 
 
 class Cause(Enum):
     LATER = "it has the signs of something that was recorded after the action"
-    IDLE = "it says nothing of the reward, so that it biases nothing if it is left out"
+    IDLE = "it says too little of the reward, or of the action, to be taken for a confounder"
     CONFOUNDER = "it may have driven both the action and the reward"
 
 
-def of_context(name: str, values: Floats | Ints, sample: Decisions, surprises: Floats, rewards: Floats) -> Cause:
-    """`values` are a column's numbers, or its categories' codes. `rewards` are in the log's own units."""
+def of_context(name: str, values: _Values, sample: Decisions, surprises: Floats, rewards: Floats) -> Cause:
+    """For a column of the contexts. `rewards` are in the log's own units."""
     if _is_named_as_later(name) or _is_set_by_the_action(values, sample.actions) or _is_a_step_to(rewards, values):
         return Cause.LATER
     counts = 1 if sample.counts is None else sample.counts
@@ -47,6 +56,8 @@ def of_context(name: str, values: Floats | Ints, sample: Decisions, surprises: F
 
     if _follows_the_reward(score_in, rewards):
         return Cause.LATER
+    if np.corrcoef(reading, surprise)[0, 1] < _LARGEST_EFFECT:
+        return Cause.IDLE
     groups = _common_actions(sample.actions)
     residuals = _centred(rewards, groups)
     scores = [standard_score(_centred(each, groups) * residuals) for each in readings[:2]]
@@ -73,7 +84,7 @@ def _is_named_as_later(name: str) -> bool:
     return bool(_LATER_NAME.search(key)) and not _EARLIER_NAME.search(key)
 
 
-def _is_set_by_the_action(values: Floats | Ints, actions: Ints) -> bool:
+def _is_set_by_the_action(values: _Values, actions: Ints) -> bool:
     """Whether some actions leave it no choice, as a price does, or a discount that the untreated never have."""
     count = int(actions.max()) + 1
     one_of = np.zeros(count, values.dtype)
@@ -88,7 +99,7 @@ def _is_set_by_the_action(values: Floats | Ints, actions: Ints) -> bool:
     return bool((is_fixed & (sizes * (1 - shares) > _FEWEST_ROWS) & (sizes > 0.02 * len(values))).any())
 
 
-def _is_a_step_to(rewards: Floats, values: Floats | Ints) -> bool:
+def _is_a_step_to(rewards: Floats, values: _Values) -> bool:
     """Whether rows with its commonest value, or lowest, never have a reward, as there is no sale without a visit."""
     distinct, rows = np.unique(values, return_counts=True)
     has_reward = rewards != 0
@@ -105,7 +116,7 @@ def _follows_the_reward(score_in: Callable[[Mask], float], rewards: Floats) -> b
     return whole > _PLAIN_SCORE and any(score_in(half) < min(score / 2, _PLAIN_SCORE) for half, score in due)
 
 
-def _bins(values: Floats | Ints) -> Ints:
+def _bins(values: _Values) -> Ints:
     if values.dtype.kind == "i":
         return values
     distinct, rows = np.unique(values, return_counts=True)
@@ -115,7 +126,7 @@ def _bins(values: Floats | Ints) -> Ints:
 
 
 def _most_predictable(bins: Ints, surprises: Floats) -> tuple[Floats, Floats]:
-    """The column of surprises that the bins say most of, and its mean in each row's bin, in the other tenths of rows."""
+    """The surprise that the bins say most of, and its mean in each row's bin, in the other tenths of the rows."""
     sizes = np.bincount(bins)
     explained = [np.sum(np.bincount(bins, each) ** 2 / (sizes + 1)) / (each @ each + 1e-30) for each in surprises.T]
     surprise = surprises[:, np.argmax(explained)].astype(np.float64)

@@ -82,7 +82,8 @@ class WeightCheck:
             self._counts.append(decisions.counts)
 
     def fault(self) -> str | None:
-        users, counts = (np.concatenate(parts) if parts else None for parts in (self._users, self._counts))
+        users = np.concatenate(self._users) if self._users else None
+        counts = np.concatenate(self._counts) if self._counts else None
         weights, shortfalls = (
             [*map(np.concatenate, zip(*each, strict=True))] for each in (self._weights, self._shortfalls)
         )
@@ -119,31 +120,22 @@ class WeightCheck:
 def _on_leak(leak: Leak | None, log: Log) -> str | None:
     if leak is None:
         return None
-    start, column = (
-        f"{leak.where} predicts the logged action better than the propensities allow",
-        _propensity_column(log),
-    )
-    is_in_a_table = leak.is_of_items and log.catalogue is not None and not log.catalogue.ids_are_local
-    if is_in_a_table:
+    start = f"{leak.where} predicts the logged action better than the propensities allow."
+    wrong = f"the column {_propensity_column(log)!r} is wrong or rows were filtered, and dropping the feature would"
+    wrong += " only hide the bias: use the logger's own propensities, and every row."
+    if leak.is_of_items and log.catalogue is not None and not log.catalogue.ids_are_local:
         return (
-            f"{start}. If it was computed from this log, as a count of impressions may be, compute it from an earlier "
-            f"period. Otherwise the logger favoured some items, and the column {column!r} is wrong: use the logger's "
-            "own propensities. Dropping the feature would only hide that."
-        )
-    if leak.cause is Cause.CONFOUNDER:
-        return (
-            f"{start}, and it predicts the reward too. If it was known before the action, then the column {column!r} "
-            "is wrong or rows were filtered, and leaving it out would only hide the bias: use the logger's own "
-            "propensities, and every row. Only if it was recorded after the action, declare that with --outcomes."
+            f"{start} If it was computed from this log, as a count of impressions may be, compute it from an earlier "
+            f"period. Otherwise {wrong}"
         )
     if leak.cause is Cause.LATER:
         return (
-            f"{start}. It seems to have been recorded after the action, or to describe the chosen action. If so, leave "
-            f"it out with --ignore. Otherwise the column {column!r} is wrong: use the logger's own propensities."
+            f"{start} It seems to have been recorded after the action, or to describe the chosen action. If so, name "
+            f"it with --outcomes, which leaves it out. If it was known beforehand, then {wrong}"
         )
     return (
-        f"{start}. If it was recorded after the action, leave it out with --ignore. Otherwise the column {column!r} is "
-        "wrong, or rows were filtered: use the logger's own propensities, and every row."
+        f"{start} If it was known before the action, then {wrong} Only if it was recorded after the action, name it "
+        "with --outcomes, which leaves it out."
     )
 
 

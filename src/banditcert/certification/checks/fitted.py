@@ -54,7 +54,7 @@ def balance_too_well(scan: Scan) -> bool:
     columns, features = densest(some.features, _MOST_COLUMNS)
     if is_either_or(log) or log.support.has_distribution:
         # The log odds are a sum of the features that were used, so they are balanced even if the log lacks those.
-        chance = _chance_of_balance(log, ((rows, chances, rows[:, None][:, :0]) for rows, chances in _stated(log)))
+        chance = _chance_of_balance(log, ((rows, chances, chances[:, :0]) for rows, chances in _stated(log)))
         if chance > _WORTH_A_PASS or chance * ODDS * 2 < 1:
             return chance < _WORTH_A_PASS
         model, known = _stated_model(log, np.arange(len(log))), _stated_model(log, some.rows)(some.rows, None)

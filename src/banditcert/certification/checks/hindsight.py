@@ -5,7 +5,6 @@ log by the noise of those means. A feature that fits them much more closely has 
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,7 +29,7 @@ _CLOSEST_RATIO = 0.8
 
 @dataclass(frozen=True)
 class _Cells:
-    """Each cell's number of rows, and the sums of their rewards and squared rewards. Rewards differ by `step` or more."""
+    """Each cell's rows, and the sums of their rewards and squared rewards. Rewards differ by `step` or more."""
 
     sizes: Floats
     sums: Floats
@@ -40,13 +39,14 @@ class _Cells:
     @classmethod
     def of(cls, codes: Ints, rewards: Floats) -> Self:
         step = np.diff(np.unique(rewards[:: -(-len(rewards) // 200_000)])).min(initial=1)
-        return cls(np.bincount(codes) * 1.0, np.bincount(codes, rewards), np.bincount(codes, rewards**2), float(step))
+        return cls(np.ones(len(rewards)), rewards, rewards**2, float(step)).merged(codes)
 
     def __getitem__(self, cells: Ints) -> Self:
         return type(self)(self.sizes[cells], self.sums[cells], self.squares[cells], self.step)
 
     def merged(self, codes: Ints) -> Self:
-        return type(self)(*(np.bincount(codes, each) for each in (self.sizes, self.sums, self.squares)), self.step)
+        sizes, sums, squares = (np.bincount(codes, each) * 1.0 for each in (self.sizes, self.sums, self.squares))
+        return type(self)(sizes, sums, squares, self.step)
 
     def are_fitted_by(self, values: Floats) -> bool:
         """Whether a feature with these values fits too well, also if the cells that share a value are taken as one."""
@@ -76,7 +76,7 @@ class _Cells:
         return chance * ODDS * _TESTS < 1 and ratio < _CLOSEST_RATIO * min(unaided, 1)
 
     def _misfit(self, columns: Floats) -> tuple[float, float]:
-        """The squared residuals of the means over what their noise alone would give, and the chance of so small a ratio."""
+        """The means' squared residuals over what noise alone would give, and the chance of so small a ratio."""
         roots, means = np.sqrt(self.sizes), self.sums / self.sizes
         variances = np.maximum(self.squares - self.sums * means, 0) / (self.sizes - 1)
         variances[variances < 1e-12] = 0
@@ -109,7 +109,7 @@ def in_items(log: Log, encoding: Encoding, rng: np.random.Generator) -> int | No
         if cells.are_fitted_by(features[:, column]):
             return int(columns[column])
     # Bands of a rate take several columns, and so does a rate less what other features explain.
-    joint = features if len(columns) <= _MOST_JOINT_COLUMNS else features[:, :_MOST_JOINT_COLUMNS]
+    joint = features[:, :_MOST_JOINT_COLUMNS]
     return int(columns[best[0]]) if len(items) > 4 * joint.shape[1] and cells.fit_too_well(joint) else None
 
 
@@ -124,17 +124,14 @@ def in_candidates(sample: Decisions, features: CandidateFeatures) -> int | None:
 
 def in_contexts(sample: Decisions) -> int | None:
     """The same for a context's column, such as each store's rate under one action."""
-    return next(_contexts_in_hindsight(sample), None)
-
-
-def _contexts_in_hindsight(sample: Decisions) -> Iterator[int]:
     for action in commonest_actions(sample)[:_MOST_ACTIONS]:
         rows = np.flatnonzero(sample.actions == action)
         features, rewards = sample.features[rows], sample.rewards[rows]
         columns = reward_predictors(features, rewards, 2)
         for column, values in zip(columns, dense_columns(features, columns).T, strict=True):
             if _is_hindsight(values, rewards, np.zeros(len(rows), int)):
-                yield int(column)
+                return int(column)
+    return None
 
 
 def _is_hindsight(values: Floats, rewards: Floats, actions: Ints) -> bool:

@@ -100,9 +100,8 @@ class Search:
     def _cause(self, sample: Decisions, marks: Marks, column: int) -> Cause:
         feature, start = _feature_at(self.encoding, column)
         if feature.kind == "category":
-            values = np.rint(sample.features[:, start : start + feature.size] @ np.arange(1, feature.size + 1)).astype(
-                int
-            )
+            codes = sample.features[:, start : start + feature.size] @ np.arange(1, feature.size + 1)
+            values = np.rint(codes).astype(int)
         else:
             values = dense_columns(sample.features, np.array([column]))[:, 0]
         return causes.of_context(feature.name, values, sample, marks.surprises, self.log.rewards[sample.rows])
@@ -119,11 +118,9 @@ def unused_columns(scan: Scan, skipped: Collection[str] = (), with_contexts: boo
         return [field for name in filter(None, map(table.find, names)) for field in table.fields_of(name)]
 
     used = {*scan.source.encoding.columns(table), *log.pair_columns.columns(table), *log.spec.columns}
-    used.update(
-        fields([*skipped, *getattr(log.spec, "outcomes", ())]), () if with_contexts else log.context_columns.names
-    )
-    names = dict.fromkeys([*fields(log.spec.ignore), *table.columns])
-    names = [name for name in names if name not in used and not PROBABILITY_COLUMN.search(column_key(name))]
+    used.update(fields([*skipped, *log.spec.outcomes]), () if with_contexts else log.context_columns.names)
+    ignored_first = dict.fromkeys([*fields(log.spec.ignore), *table.columns])
+    names = [name for name in ignored_first if name not in used and not PROBABILITY_COLUMN.search(column_key(name))]
     return names[:_MOST_UNUSED_COLUMNS]
 
 

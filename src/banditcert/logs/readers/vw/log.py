@@ -144,7 +144,7 @@ class VwLog:
         if self.context_column not in self._columns:
             raise InputError(f"{table.name}: some files are for --cb and some for --cb_adf, so they are not one log.")
         roles = roles_in(spec)
-        for name in (*roles, *spec.ignore, *(spec.features or ())):
+        for name in (*roles, *spec.left_out, *(spec.features or ())):
             if not self.find(table, name):
                 kinds = "tag, field, " * (name in roles) + "namespace or feature"
                 raise InputError(f"{table.name} has no {kinds} {name!r} in any event.")

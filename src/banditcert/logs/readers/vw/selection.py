@@ -33,7 +33,7 @@ def _with_initial(namespaces: Namespaces, feature: str) -> set[str]:
 def _keeps(spec: LogSpec, namespaces: Namespaces, feature: str) -> bool:
     names = _with_initial(namespaces, feature)
     is_chosen = spec.features is None or not names.isdisjoint(spec.features)
-    return is_chosen and names.isdisjoint(spec.ignore) and names_of(namespaces, feature).isdisjoint(roles_in(spec))
+    return is_chosen and names.isdisjoint(spec.left_out) and names_of(namespaces, feature).isdisjoint(roles_in(spec))
 
 
 def roles_in(spec: LogSpec) -> list[str]:
@@ -56,7 +56,7 @@ class Selection:
         self.spare, self.found, self.spare_features = tuple(spare), frozenset(found), set[str]()
         self.roles, self.seen = [] if reading.are_contexts else [*roles_in(spec), *spare], set[str]()
         specs = [spec, *reading.played]
-        names = [name for each in specs for name in (*each.ignore, *roles_in(each), *spare)]
+        names = [name for each in specs for name in (*each.left_out, *roles_in(each), *spare)]
         keeps_few = any(each.features is not None for each in specs)
         self.is_active = keeps_few or bool(names)
         # A line of text that has none of these can stay as it is.
@@ -67,7 +67,7 @@ class Selection:
 
     def suits(self, other: LogSpec) -> bool:
         """Whether what has been read has the features that it would have under this other spec."""
-        own, theirs = ((each.features, each.ignore, roles_in(each)) for each in (self._reading.spec, other))
+        own, theirs = ((each.features, each.left_out, roles_in(each)) for each in (self._reading.spec, other))
         return (own == theirs and not self._has_dropped_found) or (theirs == (None, (), []) and not self._has_dropped)
 
     def keeps(self, line: int, namespaces: Namespaces, feature: str, value: Any) -> bool:
@@ -81,7 +81,7 @@ class Selection:
     def _judge(self, namespaces: Namespaces, feature: str) -> tuple[bool, list[tuple[str, bool]]]:
         """Whether it is kept; and its roles, each with whether its value says all, or its name counts too."""
         spec, played, names = self._reading.spec, self._reading.played, names_of(namespaces, feature)
-        self.seen |= _with_initial(namespaces, feature).intersection([*spec.ignore, *(spec.features or ())])
+        self.seen |= _with_initial(namespaces, feature).intersection([*spec.left_out, *(spec.features or ())])
         is_kept, is_played = (
             _keeps(spec, namespaces, feature),
             any(_keeps(each, namespaces, feature) for each in played),
