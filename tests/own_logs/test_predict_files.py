@@ -90,3 +90,16 @@ def test_a_row_of_totals_is_refused(predict, row, layout):
 
 def test_a_customer_may_be_called_total(predict):
     assert "Wrote 3 rows" in predict(PEOPLE.assign(name=["Shell", "BP", "Total"]))
+
+
+def test_a_policy_that_was_certified_per_user_gives_each_user_one_action(shop, shell):
+    homes = shop(600).rename_axis("household").reset_index()
+    members = pd.concat([homes, homes.assign(x=-homes.x, reward=0)])
+    assert shell.learn(members, "--floor", 0.4)["per"] == "user"
+    shell.run("predict", "policy", shell.write(members[["household", "x", "city"]]), "--as-log", "--out", "out.csv")
+    written = pd.read_csv("out.csv")
+    assert written.x.tolist() == members.x.tolist()
+    assert (written.groupby("household")[["action", "propensity"]].nunique() == 1).all(axis=None)
+    assert written.propensity[:600].tolist() == pytest.approx(
+        bc.load_policy("policy").probabilities(homes)[range(600), written.action[:600]]
+    )

@@ -43,6 +43,19 @@ class Offer(NamedTuple):
         return self.rows.positions
 
 
+def stacked(parts: Sequence[Any], padding: float) -> Any:
+    """Several (rows, places) arrays as one, with the narrower ones padded."""
+    places = max(part.shape[1] for part in parts)
+    return np.concatenate(
+        [
+            part
+            if part.shape[1] == places
+            else np.pad(part, ((0, 0), (0, places - part.shape[1])), constant_values=padding)
+            for part in parts
+        ]
+    )
+
+
 def with_candidates(table: Table, candidates: Any) -> tuple[Table, str]:
     """The table, and the column of its candidates. They are a column's name, a list for each row, or one for all."""
     if isinstance(candidates, str):

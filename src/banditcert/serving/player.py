@@ -29,7 +29,7 @@ from banditcert.logs.tables import Table, with_column
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw, draw_one
 from banditcert.serving.contexts import context_table
-from banditcert.serving.offers import Offer, requests, with_candidates, zero_columns
+from banditcert.serving.offers import Offer, requests, stacked, with_candidates, zero_columns
 from banditcert.serving.rationing import Allowance, Ration
 from banditcert.serving.stock import Stock
 
@@ -91,11 +91,7 @@ class Player:
         if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
             return np.array([row])
         stock, batches = self.offers(contexts, candidates=candidates, items=items, pair_features=pair_features)
-        found = [offer.probabilities for offer in batches] or [np.empty((0, len(stock.everything)))]
-        places = max(part.shape[1] for part in found)
-        return np.concatenate(
-            [part if part.shape[1] == places else np.pad(part, ((0, 0), (0, places - part.shape[1]))) for part in found]
-        )
+        return stacked([offer.probabilities for offer in batches] or [np.empty((0, len(stock.everything)))], 0)
 
     def act(
         self,
