@@ -234,6 +234,8 @@ PRIVATE = {
     "named": [f"Ann <{each}>" for each in PEOPLE] * 10,
     "nested": [{"contact": each} for each in PEOPLE] * 10,
     "keys": [{each: 1} for each in PEOPLE] * 10,
+    "one-hot": {f"email_{each}": [0, 1] for each in PEOPLE} | {f"user_{each}": [0, 1] for each in UUIDS},
+    "full width": [each.replace("@", "＠") for each in PEOPLE] * 10,
     "lists": [PEOPLE[:1], PEOPLE[1:]] * 10,
     "lists of records": [[{"to": each}] for each in PEOPLE] * 10,
     "written lists": [str(PEOPLE[:1]), str(PEOPLE[1:])] * 10,
@@ -242,6 +244,10 @@ PRIVATE = {
     "in a link": [f"https://shop.example/u/{each}" for each in UUIDS] * 10,
     "Arrow's": {"x": pa.array([each.bytes for each in UUIDS] * 10, pa.uuid())},
 }
+
+
+def test_one_hot_columns_of_things_are_features():
+    assert len(fitted({f"store_id_{each}": [0, 1] for each in UUIDS})[0].features) == len(UUIDS)
 
 
 def mentions_someone(*things):

@@ -45,6 +45,13 @@ def test_the_users_action_ids_come_back(shell, shop, clean, ids):
     assert predicted[[f"p_{each}" for each in ids]].to_numpy() == pytest.approx(clean.policy.probabilities(CONTEXTS))
 
 
+@pytest.mark.parametrize(("spelling", "rows"), [("MAIL", 1), ("mail.", 1), ("ｍａｉｌ", 1), ("Mail", 100)])
+def test_an_action_in_two_spellings_is_refused(spelling, rows):
+    actions = [spelling, "none"] * rows + ["mail", "none"] * (300 - rows)
+    with pytest.raises(bc.InputError, match=f"'{spelling}' and 'mail' seem to be one action"):
+        bc.Log(None, actions, [0] * 600, [0.5] * 600)
+
+
 def test_ids_that_differ_only_in_case_are_pointed_out(shell, shop):
     log = shop().assign(action=np.array(["red", "Red", "blue"])[shop().action])
     assert "'Red' and 'red' count as two" in shell.run("inspect", shell.write(log))

@@ -13,10 +13,9 @@ from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
 from banditcert.features.offers import ItemEncoding, PairEncoding
 from banditcert.features.survey import fit_encoding
-from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
-from banditcert.logs.tables import column_key
+from banditcert.logs.misspelling import look_alikes
 
 
 def log_warnings(log: Log) -> list[str]:
@@ -33,12 +32,11 @@ def log_warnings(log: Log) -> list[str]:
 
 def spelling_warnings(log: Log) -> list[str]:
     """A warning about the first two actions whose ids differ only in case or spacing, if there are any."""
-    first: dict[str, ActionId] = {}
-    for action in log.action_ids[:MAX_ACTIONS]:
-        other = first.setdefault(column_key(str(action)).rstrip("."), action)
-        if other != action:
-            return [f"The actions {other!r} and {action!r} count as two. If they are one, spell them alike."]
-    return []
+    ids = log.action_ids
+    return [
+        f"The actions {ids[first]!r} and {ids[second]!r} count as two. If they are one, spell them alike."
+        for first, second, *_ in look_alikes(ids)[:1]
+    ]
 
 
 def describe(log: Log) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from banditcert.logs.structure.names import EMAIL, UUID
 from banditcert.logs.values import MISSING
 
 # An e-mail address or a UUID, anywhere in a text. Either may name a person, so no policy or report shows one.
-IDENTIFIER = rf"(?:^|[\s@]){EMAIL}|%40[\w-]+\.[a-z]|{UUID}|[0-9a-fA-F]{{32}}"
+IDENTIFIER = rf"(?:^|[\s@]){EMAIL}|(?:%40|＠)[\w-]+\.[a-z]|{UUID}|[0-9a-fA-F]{{32}}"
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from banditcert.features.vocabulary import fit_vocabularies
 from banditcert.logs.cells import Batch
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
+from banditcert.logs.structure.names import UUID, names_things
 from banditcert.logs.tables import Table, column_key
 
 _SURVEY_ROWS, _SURVEY_CELLS = 50_000, 1 << 21
@@ -42,9 +44,7 @@ def fit_encoding(
     """
     left_out: dict[str, str] = {}
     sparse = {} if as_given else _sparse_columns(contexts)
-    # A record's keys may be addresses, and its fields' names would then be saved.
-    keyed = {name for name in contexts.names if "." in name and is_identifier(name.partition(".")[2])}
-    left_out |= {f"{name.partition('.')[0]}.…": "named after an e-mail address or a UUID" for name in sorted(keyed)}
+    keyed = set(filter(_is_named_after_someone, contexts.names))
     others = replace(contexts, names=tuple(name for name in contexts.names if name not in sparse and name not in keyed))
     names, batches = _sample(others, rows, lenient, left_out)
     found = {
@@ -78,7 +78,15 @@ def fit_encoding(
     encoding = Encoding(
         tuple(features), scaling, not as_given, lenient, indices, _sparse_cells(features, entries_a_row)
     )
+    if keyed:
+        notes.append(f"Columns that are no features, since they are named after addresses or UUIDs: {len(keyed):,}.")
     return encoding, _notes(features, left_out) + notes
+
+
+def _is_named_after_someone(name: str) -> bool:
+    """A record's keys may be addresses or UUIDs, and so may the names of one-hot columns. Names are saved."""
+    before, *after = re.split(UUID, name)
+    return is_identifier(name) and not (after and names_things(before) and not is_identifier(before + "".join(after)))
 
 
 def _notes(features: list[Feature], left_out: dict[str, str]) -> list[str]:

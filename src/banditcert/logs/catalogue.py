@@ -112,8 +112,8 @@ def read_items(
     elif hasattr(source, "shape") or (isinstance(source, list | tuple) and table.columns[1:] == ()):
         cells = [np.arange(sum(map(len, table.batches([]))))]
     else:
-        wanted = id_column or _USUAL_ID_COLUMNS[0]
-        raise InputError(f"{table.name} needs the items' ids in a column {wanted!r}. {table.describe_columns()}")
+        wanted = " or ".join(map(repr, dict.fromkeys([id_column or "action", "item_id"])))
+        raise InputError(f"{table.name} needs the items' ids in a column {wanted}. {table.describe_columns()}")
     names = tuple(name for name in table.columns if name != column)
     labels = (*filter(None, map(table.find, categorical)), *table.labels)
     ids = _distinct_ids(cells, table, column or "the index")

@@ -18,6 +18,7 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.inheritance import inherited, note_on, require_users
 from banditcert.logs.limits import batch_rows
+from banditcert.logs.misspelling import refuse_misspelt_actions
 from banditcert.logs.offers import as_list_column, cell_lists
 from banditcert.logs.pairs import PAIR_FEATURES, PairColumns
 from banditcert.logs.readers.objects import as_table, check_same_order, is_sequence
@@ -165,6 +166,7 @@ class Log:
 
     def _assemble(self, records: Records, contexts: ContextColumns, notes: list[str], young_rows: int) -> None:
         records, contexts, findings = with_structure(records, contexts)
+        refuse_misspelt_actions(records)
         self.records, self.context_columns, self.pair_columns = records, contexts, PairColumns()
         self.notes, self.young_rows = notes + findings, young_rows
         if records.catalogue is not None:
