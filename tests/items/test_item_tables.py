@@ -30,6 +30,14 @@ def test_where_the_ids_are(items, ids):
     assert read_items(items).ids == ids
 
 
+def test_an_item_s_column_can_be_ignored():
+    visits = {"age": [20, 30, 40], "action": [0, 1, 2], "propensity": [1 / 3] * 3, "reward": [0, 1, 0]}
+    log = bc.read_log(visits, items=ITEMS.assign(Rate=[1, 2, 3], age=5), ignore=["rate", "age"])
+    assert (log.catalogue.features.names, log.context_columns.names) == (("price", "age"), ())
+    with pytest.raises(bc.InputError, match="no column 'cost'"):
+        bc.read_log(visits, items=ITEMS, ignore="cost")
+
+
 def test_two_columns_that_could_be_the_ids_are_named():
     with pytest.raises(bc.InputError, match="'sku' or 'product_id'"):
         read_items(pd.DataFrame({"sku": [1, 0], "product_id": [0, 1]}))

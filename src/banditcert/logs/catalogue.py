@@ -1,7 +1,7 @@
 """The items that a log's decisions choose among, with their features if they have any."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -64,6 +64,14 @@ class Catalogue:
         known = self._by_text
         found = [known[text] if text in known else known.get(id_text(text), UNKNOWN) for text in texts]
         return np.array(found, np.int32)[codes]
+
+    def without(self, names: Collection[str]) -> Self:
+        """The same items without these features."""
+        if not (names and (features := self.features)):
+            return self
+        fields = {field for name in names for field in features.table.fields_of(features.table.find(name) or name)}
+        kept = tuple(name for name in features.names if name not in fields)
+        return replace(self, features=replace(features, names=kept))
 
     def only(self, numbers: Ints) -> Self:
         """The catalogue of just these items, in this order."""

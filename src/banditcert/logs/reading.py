@@ -153,17 +153,18 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
         table, spec = vw.settled(table, spec)
     spec = _with_own_names(table, spec)
     catalogue = None if spec.items is None else read_items(spec.items, spec.action, spec.categorical)
-    of_items = catalogue.features.table.find if catalogue and catalogue.features else lambda _: None
-    labels = _fields(
-        table, [name for name in spec.categorical if table.find(name) or not of_items(name)], "categorical"
-    )
+    in_items = catalogue.features.table.find if catalogue and catalogue.features else lambda _: None
+    of_items = {name for name in (*spec.categorical, *spec.ignore) if in_items(name) and not table.find(name)}
+    labels = _fields(table, [name for name in spec.categorical if name not in of_items], "categorical")
+    catalogue = catalogue and catalogue.without(of_items.intersection(spec.ignore))
     chosen: tuple[str, ...] | None
     ignored: tuple[str, ...]
     if vw:  # its parser has left out what was named
         chosen, ignored, notes = (vw.context_column,), (), notes + vw.notes
     else:
         chosen = None if spec.features is None else _fields(table, spec.features, "features")
-        ignored = _fields(table, spec.ignore, "ignore") + _fields(table, spec.outcomes, "outcomes")
+        ignored = _fields(table, [name for name in spec.ignore if name not in of_items], "ignore")
+        ignored += _fields(table, spec.outcomes, "outcomes")
     spoken_for = {*replace(spec, propensity=None).columns, *ignored, *(chosen or ())}
     table, joining_notes = with_common_columns(table, spec, spoken_for)
     table, young_rows, period_notes = _in_period(table, spec, chosen or ())
