@@ -75,11 +75,12 @@ def test_as_log_leaves_out_sampling_weights_but_not_a_bodys_weight(predict, weig
 
 
 def test_an_empty_row_gets_no_action_and_shifts_no_other(predict):
-    gapped = b"name,x,city\nAnn,1,Oslo\n, ,\nBo,,\n,,\n"
+    gapped = b"name,x,city\nAnn,1,Oslo\n-, ,NA\nBo,,\n,,\n"
     assert "2 rows were empty" in predict(gapped, "--as-log")
     assert pd.read_csv("out.csv").name.tolist() == ["Ann", "Bo"]
     assert "row 2: every cell is empty" in predict(gapped, status=2)
     assert "Wrote 1 rows" in predict(b"name,x,city\nAnn,1,Oslo\n,,\n,,\n")
+    assert "title" in predict(b"Customers,,\n,,\nname,x,city\nAnn,1,Oslo\n", status=2)
 
 
 @pytest.mark.parametrize("row", ["Total,7,", "GRAND TOTAL,3.5,", ",7,Sum", "Totals:,,"])

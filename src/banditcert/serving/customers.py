@@ -12,6 +12,7 @@ from banditcert.features.feature import Feature
 from banditcert.logs.catalogue import TOTAL
 from banditcert.logs.cells import as_text, holds_lists, matches
 from banditcert.logs.tables import Table
+from banditcert.logs.values import MISSING
 
 
 def without_empty_rows(table: Table, features: Sequence[Feature], goes_by_place: bool) -> tuple[Table, int]:
@@ -46,7 +47,7 @@ def _empty_rows(table: Table, count: int) -> Ints:
     for names in (table.columns[:1], table.columns[1:]):  # the first column seldom leaves any to look at
         found = [rows[:0]]
         for batch in table.batches(names, rows) if len(rows) else ():
-            is_empty = [matches(as_text(cells), "^$") for cells in batch.columns.values()]
+            is_empty = [matches(as_text(cells), MISSING) for cells in batch.columns.values()]
             found.append(batch.positions[np.all(is_empty, 0)])
         rows = np.concatenate(found)
     return rows

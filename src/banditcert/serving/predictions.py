@@ -84,6 +84,7 @@ def write_predictions(
     if not are_events:
         checked_suffix(out)
     check_holds_no_rewards(out, table, policy.spec)
+    policy.encoding.columns(table)  # a missing column, or a title above the header, is the first thing to tell
     table, empty_rows = without_empty_rows(table, policy.encoding.features, goes_by_place=not as_log)
     copied = context_schema(table, policy) if as_log and not are_events else pa.schema([])
     names, users = [EVENT] if are_events else copied.names, _users_to_keep_together(table, policy)
