@@ -13,6 +13,7 @@ from banditcert.learning.auto.crossing import crossed_features
 from banditcert.learning.auto.linear import LinearCandidate
 from banditcert.learning.auto.samples import action_means
 from banditcert.learning.auto.validation import Candidate, Validation
+from banditcert.logs.limits import batch_rows
 from banditcert.models.columns import Columns
 from banditcert.models.pairs import PairScorer, effect_rows, tree_features
 from banditcert.models.scorer import Scorer
@@ -37,7 +38,9 @@ class _OfActions:
     width: int
 
     def rows(self, sample: Decisions) -> Rows:
-        return Rows(sample, self.columns.table(sample.features), self.intercepts[sample.actions])
+        step = batch_rows(self.width)  # recovering categories copies their one-hot features twice
+        parts = [self.columns.table(sample.features[start : start + step]) for start in range(0, len(sample), step)]
+        return Rows(sample, np.concatenate(parts), self.intercepts[sample.actions])
 
     def scorer(self, forest: Forest) -> Scorer:
         return forest.scorer(self.intercepts, self.width)
