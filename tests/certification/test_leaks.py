@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
@@ -141,6 +142,12 @@ def test_leaving_out_a_confounder_does_not_hide_it(rng, name, spell):
         assert (found.certified_by, repr(name) in found.reason, "--ignore" in found.reason) == ("nothing", True, False)
 
 
+def test_a_weak_confounder_that_is_named_as_a_trait_is_not_hidden_either(rng):
+    age = rng.normal(size=30_000)
+    frame = trial(rng, 30_000).assign(age=age, action=1 * (rng.random(30_000) < expit(age / 8)))
+    assert "'age' predicts" in fault(frame.assign(reward=rng.random(30_000) < expit(age)), ignore=["age"])
+
+
 LATER_OUTCOMES = {
     "revenue": lambda frame, rng: frame.reward * (10 + 10 * frame.action),
     "pages_viewed": lambda frame, rng: rng.poisson(1 + frame.action + 2 * frame.reward),
@@ -236,6 +243,19 @@ def test_fitted_propensities_are_told_from_true_ones(rng, arms, model, is_whole)
     assert not fault_with(true)
 
 
+@pytest.mark.parametrize("form", ["rounded", "cross-fitted", "penalised"])
+def test_a_fit_that_is_not_exact_still_balances_too_well(rng, form):
+    frame, true = observed(rng, 2)
+    frame[["d", "e", "f"]] = rng.normal(size=(len(frame), 3))
+    contexts, model = frame[list("abcdef")], LogisticRegression(C=0.01 if form == "penalised" else 1)
+    if form == "cross-fitted":
+        fitted = cross_val_predict(model, contexts, frame.action, method="predict_proba")
+    else:
+        fitted = model.fit(contexts, frame.action).predict_proba(contexts).round(2 if form == "rounded" else 9)
+    assert "fitted to this log" in fault(frame.assign(propensity=fitted[frame.index, frame.action]))
+    assert not fault(frame.assign(propensity=true[frame.index, frame.action].round(2)))
+
+
 def test_shares_counted_in_each_segment_are_fitted_too(rng):
     segment = rng.integers(12, size=6000)
     frame = trial(rng, 6000).assign(segment=segment.astype(str), action=1 * (rng.random(6000) < 0.2 + segment / 20))
@@ -243,14 +263,20 @@ def test_shares_counted_in_each_segment_are_fitted_too(rng):
     assert "fitted to this log" in fault(frame.assign(propensity=np.where(frame.action, shares, 1 - shares)))
 
 
-@pytest.mark.parametrize("treated", [[6] * 4, [2, 4, 6, 9]])
+@pytest.mark.parametrize("treated", [[25] * 4, [5, 10, 25, 40], range(5, 45)])
 def test_blocked_trials_keep_their_certificates(rng, treated):
-    """Each stratum treats exactly so many in each block of 12."""
-    stratum = np.arange(4800) // 1200
+    """Each stratum treats exactly so many in each block of 50."""
+    stratum = np.arange(6000) * len(treated) // 6000
     counts = np.array(treated)[stratum]
-    action = rng.random((400, 12)).argsort(1).ravel() < counts
-    chances = np.where(action, counts, 12 - counts) / 12
-    assert not fault(trial(rng, 4800).assign(stratum=stratum, action=1 * action, propensity=chances))
+    action = rng.random((120, 50)).argsort(1).ravel() < counts
+    chances = np.where(action, counts, 50 - counts) / 50
+    assert not fault(trial(rng, 6000).assign(stratum=stratum, action=1 * action, propensity=chances))
+
+
+def test_a_blocked_trial_may_have_a_share_that_is_not_round(rng):
+    action = rng.random((6, 1000)).argsort(1).ravel() < 137
+    frame = pd.DataFrame({"site": np.repeat(list("uvwxyz"), 1000), "action": 1 * action, "reward": rng.random(6000)})
+    assert not fault(frame.assign(propensity=np.where(action, 0.137, 0.863)))
 
 
 # One value for each row

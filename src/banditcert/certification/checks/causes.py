@@ -32,6 +32,10 @@ _EARLIER_NAME = re.compile(
     r"($|[_.])"
 )
 
+_TRAIT_NAME = re.compile(
+    r"(^|[_.])(age|sex|gender|income|tenure|loyal\w*|member\w*|vip|premium|tier|plan|segment|cohort|risk|severity|region"
+    r"|country|city|device|platform|mobile|new|returning|recency|hour|weekday|weekend)($|[_.])"
+)
 _Values: TypeAlias = NDArray[Any]  # a column's numbers, or its categories' integer codes
 
 
@@ -56,7 +60,9 @@ def of_context(name: str, values: _Values, sample: Decisions, surprises: Floats,
 
     if _follows_the_reward(score_in, rewards):
         return Cause.LATER
-    if np.corrcoef(reading, surprise)[0, 1] < _LARGEST_EFFECT:
+    is_named_as_earlier = _EARLIER_NAME.search(_key(name)) or _TRAIT_NAME.search(_key(name))
+    is_beyond_an_effect = _centred(reading) @ surprise > _LARGEST_EFFECT * len(reading) * reading.std() * surprise.std()
+    if not (is_named_as_earlier or is_beyond_an_effect):
         return Cause.IDLE
     groups = _common_actions(sample.actions)
     residuals = _centred(rewards, groups)
@@ -80,8 +86,11 @@ def of_candidates(
 
 
 def _is_named_as_later(name: str) -> bool:
-    key = column_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
-    return bool(_LATER_NAME.search(key)) and not _EARLIER_NAME.search(key)
+    return bool(_LATER_NAME.search(_key(name))) and not _EARLIER_NAME.search(_key(name))
+
+
+def _key(name: str) -> str:
+    return column_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
 
 
 def _is_set_by_the_action(values: _Values, actions: Ints) -> bool:

@@ -5,6 +5,7 @@ chance allows, for each of its features x. A flexible model remembers the action
 """
 
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 from typing import TypeAlias
 
 import numpy as np
@@ -20,16 +21,19 @@ from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 
 _MOST_COLUMNS, _MOST_TESTED_COLUMNS, _FITTED_ROWS, _MOST_PARAMETERS = 200, 12, 2000, 120
-_WORTH_A_PASS = 0.02  # the chance of a balance, without the features, below which they are read too
+_WORTH_A_PASS = 0.2  # the chance of so even a count of each action, below which the features are read too
 _MOST_STRATA, _FINEST_SHARE, _FINEST_BLOCK = 1000, 120, 20
+_FEW_SHARES = 12
 
 # From some rows' positions and features, the logger's probability of every action in them.
 _Model: TypeAlias = Callable[[Ints, Matrix], Floats]
+# Some rows' positions, every action's probability in them, and columns whose balance is in question.
+_Batch: TypeAlias = tuple[Ints, Floats, Floats]
 
 
 def are_overconfident(log: Log, choices: Choices) -> bool:
     """Whether the likeliest actions are taken more often than even their propensities say."""
-    if not (is_either_or(log) or log.support.has_distribution):
+    if not _is_stated(log):
         return False
     sample, chances = choices.sample, choices.chances.astype(np.float64)
     taken = chances[choices.listed == sample.actions[:, None]]
@@ -43,20 +47,32 @@ def are_overconfident(log: Log, choices: Choices) -> bool:
 
 
 def balance_too_well(scan: Scan) -> bool:
-    """Blocked and stratified trials balance as well, but their propensities are constant, or round in each stratum."""
-    log, sample = scan.source.log, scan.sample
-    count = len(log.action_ids)
-    if log.records.lists is not None or not 1 < count <= MOST_ACTIONS or log.support.shares is not None:
+    """Blocked and stratified trials balance as well, but their propensities are round, and are met in each stratum."""
+    log = scan.source.log
+    if log.records.lists is not None or not 1 < len(log.action_ids) <= MOST_ACTIONS or log.support.shares is not None:
         return False
-    if _are_designed(log):
+    if _are_round(log) and not (_is_stated(log) and _vary_by_chance(log)):
         return False
-    some = sample[:: -(-len(sample) // _FITTED_ROWS)]
-    columns, features = densest(some.features, _MOST_COLUMNS)
-    if is_either_or(log) or log.support.has_distribution:
+    if _is_stated(log):
         # The log odds are a sum of the features that were used, so they are balanced even if the log lacks those.
-        chance = _chance_of_balance(log, ((rows, chances, chances[:, :0]) for rows, chances in _stated(log)))
-        if chance > _WORTH_A_PASS or chance * ODDS * 2 < 1:
-            return chance < _WORTH_A_PASS
+        scores = _scores(log, ((rows, chances, _log_odds(chances)) for rows, chances in _stated(log)))
+        if _are_too_small(scores) or chdtr(len(scores[0]), sum(scores[0])) > _WORTH_A_PASS:
+            return _are_too_small(scores)
+    scores = _scores(log, _with_features(scan))
+    # A penalty, or clipping, leaves an imbalance along the log odds, and in no other direction.
+    return _are_too_small(scores) or _are_too_small(scores[:1] + scores[len(log.action_ids) :])
+
+
+def _is_stated(log: Log) -> bool:
+    """Whether the log gives every action's probability."""
+    return is_either_or(log) or log.support.has_distribution
+
+
+def _with_features(scan: Scan) -> Iterator[_Batch]:
+    """The log, with the linear part of its log odds and then their likeliest features. It needs the odds."""
+    log, some = scan.source.log, scan.sample[:: -(-len(scan.sample) // _FITTED_ROWS)]
+    count, (columns, features) = len(log.action_ids), densest(some.features, _MOST_COLUMNS)
+    if _is_stated(log):
         model, known = _stated_model(log, np.arange(len(log))), _stated_model(log, some.rows)(some.rows, None)
     elif (weights := _softmax_weights(features, some.actions, some.propensities, count)) is not None:
         known = softmax(features @ weights, 1)
@@ -64,14 +80,26 @@ def balance_too_well(scan: Scan) -> bool:
         def model(_: Ints, features: Matrix) -> Floats:
             return softmax(dense_columns(features, columns) @ weights, 1)
     else:
+        return
+    slopes = np.linalg.lstsq(features.astype(np.float64), _log_odds(known), rcond=1e-6)[0]
+    sizes = np.abs(slopes).max(1) * features.std(0)
+    used = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes > 1e-4), _MOST_TESTED_COLUMNS)]
+    for rows, batch in scan.source.encoding.batches(log.context_columns.table, np.arange(len(log)), count):
+        values = dense_columns(batch, columns)
+        yield rows, model(rows, batch), np.column_stack([values @ slopes, values[:, used]])
+
+
+def _vary_by_chance(log: Log) -> bool:
+    """Whether rows with one propensity take the first action as unevenly as free draws do, as in a rounded fit."""
+    if len(np.unique(log.propensities)) <= _FEW_SHARES:
         return False
-    used = columns[_likely_features(features, known)]
-    batches = scan.source.encoding.batches(log.context_columns.table, np.arange(len(log)), count)
-    parts = ((rows, model(rows, each), dense_columns(each, used)) for rows, each in batches)
-    return _chance_of_balance(log, parts) * ODDS * 2 < 1
+    shares, strata = np.unique(np.concatenate([each[:, 0].round(6) for _, each in _stated(log)]), return_inverse=True)
+    sizes, taken = np.bincount(strata), np.bincount(strata, log.records.actions == 0)
+    is_large = (variances := sizes * shares * (1 - shares)) > 3
+    return bool(np.sum((taken - sizes * shares)[is_large] ** 2 / variances[is_large]) > is_large.sum() / 3)
 
 
-def _are_designed(log: Log) -> bool:
+def _are_round(log: Log) -> bool:
     """Whether the propensities take a few values, all multiples of one simple fraction."""
     if len(np.unique(log.propensities[: 100 * _MOST_STRATA])) > _MOST_STRATA:
         return False
@@ -127,37 +155,32 @@ def _log_odds(chances: Floats) -> Floats:
     return logs[:, 1:] - logs[:, :1]
 
 
-def _likely_features(features: Floats, chances: Floats) -> Ints:
-    """The columns that the propensities depend on most, in that order."""
-    slopes = np.linalg.lstsq(features.astype(np.float64), _log_odds(chances), rcond=1e-6)[0]
-    sizes = np.abs(slopes).max(1) * features.std(0)
-    return np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_TESTED_COLUMNS)]
-
-
-def _chance_of_balance(log: Log, batches: Iterator[tuple[Ints, Floats, Floats]]) -> float:
-    """The chance of sums as near 0 as the log's, for 1, the log odds, and the best number of the first features.
-
-    A batch is some rows' positions, every action's probability in them, and their features.
-    """
+def _scores(log: Log, batches: Iterator[_Batch]) -> list[list[float]]:
+    """For 1 and then each column, its squared standard score with each action, on what the earlier ones leave of it."""
     sums: Floats = np.zeros(())
     covariance: Floats = np.zeros(())
     others = np.arange(1, len(log.action_ids))
     for rows, chances, features in batches:
-        actions, values = log.records.actions[rows], np.column_stack([np.ones(len(rows)), _log_odds(chances), features])
+        actions, values = log.records.actions[rows], np.column_stack([np.ones(len(rows)), features])
         ratios = chances[np.arange(len(rows)), actions] / log.propensities[rows]
         surprises = (actions[:, None] == others) * ratios[:, None] - chances[:, 1:]
         sums = sums + (values.T @ surprises).ravel()
         spreads = chances[:, 1:, None] * (np.eye(len(others)) - chances[:, None, 1:])
         blocks = [[values.T @ (values * spreads[:, j, k, None]) for k in others - 1] for j in others - 1]
         covariance = covariance + np.transpose(blocks, (2, 0, 3, 1)).reshape(len(sums), -1)
-    scores, chances_so_far = [], []
-    for place in range(len(sums)):  # each sum is scored on what the earlier ones leave of it
-        if place == 0:
-            floors = 1e-3 * np.diag(covariance)
-        if (variance := covariance[place, place]) > max(floors[place], 1):
-            scores.append(sums[place] ** 2 / variance)
+    if not sums.ndim:
+        return []
+    scores: list[list[float]] = [[] for _ in range(len(sums) // len(others))]
+    floors = np.maximum(1e-3 * np.diag(covariance), 1)
+    for place in range(len(sums)):
+        if (variance := covariance[place, place]) > floors[place]:
+            scores[place // len(others)].append(sums[place] ** 2 / variance)
             slopes = covariance[place] / variance
             sums, covariance = sums - slopes * sums[place], covariance - np.outer(slopes, covariance[place])
-        if (place + 1) % len(others) == 0 and len(scores) > len(others):
-            chances_so_far.append(chdtr(len(scores), sum(scores)))
-    return float(min(chances_so_far, default=1) * max(len(set(chances_so_far)), 1))
+    return scores
+
+
+def _are_too_small(scores: list[list[float]]) -> bool:
+    """Whether those of the first few columns are too near 0 for chance. Even arms alone are no sign of a fit."""
+    so_far = list(accumulate(filter(None, scores)))[1:]
+    return any(chdtr(len(each), sum(each)) * len(so_far) * ODDS * 3 < 1 for each in so_far)

@@ -47,6 +47,8 @@ def twins(scan: Scan, rng: np.random.Generator) -> Literal["copies", "common con
 
 def _pairs(hashes: Ints, order: Ints) -> tuple[Ints, Ints, Mask]:
     """Pair off rows with equal hashes, in this order. The third array says whether a pair's hash is a rare one."""
+    if np.diff(np.sort(hashes)).all():  # which is far quicker to find out
+        order = order[:1]
     order = order[np.argsort(hashes[order], kind="stable")]
     starts = np.flatnonzero(np.append(True, np.diff(hashes[order]) != 0))
     sizes = np.diff(np.append(starts, len(order)))
