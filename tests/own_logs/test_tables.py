@@ -140,7 +140,8 @@ def test_nested_records_flatten_to_dotted_names(encoded, shop, kind):
     flat.loc[0, ["x", "city"]], frame.loc[0, "user"] = None, None
     source = NESTED[kind](frame)
     names, matrix = encoded(source)
-    assert (names, matrix.tolist()) == (["user.x", "user.home.city"], encoded(flat)[1].tolist())
+    assert sorted(names) == ["user.home.city", "user.x"]  # older versions of Arrow sort a record's fields
+    assert matrix.tolist() == encoded(flat, features=[name.split(".")[-1] for name in names])[1].tolist()
     assert encoded(source, ignore=["user.home"])[0] == ["user.x"]
     assert encoded(source, features=["user"])[0] == names
 

@@ -4,9 +4,11 @@ import json
 import uuid
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import banditcert as bc
+from banditcert.cli import main
 
 USERS = [row % 30 for row in range(90)]
 
@@ -83,6 +85,20 @@ def test_a_time_is_found_and_is_no_feature(save):
 def test_sampling_weights_are_found(save):
     log = bc.read_log(save("1:-1:0.5 | x sample_weight:1\n2:0:0.5 | x sample_weight:3\n"))
     assert (log.records.weights.tolist(), features_a_row(log)) == ([0.5, 1.5], {1})
+
+
+def test_users_who_kept_their_action_keep_the_one_that_is_drawn(save, tmp_path):
+    rng = np.random.default_rng(0)
+    users, arms = rng.integers(200, size=900), rng.integers(1, 3, 200)
+    path = save("".join(f"{arms[user]}:{-rng.integers(2)}:0.5 |u x user_id={user}\n" for user in users))
+    bc.learn(bc.read_log(path), "rules", floor=0.9).policy.save(folder := tmp_path / "policy")
+    assert main(["predict", str(folder), str(path), "--out", str(tmp_path / "out.csv")]) == 0
+    drawn = pd.read_csv(tmp_path / "out.csv").action
+    assert (drawn.nunique(), drawn.groupby(users).nunique().max()) == (2, 1)
+    assert main(["predict", str(folder), str(path), "--as-log", "--out", str(tmp_path / "next.vw")]) == 0
+    assert len({(line[0], line.split("=")[1]) for line in (tmp_path / "next.vw").read_text().splitlines()}) == len(
+        set(users)
+    )
 
 
 def by_habit(seed):

@@ -163,12 +163,21 @@ def as_typed_column(values: Any) -> Column:
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return values
         is_stream = hasattr(values, "__arrow_c_stream__") and not hasattr(values, "iloc")  # as a Series of Polars is
-        return pa.chunked_array(values) if is_stream else pa.array(values, from_pandas=True)
+        return pa.chunked_array(values) if is_stream else _from_python(values)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):  # mixed types: as a text file would show them
         from pandas import isna
 
         texts = [None if isna(cell) is True else str(cell).encode(errors="replace") for cell in values]
         return pa.array(texts, pa.string())
+
+
+def _from_python(values: Any) -> Column:
+    column = pa.array(values, from_pandas=True)
+    if not pa.types.is_duration(column.type) or getattr(values, "dtype", object) != np.dtype(object):
+        return column
+    # Before version 22, Arrow reads a Timedelta of pandas as 0 unless it is in nanoseconds.
+    cells = [cell.to_pytimedelta() if hasattr(cell, "to_pytimedelta") else cell for cell in values]
+    return pa.array(cells, from_pandas=True)
 
 
 def as_plain_column(values: Sequence[Any]) -> Column:

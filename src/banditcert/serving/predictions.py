@@ -100,7 +100,7 @@ def write_predictions(
         for offer, places in progress(pairs, "predicting")
     )
     if users is not None:
-        played = _for_each_row(played, users, table, names)
+        played = _for_each_row(played, users, table, [*names, ALLOWED] if are_events else names)
     if as_log and table.vw_format:
         rows = write_events(out, table.vw_format, _as_events(table.vw_format, stock, played))
         return Predicted(rows, held_back, empty_rows)

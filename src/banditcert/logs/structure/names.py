@@ -1,6 +1,7 @@
 """What a column's name says of it."""
 
 import re
+from functools import lru_cache
 
 from banditcert.logs.tables import column_key
 
@@ -15,6 +16,7 @@ _THINGS = (
 )
 
 
+@lru_cache(maxsize=4096)
 def is_named(name: str, pattern: str) -> bool:
     """Whether the name matches once it is in lower case, with `_` between its words: userId and User-ID are user_id."""
     words = re.sub(r"[\W_]+", "_", column_key(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)))

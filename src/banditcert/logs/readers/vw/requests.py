@@ -7,6 +7,7 @@ from typing import Any
 
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
+from banditcert.logs.arrow import pa
 from banditcert.logs.offers import Lists
 from banditcert.logs.readers.parsing import Reading, Request, Source
 from banditcert.logs.readers.vw.allowed import ALLOWED
@@ -24,8 +25,13 @@ def open_requests(source: Source, format: str, reading: Reading) -> Table:
     if format == "vw":  # without labels, the text may not show which kind it is
         parsed_as = "vw-adf" if needs_candidates or (is_file and lists_candidates(source)) else "vw-cb"
 
+    names = (SHARED, CANDIDATES, EVENT) if needs_candidates else (FEATURES, ALLOWED, EVENT)
+    # A user can keep a fixed action. A candidate's place means something else in each of their events.
+    users = [group] if (group := reading.spec.group) and group not in names and not needs_candidates else []
+
     def read(columns: Sequence[str], _: int) -> Iterator[Piece]:
-        for events in read_events(source, parsed_as, Selection(reading), labelled=False):
+        selection = Selection(reading, spare=[name for name in users if name in columns])
+        for events in read_events(source, parsed_as, selection, labelled=False):
             if not len(events.lines):
                 continue
             if needs_candidates and events.candidates is None:
@@ -36,12 +42,15 @@ def open_requests(source: Source, format: str, reading: Reading) -> Table:
                 )
             # SciPy is quicker for a file, and a request must do without it.
             shared, own = (rows.tocsr() if is_file and rows else rows for rows in (events.shared, events.candidates))
-            cells = {FEATURES: shared, SHARED: shared, CANDIDATES: Lists.of(events.sizes, own), EVENT: events.texts}
+            cells = {FEATURES: shared, SHARED: shared, CANDIDATES: Lists.of(events.sizes, own)}
+            cells[EVENT] = tuple(events.texts)
             cells[ALLOWED] = tuple(map(events.allowed.get, range(len(events.lines))))
+            for name, values in events.named.items():  # nor can they keep an action that a later list rules out
+                pairs = zip(values, cells[ALLOWED], strict=True)
+                cells[name] = pa.array([user and f"{user} {allowed}" for user, allowed in pairs], pa.string())
             yield Piece(str(source), events.lines, {name: cells[name] for name in columns}, are_events=True)
 
-    names = (SHARED, CANDIDATES, EVENT) if needs_candidates else (FEATURES, ALLOWED, EVENT)
-    return Table(str(source), names, read, vw_format=format)
+    return Table(str(source), (*names, *users), read, vw_format=format)
 
 
 def request_table(events: Any, reading: Reading) -> Table:

@@ -54,7 +54,7 @@ class Selection:
         """The features of the spare names that were `found` to hold the log's structure are not kept."""
         self._reading, spec = reading, reading.spec
         self.spare, self.found, self.spare_features = tuple(spare), frozenset(found), set[str]()
-        self.roles, self.seen = [] if reading.are_contexts else [*roles_in(spec), *spare], set[str]()
+        self.roles, self.seen = [*(() if reading.are_contexts else roles_in(spec)), *spare], set[str]()
         specs = [spec, *reading.played]
         names = [name for each in specs for name in (*each.left_out, *roles_in(each), *spare)]
         keeps_few = any(each.features is not None for each in specs)

@@ -26,7 +26,7 @@ from banditcert.logs.structure.weights import may_hold_weights
 from banditcert.logs.times import DATE
 from banditcert.logs.values import text_of
 
-_HEAD = 1 << 18  # characters
+_HEAD = 1 << 16  # characters
 _HANDFUL = 20
 
 
@@ -41,7 +41,7 @@ def spare_names(path: Path, format: str, spec: LogSpec) -> dict[str, bool]:
     for (namespaces, feature), written in survey.values.items():
         is_word = written == {"1"}
         values = {feature} if is_word else written
-        if not names_of(namespaces, feature).isdisjoint(stated):
+        if stated and not names_of(namespaces, feature).isdisjoint(stated):
             continue
         for name in _spellings(namespaces, feature, is_word):
             if _may_be_structure(spec, name, values) and survey.has_one_value_an_event(name):
