@@ -102,6 +102,13 @@ def test_the_policy_keeps_to_what_the_logger_covers():
     assert result.certificate.lower > 0.75
 
 
+def test_a_uniform_logger_covers_every_policy(table, monkeypatch):
+    monkeypatch.setattr("banditcert.learning.auto.choice.Judge.coverage", lambda *_: 0.9)
+    result = bc.learn(table[0], effort="fast")
+    assert chosen(result) != "best-action"
+    assert not any("covered" in trial["learner"] for trial in result.certificate.trials)
+
+
 def test_an_action_that_is_seldom_offered_is_played_when_it_is():
     rng = np.random.default_rng(0)
     x, rare = rng.normal(size=(6000, 1)), rng.integers(2, 40, size=6000)

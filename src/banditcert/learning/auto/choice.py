@@ -95,7 +95,8 @@ def covered_candidates(lineup: Lineup, judge: Judge, model: Candidate, has_zeros
     rows = lineup.validation.rows
     # An action that most rows rule out looks uncovered too, but the policy plays it only where it is allowed.
     is_only_ruled_out = has_zeros and rows.propensities.min() >= 1 / weight_cap(rows)
-    if is_only_ruled_out or judge.coverage(model) == 1 or (found := lineup.logger()) is None:
+    is_uniform = np.allclose(rows.propensities, 1 / rows.action_count)  # its weights fall short only by chance
+    if is_only_ruled_out or is_uniform or judge.coverage(model) == 1 or (found := lineup.logger()) is None:
         return []
     (propensities, logger), rare = found, _RARE / weight_cap(rows)
     return [
