@@ -44,9 +44,9 @@ def open_requests(source: Source, format: str, reading: Reading) -> Table:
             shared, own = (rows.tocsr() if is_file and rows else rows for rows in (events.shared, events.candidates))
             cells = {FEATURES: shared, SHARED: shared, CANDIDATES: Lists.of(events.sizes, own)}
             cells[EVENT] = tuple(events.texts)
-            cells[ALLOWED] = tuple(map(events.allowed.get, range(len(events.lines))))
+            cells[ALLOWED] = lists = tuple(map(events.allowed.get, range(len(events.lines))))
             for name, values in events.named.items():  # nor can they keep an action that a later list rules out
-                pairs = zip(values, cells[ALLOWED], strict=True)
+                pairs = zip(values, lists, strict=True)
                 cells[name] = pa.array([user and f"{user} {allowed}" for user, allowed in pairs], pa.string())
             yield Piece(str(source), events.lines, {name: cells[name] for name in columns}, are_events=True)
 
