@@ -51,7 +51,7 @@ class NetworkSearch:
         self._inputs = NetworkInputs.survey(decisions.features, validation.rng)
         widths = [self._inputs.width, *size.hidden, decisions.action_count]
         cost = sum(inputs * outputs for inputs, outputs in pairwise(widths)) + _ROW_COST + _ACTION_COST * widths[-1]
-        self._most_rows = min(_MOST_ROWS, _MOST_CELLS // decisions.features.shape[1])
+        self._most_rows = min(_MOST_ROWS, _MOST_CELLS // (decisions.features.shape[1] * len(validation.held)))
         self._samples = [self._prepared(sample) for sample in validation.fitting(self._most_rows)]
         self._held = [self._inputs.of(held.features) for held in validation.held]
         self._full_visits = min(size.epochs * len(self._samples[0]), size.work / cost)

@@ -13,6 +13,7 @@ from banditcert.learning.auto.crossing import crossed_features
 from banditcert.learning.auto.linear import LinearCandidate
 from banditcert.learning.auto.samples import action_means
 from banditcert.learning.auto.validation import Candidate, Validation
+from banditcert.learning.training_data import MOST_CELLS
 from banditcert.logs.limits import batch_rows
 from banditcert.models.columns import Columns
 from banditcert.models.pairs import PairScorer, effect_rows, tree_features
@@ -81,7 +82,9 @@ def tree_candidates(
     """
     boosters = 1 if validation.has_items else validation.decisions.action_count
     seen_columns = min(len(columns), max(_COLUMNS_PER_TREE, len(columns) // 10))
-    most_rows = min(_MOST_ROWS, _MOST_CELLS // len(columns))
+    # A category is one of the columns, but many of the features that each fold's sample copies.
+    cells = validation.decisions.features.shape[1] * len(validation.held)
+    most_rows = min(_MOST_ROWS, _MOST_CELLS // len(columns), MOST_CELLS // cells)
     samples = validation.fitting(most_rows)
     round_cost = (len(samples[0]) + _TREE_COST * boosters) * max(seen_columns, 20) * max(1, len(samples) / 2)
     most_rounds = min(most_trees // (boosters + 1), int(work / round_cost))

@@ -58,7 +58,7 @@ class Validation:
         self.useful_rows = min(len(decisions), max(telling, _ENOUGH_ROWS))
         splits = folds(len(decisions), decisions.users, rng)[: math.ceil(_ENOUGH_ROWS / telling)]
         cells = decisions.candidates.width + cells_a_row(decisions.features) // 2
-        most = min(_MOST_HELD_ROWS, _MOST_HELD_CELLS // cells, self.useful_rows)
+        most = min(_MOST_HELD_ROWS, _MOST_HELD_CELLS // (cells * len(splits)), self.useful_rows)
         self._fitting = [rows for rows, _ in splits]
         self.held = [draw(decisions, rows, most, rng) for _, rows in splits]
         self.rows = Decisions.joined(self.held)
