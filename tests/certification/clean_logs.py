@@ -1,4 +1,4 @@
-"""Logs of many shapes in which nothing is wrong. `python -m tests.certification.clean_logs 600` counts false alarms."""
+"""Logs of many shapes in which nothing is wrong. `python -m tests.certification.clean_logs 550` counts false alarms."""
 
 import sys
 
