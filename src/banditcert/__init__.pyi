@@ -10,11 +10,12 @@ from .api.learn import learn as learn
 from .api.plan import Plan as Plan
 from .api.plan import plan as plan
 from .api.policies import Always as Always
+from .api.trial import trial as trial
 from .core.certificate import Certificate as Certificate
 from .core.errors import DivergenceError as DivergenceError
 from .core.errors import InputError as InputError
 from .logs.log import Log as Log
 from .logs.reading import read_log as read_log
 from .report.page import report_page as report_page
+from .serving.loading import load_policy as load_policy
 from .serving.policy import Policy as Policy
-from .serving.policy import load_policy as load_policy

@@ -14,6 +14,7 @@ from banditcert.certification.targets import (
     ActionMatch,
     AnsweringTarget,
     LoggedActionTarget,
+    MixedTarget,
     SingleActionTarget,
     Target,
     action_numbers,
@@ -33,6 +34,7 @@ from banditcert.logs.reading import require_column
 from banditcert.logs.records import distinct_actions
 from banditcert.logs.tables import Table, column_key, in_memory
 from banditcert.serving.policy import Policy
+from banditcert.serving.trial import Trial
 
 _SAYS_PROBABILITY = re.compile(r"prob|propens|pscore")
 
@@ -52,6 +54,8 @@ def name_of(policy: Any) -> str:
     """What a certificate calls this policy when it is the baseline."""
     if isinstance(policy, Always):
         return f"always {policy.action}"
+    if isinstance(policy, Trial):
+        return "a trial of two policies"
     if isinstance(policy, Policy):
         return f"another policy, learned by {policy.certificate.method}"
     return f"the policy in the column {policy}" if isinstance(policy, str) else "another policy"
@@ -80,6 +84,10 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.certificate.lower_is_better != log.lower_is_better:
         raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
+    if isinstance(policy, Trial):
+        return MixedTarget(
+            policy, [(share, _saved(part, log, encoding)) for share, part in policy.parts], log.action_ids
+        )
     if policy.candidate_encoding is None:
         _require_shared_action(policy.actions, log)
     target = player_target(policy, log)

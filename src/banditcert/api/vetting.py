@@ -23,6 +23,7 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.log import Log
 from banditcert.logs.tables import column_key
 from banditcert.serving.policy import Policy
+from banditcert.serving.trial import parts_of
 
 REUSED = "The {} was learned from these rows, or from some of them, so this is no certificate. Use fresh rows."
 
@@ -70,7 +71,8 @@ def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
     fault, notes = find_fault(scan, rng, unused), list[str]()
     for role, origin in origins.items():
         masks = [rows_new_to(each, log, rng) for each in origin.logs]
-        if isinstance(policy := origin.policy, Policy):
+        parts = parts_of(origin.policy) if isinstance(origin.policy, Policy) else ()
+        for policy in (part.policy for part in parts if part.policy.certificate.log_rows):  # one action saw no rows
             own_scan = scan
             if policy.encoding is not scan.source.encoding:
                 own_scan = Scan.of(EncodedLog(log, policy.encoding), rng)

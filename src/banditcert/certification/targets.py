@@ -184,6 +184,23 @@ class AnsweringTarget(Target):
         return Play(decisions.at_logged_action(every), every, answers)
 
 
+class MixedTarget(Target):
+    """A trial, whose `parts` are each a share of the play and a target."""
+
+    def __init__(self, trial: Player, parts: Sequence[tuple[float, Target]], log_ids: Sequence[ActionId]) -> None:
+        self.player, self._parts, self.action_ids = trial, parts, log_ids
+        self.widest = max(target.widest for _, target in parts)
+        self.is_restricted = any(target.is_restricted for _, target in parts)
+
+    def begin(self, rows: Ints) -> None:
+        for _, target in self._parts:
+            target.begin(rows)
+
+    def play(self, decisions: Decisions) -> Play:
+        every = np.sum([share * np.asarray(target.play(decisions).every) for share, target in self._parts], axis=0)
+        return Play(decisions.at_logged_action(every), every)
+
+
 class SingleActionTarget(Target):
     """Always plays the action with this number."""
 

@@ -18,6 +18,7 @@ EXAMPLES = {
     "evaluate": "banditcert evaluate next-week.parquet --policy policy",
     "predict": "banditcert predict policy contexts.csv --out actions.csv",
     "plan": "banditcert plan pilot.csv --lift 0.01 --baseline-action control",
+    "trial": "banditcert trial production candidate --out trial",
     "inspect": "banditcert inspect log.csv",
     "run": "banditcert run figure2 --cores 8",
     "version": "banditcert --version",
@@ -142,6 +143,14 @@ def _parser() -> argparse.ArgumentParser:
     planned.add_argument("--always", metavar="ID", help="one action (default: the best other than the baseline)")
     plan.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="as learn would (default 0.3)")
 
+    trial = command("trial", "Mix two policies into one, whose log shows soonest which is better.")
+    running = trial.add_mutually_exclusive_group(required=True)
+    running.add_argument("production", type=as_path, nargs="?", metavar="PRODUCTION", help="the policy that runs today")
+    running.add_argument("--baseline-action", metavar="ID", help="in place of PRODUCTION: always playing this action")
+    trial.add_argument("candidate", type=as_path, metavar="CANDIDATE", help="the policy that may replace it")
+    trial.add_argument("--share", type=float, default=0.5, help="the candidate's share of the decisions (default 0.5)")
+    trial.add_argument("--out", type=as_path, required=True, metavar="DIR", help="the folder for the mix")
+
     inspect = command("inspect", "Check a log, and show its actions, propensities and features.")
     command("run", "Run the paper's workflow in this folder. It takes any of Snakemake's arguments.")
 
@@ -164,7 +173,7 @@ def _parser() -> argparse.ArgumentParser:
         )
         baseline.add_argument("--baseline-action", metavar="ID", help="always playing this action")
         baseline.add_argument("--baseline-policy", type=as_path, metavar="DIR", help="a folder written by learn")
-    for each in (learn, evaluate, predict, plan, inspect):
+    for each in (learn, evaluate, predict, plan, trial, inspect):
         each.add_argument("--json", action="store_true", help="print the answer, or the error, as JSON")
     for each in (learn, evaluate, plan, inspect):
         each.add_argument(

@@ -1,6 +1,7 @@
 """What each command does. Each returns its answer."""
 
 import json
+import shlex
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -21,8 +22,7 @@ _LEARNING += ["policy", "device", "epochs", "batch_size", "learning_rate"]
 
 
 def learn(arguments: Namespace) -> Answer:
-    if any(path.is_file() for path in (arguments.out, *arguments.out.parents)):
-        raise InputError(f"--out must be a folder, and a file is in the way of {arguments.out}.")
+    _check_folder(arguments.out)
     store.check_replaceable(arguments.out, ["certificate.json", "report.html"])  # before the long work
     settings = {name: value for name in _LEARNING if (value := getattr(arguments, name)) is not None}
     baseline = _baseline(arguments)
@@ -111,6 +111,30 @@ def plan(arguments: Namespace) -> Answer:
     return Answer(found.to_json().rstrip() if arguments.json else str(found))
 
 
+def trial(arguments: Namespace) -> Answer:
+    out, folder = arguments.out, arguments.production
+    _check_folder(out)
+    if any(out.resolve() == each.resolve() for each in (folder, arguments.candidate) if each):
+        raise InputError(f"The trial would replace {out}, which its log is to judge. Choose another --out.")
+    production = bc.load_policy(folder) if folder else bc.Always(arguments.baseline_action)
+    mixed = bc.trial(production, bc.load_policy(arguments.candidate), arguments.share)
+    mixed.save(out)
+    if arguments.json:
+        return Answer(mixed.certificate.to_json().rstrip())
+    baseline = ["--baseline-policy", folder] if folder else ["--baseline-action", arguments.baseline_action]
+    pair = ["--policy", arguments.candidate, *baseline]
+    steps = {
+        "See how many rows it needs, from a recent log": _command("plan", "LOG", "--lift", "GAIN", *pair),
+        "Serve it like any policy, and add the rewards": _command(
+            "predict", out, "CONTEXTS", "--as-log", "--out", "TRIAL_LOG"
+        ),
+        "Ship the candidate if this succeeds": _command("evaluate", "TRIAL_LOG", *pair, "--require", "better"),
+    }
+    lines = [f"{number}. {step}:\n   {command}" for number, (step, command) in enumerate(steps.items(), 1)]
+    said = [f"Saved the trial in {out}.", mixed.certificate.explanation(), *mixed.certificate.notes]
+    return Answer("\n".join([*said, "", *lines]))
+
+
 def inspect(arguments: Namespace) -> Answer:
     from banditcert.certification.diagnostics import describe
 
@@ -135,6 +159,10 @@ def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
     return f"{failure} the policy may be worse by as much as {number(loss)}.{advice}" if loss > margin else None
 
 
+def _command(*words: Any) -> str:
+    return shlex.join(["banditcert", *map(str, words)])
+
+
 def _baseline(arguments: Namespace) -> Any:
     if arguments.baseline_policy:
         return bc.load_policy(arguments.baseline_policy)
@@ -146,6 +174,11 @@ def _baseline(arguments: Namespace) -> Any:
 def _costs(arguments: Namespace) -> dict[str, Any]:
     costs = arguments.action_costs and by_action(arguments.action_costs, "--action-costs takes")
     return {"action_costs": costs, "control": arguments.control}
+
+
+def _check_folder(out: Path) -> None:
+    if any(path.is_file() for path in (out, *out.parents)):
+        raise InputError(f"--out must be a folder, and a file is in the way of {out}.")
 
 
 def _check_report(report: Path, inputs: list[Path]) -> None:

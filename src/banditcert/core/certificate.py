@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-LOGGER = "logger"
+LOGGER, TRIAL = "logger", "trial"
 _LISTED_NAMES = 12
 _BASES = {"betting": "by betting", "pac-bayes": "by the method's PAC-Bayes bound", "nothing": "with no certificate"}
 
@@ -17,7 +17,7 @@ class Certificate:
     Values are in the log's own units. Each limit is one-sided, and wrong with probability at most `delta`.
 
     Attributes:
-        method: how the policy was made: a method of `learn`, or "given".
+        method: how the policy was made: a method of `learn`, "trial", or "given".
         certified_by: "betting" on held-out rows, the method's "pac-bayes" bound, or "nothing". With "nothing" the
             certificate is withheld: its limits are the whole reward range, and `reason` gives the cause and the cure.
         delta: the chance that any one limit is wrong.
@@ -149,6 +149,8 @@ class Certificate:
 
     def headline(self) -> list[tuple[str, str]]:
         """Return the main figures in words, each with its label."""
+        if not self.rows:  # a trial that has not been judged
+            return []
         measure = "cost" if self.lower_is_better else "reward"
         facts = [
             (f"Logger's {measure}", number(self.logging_value)),

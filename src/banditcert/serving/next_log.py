@@ -25,7 +25,7 @@ def context_schema(table: Table, policy: Policy) -> pa.Schema:
     }
     if prefixed := {id_text(name[2:]): name for name in table.columns if column_key(name).startswith("p_")}:
         stale.update(prefixed.get(id_text(action)) for action in policy.actions)
-    features = {table.find(feature.name) for feature in policy.encoding.features}
+    features = {table.find(feature.name) for feature in policy._features}
     if clash := features & {columns.action, columns.propensity}:
         raise InputError(f"The policy has a feature {clash.pop()!r}, so --as-log cannot write a column of that name.")
     stale = (stale | _sampling_weights(table, policy)) - features
@@ -38,7 +38,7 @@ def context_schema(table: Table, policy: Policy) -> pa.Schema:
 
 def _sampling_weights(table: Table, policy: Policy) -> set[str | None]:
     """The column that the next log would be weighted by, though every one of its decisions is there."""
-    features = tuple(filter(None, (table.find(feature.name) for feature in policy.encoding.features)))
+    features = tuple(filter(None, (table.find(feature.name) for feature in policy._features)))
     # With no rewards to go by, only a name tells. Where that leaves a doubt, reading the next log asks.
     with suppress(InputError):
         no_rewards = np.zeros(sum(map(len, table.batches([]))))

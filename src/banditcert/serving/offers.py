@@ -11,6 +11,7 @@ from banditcert.core.decisions import NO_CANDIDATE, Candidates
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import Matrix
 from banditcert.features.encoding import Encoding
+from banditcert.logs.catalogue import Catalogue
 from banditcert.logs.cells import Batch
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import batch_rows
@@ -22,6 +23,28 @@ from banditcert.serving.stock import Stock
 
 _GIVEN = "candidates"
 _TYPICAL_CANDIDATES = 64
+
+
+class Asked(NamedTuple):
+    """What a policy is asked to choose for, and among.
+
+    Attributes:
+        table: the contexts.
+        items: those that were given with them.
+        by_place: whether each row brings its own candidates, as in `Stock`.
+        listed: the column of each row's candidates.
+        zeros: without one, the columns in which a 0 rules an action out.
+        encoded: the features of a table of one row, if they are known already.
+        copied: further columns to read.
+    """
+
+    table: Table
+    items: Catalogue | None
+    by_place: bool
+    listed: str | None
+    zeros: Sequence[str]
+    encoded: Floats | None
+    copied: Sequence[str]
 
 
 class Offer(NamedTuple):
@@ -80,21 +103,14 @@ def zero_columns(table: Table, action_ids: Sequence[ActionId]) -> list[str]:
 
 
 def requests(
-    table: Table,
-    encoding: Encoding,
-    stock: Stock,
-    widest: int,
-    listed: str | None,
-    zeros: Sequence[str],
-    encoded: Floats | None,
-    copied: Sequence[str],
+    asked: Asked, encoding: Encoding, stock: Stock, widest: int, reads_items: bool
 ) -> Iterator[tuple[Batch, Matrix, Ints, Candidates]]:
     """Yield each batch, its features, its candidates' numbers in the stock, and the candidates.
 
-    Those are the ones in the column `listed`, or else every one whose column in `zeros` is not 0. `widest` is the
-    scorer's. If the table has one row, `encoded` may have its features already. The columns `copied` are read too.
+    `widest` is the most numbers that are held for a row or, if the policy `reads_items`, for a candidate.
     """
-    everything, is_free = stock.everything, not (listed or zeros or stock.encoding)
+    table, _, _, listed, zeros, encoded, copied = asked
+    everything, is_free = stock.everything, not (listed or zeros or reads_items)
     pairs = stock.encoding.pair_encoding if stock.encoding and stock.encoding.pair_encoding.width else None
     may_list = table.vw_format is not None and ALLOWED in table.columns
     names = [
@@ -111,7 +127,7 @@ def requests(
             None if not listed else batch.columns[listed] if stock.by_place else candidate_lists(batch, listed, stock)
         )
         places = len(everything) if lists is None else int(lists.sizes.max())
-        step = size if is_free else batch_rows(places * (widest if stock.encoding else 1))
+        step = size if is_free else batch_rows(places * (widest if reads_items else 1))
         for rows in (slice(start, start + step) for start in range(0, len(batch), step)):
             some = batch if step >= len(batch) else batch[rows]
             features = encoding.encode(table, some) if encoded is None else encoded

@@ -15,6 +15,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import Matrix
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
+from banditcert.features.feature import Feature
 from banditcert.features.offers import CandidateEncoding
 from banditcert.features.one_context import OneContextEncoder
 from banditcert.logs.catalogue import Catalogue, read_items
@@ -29,7 +30,7 @@ from banditcert.logs.tables import Table, with_column
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw, draw_one
 from banditcert.serving.contexts import context_table
-from banditcert.serving.offers import Offer, requests, stacked, with_candidates, zero_columns
+from banditcert.serving.offers import Asked, Offer, requests, stacked, with_candidates, zero_columns
 from banditcert.serving.rationing import Allowance, Ration
 from banditcert.serving.stock import Stock
 
@@ -121,7 +122,7 @@ class Player:
             number = draw_one(row, seed)
             return self._catalogue.id_array[number : number + 1].copy(), np.array([row[number]])
         if self._allowances:  # a list is gone through twice, which a stream of Arrow's would not bear
-            contexts = context_table(contexts, self.encoding.features, reading_for(self), plain_cells=True)
+            contexts = context_table(contexts, self._features, reading_for(self), plain_cells=True)
         offers = partial(self.offers, contexts, candidates=candidates, items=items, pair_features=pair_features)
         (stock, batches), rng = offers(), np.random.default_rng(seed)
         numbers: list[Ints] = [np.empty(0, int)]
@@ -148,7 +149,7 @@ class Player:
         Returns:
             What numbers the actions, and the batches.
         """
-        table, listed = context_table(contexts, self.encoding.features, reading_for(self), plain_cells=True), None
+        table, listed = context_table(contexts, self._features, reading_for(self), plain_cells=True), None
         by_place = table.vw_format is not None and CANDIDATES in table.columns
         if by_place and (candidates is not None or items is not None):
             raise InputError(f"{table.name} is in VW's format, which lists its own candidates. Leave out any others.")
@@ -159,13 +160,16 @@ class Player:
         if pair_features is not None:
             table = with_column(table, PAIR_FEATURES, as_list_column(pair_features, PAIR_FEATURES, plain_cells=True))
         given = None if items is None else read_items(items, self.spec.item_id, plain_cells=True)
-        stock = Stock(self._catalogue, self.candidate_encoding, given, by_place)
+        if given is not None and self.candidate_encoding is None:
+            raise InputError("This policy was learned without item features, so it takes no items. Learn with --items.")
         zeros = zero_columns(table, self.actions if given is None else given.ids) if self.spec.zeros_rule_out else []
         if not (listed or zeros or by_place) and items is None and pair_features is None:
             self._require_no_list(table)
-        encoded = self._one_context.encode(contexts)
-        widest = max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
-        batches = requests(table, self.encoding, stock, widest, listed, zeros, encoded, copied)
+        return self._offers(Asked(table, given, by_place, listed, zeros, self._one_context.encode(contexts), copied))
+
+    def _offers(self, asked: Asked) -> tuple[Stock, Iterator[Offer]]:
+        stock = Stock(self._catalogue, self.candidate_encoding, asked.items, asked.by_place)
+        batches = requests(asked, self.encoding, stock, self._widest, self.candidate_encoding is not None)
         return stock, (
             Offer(rows, features, numbers, *self.play(features, offered), offered)
             for rows, features, numbers, offered in batches
@@ -188,6 +192,15 @@ class Player:
         if not is_plain or self._all_actions is None or (features := self._one_context.encode(contexts)) is None:
             return None
         return self.rule.probabilities_of_one(self._scores(features, self._all_actions))
+
+    @property
+    def _features(self) -> Sequence[Feature]:
+        """What it reads of a context."""
+        return self.encoding.features
+
+    @property
+    def _widest(self) -> int:
+        return max(self.scorer.widest, self.candidate_encoding.width if self.candidate_encoding else 0)
 
     @property
     def _allowances(self) -> list[Allowance]:
@@ -218,7 +231,7 @@ class Player:
         Yields:
             For each batch, its rows' positions, their encoded features and their probabilities.
         """
-        for offer in self.offers(context_table(contexts, self.encoding.features, reading_for(self)))[1]:
+        for offer in self.offers(context_table(contexts, self._features, reading_for(self)))[1]:
             for start in range(0, len(offer.rows), step := batch_rows(widest)):
                 rows = slice(start, start + step)
                 yield offer.positions[rows], offer.features[rows], offer.probabilities[rows]
@@ -258,7 +271,7 @@ def reading_for(player: Player, format: str | None = None) -> Reading:
 def feature_names(player: Player) -> list[str]:
     """The columns that it uses: of the contexts, then of the items, then of their pairs."""
     of_candidates = player.candidate_encoding.feature_names if player.candidate_encoding else []
-    return [feature.name for feature in player.encoding.features] + of_candidates
+    return [feature.name for feature in player._features] + of_candidates
 
 
 def model_state(player: Player) -> State:

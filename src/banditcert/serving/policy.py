@@ -4,26 +4,19 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
-import numpy as np
-
 from banditcert.core.certificate import Certificate
-from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath
 from banditcert.core.storage import State
-from banditcert.logs.ids import id_text, kept_apart
-from banditcert.logs.limits import MAX_ACTIONS, MAX_ITEMS
-from banditcert.logs.spec import LogSpec
-from banditcert.policies.choice import ChoiceRule
 from banditcert.serving import store
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
-from banditcert.serving.player import Player, model_state, restore_model
+from banditcert.serving.player import Player, model_state
 from banditcert.serving.rationing import Allowance
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Policy(Player):
-    """A learned policy, which chooses an action for any context. Get one from `learn` or `load_policy`.
+    """A policy, which chooses an action for any context. Get one from `learn`, `trial` or `load_policy`.
 
     Its methods take contexts as any table that `read_log` takes, or as a (rows, features) array. One context is a
     dict, a row of a DataFrame or a flat array. Named columns go by name, and extra ones are ignored. The methods raise
@@ -91,52 +84,9 @@ class Policy(Player):
                 certified policy, and this one's certificate is withheld.
             OSError: the folder cannot be written.
         """
+        store.write(folder, self._state(), {**(also or {}), "certificate.json": self.certificate.to_json()})
+
+    def _state(self) -> State:
         settings = {"actions": self.actions, "rule": asdict(self.rule), "certificate": asdict(self.certificate)}
         model = model_state(self).with_part("fingerprint", self.fingerprint.state())
-        state = State(settings | {"spec": self.spec.settings()} | model.settings, model.arrays)
-        store.write(folder, state, {**(also or {}), "certificate.json": self.certificate.to_json()})
-
-
-def load_policy(folder: StrPath) -> Policy:
-    """Open a saved policy, of this version or any earlier one. This runs no code from the folder.
-
-    Args:
-        folder: written by `Policy.save` or by `banditcert learn`.
-
-    Returns:
-        The policy, with its certificate.
-
-    Raises:
-        InputError: the folder holds no policy, a damaged one, or one from a later version.
-    """
-    try:
-        state = store.read(folder)
-        policy = Policy(
-            actions=kept_apart(state.settings["actions"]),
-            rule=ChoiceRule(**state.settings["rule"]),
-            fingerprint=Fingerprint.from_state(state.part("fingerprint")),
-            certificate=Certificate(**state.settings["certificate"]),
-            spec=LogSpec.from_settings(state.settings["spec"]),
-            **restore_model(state),
-        )
-        _check_sizes(policy)
-    except InputError:
-        raise
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, NotImplementedError) as error:
-        raise InputError(f"{folder} is not a whole policy: {error!r}") from error
-    return policy
-
-
-def _check_sizes(policy: Policy) -> None:
-    items, count, context = policy.candidate_encoding, len(policy.actions), policy.encoding.zeros(1)
-    most = MAX_ITEMS if items else MAX_ACTIONS
-    if not 1 <= len(set(map(id_text, policy.actions))) == count <= most:
-        raise ValueError(f"its {count:,} actions must be distinct, and at most {most:,}")
-    if items:
-        first = np.zeros((1, 1), int)
-        policy.play(
-            context, Candidates(count, first, np.zeros((1, 1, items.width), np.float32), items.items.keys[first])
-        )
-    shape = (1, *items.items.keys.shape) if items else policy.scorer.scores(context).shape
-    if shape != (1, count):
-        raise ValueError(f"it has {count:,} actions, but its model gives scores of the shape {shape}")
+        return State(settings | {"spec": self.spec.settings()} | model.settings, model.arrays)

@@ -2,7 +2,7 @@
 
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -34,6 +34,7 @@ from banditcert.serving.overwriting import check_holds_no_rewards
 from banditcert.serving.player import draws, reading_for
 from banditcert.serving.policy import Policy
 from banditcert.serving.stock import Stock
+from banditcert.serving.trial import Trial, parts_of
 from banditcert.serving.writing import checked_suffix, write_events, write_rows
 
 
@@ -68,8 +69,8 @@ def write_predictions(
 
     A policy with item features writes `action`, its `propensity`, and the lists `candidates` and `propensities`.
     For a file of VW's, each row also has its event's `line`, and a candidate is known by its place in the event.
-    With `as_log`, the columns are instead the contexts' own, the action and its propensity. VW's events are
-    written in their own format, each with a label whose cost is to be filled in.
+    With `as_log`, the columns are instead the contexts' own, the action, its propensity and, from a trial, every
+    action's probability. VW's events are written in their own format, each with a label whose cost is to be filled in.
 
     A policy that was certified per user draws once for each, by their first row.
 
@@ -84,8 +85,9 @@ def write_predictions(
     if not are_events:
         checked_suffix(out)
     check_holds_no_rewards(out, table, policy.spec)
-    policy.encoding.columns(table)  # a missing column, or a title above the header, is the first thing to tell
-    table, empty_rows = without_empty_rows(table, policy.encoding.features, goes_by_place=not as_log)
+    for part in parts_of(policy):  # a missing column, or a title above the header, is the first thing to tell
+        part.policy.encoding.columns(table)
+    table, empty_rows = without_empty_rows(table, policy._features, goes_by_place=not as_log)
     copied = context_schema(table, policy) if as_log and not are_events else pa.schema([])
     names, users = [EVENT] if are_events else copied.names, _users_to_keep_together(table, policy)
     deciding = table if users is None else table.only(first_rows(users, None))
@@ -105,9 +107,11 @@ def write_predictions(
         rows = write_events(out, table.vw_format, _as_events(table.vw_format, stock, played))
         return Predicted(rows, held_back, empty_rows)
 
+    distribution = _logged_distribution(policy, table, stock, candidates, items)
+
     def columns(drawn: Drawn) -> dict[str, Any]:
         if as_log:
-            return copied_cells(drawn.rows, copied) | _as_log(policy, table, stock, drawn)
+            return copied_cells(drawn.rows, copied) | _as_log(policy, stock, drawn) | distribution(stock, drawn)
         lines = {"line": drawn.rows.numbers_in_source} if table.vw_format else {}
         return (_as_lists if policy.candidate_encoding else _as_columns)(stock, drawn) | lines
 
@@ -148,12 +152,26 @@ def _as_events(format: str, stock: Stock, played: Iterator[Drawn]) -> Iterator[s
             yield labelled(event, format, actions[row], propensities[row], of_candidates, allowed)
 
 
-def _as_log(policy: Policy, contexts: Table, stock: Stock, drawn: Drawn) -> dict[str, Any]:
-    spec, (actions, propensities) = policy.spec, _chosen(stock, drawn)
-    columns = {spec.action: actions, spec.propensity or "propensity": propensities}
-    if spec.zeros_rule_out and zero_columns(contexts, stock.ids):  # the next log must say what was ruled out too
-        columns |= _of_every_action(stock, drawn)
-    return columns
+def _as_log(policy: Policy, stock: Stock, drawn: Drawn) -> dict[str, Any]:
+    actions, propensities = _chosen(stock, drawn)
+    return {policy.spec.action: actions, policy.spec.propensity or "propensity": propensities}
+
+
+def _logged_distribution(
+    policy: Policy, contexts: Table, stock: Stock, candidates: str | None, items: Any
+) -> Callable[[Stock, Drawn], dict[str, Any]]:
+    """What gives the next log's columns for the actions that were not taken.
+
+    A 0 there says that an action was ruled out, so a trial that may give one no chance writes none.
+    """
+    if policy.spec.zeros_rule_out and zero_columns(contexts, stock.ids):
+        return _of_every_action
+    if isinstance(policy, Trial) and policy.tries_everything:
+        if candidates or (policy.spec.candidates and contexts.find(policy.spec.candidates)):
+            return lambda *batch: {"propensities": _as_lists(*batch)["propensities"]}
+        if items is None and policy.candidate_encoding is None:
+            return _of_every_action
+    return lambda *_: {}
 
 
 def _as_columns(stock: Stock, drawn: Drawn) -> dict[str, Any]:

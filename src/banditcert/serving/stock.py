@@ -10,7 +10,6 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.batching import in_step
 from banditcert.core.decisions import NO_CANDIDATE, Candidates
-from banditcert.core.errors import InputError
 from banditcert.features.offers import CandidateEncoding
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
 from banditcert.logs.cells import Column
@@ -29,8 +28,6 @@ class Stock:
     def __init__(
         self, own: Catalogue, encoding: CandidateEncoding | None, given: Catalogue | None = None, by_place: bool = False
     ) -> None:
-        if given is not None and encoding is None:
-            raise InputError("This policy was learned without item features, so it takes no items. Learn with --items.")
         self._own, self.encoding, self._given, self.by_place = own, encoding, given, by_place
         self._encoded = encoding.item_encoding.encode(given) if given and encoding else None
 

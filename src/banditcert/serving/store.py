@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from banditcert.core.certificate import TRIAL
 from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath, as_path, locked, reading, tidy_exit
 from banditcert.core.storage import State, pack_arrays, unpack_arrays
@@ -70,7 +71,8 @@ def holds_certified(folder: Path) -> bool:
 
 
 def _is_withheld(content: dict[str, Any]) -> bool:
-    return content["certificate"]["certified_by"] == "nothing"
+    """A trial has no certificate to withhold, and is served like a policy that has one."""
+    return content["certificate"]["certified_by"] == "nothing" and content["certificate"]["method"] != TRIAL
 
 
 def read(folder: StrPath) -> State:
