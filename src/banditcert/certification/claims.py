@@ -15,7 +15,7 @@ the outcome is never more than a chosen depth below 0, which takes a known lower
 probabilities. Where q(a) is 0, the clip counts the action at its worst, so it is safe where the logger never goes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -71,6 +71,10 @@ class Claim:
     def holds(self, limit: float) -> bool:
         return limit < self.margin if self.is_upper else limit > self.margin
 
+    def within(self, rows: Mask | None) -> Self:
+        """The same claim, about only those of its rows that are among these."""
+        return replace(self, rows=self.rows if rows is None else rows if self.rows is None else rows & self.rows)
+
     def limit(self, lowest: float) -> float:
         """The claim's own limit, from a lower limit on the mean of its `outcomes`."""
         if self.has_baseline:
@@ -108,6 +112,14 @@ class Limits:
     upper: float = 1.0
     gain_lower: float = -1.0
     gain_upper: float = 1.0
+
+    def claiming_no_verdict(self) -> Self:
+        """Widening a limit keeps it true."""
+        return replace(self, gain_lower=min(self.gain_lower, 0), gain_upper=max(self.gain_upper, 0))
+
+    def ordered(self) -> Self:
+        """A lower and an upper limit can cross, if one of them is wrong. Swapping them widens both."""
+        return type(self)(*sorted((self.lower, self.upper)), *sorted((self.gain_lower, self.gain_upper)))
 
 
 def divided(delta: float, limits: int) -> float:

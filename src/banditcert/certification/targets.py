@@ -49,6 +49,12 @@ class Played(RowBatch):
     def __len__(self) -> int:
         return len(self.decisions)
 
+    @property
+    def differences(self) -> Floats:
+        """(n,) the policy's importance weight less the baseline's."""
+        theirs = self.decisions.propensities if self.baseline is None else self.baseline.logged
+        return (self.policy.logged - theirs) / self.decisions.propensities
+
 
 class Tally(Protocol):
     """Something that is gathered from the certified rows, a batch at a time."""

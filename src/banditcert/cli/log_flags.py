@@ -16,6 +16,7 @@ _PARSING: dict[Kind, dict[str, Any]] = {
     "range": {"metavar": ("LO", "HI"), "type": float, "nargs": 2},
     "switch": {"action": "store_true", "default": None},
     "number": {"metavar": "X", "type": float},
+    "cap": {"metavar": "X|auto"},
     "shares": {"metavar": "ARM=SHARE", "nargs": "+", "action": "extend"},
     "table": {"metavar": "FILE", "type": as_path},
     "text": {},

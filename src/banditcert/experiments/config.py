@@ -197,6 +197,7 @@ _LOG_KEY_TYPES: dict[Kind, Any] = {
     "range": tuple[float, float],
     "switch": bool,
     "number": PositiveFloat,
+    "cap": Literal["auto"] | float,
     "shares": Literal["equal"] | dict[ActionName, NonNegativeFloat],
     "table": ExistingPath,
     "text": Text,

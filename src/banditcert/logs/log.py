@@ -51,6 +51,7 @@ class Log:
             distinct actions.
         reward_range: the lowest and highest reward that could ever occur. By default 0 and 1, or those of the saved
             policy that is judged on this log.
+        clip: in place of the range's upper end, a cap up to which each reward counts, or "auto".
         lower_is_better: the rewards are costs. By default they are not, unless they were for that policy.
         groups: (rows,) the user behind each row, where users repeat. Like `times`, `weights` and `positions`, it is
             looked for among the contexts' columns by default, and False says that there is none.
@@ -96,6 +97,7 @@ class Log:
         *,
         action_ids: Sequence[ActionId] | None = None,
         reward_range: tuple[float, float] | None = None,
+        clip: float | str | None = None,
         lower_is_better: bool | None = None,
         groups: Any = None,
         per: str | None = None,
@@ -134,7 +136,7 @@ class Log:
             action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
         spec = LogSpec(propensity=None, distribution=("propensities",)) if whole else LogSpec()
         spec = spec.stating(reward_range=reward_range, lower_is_better=lower_is_better, min_propensity=min_propensity)
-        spec = spec.stating(per=per, **{role: False for role, values in structure.items() if values is False})
+        spec = spec.stating(per=per, clip=clip, **{role: False for role, values in structure.items() if values is False})
         optional = {role: f"{role}s" for role in structure} | {"candidates": "candidates"}
         spec = spec.stating(**{role: name for role, name in optional.items() if name in arrays})
         cells = {

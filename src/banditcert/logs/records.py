@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -29,6 +29,13 @@ _NO_REWARD = (
 )
 
 
+class AddedUp(NamedTuple):
+    """The table whose rows were added up by user, and for each of those rows, the position of its total."""
+
+    table: Table
+    totals: Ints
+
+
 @dataclass(frozen=True)
 class Records:
     table: Table
@@ -51,10 +58,12 @@ class Records:
     in_time_order: bool = False  # the logger may have learned from earlier rows
     names_users: bool = False  # some column does, even if nobody comes back
     fault: str | None = None  # why no certificate from this log could be trusted, if its structure shows that
+    excess: Floats | None = None  # how far each reward was above the cap, if there is one
+    is_sizing: Mask | None = None  # they set the range of the rewards, and so certify nothing
     # Where each row is a user's total:
     source_rows: Ints | None = None  # the position of their first row, among the `source_size` that were read
     source_size: int = 0
-    is_sizing: Mask | None = None  # they set the range of the totals, and so certify nothing
+    added_up: AddedUp | None = None
 
     @property
     def times(self) -> Floats | None:
@@ -63,8 +72,8 @@ class Records:
 
     @property
     def are_plain_draws(self) -> bool:
-        """Whether the rows are independent and alike, with no users, order or weights to allow for."""
-        return self.groups is None and self.times is None and self.weights is None
+        """Whether the rows are independent and alike, with no users, order, weights or sizing to allow for."""
+        return all(each is None for each in (self.groups, self.times, self.weights, self.is_sizing))
 
     @property
     def per(self) -> Literal["decision", "user"]:
@@ -80,7 +89,7 @@ class Records:
         by_row = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray) and len(values)}
         lists = {name: _lists_of_rows(getattr(self, name), rows) for name in ("lists", "listed_probabilities")}
         changes: dict[str, Any] = {name: values[rows] for name, values in by_row.items()} | lists
-        return replace(self, **changes, table=self.table.only(rows))
+        return replace(self, **changes, table=self.table.only(rows), added_up=None)
 
     @cached_property
     def places(self) -> int:
@@ -176,7 +185,7 @@ def read_records(
         propensities = np.empty(0)
     is_declared = action_ids is not None or catalogue is not None
     spec = replace(spec, item_id=catalogue.id_column if catalogue else None, zeros_rule_out=offered.has_zeros)
-    records = Records(table, spec, ids, is_declared, spec.reward_range, actions, rewards, propensities)
+    records = Records(table, spec, ids, is_declared, spec.possible_rewards, actions, rewards, propensities)
     lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
     records = replace(
         records,
@@ -233,12 +242,14 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
 
 
 def _rewards(batch: Batch, spec: LogSpec, table: Table) -> Floats:
-    name, (low, high) = spec.reward, spec.reward_range
+    name, (low, high) = spec.reward, spec.possible_rewards
     rewards = batch.numbers(name, "Write rewards as numbers, or as true and false.")
     batch.refuse(name, np.isnan(rewards), _NO_REWARD)
-    is_outside = (rewards < low) | (rewards > high)
+    is_outside = (rewards < low) | (rewards > high) | np.isinf(rewards)
     if is_outside.any() and table.explain_reward:
         batch.fail(name, int(is_outside.argmax()), table.explain_reward(rewards[is_outside.argmax()]))
     advice = "Declare every possible reward with --reward-range LO HI."
+    if spec.clip is None and (rewards > high).any():
+        advice += " If there is no highest, as with revenue, pass --clip auto, or --clip with a cap."
     batch.refuse(name, is_outside, f"is outside the reward range [{low:g}, {high:g}]. {advice}")
     return rewards

@@ -6,7 +6,9 @@ Each option is declared once, here. `read_log`'s arguments, the flags and the co
 
 # ruff: noqa: RUF009 (`_option` gives a dataclass's field)
 
+import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -14,7 +16,7 @@ from banditcert.core.errors import InputError
 
 Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
 # The type of an option's value. An optional column may be False, which says that the log has no such column.
-Kind = Literal["column", "optional column", "columns", "range", "switch", "number", "shares", "table", "text"]
+Kind = Literal["column", "optional column", "columns", "range", "switch", "number", "cap", "shares", "table", "text"]
 # A policy forgets what describes one file or one logger. What it inherits is also applied to the logs that it meets.
 Memory = Literal["forgotten", "saved", "inherited"]
 
@@ -66,6 +68,13 @@ class LogSpec:
     categorical: tuple[str, ...] = _option((), "columns", "inherited", "columns whose numbers are labels.")
     reward_range: tuple[float, float] = _option(
         (0.0, 1.0), "range", "inherited", "the lowest and highest reward that could ever occur; by default 0 and 1."
+    )
+    clip: float | Literal["auto"] | None = _option(
+        None,
+        "cap",
+        "inherited",
+        "for revenue and the like, count each reward up to this cap, or up to one that 'auto' chooses. It takes the "
+        "place of the range's upper end.",
     )
     lower_is_better: bool = _option(False, "switch", "inherited", "the rewards are costs.")
     group: str | None = _option(
@@ -155,6 +164,11 @@ class LogSpec:
         return replace(self.stating(**options), inherited=self.inherited.union(options))
 
     @property
+    def possible_rewards(self) -> tuple[float, float]:
+        """The range of the rewards as they were logged."""
+        return self.reward_range if self.clip is None else (self.reward_range[0], math.inf)
+
+    @property
     def columns(self) -> list[str]:
         """Those that have a role, and so are no features."""
         roles = (getattr(self, name) for name, option in OPTIONS.items() if option.kind.endswith("column"))
@@ -201,8 +215,19 @@ def _usual_form(name: str, value: Any) -> Any:
             return tuple(map(str, [value] if isinstance(value, str) or not isinstance(value, Iterable) else value))
         case "range":
             return _range(name, value)
+        case "cap":
+            return _cap(value)
         case "switch":
             return bool(value)
+    return value
+
+
+def _cap(value: Any) -> float | str:
+    with suppress(TypeError, ValueError):
+        if not isinstance(value, bool) and math.isfinite(float(value)):
+            return float(value)
+    if not (isinstance(value, str) and value == "auto"):
+        raise InputError(f"clip must be a finite number or 'auto', not {value!r}.")
     return value
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.logs.structure.clipping import clipped
 from banditcert.core.errors import InputError
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
@@ -28,6 +29,7 @@ def with_structure(records: Records, contexts: ContextColumns) -> tuple[Records,
     log.add_up_by_user()
     log.records = with_support(log.records)
     log.see_if_logger_changed()
+    log.clip_rewards()
     return log.records, log.contexts, log.notes
 
 
@@ -92,7 +94,7 @@ class _Finder:
             # Copies do no harm to a user's mean. They are a fault only if nobody has said that users repeat.
             self._change(fault=totals.copies_fault(spec.group or "") if "group" in spec.found else None)
             return
-        self.records, note = totals.by_user(records, users, firsts)
+        self.records, note = totals.by_user(records, self.contexts.table, users, firsts)
         self.contexts = replace(self.contexts, table=self.contexts.table.only(np.sort(firsts)))
         self.notes.append(note)
 
@@ -113,6 +115,11 @@ class _Finder:
         else:
             self.notes.append("The logger changed over time, so rows count in that order, and late ones certify.")
             self._change(in_time_order=True)
+
+    def clip_rewards(self) -> None:
+        if self.records.spec.clip is not None:
+            self.records, notes = clipped(self.records)
+            self.notes += notes
 
     @property
     def _chosen(self) -> tuple[str, ...]:

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
-from banditcert.logs.records import Records
+from banditcert.logs.records import AddedUp, Records
+from banditcert.logs.tables import Table
 
 _ODDS = 1e4  # against fresh draws passing for a kept action
 _FEW_SWITCHES, _FEWEST_USERS = 0.1, 20
@@ -63,34 +64,41 @@ def copies_fault(name: str) -> str:
     )
 
 
-def by_user(records: Records, users: Ints, firsts: Ints) -> tuple[Records, str]:
-    """Each user's first row with their total reward, and a note that says so."""
+def by_user(records: Records, table: Table, users: Ints, firsts: Ints) -> tuple[Records, str]:
+    """Each user's first row with their total reward, and a note that says so. `table` has all the log's columns."""
     if records.weights is not None and not np.allclose(records.weights, records.weights[firsts[users]]):
         raise InputError(
             f"{records.table.name}: each user keeps one action, but their rows have different weights in "
             f"{records.spec.weight!r}, so their totals are not known. Export all the rows of a sample of the users."
         )
     rows = np.sort(firsts)
-    totals, sizes = np.bincount(users, records.rewards)[users[rows]], np.bincount(users)[users[rows]]
-    part = records.only(rows)
+    part, added_up = records.only(rows), AddedUp(table, np.searchsorted(rows, firsts)[users])
 
     # A range must not come from the rows that it certifies. So a few users set it, and certify nothing.
     order = np.random.default_rng(0).permutation(len(rows))
     order = order if part.clock is None else order[np.argsort(part.clock[order], kind="stable")]
     is_sizing = np.zeros(len(rows), bool)
     is_sizing[order[: min(int(_SIZING_SHARE * len(rows)), _MOST_SIZING_USERS)]] = True
-    low, high = records.reward_range
-    largest = np.abs(totals) / max(-low, high)  # in rewards of the greatest size
+    totals, span = totals_of(records.rewards, records.reward_range, added_up.totals, is_sizing)
+
+    extent = f", from {span[0]:g} to {span[1]:g}" * math.isfinite(span[1])
+    note = (
+        f"Each user in {records.spec.group!r} has one action, so values are each user's total{extent}, and the "
+        "features are those of their first row. To judge by rows, pass --per decision."
+    )
+    if clipped := np.count_nonzero(totals != totals.clip(*span)):
+        note += f" {clipped:,} totals are beyond the range, and count as its end."
+    part = replace(part, rewards=totals.clip(*span), reward_range=span, groups=np.arange(len(rows), dtype=np.int32))
+    return replace(part, is_sizing=is_sizing, source_rows=rows, source_size=len(users), added_up=added_up), note
+
+
+def totals_of(
+    values: Floats, span: tuple[float, float], users: Ints, is_sizing: Mask
+) -> tuple[Floats, tuple[float, float]]:
+    """Each user's total of some values within `span`, and a range that holds nearly all the totals."""
+    totals, sizes, (low, high) = np.bincount(users, values), np.bincount(users), span
+    largest = np.abs(totals) / np.where(totals < 0, -low or 1, high or 1)  # in values of the greatest size
     most = min(sizes[is_sizing].max(initial=1), 2 * math.ceil(largest[is_sizing].max(initial=0))) + 1
     if (largest - most).clip(0).sum() > _MOST_CLIPPED * largest.sum():
         most = math.ceil(largest.max())  # they were not typical, and a wider range only makes the bets more cautious
-    span = float(min(low, most * low)), float(max(high, most * high))
-
-    note = (
-        f"Each user in {records.spec.group!r} has one action, so values are each user's total, from {span[0]:g} to "
-        f"{span[1]:g}, and the features are those of their first row. To judge by rows, pass --per decision."
-    )
-    if clipped := np.count_nonzero(totals != totals.clip(*span)):
-        note += f" {clipped:,} totals are beyond that range, and count as its end."
-    part = replace(part, rewards=totals.clip(*span), reward_range=span, groups=np.arange(len(rows), dtype=np.int32))
-    return replace(part, is_sizing=is_sizing, source_rows=rows, source_size=len(users)), note
+    return totals, (float(min(low, most * low)), float(max(high, most * high)))

@@ -1,0 +1,74 @@
+"""Learning a policy that is likely to be certified within its guardrails.
+
+Any learner can do it, since it is just shown another reward: the true one less a price on each harm. A quarter of the
+training rows are set aside to find those prices.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from banditcert.api.examination import Examination
+from banditcert.certification.sample_size import Prospect
+from banditcert.certification.targets import player_target
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.seeds import stream
+from banditcert.learning.selection import folds
+from banditcert.logs.log import Log, with_records
+from banditcert.logs.subset import log_of_rows
+from banditcert.serving.player import Player
+
+_LIKELY = 0.9  # a guardrail with this chance of being certified needs no higher price
+_STEPS = (3.0, 3.0, 1.7)  # by which a price is raised or lowered, after each try
+
+
+def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log], Player]) -> Log:
+    """The log of the `training_rows`, with prices on the harms taken off its rewards. `fit` learns from such a log."""
+    log, guardrails = examination.gross, examination.terms.guardrails
+    if not guardrails:
+        return log_of_rows(log, training_rows)
+    users = None if log.records.groups is None else log.records.groups[training_rows]
+    parts = folds(len(training_rows), users, stream(examination.terms.seed, "guardrails"))[0]
+    fitting, judging = (training_rows[part] for part in parts)
+    judge, scale = examination.on_rows(judging), len(examination.vetted.rows) / len(judging)
+
+    def prospects(prices: Floats) -> list[Prospect]:
+        return judge.prospects(player_target(fit(_with_prices(examination, fitting, prices)), log))
+
+    def chances(found: list[Prospect]) -> Floats:
+        return np.array([each.chance(scale, is_lead_known=False) for each in found])
+
+    prices = np.zeros(sum(len(each.segments) for each in guardrails))
+    tried = [(prices, prospects(prices))]
+    gain, *guarded = tried[0][1]
+    # At this price, the harm that must go would cancel the gain.
+    first_prices = np.array([max(gain.lead, gain.error) / max(-each.lead, each.error) for each in guarded]) / 2
+    for step in (1.0, *_STEPS):
+        is_at_risk = chances(tried[-1][1])[1:] < _LIKELY
+        if not (is_at_risk.any() or prices.any()):
+            break
+        prices = np.where(is_at_risk, np.where(prices, prices * step, first_prices), prices / step)
+        tried.append((prices, prospects(prices)))
+
+    def worth(found: list[Prospect]) -> float:
+        """The gain that can be expected to be shipped. A policy that loses is better for keeping its guardrails."""
+        return max(found[0].lead, found[0].error) * math.prod(chances(found))
+
+    return _with_prices(examination, training_rows, max(tried, key=lambda each: worth(each[1]))[0])
+
+
+def _with_prices(examination: Examination, rows: Ints, prices: Floats) -> Log:
+    part, penalties, most = log_of_rows(examination.gross, rows), np.zeros(len(rows)), 0.0
+    if not prices.any():
+        return part
+    remaining = iter(prices * np.ptp(part.reward_range))
+    for guardrail in examination.terms.guardrails:
+        own = [next(remaining) for _ in guardrail.segments]
+        penalties += sum(price * harm[rows] for price, harm in zip(own, guardrail.harms(), strict=True))
+        most += max(own)
+    low, high = part.reward_range
+    if part.lower_is_better:
+        return with_records(part, rewards=part.rewards + penalties, reward_range=(low, high + most))
+    return with_records(part, rewards=part.rewards - penalties, reward_range=(low - most, high))

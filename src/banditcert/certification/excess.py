@@ -1,0 +1,46 @@
+"""What lies above the cap, where rewards are clipped. No limit covers it, but it may speak against a verdict."""
+
+from typing import Any
+
+import numpy as np
+
+from banditcert.certification.claims import Limits
+from banditcert.certification.targets import Played
+from banditcert.core.certificate import number
+from banditcert.logs.log import Log
+
+
+class Excess:
+    """A tally of the policy's gain in what was cut off, on the scale of the limits."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._total, self._rows = log, 0.0, 0.0
+
+    def add(self, batch: Played) -> None:
+        if (excess := self._log.records.excess) is not None:
+            self._total += batch.decisions.total(batch.differences * excess[batch.decisions.rows])
+            self._rows += batch.decisions.total()
+
+    def heeded(self, limits: Limits, gain: float) -> tuple[Limits, str | None]:
+        """If the excess reverses the estimated `gain`, limits that claim no win or loss, and the reason."""
+        span = float(np.ptp(self._log.reward_range))
+        whole = gain + (-1 if self._log.lower_is_better else 1) * self._total / max(self._rows, 1) / span
+        if not self._total or not (limits.gain_lower > 0 >= whole or limits.gain_upper < 0 <= whole):
+            return limits, None
+        return limits.claiming_no_verdict(), (
+            f"Up to the cap, the policy gains about {number(gain * span)}. But the few rows above the cap reverse "
+            f"that: with them it gains about {number(whole * span)}. Look at those rows, or raise --clip."
+        )
+
+
+def clip_facts(gross: Log) -> dict[str, Any]:
+    """The fields of a certificate on how much the cap cuts off, in the whole log."""
+    if (excess := gross.records.excess) is None:
+        return {}
+    weights = gross.records.weights
+    everything = float(np.average(np.abs(gross.rewards + excess), weights=weights))
+    return {
+        "clip": gross.reward_range[1],
+        "rows_above_clip": float(np.average(excess > 0, weights=weights)),
+        "reward_above_clip": float(np.average(excess, weights=weights)) / (everything or 1),
+    }

@@ -1,0 +1,105 @@
+"""Guardrails: how far another outcome may move from the baseline's, for everyone or in each segment."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from banditcert.certification.claims import BETTER, WORSE, Claim
+from banditcert.core.arrays import Floats, Mask
+from banditcert.core.errors import InputError
+from banditcert.logs.log import Log, with_records
+from banditcert.logs.outcomes import read_outcome, read_segments
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_FORM = re.compile(
+    rf"\s*(?P<name>.+?)\s*(?P<sign><=|>=|≤|≥|<|>)\s*(?P<margin>{_NUMBER})"
+    rf"(?:\s+in\s+(?P<low>{_NUMBER})\s+to\s+(?P<high>{_NUMBER}))?(?:\s+by\s+(?P<by>.+?))?\s*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Guardrail:
+    """One guardrail, with its columns as a log has them.
+
+    Attributes:
+        text: as the user wrote it.
+        name: the outcome's column.
+        is_upper: whether its change from the baseline must stay below the `margin`, and not above it.
+        margin: in the outcome's own units.
+        values: the outcome in each row.
+        span: the lowest and highest that it could be.
+        by: the column of the segments, if there is one.
+        segments: each one's rows, by its name. With no such column, None names the one that has them all.
+    """
+
+    text: str
+    name: str
+    is_upper: bool
+    margin: float
+    values: Floats
+    span: tuple[float, float]
+    by: str | None
+    segments: dict[str | None, Mask | None]
+
+    @classmethod
+    def all_of(cls, log: Log, texts: Any) -> tuple[Self, ...]:
+        """Raises InputError for a guardrail that cannot be read, or does not fit the log."""
+        texts = [texts] if isinstance(texts, str) else texts or ()
+        if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+            raise InputError(f'guardrails must be a list of texts like "unsubscribed <= 0.01", not {texts!r}.')
+        found = tuple(cls._read(log, text) for text in dict.fromkeys(texts))
+        outcomes = {log.spec.action, log.spec.reward, *log.spec.outcomes, *(each.name for each in found)}
+        if later := [each.by for each in found if each.by in outcomes]:
+            raise InputError(f"{later[0]!r} cannot make segments, since it is not known before acting.")
+        return found
+
+    @classmethod
+    def _read(cls, log: Log, text: str) -> Self:
+        if not (parts := _FORM.fullmatch(text.replace("−", "-"))) or not math.isfinite(float(parts["margin"])):
+            raise InputError(
+                f'The guardrail {text!r} is not like "unsubscribed <= 0.01", "bought >= -0.005 by region" or '
+                '"refunds <= 0.2 in 0 to 500". Its number is a change from the baseline, in the outcome\'s own units.'
+            )
+        declared = None if parts["low"] is None else (float(parts["low"]), float(parts["high"]))
+        name, values, span = read_outcome(log, parts["name"], declared)
+        by, segments = read_segments(log, parts["by"]) if parts["by"] else (None, {None: None})
+        is_upper = parts["sign"] in ("<=", "≤", "<")
+        return cls(text.strip(), name, is_upper, float(parts["margin"]), values, span, by, dict(segments.items()))
+
+    @property
+    def width(self) -> float:
+        return self.span[1] - self.span[0]
+
+    @property
+    def claims(self) -> list[Claim]:
+        """For each segment, what must hold, in the log that `as_reward` gives."""
+        claim = replace(WORSE if self.is_upper else BETTER, margin=self.margin / self.width)
+        return [claim.within(rows) for rows in self.segments.values()]
+
+    def as_reward(self, log: Log) -> Log:
+        """The log with this outcome in place of its reward."""
+        spec = replace(log.spec, lower_is_better=False)
+        return with_records(log, spec=spec, rewards=self.values, reward_range=self.span, excess=None)
+
+    def harms(self) -> list[Floats]:
+        """For each segment, what its claim would keep down: from 0 to 1 in its rows, and 0 in the others."""
+        harm = (self.values - self.span[0] if self.is_upper else self.span[1] - self.values) / self.width
+        return [harm if rows is None else np.where(rows, harm, 0) for rows in self.segments.values()]
+
+    def results(self, changes: list[tuple[float, float, float]]) -> list[dict[str, Any]]:
+        """The certificate's entries, from each segment's estimate of the change and its limits, on a scale of 1."""
+        found = []
+        for segment, claim, (estimate, lower, upper) in zip(self.segments, self.claims, changes, strict=True):
+            near, far = (upper, lower) if self.is_upper else (lower, upper)
+            figures = {"estimate": estimate, "lower": lower, "upper": upper}
+            found.append(
+                {"guardrail": self.text, "name": self.name, "by": self.by, "segment": segment}
+                | {"is_upper": self.is_upper, "margin": self.margin}
+                | {key: float(self.width * value) for key, value in figures.items()}
+                | {"holds": bool(claim.holds(near)), "is_broken": not claim.holds(far) and far != claim.margin}
+            )
+        return found
