@@ -11,10 +11,10 @@ from banditcert.api.policies import Always
 from banditcert.certification.claims import divided
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import SingleActionTarget, action_numbers, player_target
-from banditcert.core.certificate import LOGGER, Certificate, number
+from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.survey import fit_encoding
-from banditcert.logs.ids import id_text
+from banditcert.logs.ids import ActionId, id_text
 from banditcert.serving.player import Player
 
 _MOST_ARMS, _MOST_TRIED = 50, 4
@@ -43,26 +43,21 @@ class Arms:
         """The learned policy has half of δ, if the arms need the other half."""
         return self._examination.with_delta(divided(self._examination.terms.delta, 1 + bool(self._rivals)))
 
-    def best(
-        self, learned: Player, certificate: Certificate, playing: Callable[[int], Player]
-    ) -> tuple[Player, Certificate]:
-        """Whichever is certified to gain most: the learned policy, or the one that is `playing` an arm."""
-        if not self._rivals or certificate.certified_by == "nothing":
-            return learned, certificate
+    def best(self, learned: Certificate, playing: Callable[[ActionId], Player]) -> tuple[Certificate, ActionId | None]:
+        """The certificate that shows most gain, with its arm if it is that of a policy `playing` one."""
+        if not self._rivals or learned.certified_by == "nothing":
+            return learned, None
         delta = self._examination.terms.delta
         shared = "The learned policy and the fixed arms share δ, so the best of them may be picked."
-        for player, rival in self._certified_arms(certificate, playing):
-            if rival.verdict == "better" and rival.merit > certificate.merit:
-                note = (
-                    f"One action for everyone is certified to gain more than the learned policy, whose gain is at "
-                    f"least {number(certificate.improvement_lower)} on held-out rows. {shared}"
-                )
-                return player, replace(rival, delta=delta, notes=[*rival.notes, note])
-        return learned, replace(certificate, delta=delta, notes=[*certificate.notes, shared])
+        for arm, rival in self._certified_arms(learned, playing):
+            if rival.verdict == "better" and rival.merit > learned.merit:
+                note = f"One action for everyone is certified on every row, and to gain more than the learned policy. {shared}"
+                return replace(rival, delta=delta, notes=[*rival.notes, note]), arm
+        return replace(learned, delta=delta, notes=[*learned.notes, shared]), None
 
     def _certified_arms(
-        self, learned: Certificate, playing: Callable[[int], Player]
-    ) -> Iterator[tuple[Player, Certificate]]:
+        self, learned: Certificate, playing: Callable[[ActionId], Player]
+    ) -> Iterator[tuple[ActionId, Certificate]]:
         """The likeliest to win first. Each has its share of δ, whether or not it is worth a try."""
         examination = self._examination.on_every_row()
         examination = examination.with_delta(divided(examination.terms.delta, 2 * len(self._rivals)))
@@ -74,8 +69,8 @@ class Arms:
         to_beat += (learned.verdict == "better") * learned.improvement_lower / np.ptp(log.reward_range)
         for arm in sorted(self._rivals, key=lambda arm: -singles.merits[arm])[:_MOST_TRIED]:
             if singles.merits[arm] > to_beat:
-                player = playing(arm)
-                yield player, examination.certificate(player_target(player, log), learned.method, [])
+                target = player_target(playing(log.action_ids[arm]), log)
+                yield log.action_ids[arm], examination.certificate(target, learned.method, [])
 
     def with_limits(self, certificate: Certificate) -> Certificate:
         """The certificate with limits on each arm's value, and on its gain over the control."""

@@ -7,6 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from banditcert.features.outcomes import with_outcomes
+from banditcert.certification.segments import Bracket, Standing, rows_of_rules
+from banditcert.certification.sample_size import Prospect
+from banditcert.certification.guardrails import Guardrail, with_guardrails
+from banditcert.certification.excess import clip_facts
+from banditcert.certification.claims import BETTER
+from banditcert.certification.certify import Bets
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.vetting import Vetted, vet
@@ -37,9 +44,12 @@ class Terms:
     delta: float
     seed: int
     anytime: bool = False
+    guardrails: tuple[Guardrail, ...] = ()
 
     @classmethod
-    def checked(cls, log: Log, baseline: Any, delta: float, seed: int, anytime: bool = False, **costs: Any) -> Self:
+    def checked(
+        cls, log: Log, baseline: Any, delta: float, seed: int, anytime: bool = False, guardrails: Any = None, **costs: Any
+    ) -> Self:
         """From the arguments of a public call. With no baseline, it is the control, or else the logger."""
         if not isinstance(log, Log):
             raise InputError(f"The log must come from bc.Log or bc.read_log, not be a {type(log).__name__}.")
@@ -52,10 +62,16 @@ class Terms:
             )
         if anytime and log.records.groups is not None and log.records.weights is not None:
             raise InputError("--anytime judges each user's first row, which a sampled log may lack. Use every row.")
+        if anytime and "clip" in log.spec.found:
+            raise InputError(f"With --anytime the cap must stay as the log grows. Give it, as in --clip {log.spec.clip:g}.")
         checked = Costs.checked(log, **costs)
         if baseline is None:
             baseline = LOGGER if checked.control is None else Always(checked.control)
-        return cls(baseline, checked, float(delta), int(seed), bool(anytime))
+        return cls(baseline, checked, float(delta), int(seed), bool(anytime), Guardrail.all_of(log, guardrails))
+
+    def hiding_outcomes(self, log: Log) -> Log:
+        """The log, in which no guardrail's column is a feature."""
+        return with_outcomes(log, [each.name for each in self.guardrails])
 
 
 @dataclass(frozen=True)
@@ -77,17 +93,25 @@ class Examination:
         gross = scan.source.log
         source = EncodedLog(terms.costs.net(gross), scan.source.encoding)
         baseline = Baseline.resolved(terms.baseline, source, spare_rows)
-        if (is_sizing := gross.records.is_sizing) is not None and not is_sizing[rows].all():
-            rows = rows[~is_sizing[rows]]
-        vetted = vet(scan, rows, policies, terms.seed)
+        vetted = vet(scan, _without_sizing(gross, rows), policies, terms.seed)
         vetted = replace(vetted, fault=gross.records.fault or vetted.fault)
         return cls(gross, source, terms, baseline, vetted)
+
+    def on_rows(self, rows: Ints) -> Self:
+        return replace(self, vetted=replace(self.vetted, rows=rows))
+
+    def on_every_row(self) -> Self:
+        """For a policy and a baseline that no row has trained."""
+        return self.on_rows(_without_sizing(self.gross, np.arange(len(self.gross))))
+
+    def with_delta(self, delta: float) -> Self:
+        return replace(self, terms=replace(self.terms, delta=delta))
 
     def comparison(self, target: Target) -> Comparison:
         return Comparison(self.source, self.source.log.support, target, self.baseline.target)
 
     def schedule(self, training_rows: Ints | None = None) -> Schedule:
-        """The order of the bets. Rows that set the range of users' totals serve as a pilot, as training rows do."""
+        """The order of the bets. Rows that set the range of the rewards serve as a pilot, as training rows do."""
         records, terms = self.source.log.records, self.terms
         if training_rows is None and records.is_sizing is not None:
             spare = np.setdiff1d(np.flatnonzero(records.is_sizing), self.vetted.rows)
@@ -112,18 +136,60 @@ class Examination:
         posterior: Posterior | None = None,
     ) -> Certificate:
         """Judge by betting, which `training_rows` may tune. A `posterior` is judged by its own bound instead."""
-        log, terms, rows = self.source.log, self.terms, self.vetted.rows
+        log, terms, rows, fault = self.source.log, self.terms, self.vetted.rows, self.vetted.fault
+        comparison = self.comparison(target)
         if posterior is None:
-            comparison, schedule = self.comparison(target), self.schedule(training_rows)
-            drift = (
-                None if self.vetted.fault else Drift.find(log.records, comparison, rows, training_rows, terms.anytime)
-            )
+            schedule = self.schedule(training_rows)
+            drift = None if fault else self._drift(target, training_rows)
+            rules = [] if fault else rows_of_rules(log, target, rows)
             findings = Findings.by_betting(
-                log, comparison, rows, schedule, drift, terms.costs, terms.delta, terms.seed, self.vetted.fault
+                log, comparison, rows, schedule, drift, rules, terms.costs, terms.delta, terms.seed, fault
             )
         else:
-            findings = Findings.by_bound(log, self.comparison(target), rows, posterior, self.vetted.fault)
+            findings = Findings.by_bound(log, comparison, rows, posterior, fault)
         certificate = issue_certificate(log, target, self.baseline.name, findings)
         notes = [*notes, *self.vetted.notes, *certificate.notes]
-        certificate = replace(certificate, method=method, notes=notes, **terms.costs.facts(self.gross))
-        return replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))
+        facts = terms.costs.facts(self.gross) | clip_facts(self.gross)
+        certificate = replace(certificate, method=method, notes=notes, **facts)
+        certificate = replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))
+        results = [each for guardrail in terms.guardrails for each in self._results(guardrail, target, training_rows)]
+        return with_guardrails(certificate, results)
+
+    def figures(self, target: Target) -> dict[str, float]:
+        """Just the policy's value and its gain, with their limits."""
+        standing = Standing(None, self._drift(target, None))
+        bets = Bets(self.comparison(target), self.vetted.rows, self.schedule(), standing.claims)
+        return standing.figures(self.source.log, bets, self.terms.delta)
+
+    def prospects(self, target: Target) -> list[Prospect]:
+        """Those of the gain, and then of each guardrail in each of its segments."""
+        records, rows, terms = self.gross.records, self.vetted.rows, self.terms
+        schedule = Schedule.of(len(self.gross), rows, terms.seed, users=records.groups, weights=records.weights)
+        found = []
+        for examination, claims in [(self, [BETTER]), *((self._of(each), each.claims) for each in terms.guardrails)]:
+            bets = Bets(examination.comparison(target), rows, schedule, claims)
+            found += [Prospect.of(each, bets.outcomes(each)[1], terms.delta, records.in_time_order) for each in claims]
+        return found
+
+    def _drift(self, target: Target, training_rows: Ints | None) -> Drift | None:
+        records = self.source.log.records
+        return Drift.find(records, self.comparison(target), self.vetted.rows, training_rows, self.terms.anytime)
+
+    def _of(self, guardrail: Guardrail) -> Self:
+        return replace(self, source=replace(self.source, log=guardrail.as_reward(self.gross)))
+
+    def _results(self, guardrail: Guardrail, target: Target, training_rows: Ints | None) -> list[dict[str, Any]]:
+        """Every claim has the whole δ, since all must hold."""
+        if self.vetted.fault:
+            return guardrail.results([(0.0, -1.0, 1.0)] * len(guardrail.segments))
+        examination = self._of(guardrail)
+        drift = examination._drift(target, training_rows)
+        brackets = [Bracket(rows, True, drift) for rows in guardrail.segments.values()]
+        claims = [claim for bracket in brackets for claim in bracket.claims]
+        bets = Bets(examination.comparison(target), self.vetted.rows, self.schedule(training_rows), claims)
+        return guardrail.results([bracket.figures(bets, self.terms.delta) for bracket in brackets])
+
+
+def _without_sizing(log: Log, rows: Ints) -> Ints:
+    is_sizing = log.records.is_sizing
+    return rows if is_sizing is None or is_sizing[rows].all() else rows[~is_sizing[rows]]

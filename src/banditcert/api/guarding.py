@@ -27,8 +27,6 @@ _STEPS = (3.0, 3.0, 1.7)  # by which a price is raised or lowered, after each tr
 def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log], Player]) -> Log:
     """The log of the `training_rows`, with prices on the harms taken off its rewards. `fit` learns from such a log."""
     log, guardrails = examination.gross, examination.terms.guardrails
-    if not guardrails:
-        return log_of_rows(log, training_rows)
     users = None if log.records.groups is None else log.records.groups[training_rows]
     parts = folds(len(training_rows), users, stream(examination.terms.seed, "guardrails"))[0]
     fitting, judging = (training_rows[part] for part in parts)

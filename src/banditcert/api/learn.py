@@ -1,12 +1,19 @@
 """Learning a policy from a log, and certifying it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from banditcert.serving.player import Player
+from banditcert.learning.rules.single import always
+from banditcert.core.arrays import Ints
+from banditcert.certification.segments import described
+from banditcert.certification.targets import Target
+from banditcert.api.guarding import priced_log
+from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.saved import with_saved_spec
@@ -54,6 +61,7 @@ def learn(
     method: str = "auto",
     *,
     baseline: Any = None,
+    guardrails: Sequence[str] | None = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     treat_at_most: float | None = None,
@@ -79,8 +87,12 @@ def learn(
         baseline: what the improvement and the verdict are against: "logger"; "best-action", the single action that
             does best on the training rows; or a policy in any form that `evaluate` takes. By default it is the
             `control` if there is one, and otherwise the logger.
+        guardrails: how far other outcomes may change from the baseline's, as in "unsubscribed <= 0.01",
+            "bought >= -0.005 by region" or "refunds <= 0.2 in 0 to 500". The policy is learned to keep within them,
+            and is "better" only if all are certified.
         action_costs: by action, in the reward's units. Every figure is then net of them.
-        control: the action that counts as no treatment.
+        control: the action that counts as no treatment. Each other action is then certified too, on every row, and
+            is returned if giving it to everyone is certified to gain most.
         treat_at_most: a cap on the share of decisions that get any other, the floor included.
         budget: a cap on the mean cost of a decision, the floor included.
         depth: for `rules`, the most questions asked of a context: 2 by default, and at most 4.
@@ -115,7 +127,8 @@ def learn(
     """
     costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
     log = with_saved_spec(log, [baseline], is_learning=True)
-    terms = Terms.checked(log, baseline, delta, seed, **costs)
+    terms = Terms.checked(log, baseline, delta, seed, guardrails=guardrails, **costs)
+    log = terms.hiding_outcomes(log)
     require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
     require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
@@ -132,8 +145,9 @@ def learn(
 
 
 def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, held_out: float) -> Policy:
-    # A bound says nothing of another policy, so held-out rows certify against any baseline but the logger.
-    trainer: Any = learner if is_objective(method) and is_named(terms.baseline, LOGGER) else None
+    # A bound says nothing of another policy or outcome, so held-out rows certify any claim but that on the logger.
+    is_bounded = is_objective(method) and is_named(terms.baseline, LOGGER) and not terms.guardrails
+    trainer: Any = learner if is_bounded else None
     bound_share = trainer and trainer.share_for_bound(log)
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
@@ -146,18 +160,28 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
 
     if bound_share:
         fitted, posterior = trainer.fit_posterior(training, log_of_rows(log, certified), terms.seed)
+        player = _player(training, fitted, floor)
+        # A bound is about the policy as it was trained, which plays any of its actions in every row.
+        target: Target = FreeTarget(player, log.action_ids)
+        certificate = examination.certificate(target, method, training.notes, early, posterior)
     else:
-        fitted, posterior = _fit(method, learner, training, terms.seed), None
-    player = training.player(fitted.scorer, replace(fitted.rule, floor=floor))
+        arms = Arms(examination, floor)
+        training = _heeding_guardrails(arms.for_learned, early, training, method, learner, floor)
+        fitted = _fit(method, learner, training, terms.seed)
+        player = _player(training, fitted, floor)
+        target = player_target(player, log)
+        certificate = arms.for_learned.certificate(target, method, training.notes, early)
+        certificate, arm = arms.best(certificate, lambda arm: _player(training, always(training, arm), floor))
+        if arm is not None:
+            fitted = replace(always(training, arm), trials=[each | {"chosen": False} for each in fitted.trials])
+            player = _player(training, fitted, floor)
+        certificate = arms.with_limits(certificate)
 
-    # A bound is about the policy as it was trained, which plays any of its actions in every row.
-    target = FreeTarget(player, log.action_ids) if posterior else player_target(player, log)
-    certificate = examination.certificate(target, method, training.notes, early, posterior)
     description = (
-        explain(player, training, terms.seed, fitted.rules, is_free=bool(posterior)) if learner.is_explained else {}
+        explain(player, training, terms.seed, fitted.rules, is_free=bool(bound_share)) if learner.is_explained else {}
     )
-    trials = [trial | {"score": _in_own_units(log, trial["score"])} for trial in fitted.trials]
-    certificate = replace(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
+    trials = [trial | {"score": _in_own_units(training.log, trial["score"])} for trial in fitted.trials]
+    certificate = described(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
     zeros_rule_out = log.spec.zeros_rule_out and target.is_restricted
     player = replace(player, spec=replace(log.spec.remembered(), zeros_rule_out=zeros_rule_out))
     return Policy(
@@ -165,6 +189,27 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
         fingerprint=fingerprint,
         certificate=certificate,
     )
+
+
+def _player(training: TrainingData, fitted: Fitted, floor: float) -> Player:
+    return training.player(fitted.scorer, replace(fitted.rule, floor=floor))
+
+
+def _heeding_guardrails(
+    examination: Examination, rows: Ints, training: TrainingData, method: str, learner: Learner, floor: float
+) -> TrainingData:
+    """The same training `rows`, with rewards that allow for the harm that the guardrails limit."""
+    terms = examination.terms
+    if not terms.guardrails or examination.vetted.fault:
+        return training
+
+    def on(log: Log) -> TrainingData:
+        return _with_spending(replace(training, log=log, notes=list(training.notes)), terms.costs, floor)
+
+    def fit(log: Log) -> Player:
+        return _player(part := on(log), _fit(method, learner, part, terms.seed), floor)
+
+    return on(priced_log(examination, rows, fit))
 
 
 def _training_data(
@@ -180,7 +225,11 @@ def _training_data(
         hint = " A distribution comes from columns p_<action> or from --shares." if "distribution" in need else ""
         advice = f"These methods work on this log: {', '.join(_usable(log, costs))}."
         raise UnmetNeedError(f"{method} needs {need}, which {log.records.table.name} lacks.{hint} {advice}", need)
-    training = TrainingData.of(log, rng, learner.takes_raw_contexts, learner.takes_sparse)
+    return _with_spending(TrainingData.of(log, rng, learner.takes_raw_contexts, learner.takes_sparse), costs, floor)
+
+
+def _with_spending(training: TrainingData, costs: Costs, floor: float) -> TrainingData:
+    log = training.log
     if costs.is_spending:
         step = -(-len(log) * log.records.places // _MOST_PRICED_CELLS)
         candidates = training.candidates(np.arange(0, len(log), step))

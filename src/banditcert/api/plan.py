@@ -1,13 +1,17 @@
 """Planning a test: how many rows would certify a gain."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from banditcert.api.saved import saved_guardrails
+from banditcert.core.rounding import rows_rounded_up
+from banditcert.certification.guardrails import Guardrail
+from banditcert.certification.claims import Claim
 from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.policies import Always, as_target, name_of
@@ -17,7 +21,7 @@ from banditcert.certification.certify import Bets
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import BETTER
 from banditcert.certification.intervals.outcomes import Outcomes
-from banditcert.certification.sample_size import POWER, rounded_up, units_needed
+from banditcert.certification.sample_size import POWER, Prospect, scale_needed
 from banditcert.certification.schedule import Schedule
 from banditcert.certification.single_actions import SingleActions
 from banditcert.core.certificate import LOGGER, number
@@ -44,6 +48,7 @@ class Plan:
         rows: the rows that `evaluate` needs.
         rows_to_learn: the rows that `learn` needs, which certifies on only a part of them.
         per: "user" if each user keeps one action. The lift is then in a user's total, and the rows are users.
+        guardrails: those that the rows are to certify too.
     """
 
     lift: float
@@ -54,6 +59,7 @@ class Plan:
     rows: int
     rows_to_learn: int
     per: str = "decision"
+    guardrails: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
         """Return the fields as JSON."""
@@ -61,9 +67,10 @@ class Plan:
 
     def __str__(self) -> str:
         baseline = "the logger" if self.baseline == LOGGER else self.baseline
+        guarded = ", and every guardrail," * bool(self.guardrails)
         units = "users" if self.per == "user" else "rows"
         return (
-            f"About {self.rows:,} {units} would certify a true gain of {number(self.lift)} over {baseline} "
+            f"About {self.rows:,} {units} would certify a true gain of {number(self.lift)} over {baseline}{guarded} "
             f"{self.power:.0%} of the time, at {100 * (1 - self.delta):g}% confidence.\n"
             f"That is for evaluate, and a policy as noisy in this log as {self.policy}. learn needs about "
             f"{self.rows_to_learn:,}, since it certifies on only a part of its rows."
@@ -76,6 +83,7 @@ def plan(
     *,
     policy: Any = None,
     baseline: Any = None,
+    guardrails: Sequence[str] | None = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     delta: float = 0.05,
@@ -88,6 +96,8 @@ def plan(
         lift: the true gain over the baseline, in the reward's own units. For a rate, 0.01 is one percentage point.
         policy: in any form that `evaluate` takes. By default, the best single action other than the baseline.
         baseline: as in `evaluate`.
+        guardrails: as in `evaluate`. The rows then certify those too, if each outcome changes as it does in this log
+            or, where that may be chance, not at all.
         action_costs: as in `evaluate`. The lift is then net of them.
         control: as in `evaluate`.
         delta: the chance that the limit is wrong.
@@ -107,7 +117,8 @@ def plan(
         True
     """
     log = with_saved_spec(log, [policy, baseline])
-    terms = Terms.checked(log, baseline, delta, seed=0, action_costs=action_costs, control=control)
+    terms = Terms.checked(log, baseline, delta, seed=0, guardrails=saved_guardrails(guardrails, [policy], log), action_costs=action_costs, control=control)
+    log = terms.hiding_outcomes(log)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))
     span = float(np.ptp(terms.costs.net(log).reward_range))
@@ -116,17 +127,34 @@ def plan(
     if np.count_nonzero(log.rewards != np.median(log.rewards)) < _FEWEST_REWARDS:
         raise InputError(f"{log.records.table.name} has too few rewards that differ to measure their noise.")
     with threadpool_limits(1):
-        name, baseline_name, outcomes = _outcomes(log, policy, terms)
-    size, gross_span = outcomes.rows / len(outcomes), log.reward_range[1] - log.reward_range[0]
-    spread = outcomes.spread * _growth_of_noise(log, (lift - span * (outcomes.mean - 1)) / gross_span)
-    has_times = log.records.times is not None
-    needed = size * units_needed(size * lift / span, spread, float(outcomes.largest_loss(1)), delta, has_times)
-    rows = rounded_up(needed), rounded_up(needed / held_out)
-    return Plan(float(lift), name, baseline_name, terms.delta, POWER, *rows, per=log.records.per)
+        name, baseline_name, (gain, *guarded) = _prospects(log, policy, terms)
+    growth = _growth_of_noise(log, (lift - span * gain.lead) / (log.reward_range[1] - log.reward_range[0]))
+    gain = replace(gain, lead=lift / span, error=growth * gain.error, noise_width=growth * gain.noise_width)
+    segments = [(each, claim) for each in terms.guardrails for claim in each.claims]
+    expected = [_expected(*segment, prospect, lift, log) for segment, prospect in zip(segments, guarded, strict=True)]
+    needed = len(log) * scale_needed([gain, *expected])
+    rows = rows_rounded_up(needed), rows_rounded_up(needed / held_out)
+    guarding = [each.text for each in terms.guardrails]
+    return Plan(float(lift), name, baseline_name, terms.delta, POWER, *rows, log.records.per, guarding)
 
 
-def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
-    """The names of the policy and the baseline, and what a certificate of the gain would bet on."""
+def _expected(guardrail: Guardrail, claim: Claim, seen: Prospect, lift: float, log: Log) -> Prospect:
+    """A guardrail's prospect in the test, from that in this log. The reward itself changes by the `lift`."""
+    if_unchanged = claim.margin if claim.is_upper else -claim.margin
+    if guardrail.name == log.spec.reward:
+        lead = if_unchanged + (lift if claim.is_upper == log.lower_is_better else -lift) / guardrail.width
+    else:
+        lead = seen.lead if abs(seen.lead - if_unchanged) > seen.noise_width else if_unchanged
+    if lead <= 0:
+        raise InputError(
+            f"By this log, the policy does not keep the guardrail {guardrail.text!r}, so no test would certify it. "
+            "Plan for another policy, or widen the margin."
+        )
+    return replace(seen, lead=lead)
+
+
+def _prospects(log: Log, policy: Any, terms: Terms) -> tuple[str, str, list[Prospect]]:
+    """The names of the policy and the baseline, and the prospects of the gain and the guardrails."""
     rows, source = np.arange(len(log)), EncodedLog(log, encoding_for(log, [policy, terms.baseline]))
     # Only the noise is used, so rows that trained the policy or the baseline will do.
     examination = Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows=rows)
@@ -134,9 +162,8 @@ def _outcomes(log: Log, policy: Any, terms: Terms) -> tuple[str, str, Outcomes]:
         raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
     baseline = examination.baseline
     policy = _best_other_action(examination.source.log, baseline) if policy is None else policy
-    schedule = Schedule.of(len(log), rows, terms.seed, users=log.records.groups, weights=log.records.weights)
-    bets = Bets(examination.comparison(as_target(policy, source)), rows, schedule, [BETTER])
-    return name_of(policy) if isinstance(policy, Always) else "the one given", baseline.name, bets.outcomes(BETTER)[1]
+    prospects = examination.prospects(as_target(policy, source))
+    return name_of(policy) if isinstance(policy, Always) else "the one given", baseline.name, prospects
 
 
 def _best_other_action(log: Log, baseline: Baseline) -> Always:

@@ -10,7 +10,7 @@ import numpy as np
 
 from banditcert.certification.claims import Claim
 from banditcert.certification.targets import action_numbers
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import ActionId, id_text
@@ -67,6 +67,13 @@ class Costs:
     def treated(self, action_ids: Sequence[ActionId]) -> Floats:
         """1 for each action but the control, which has 0."""
         return np.array([id_text(action) != id_text(self.control) for action in action_ids], float)
+
+    def allow_everyone(self, action_ids: Sequence[ActionId], floor: float) -> Mask:
+        """For each action, whether a policy that gives it to everyone, but for its floor, keeps within the caps."""
+        is_allowed = np.ones(len(action_ids), bool)
+        for use, cap in ((self.treated(action_ids), self.treat_at_most), (self.of_actions(action_ids), self.budget)):
+            is_allowed &= cap is None or (1 - floor) * use + floor * use.mean() <= cap
+        return is_allowed
 
     def claims(self, log: Log, rows: Ints) -> dict[str, tuple[Claim, float]]:
         """On what the policy uses in these rows: by the certificate's field, the claim and the size of its unit."""

@@ -3,15 +3,17 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 
+from banditcert.core.certificate import Certificate, guardrail_in_words
 from banditcert.certification.claims import BETTER, WORSE, Claim
 from banditcert.core.arrays import Floats, Mask
 from banditcert.core.errors import InputError
 from banditcert.logs.log import Log, with_records
-from banditcert.logs.outcomes import read_outcome, read_segments
+from banditcert.features.outcomes import read_outcome, read_segments
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _FORM = re.compile(
@@ -103,3 +105,15 @@ class Guardrail:
                 | {"holds": bool(claim.holds(near)), "is_broken": not claim.holds(far) and far != claim.margin}
             )
         return found
+
+
+def with_guardrails(certificate: Certificate, results: list[dict[str, Any]]) -> Certificate:
+    """The certificate with these `results`. It says "better" only if they all hold."""
+    certificate = replace(certificate, guardrails=results)
+    is_obstacle = (lambda each: not each["holds"]) if certificate.verdict == "better" else itemgetter("is_broken")
+    obstacles = sorted(filter(is_obstacle, results), key=lambda each: not each["is_broken"])
+    if not obstacles or certificate.verdict == "worse":
+        return certificate
+    others = f" {len(obstacles) - 1} more do not hold either." * (len(obstacles) > 1)
+    reason = f"{certificate.reason or 'The gain is certified.'} The guardrail {guardrail_in_words(obstacles[0])}.{others}"
+    return replace(certificate, verdict="inconclusive", reason=reason, more_rows_needed=None)

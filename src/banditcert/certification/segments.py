@@ -1,15 +1,24 @@
 """Limits within parts of a log, such as the rows that each of a policy's rules covers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from banditcert.certification.certify import Bets, Comparison
+from banditcert.core.certificate import Certificate
+from banditcert.logs.log import Log
+from banditcert.core.matrices import dense_columns
+from banditcert.certification.targets import Target
+from banditcert.certification.certify import Bets
 from banditcert.certification.claims import BETTER, VALUE, VALUE_AT_MOST, WORSE, Claim
 from banditcert.certification.drift import Drift
 from banditcert.core.arrays import Ints, Mask
-from banditcert.models.rules import leaves
-from banditcert.models.sparse import as_rules
+from banditcert.models.rules import Leaf, RuleScorer, leaves
+from banditcert.models.sparse import SubsetScorer
+
+FIGURES = ("value", "lower", "upper", "gain", "gain_lower", "gain_upper")
 
 
 class Bracket:
@@ -20,10 +29,7 @@ class Bracket:
             return [each.within(rows) for each in (claim, *(drift.claims.get(claim, ()) if drift else ()))]
 
         self._lower, self._upper = map(with_periods, (BETTER, WORSE) if of_gain else (VALUE, VALUE_AT_MOST))
-
-    @property
-    def claims(self) -> list[Claim]:
-        return self._lower + self._upper
+        self.claims = self._lower + self._upper
 
     def figures(self, bets: Bets, delta: float) -> tuple[float, float, float]:
         """An estimate, and the lower and the upper limit."""
@@ -34,18 +40,38 @@ class Bracket:
         return min(max(estimate, lower), upper), lower, upper
 
 
-def claims_of(brackets: Sequence[Bracket]) -> list[Claim]:
-    return [claim for bracket in brackets for claim in bracket.claims]
+class Standing:
+    """The policy's value and its gain in some rows, each with its limits."""
+
+    def __init__(self, rows: Mask | None, drift: Drift | None) -> None:
+        self._value, self._gain = Bracket(rows, False, drift), Bracket(rows, True, drift)
+        self.claims = self._value.claims + self._gain.claims
+
+    def figures(self, log: Log, bets: Bets, delta: float) -> dict[str, float]:
+        """In the log's own units, under the keys that a certificate's `actions` and `rules` give them."""
+        value, *limits = map(log.in_own_units, self._value.figures(bets, delta))
+        gains = (float(np.ptp(log.reward_range) * each) for each in self._gain.figures(bets, delta))
+        return dict(zip(FIGURES, (float(value), *map(float, sorted(limits)), *gains), strict=True))
 
 
-def rows_of_rules(comparison: Comparison, rows: Ints, log_rows: int) -> list[Mask]:
-    """If the policy is a few rules, the rows that each covers among the sorted `rows`."""
-    player = comparison.policy.player
-    if player is None or (found := as_rules(player.scorer)) is None:
+def rows_of_rules(log: Log, policy: Target, rows: Ints) -> list[Mask]:
+    """If the policy is two or more rules, the rows that each covers among the sorted `rows`."""
+    if (player := policy.player) is None:
         return []
-    rules, narrowed = found
-    numbers, count = np.full(log_rows, -1, np.int8), 0
-    for batch in comparison.source.batches(rows, player.scorer.widest):
-        for count, (_, reaches) in enumerate(leaves(rules.tree, rules.columns.table(narrowed(batch.features))), 1):
-            numbers[batch.rows[reaches]] = count
-    return [numbers == number + 1 for number in range(count)]
+    scorer = player.scorer
+    rules, columns = (scorer.inner, scorer.columns) if isinstance(scorer, SubsetScorer) else (scorer, None)
+    if not isinstance(rules, RuleScorer) or isinstance(rules.tree, Leaf):
+        return []
+    masks = defaultdict[int, Mask](lambda: np.zeros(len(log), bool))
+    for positions, features in player.encoding.batches(log.context_columns.table, rows, scorer.widest):
+        table = rules.columns.table(features if columns is None else dense_columns(features, columns))
+        for number, (_, reaches) in enumerate(leaves(rules.tree, table)):
+            masks[number][positions] = reaches
+    return list(masks.values())
+
+
+def described(certificate: Certificate, rules: Sequence[dict[str, Any]] = (), **description: Any) -> Certificate:
+    """The certificate with a description of its policy. Each of the `rules` gets its figures in this log, if any."""
+    bare = [{key: value for key, value in rule.items() if key not in FIGURES} for rule in rules]
+    figures = certificate.rules if len(certificate.rules) == len(rules) else [{}] * len(rules)
+    return replace(certificate, rules=[rule | own for rule, own in zip(bare, figures, strict=True)], **description)

@@ -9,15 +9,16 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtri
 
+from banditcert.core.rounding import rows_rounded_up
 from banditcert.certification import caveats
 from banditcert.certification.claims import BETTER, WORSE, Limits
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
 from banditcert.certification.findings import Findings
-from banditcert.certification.sample_size import POWER, rounded_up
+from banditcert.certification.sample_size import POWER
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import Target
 from banditcert.certification.weights import Weights
-from banditcert.core.certificate import LOGGER, Certificate
+from banditcert.core.certificate import LOGGER, Certificate, number
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log
@@ -31,19 +32,20 @@ _MOST_VALUE_ROWS = 2_000_000
 def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Findings) -> Certificate:
     """Its `method` is "given", and its notes are those on the log and the limits."""
     weights, estimates, fault = findings.weights, findings.estimates, findings.fault
-    limits = _ordered(findings.limits)
     is_too_thin = weights.effective_sample_size < _TINY_SAMPLE
-    if is_too_thin:  # widening a limit keeps it true
-        limits = replace(limits, gain_lower=min(limits.gain_lower, 0), gain_upper=max(limits.gain_upper, 0))
+    limits = findings.limits.ordered().claiming_no_verdict() if is_too_thin else findings.limits.ordered()
     logger = estimates.logging_value
     baseline = logger if baseline_name == LOGGER else estimates.value(estimates.baseline)
     estimate = min(max(estimates.value(estimates.policy), limits.lower), limits.upper)
+    limits, reversal = findings.excess.heeded(limits, estimate - baseline)
 
     verdict, problems = _verdict(limits), log_warnings(log) + caveats.baseline_warnings(estimates)
-    reason = (fault or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
+    reason = (fault or reversal or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
     more_rows, changes = None, [findings.drift.in_words(log.records)] if findings.drift else []
     if verdict == "inconclusive" and reason is None and findings.drift and findings.drift.of_gain:
         reason = changes[0]
+    if verdict == "inconclusive" and reason is None:
+        reason = _wide_range(log, findings)
     if verdict == "inconclusive" and reason is None:
         reason = _imprecision(findings)
         more_rows = _more_rows(len(log), estimate - baseline, limits, findings.delta)
@@ -59,7 +61,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         figures["lower"], figures["upper"] = log.reward_range
     history = [
         {"time": as_iso(time) if log.records.times_are_dates else time, "rows": rows}
-        | _in_own_units(log, _ordered(then))
+        | _in_own_units(log, then.ordered())
         for time, rows, then in findings.history
     ]
     return Certificate(
@@ -106,11 +108,6 @@ def _in_own_units(log: Log, limits: Limits) -> dict[str, Any]:
     span = log.reward_range[1] - log.reward_range[0]
     gains = {"improvement_lower": span * limits.gain_lower, "improvement_upper": span * limits.gain_upper}
     return {"lower": lower, "upper": upper} | gains
-
-
-def _ordered(limits: Limits) -> Limits:
-    """A lower and an upper limit can cross, if one of them is wrong. Swapping them widens both."""
-    return Limits(*sorted((limits.lower, limits.upper)), *sorted((limits.gain_lower, limits.gain_upper)))
 
 
 def _verdict(limits: Limits) -> Literal["better", "worse", "inconclusive"]:
@@ -163,6 +160,22 @@ def _obstacle(weights: Weights, problems: list[str], is_too_thin: bool) -> str |
     return None if weights.rewarded else f"None of the {weights.rows:,} certified rows was rewarded."
 
 
+def _wide_range(log: Log, findings: Findings) -> str | None:
+    """The reason, if it is the room for rewards far above the usual ones that keeps the limits apart."""
+    (low, high), prospect = log.reward_range, findings.prospect
+    if prospect is None or not len(positive := log.rewards[log.rewards > max(low, 0)]):
+        return None
+    usual, noise = float(np.quantile(positive, 0.99)), prospect.noise_width
+    is_decisive = abs(prospect.lead) > noise and prospect.range_width > noise / 4
+    if usual - low > (high - low) / 2 or not (is_decisive or prospect.range_width > noise):
+        return None
+    cure = "Pass --clip auto, or --clip with a cap," if log.spec.clip is None else "Lower --clip,"
+    return (
+        f"The reward range is too wide: the limits must allow for rewards of up to {number(high)}, though 99% of those "
+        f"above {number(max(low, 0))} are at most {number(usual)}. {cure} to judge rewards that count up to that."
+    )
+
+
 def _imprecision(findings: Findings) -> str:
     weights = findings.weights
     if weights.rewarded < min(_FEW_REWARDS, weights.rows / 10):
@@ -181,4 +194,4 @@ def _more_rows(rows: int, gain: float, limits: Limits, delta: float) -> int | No
     slack, deviations = gain - limits.gain_lower if gain > 0 else limits.gain_upper - gain, max(-ndtri(delta), 1)
     if abs(gain) <= slack / deviations:  # within about a standard error of no gain
         return None
-    return rounded_up(rows * max((slack * (1 + ndtri(POWER) / deviations) / gain) ** 2 - 1, 0.1) + 1)
+    return rows_rounded_up(rows * max((slack * (1 + ndtri(POWER) / deviations) / gain) ** 2 - 1, 0.1) + 1)

@@ -29,7 +29,7 @@ class Certificate:
         per: what values are the mean reward of: a "decision", or a "user" who keeps one action, with all their rows.
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
-        verdict: "better" or "worse" than the baseline, or "inconclusive".
+        verdict: "better" or "worse" than the baseline, or "inconclusive". "better" also takes every guardrail.
         logging_value: the logger's mean reward on the certified rows, allowing for how they were picked.
         baseline: the name of what the policy is compared with.
         baseline_value: an estimate of its mean reward.
@@ -38,6 +38,12 @@ class Certificate:
         upper: an upper limit on it.
         improvement_lower: a lower limit on the policy's gain over the baseline.
         improvement_upper: an upper limit on that gain.
+        guardrails: for each `guardrail` in each `segment` of the column `by`: its outcome's `name`, an `estimate` of
+            the change from the baseline, and a `lower` and an `upper` limit. It `holds` if the change is certified to
+            be within its `margin`, which `is_upper` or not, and `is_broken` if it is certified to be beyond it.
+        clip: the cap up to which each reward counts, if there is one. Every figure is about rewards so capped.
+        rows_above_clip: the share of the log's rows whose reward is above it.
+        reward_above_clip: the share of the log's total reward that it cuts off.
         reason: why the verdict is inconclusive, if it is.
         more_rows_needed: roughly how many more rows would settle it, if the estimate is right. It is None where the
             estimate is within a standard error of no gain.
@@ -47,7 +53,8 @@ class Certificate:
         weight_counts: for each power of two, the `rows` whose weight is `up_to` it and above half of it.
         estimates: the policy's mean reward by several estimators. None is a guarantee.
         actions: each `action`, with its share of the rows under the `logger` and under the `policy`. Where
-            the log can tell, also the `value` of always playing it, and that estimate's standard `error`.
+            the log can tell, also the `value` of always playing it, and that estimate's standard `error`. Given a
+            control, also the limits `lower` and `upper`, and the `gain` over it, with `gain_lower` and `gain_upper`.
         features: the columns that a learned policy uses.
         assumptions: what must be true for the limits to hold.
         warnings: signs that the log says little of this policy.
@@ -64,7 +71,8 @@ class Certificate:
         spend_upper: an upper limit on that cost.
         gross_reward_range: the reward range before costs, where there are any.
         rules: who gets what. Each rule has the conditions `when` it applies, its `action` and its `share` of the rows.
-            Where that action may not be on offer, `otherwise` lists the next choices in order.
+            Where that action may not be on offer, `otherwise` lists the next choices in order. Where several rules are
+            the policy, each has its rows' `value` and `gain` over the baseline, with limits as in `actions`.
         rules_sql: the rules as a SQL expression, where they are the policy and need only ordinary columns.
         rules_agreement: where the rules only approximate the policy, the share of decisions on which they agree.
         importances: for the features that matter most, the share of decisions that change when it is shuffled.
@@ -93,6 +101,10 @@ class Certificate:
     upper: float
     improvement_lower: float
     improvement_upper: float
+    guardrails: list[dict[str, Any]] = field(default_factory=list)
+    clip: float | None = None
+    rows_above_clip: float | None = None
+    reward_above_clip: float | None = None
     reason: str | None
     more_rows_needed: int | None
 
@@ -130,15 +142,21 @@ class Certificate:
         if math.isnan(self.baseline_value):
             object.__setattr__(self, "baseline_value", self.logging_value)
 
+    @property
+    def merit(self) -> tuple[bool, bool, float]:
+        """Orders certificates: by the verdict "better", then by whether the guardrails hold, then by the least gain."""
+        return self.verdict == "better", all(each["holds"] for each in self.guardrails), self.improvement_lower
+
     def to_json(self) -> str:
         """Return the text of certificate.json."""
         return json.dumps(asdict(self), indent=2, allow_nan=False) + "\n"
 
     def explanation(self) -> str:
         """Return the verdict as a sentence, or the reason why there is none."""
+        capped = "" if self.clip is None else f", with each {self.reward_name} counted up to {number(self.clip)}"
         if self.reason is None:
             baseline = "the logger" if self.baseline == LOGGER else f"the baseline, {self.baseline}"
-            return f"The policy is {self.verdict} than {baseline}."
+            return f"The policy is {self.verdict} than {baseline}{capped}."
         if self.more_rows_needed is None:
             return self.reason
         way = "better" if (self.estimate > self.baseline_value) != self.lower_is_better else "worse"
@@ -163,12 +181,16 @@ class Certificate:
             guarantee = f"at most {number(self.upper)}" if self.lower_is_better else f"at least {number(self.lower)}"
             facts.append(("Guaranteed", f"{guarantee}, {confidence}"))
             facts.append(("Improvement", f"at least {number(self.improvement_lower)}, {confidence}"))
+            facts += [("Guardrail", guardrail_in_words(each)) for each in self.guardrails]
             if self.treated_share_upper is not None:
                 limit = f"at most {self.treated_share_upper:.1%}, {confidence}"
                 facts.append(("Treated", f"about {self.treated_share or 0:.1%}; {limit}"))
             if self.spend_upper is not None:
                 limit = f"at most {number(self.spend_upper)}, {confidence}"
                 facts.append(("Spend", f"about {number(self.spend or 0)} a {self.per}; {limit}"))
+        if self.clip is not None:
+            cut = f"{self.rows_above_clip or 0:.3%} of the rows, and cuts off {self.reward_above_clip or 0:.1%} of the total"
+            facts.append(("Cap", f"{number(self.clip)} is passed in {cut} {self.reward_name}"))
         if self.action_costs:
             facts.append(("Costs", "every figure above includes the actions' costs"))
         rows = f"{self.rows:,} rows" + ("" if self.groups is None else f" of {self.groups:,} users")
@@ -192,6 +214,14 @@ class Certificate:
         ]
         sql_heading = "As SQL, which leaves out the floor of random play that the certificate covers:"
         return "\n".join([text, "", "Rules:", *rules, *(["", sql_heading, self.rules_sql] if self.rules_sql else [])])
+
+
+def guardrail_in_words(result: dict[str, Any]) -> str:
+    """One of a certificate's `guardrails`."""
+    where = "" if result["by"] is None else f" where {result['by']} is {result['segment'] or 'empty'}"
+    status = "holds" if result["holds"] else "is broken" if result["is_broken"] else "is not certified"
+    claim = f"{result['name']} {'<=' if result['is_upper'] else '>='} {result['margin']:g}{where}"
+    return f"{claim} {status}: the change is from {number(result['lower'])} to {number(result['upper'])}"
 
 
 def rule_action(rule: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """A log's other outcomes, and the segments in which they are judged."""
 
 import copy
+import re
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -8,10 +9,9 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
-from banditcert.features.labels import folded
+from banditcert.features.labels import IDENTIFIER, categories_of
 from banditcert.logs.log import Log
 from banditcert.logs.reading import require_column
-from banditcert.logs.records import distinct_actions
 from banditcert.logs.structure.changes import goes_with_actions
 from banditcert.logs.structure.totals import totals_of
 from banditcert.logs.tables import column_key
@@ -46,21 +46,24 @@ def read_segments(log: Log, name: str) -> tuple[str, dict[str, Mask]]:
     """The column's own name, and the rows that have each of its values. Letter case makes no other segment."""
     table = log.context_columns.table
     name = require_column(table, name, "guardrails")
-    spellings: dict[str, str] = {}
+    numbers: dict[str, int] = {}
+    labels: dict[int, str] = {}
     parts: list[Ints] = []
     for batch in table.batches([name]):
-        texts, codes = distinct_actions(batch, name)
-        spellings = {folded(text): text for text in reversed(texts)} | spellings
-        if len(spellings) > MOST_SEGMENTS or name == log.spec.group:
+        texts, codes = categories_of(batch, name)
+        own = [numbers.setdefault(text.casefold(), len(numbers)) for text in texts]
+        labels = dict(zip(own[::-1], texts[::-1], strict=True)) | labels
+        if len(numbers) > MOST_SEGMENTS:
             raise InputError(f"{table.name}: {name!r} would make more than {MOST_SEGMENTS} segments. Merge its values.")
-        parts.append(np.array([hash(folded(text)) for text in texts])[codes])
-    keys = np.concatenate(parts)
-    if goes_with_actions(log.records, np.unique(keys, return_inverse=True)[1]):
+        parts.append(np.array(own)[codes])
+    if name == log.spec.group or any(re.search(IDENTIFIER, label) for label in labels.values()):
+        raise InputError(f"{table.name}: {name!r} names people, so it cannot make segments.")
+    if goes_with_actions(log.records, segments := np.concatenate(parts)):
         raise InputError(
             f"{table.name}: the arms' shares differ with {name!r} by more than chance, so it seems to come after the "
             "action. A segment must be known before acting."
         )
-    return name, {text or "missing": keys == hash(key) for key, text in sorted(spellings.items())}
+    return name, {labels[number]: segments == number for number in sorted(labels, key=labels.__getitem__)}
 
 
 def with_outcomes(log: Log, names: Collection[str]) -> Log:

@@ -31,6 +31,14 @@ def has_changed(records: Records, clock: Floats) -> bool:
     return least * len(tried) * len(periods) < _FALSE_ALARM_RATE
 
 
+def goes_with_actions(records: Records, kinds: Ints) -> bool:
+    """Whether the rows of a test with constant shares have other shares in some of these kinds, beyond chance."""
+    if records.support.shares is None or (records.groups is not None and records.per == "decision"):
+        return False
+    rows = representative(np.arange(len(kinds)), records.weights, np.random.default_rng(0))
+    return _chance_if_independent(records.actions[rows].astype(int), kinds[rows]) < _FALSE_ALARM_RATE / 10
+
+
 def _bins(values: Floats, count: int) -> Ints:
     """About `count` bins of equal size, in which equal values stay together. A common value gets a bin of its own."""
     edges = np.unique(np.quantile(values, np.arange(1, count) / count, method="lower"))
