@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from banditcert.core.arrays import Mask
 from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Examination
 from banditcert.api.policies import Always
@@ -26,7 +27,7 @@ class Arms:
     There are some only where the baseline is a control, or the logger of a test with one, and every row offers them.
     """
 
-    def __init__(self, examination: Examination, floor: float = 0.0) -> None:
+    def __init__(self, examination: Examination, floor: float = 0.0, playable: Mask | bool = True) -> None:
         self._examination, log = examination, examination.source.log
         baseline, costs = examination.baseline, examination.terms.costs
         control = costs.control if baseline.name == LOGGER else baseline.action
@@ -34,7 +35,7 @@ class Arms:
         self._control = control if is_test and not examination.vetted.fault else None
         self._rivals: list[int] = []
         if self._control is not None:
-            is_rival = costs.allow_everyone(log.action_ids, floor)
+            is_rival = costs.allow_everyone(log.action_ids, floor) & playable
             is_rival[action_numbers(log, [control])] &= baseline.name == LOGGER
             self._rivals = np.flatnonzero(is_rival).tolist()
 

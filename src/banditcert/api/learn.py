@@ -165,7 +165,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
         target: Target = FreeTarget(player, log.action_ids)
         certificate = examination.certificate(target, method, training.notes, early, posterior)
     else:
-        arms = Arms(examination, floor)
+        arms = Arms(examination, floor, training.is_playable)
         training = _heeding_guardrails(arms.for_learned, early, training, method, learner, floor)
         fitted = _fit(method, learner, training, terms.seed)
         player = _player(training, fitted, floor)

@@ -166,6 +166,13 @@ def _parser() -> argparse.ArgumentParser:
     for each in (learn, evaluate, plan):
         each.add_argument("--delta", type=float, default=0.05, help="the chance that a limit is wrong (default 0.05)")
         each.add_argument("--action-costs", nargs="+", action="extend", metavar="ID=COST", help="in the reward's units")
+        each.add_argument(
+            "--guardrails",
+            nargs="+",
+            action="extend",
+            metavar="RULE",
+            help='changes from the baseline to keep within, as in "unsubscribed <= 0.01 by region"; or none',
+        )
         each.add_argument("--control", metavar="ID", help="the action that is no treatment, and the default baseline")
         baseline = each.add_argument_group("what the verdict is against").add_mutually_exclusive_group()
         baseline.add_argument(

@@ -10,7 +10,7 @@ from typing import Any
 import banditcert as bc
 from banditcert.cli.answers import Answer
 from banditcert.cli.log_flags import by_action, log_options
-from banditcert.core.certificate import Certificate, number
+from banditcert.core.certificate import Certificate, guardrail_in_words, number
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic, lies_in
 from banditcert.report import text
@@ -26,7 +26,7 @@ def learn(arguments: Namespace) -> Answer:
     store.check_replaceable(arguments.out, ["certificate.json", "report.html"])  # before the long work
     settings = {name: value for name in _LEARNING if (value := getattr(arguments, name)) is not None}
     baseline = _baseline(arguments)
-    result = bc.learn(_read_log(arguments, baseline), baseline=baseline, **_costs(arguments), **settings)
+    result = bc.learn(_read_log(arguments, baseline), baseline=baseline, **_terms(arguments), **settings)
     certificate, out = result.certificate, arguments.out
     unmet = _unmet(arguments, certificate)
     if certificate.certified_by == "nothing" and store.holds_certified(out):
@@ -55,7 +55,7 @@ def evaluate(arguments: Namespace) -> Answer:
         log,
         policies,
         baseline=baseline,
-        **_costs(arguments),
+        **_terms(arguments),
         delta=arguments.delta,
         seed=arguments.seed,
         anytime=arguments.anytime,
@@ -107,7 +107,7 @@ def plan(arguments: Namespace) -> Answer:
     policy = saved if arguments.always is None else bc.Always(arguments.always)
     baseline, settings = _baseline(arguments), {"delta": arguments.delta, "held_out": arguments.held_out}
     log = _read_log(arguments, policy, baseline)
-    found = bc.plan(log, arguments.lift, policy=policy, baseline=baseline, **_costs(arguments), **settings)
+    found = bc.plan(log, arguments.lift, policy=policy, baseline=baseline, **_terms(arguments), **settings)
     return Answer(found.to_json().rstrip() if arguments.json else str(found))
 
 
@@ -150,7 +150,10 @@ def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
     failure, margin = f"--require {arguments.require} is not met:", arguments.margin or 0
     if arguments.require == "better" or verdict not in ("inconclusive", "worse"):
         return f"{failure} the verdict is {verdict}."
-    if certificate.anytime:  # an alarm, which must not ring while the log is still short
+    # With anytime it is an alarm, which must not ring while the log is still short.
+    if unkept := [each for each in certificate.guardrails if (each["is_broken"] if certificate.anytime else not each["holds"])]:
+        return f"{failure} the guardrail {guardrail_in_words(unkept[0])}."
+    if certificate.anytime:
         loss = -certificate.improvement_upper
         return f"{failure} the policy is worse by at least {number(loss)}." if loss > margin else None
     if (loss := -certificate.improvement_lower) < 0:  # so something other than its limit stands in the way of better
@@ -171,9 +174,10 @@ def _baseline(arguments: Namespace) -> Any:
     return arguments.baseline
 
 
-def _costs(arguments: Namespace) -> dict[str, Any]:
+def _terms(arguments: Namespace) -> dict[str, Any]:
     costs = arguments.action_costs and by_action(arguments.action_costs, "--action-costs takes")
-    return {"action_costs": costs, "control": arguments.control}
+    guardrails = [] if arguments.guardrails == ["none"] else arguments.guardrails
+    return {"action_costs": costs, "control": arguments.control, "guardrails": guardrails}
 
 
 def _check_folder(out: Path) -> None:

@@ -215,6 +215,7 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
     depth: PositiveInt = 2
     action_costs: dict[ActionName, NonNegativeFloat] | None = None
     control: ActionName | None = None
+    guardrails: list[str] | None = None
     treat_at_most: NonNegativeFloat | None = None
     budget: NonNegativeFloat | None = None
     baseline: Literal["logger", "best-action"] | None = None

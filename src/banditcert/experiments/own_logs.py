@@ -31,12 +31,12 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
         settings.pop("path"),
         {"auto": {"effort": settings.pop("effort")}, "rules": {"depth": settings.pop("depth")}},
     )
-    costs = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget")}
+    terms = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget", "guardrails")}
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
     log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)
     try:
         result = learn(
-            log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **costs, **own.get(method, {})
+            log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **terms, **own.get(method, {})
         )
     except UnmetNeedError as declined:
         kept = {"reason": _KEPT} if (folder / store.INDEX).exists() else {}
