@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.core.arrays import Mask
 from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Examination
 from banditcert.api.policies import Always
 from banditcert.certification.claims import divided
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import SingleActionTarget, action_numbers, player_target
+from banditcert.core.arrays import Mask
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.survey import fit_encoding
@@ -52,7 +52,7 @@ class Arms:
         shared = "The learned policy and the fixed arms share δ, so the best of them may be picked."
         for arm, rival in self._certified_arms(learned, playing):
             if rival.verdict == "better" and rival.merit > learned.merit:
-                note = f"One action for everyone is certified on every row, and to gain more than the learned policy. {shared}"
+                note = f"One action for everyone is certified to gain more than the learned policy. {shared}"
                 return replace(rival, delta=delta, notes=[*rival.notes, note]), arm
         return replace(learned, delta=delta, notes=[*learned.notes, shared]), None
 
@@ -81,7 +81,9 @@ class Arms:
         log = examination.source.log
         # With no features, a pass over the log is quick.
         source = EncodedLog(log, fit_encoding(replace(log.context_columns, names=()), np.arange(1))[0])
-        examination = replace(examination, source=source, baseline=Baseline.resolved(Always(self._control), source, None))
+        examination = replace(
+            examination, source=source, baseline=Baseline.resolved(Always(self._control), source, None)
+        )
         found = {
             id_text(action): examination.figures(SingleActionTarget(arm, log.action_ids))
             for arm, action in enumerate(log.action_ids)

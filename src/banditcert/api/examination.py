@@ -7,24 +7,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.features.outcomes import with_outcomes
-from banditcert.certification.segments import Bracket, Standing, rows_of_rules
-from banditcert.certification.sample_size import Prospect
-from banditcert.certification.guardrails import Guardrail, with_guardrails
-from banditcert.certification.excess import clip_facts
-from banditcert.certification.claims import BETTER
-from banditcert.certification.certify import Bets
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.vetting import Vetted, vet
 from banditcert.certification.caveats import cap_warnings
-from banditcert.certification.certify import Comparison
+from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.scan import Scan
+from banditcert.certification.claims import BETTER
 from banditcert.certification.costs import Costs
 from banditcert.certification.drift import Drift
+from banditcert.certification.excess import clip_facts
 from banditcert.certification.findings import Findings
+from banditcert.certification.guardrails import Guardrail, with_guardrails
 from banditcert.certification.pac_bayes import Posterior
+from banditcert.certification.sample_size import Prospect
 from banditcert.certification.schedule import Schedule
+from banditcert.certification.segments import Bracket, Standing, rows_of_rules
 from banditcert.certification.targets import Target
 from banditcert.certification.verdict import issue_certificate
 from banditcert.core.arrays import Ints
@@ -32,6 +30,7 @@ from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.outcomes import with_outcomes
 from banditcert.logs.log import Log
 
 
@@ -48,7 +47,14 @@ class Terms:
 
     @classmethod
     def checked(
-        cls, log: Log, baseline: Any, delta: float, seed: int, anytime: bool = False, guardrails: Any = None, **costs: Any
+        cls,
+        log: Log,
+        baseline: Any,
+        delta: float,
+        seed: int,
+        anytime: bool = False,
+        guardrails: Any = None,
+        **costs: Any,
     ) -> Self:
         """From the arguments of a public call. With no baseline, it is the control, or else the logger."""
         if not isinstance(log, Log):
@@ -63,7 +69,9 @@ class Terms:
         if anytime and log.records.groups is not None and log.records.weights is not None:
             raise InputError("--anytime judges each user's first row, which a sampled log may lack. Use every row.")
         if anytime and "clip" in log.spec.found:
-            raise InputError(f"With --anytime the cap must stay as the log grows. Give it, as in --clip {log.spec.clip:g}.")
+            raise InputError(
+                f"With --anytime the cap must stay as the log grows. Give it, as in --clip {log.spec.clip:g}."
+            )
         checked = Costs.checked(log, **costs)
         if baseline is None:
             baseline = LOGGER if checked.control is None else Always(checked.control)

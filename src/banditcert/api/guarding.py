@@ -6,7 +6,6 @@ training rows are set aside to find those prices.
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,8 +19,8 @@ from banditcert.logs.log import Log, with_records
 from banditcert.logs.subset import log_of_rows
 from banditcert.serving.player import Player
 
-_LIKELY = 0.9  # a guardrail with this chance of being certified needs no higher price
-_STEPS = (3.0, 3.0, 1.7)  # by which a price is raised or lowered, after each try
+_LIKELY = 0.85  # a guardrail with this chance of being certified needs no higher price
+_STEPS = (1.0, 3.0, 1.7)  # by which a price is raised or lowered, after each try
 
 
 def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log], Player]) -> Log:
@@ -35,26 +34,24 @@ def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log
     def prospects(prices: Floats) -> list[Prospect]:
         return judge.prospects(player_target(fit(_with_prices(examination, fitting, prices)), log))
 
-    def chances(found: list[Prospect]) -> Floats:
-        return np.array([each.chance(scale, is_lead_known=False) for each in found])
+    def chances(guarded: list[Prospect]) -> Floats:
+        return np.array([each.chance(scale, is_lead_known=False) for each in guarded])
 
     prices = np.zeros(sum(len(each.segments) for each in guardrails))
-    tried = [(prices, prospects(prices))]
-    gain, *guarded = tried[0][1]
-    # At this price, the harm that must go would cancel the gain.
-    first_prices = np.array([max(gain.lead, gain.error) / max(-each.lead, each.error) for each in guarded]) / 2
-    for step in (1.0, *_STEPS):
-        is_at_risk = chances(tried[-1][1])[1:] < _LIKELY
+    gain, *guarded = prospects(prices)
+    # At twice these prices, the harm that must go would cancel the gain.
+    first_prices = np.array([max(gain.lead, gain.error) / max(-each.lead, each.noise_width, each.error) for each in guarded]) / 2
+    tried = [(prices, chances(guarded))]
+    for step in _STEPS:
+        is_at_risk = tried[-1][1] < _LIKELY
         if not (is_at_risk.any() or prices.any()):
             break
         prices = np.where(is_at_risk, np.where(prices, prices * step, first_prices), prices / step)
-        tried.append((prices, prospects(prices)))
-
-    def worth(found: list[Prospect]) -> float:
-        """The gain that can be expected to be shipped. A policy that loses is better for keeping its guardrails."""
-        return max(found[0].lead, found[0].error) * math.prod(chances(found))
-
-    return _with_prices(examination, training_rows, max(tried, key=lambda each: worth(each[1]))[0])
+        tried.append((prices, chances(prospects(prices)[1:])))
+    # A higher price can only cost gain, and that is known better than these few rows could show.
+    best = max(found.prod() for _, found in tried)
+    safe = [prices for prices, found in tried if found.prod() >= _LIKELY * best]
+    return _with_prices(examination, training_rows, min(safe, key=np.sum))
 
 
 def _with_prices(examination: Examination, rows: Ints, prices: Floats) -> Log:

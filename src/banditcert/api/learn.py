@@ -7,22 +7,19 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.serving.player import Player
-from banditcert.learning.rules.single import always
-from banditcert.core.arrays import Ints
-from banditcert.certification.segments import described
-from banditcert.certification.targets import Target
-from banditcert.api.guarding import priced_log
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
+from banditcert.api.guarding import priced_log
 from banditcert.api.saved import with_saved_spec
 from banditcert.api.vetting import contexts_without
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
 from banditcert.certification.reuse.hashes import fingerprint_of
+from banditcert.certification.segments import described
 from banditcert.certification.splits import split
-from banditcert.certification.targets import FreeTarget, player_target
+from banditcert.certification.targets import FreeTarget, Target, player_target
+from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
 from banditcert.core.devices import resolve_device
@@ -33,10 +30,12 @@ from banditcert.learning.explanation import explain
 from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
 from banditcert.learning.own_methods import check_fitted
+from banditcert.learning.rules.single import always
 from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
+from banditcert.serving.player import Player
 from banditcert.serving.policy import Policy
 
 FEWEST_ROWS = 10

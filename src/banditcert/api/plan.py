@@ -8,25 +8,20 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.api.saved import saved_guardrails
-from banditcert.core.rounding import rows_rounded_up
-from banditcert.certification.guardrails import Guardrail
-from banditcert.certification.claims import Claim
 from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.policies import Always, as_target, name_of
-from banditcert.api.saved import with_saved_costs, with_saved_spec
+from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
-from banditcert.certification.certify import Bets
 from banditcert.certification.checks.scan import Scan
-from banditcert.certification.claims import BETTER
-from banditcert.certification.intervals.outcomes import Outcomes
+from banditcert.certification.claims import Claim
+from banditcert.certification.guardrails import Guardrail
 from banditcert.certification.sample_size import POWER, Prospect, scale_needed
-from banditcert.certification.schedule import Schedule
 from banditcert.certification.single_actions import SingleActions
 from banditcert.core.certificate import LOGGER, number
 from banditcert.core.checks import number_above, require
 from banditcert.core.errors import InputError
+from banditcert.core.rounding import rows_rounded_up
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.ids import id_text
@@ -117,7 +112,15 @@ def plan(
         True
     """
     log = with_saved_spec(log, [policy, baseline])
-    terms = Terms.checked(log, baseline, delta, seed=0, guardrails=saved_guardrails(guardrails, [policy], log), action_costs=action_costs, control=control)
+    terms = Terms.checked(
+        log,
+        baseline,
+        delta,
+        seed=0,
+        guardrails=saved_guardrails(guardrails, [policy], log),
+        action_costs=action_costs,
+        control=control,
+    )
     log = terms.hiding_outcomes(log)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))

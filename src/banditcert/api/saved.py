@@ -29,15 +29,17 @@ def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:
 
 
 def saved_guardrails(given: Any, policies: list[Any], log: Log) -> Any:
-    """The guardrails that are `given`. If that is None, those that any saved ones among the `policies` were learned with."""
+    """The guardrails that are `given`, or else those that any saved ones among the `policies` were learned with."""
     if given is not None or not isinstance(log, Log):
         return given
     results = [result for each in policies if isinstance(each, Policy) for result in each.certificate.guardrails]
     columns = {name for result in results for name in (result["name"], result["by"]) if name}
-    if absent := [name for name in sorted(columns) if not (name == log.spec.reward or log.context_columns.table.find(name))]:
+    if absent := [
+        name for name in sorted(columns) if not (name == log.spec.reward or log.context_columns.table.find(name))
+    ]:
         raise InputError(
-            f"The policy was learned with a guardrail on {absent[0]!r}, and {log.records.table.name} has no such column. "
-            "Add it, or name the guardrails to judge by. For none, pass --guardrails none, or guardrails=[]."
+            f"The policy was learned with a guardrail on {absent[0]!r}, and {log.records.table.name} has no such "
+            "column. Add it, or name the guardrails to judge by. For none, pass --guardrails none, or guardrails=[]."
         )
     return [result["guardrail"] for result in results]
 

@@ -5,7 +5,7 @@ early and the late rows too. Widening a limit keeps it true, so looking for a ch
 """
 
 from dataclasses import astuple, dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -113,7 +113,7 @@ class _Timeline(RowBatch):
 
     @classmethod
     def of(cls, records: Records, comparison: Comparison, rows: Ints) -> Self:
-        def of_batch(batch: Played) -> Self:
+        def of_batch(batch: Played) -> Any:
             assert records.clock is not None
             decisions, ones = batch.decisions, np.ones(len(batch))
             return cls(

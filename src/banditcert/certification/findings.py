@@ -6,18 +6,17 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from banditcert.certification.segments import Standing
-from banditcert.certification.sample_size import Prospect
-from banditcert.certification.excess import Excess
-from banditcert.certification.claims import BETTER
 from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.faults import WeightCheck
-from banditcert.certification.claims import ON_REWARD, Limits
+from banditcert.certification.claims import BETTER, ON_REWARD, Limits
 from banditcert.certification.costs import Costs
 from banditcert.certification.drift import Drift
 from banditcert.certification.estimates import Estimates
+from banditcert.certification.excess import Excess
 from banditcert.certification.pac_bayes import BoundEvidence, Posterior
+from banditcert.certification.sample_size import Prospect
 from banditcert.certification.schedule import UNCOUNTED, Schedule
+from banditcert.certification.segments import Standing
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targeting import GainCurve
 from banditcert.certification.weights import Weights

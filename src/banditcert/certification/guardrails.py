@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.core.certificate import Certificate, guardrail_in_words
 from banditcert.certification.claims import BETTER, WORSE, Claim
 from banditcert.core.arrays import Floats, Mask
+from banditcert.core.certificate import Certificate, guardrail_in_words
 from banditcert.core.errors import InputError
-from banditcert.logs.log import Log, with_records
 from banditcert.features.outcomes import read_outcome, read_segments
+from banditcert.logs.log import Log, with_records
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _FORM = re.compile(
@@ -115,5 +115,7 @@ def with_guardrails(certificate: Certificate, results: list[dict[str, Any]]) -> 
     if not obstacles or certificate.verdict == "worse":
         return certificate
     others = f" {len(obstacles) - 1} more do not hold either." * (len(obstacles) > 1)
-    reason = f"{certificate.reason or 'The gain is certified.'} The guardrail {guardrail_in_words(obstacles[0])}.{others}"
+    reason = (
+        f"{certificate.reason or 'The gain is certified.'} The guardrail {guardrail_in_words(obstacles[0])}.{others}"
+    )
     return replace(certificate, verdict="inconclusive", reason=reason, more_rows_needed=None)

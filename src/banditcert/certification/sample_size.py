@@ -39,7 +39,9 @@ class Prospect:
         error = max(outcomes.spread * math.sqrt(len(outcomes)) / rows, 1e-12)
         lead = outcomes.mean - 1 + (claim.margin if claim.is_upper else -claim.margin)
         slack = _CONSTANT_SLACK if has_constant_stakes else _SLACK
-        return cls(lead, error, -slack * float(ndtri(delta)) * error, _RANGE_COST * float(outcomes.largest_loss(1)) / rows)
+        return cls(
+            lead, error, -slack * float(ndtri(delta)) * error, _RANGE_COST * float(outcomes.largest_loss(1)) / rows
+        )
 
     def chance(self, scale: float, is_lead_known: bool = True) -> float:
         """That the claim is certified."""

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.core.certificate import Certificate
-from banditcert.logs.log import Log
-from banditcert.core.matrices import dense_columns
-from banditcert.certification.targets import Target
 from banditcert.certification.certify import Bets
 from banditcert.certification.claims import BETTER, VALUE, VALUE_AT_MOST, WORSE, Claim
 from banditcert.certification.drift import Drift
+from banditcert.certification.targets import Target
 from banditcert.core.arrays import Ints, Mask
+from banditcert.core.certificate import Certificate
+from banditcert.core.matrices import dense_columns
+from banditcert.logs.log import Log
 from banditcert.models.rules import Leaf, RuleScorer, leaves
 from banditcert.models.sparse import SubsetScorer
 

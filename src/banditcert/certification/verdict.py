@@ -2,14 +2,12 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import replace
 from operator import itemgetter
 from typing import Any, Literal
 
 import numpy as np
 from scipy.special import ndtri
 
-from banditcert.core.rounding import rows_rounded_up
 from banditcert.certification import caveats
 from banditcert.certification.claims import BETTER, WORSE, Limits
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
@@ -19,6 +17,7 @@ from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import Target
 from banditcert.certification.weights import Weights
 from banditcert.core.certificate import LOGGER, Certificate, number
+from banditcert.core.rounding import rows_rounded_up
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.log import Log

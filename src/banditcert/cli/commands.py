@@ -151,7 +151,9 @@ def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
     if arguments.require == "better" or verdict not in ("inconclusive", "worse"):
         return f"{failure} the verdict is {verdict}."
     # With anytime it is an alarm, which must not ring while the log is still short.
-    if unkept := [each for each in certificate.guardrails if (each["is_broken"] if certificate.anytime else not each["holds"])]:
+    if unkept := [
+        each for each in certificate.guardrails if (each["is_broken"] if certificate.anytime else not each["holds"])
+    ]:
         return f"{failure} the guardrail {guardrail_in_words(unkept[0])}."
     if certificate.anytime:
         loss = -certificate.improvement_upper

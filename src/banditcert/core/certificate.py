@@ -189,8 +189,8 @@ class Certificate:
                 limit = f"at most {number(self.spend_upper)}, {confidence}"
                 facts.append(("Spend", f"about {number(self.spend or 0)} a {self.per}; {limit}"))
         if self.clip is not None:
-            cut = f"{self.rows_above_clip or 0:.3%} of the rows, and cuts off {self.reward_above_clip or 0:.1%} of the total"
-            facts.append(("Cap", f"{number(self.clip)} is passed in {cut} {self.reward_name}"))
+            above = f"{self.rows_above_clip or 0:.3%} of the rows are above {number(self.clip)}"
+            facts.append(("Cap", f"{above}, and it cuts off {self.reward_above_clip or 0:.1%} of all {self.reward_name}"))
         if self.action_costs:
             facts.append(("Costs", "every figure above includes the actions' costs"))
         rows = f"{self.rows:,} rows" + ("" if self.groups is None else f" of {self.groups:,} users")

@@ -30,7 +30,7 @@ def read_outcome(log: Log, name: str, span: tuple[float, float] | None) -> tuple
         raise InputError(f"{table.name}: the column {name!r} has another role, so it is no outcome for a guardrail.")
     if not 0 < high - low < np.inf:
         raise InputError(f"The range of {name!r} must be two finite numbers, the lower one first.")
-    advice = f"Write every value that could occur after the guardrail's margin, as in \"{name} <= 2 in 0 to 500\"."
+    advice = f'Write every value that could occur after the guardrail\'s margin, as in "{name} <= 2 in 0 to 500".'
     parts = []
     for batch in table.batches([name]):
         parts.append(values := batch.numbers(name, "Write outcomes as numbers, or as true and false."))

@@ -136,7 +136,9 @@ class Log:
             action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
         spec = LogSpec(propensity=None, distribution=("propensities",)) if whole else LogSpec()
         spec = spec.stating(reward_range=reward_range, lower_is_better=lower_is_better, min_propensity=min_propensity)
-        spec = spec.stating(per=per, clip=clip, **{role: False for role, values in structure.items() if values is False})
+        spec = spec.stating(
+            per=per, clip=clip, **{role: False for role, values in structure.items() if values is False}
+        )
         optional = {role: f"{role}s" for role in structure} | {"candidates": "candidates"}
         spec = spec.stating(**{role: name for role, name in optional.items() if name in arrays})
         cells = {

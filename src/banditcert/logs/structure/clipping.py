@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.core.rounding import rounded_up
 from banditcert.core.arrays import Mask
 from banditcert.core.errors import InputError
+from banditcert.core.rounding import rounded_up
 from banditcert.logs.records import Records
 
 # An automatic cap is this quantile of so many positive rewards, or of those in this share of the log.

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.logs.structure.clipping import clipped
 from banditcert.core.errors import InputError
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.records import Records
 from banditcert.logs.structure import totals
 from banditcert.logs.structure.changes import has_changed
+from banditcert.logs.structure.clipping import clipped
 from banditcert.logs.structure.clock import find_clock, read_clock
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.rankings import find_ranking, ranking_fault

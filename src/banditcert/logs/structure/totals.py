@@ -96,7 +96,7 @@ def totals_of(
     values: Floats, span: tuple[float, float], users: Ints, is_sizing: Mask
 ) -> tuple[Floats, tuple[float, float]]:
     """Each user's total of some values within `span`, and a range that holds nearly all the totals."""
-    totals, sizes, (low, high) = np.bincount(users, values), np.bincount(users), span
+    totals, sizes, (low, high) = np.bincount(users, values).astype(float), np.bincount(users), span
     largest = np.abs(totals) / np.where(totals < 0, -low or 1, high or 1)  # in values of the greatest size
     most = min(sizes[is_sizing].max(initial=1), 2 * math.ceil(largest[is_sizing].max(initial=0))) + 1
     if (largest - most).clip(0).sum() > _MOST_CLIPPED * largest.sum():
