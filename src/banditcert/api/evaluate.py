@@ -1,20 +1,22 @@
 """Judging fixed policies on a log."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from banditcert.api.arms import Arms
 from banditcert.api.baselines import BEST_ACTION, is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
-from banditcert.api.saved import with_saved_costs, with_saved_spec
+from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import divided
+from banditcert.certification.segments import described
 from banditcert.certification.splits import split
 from banditcert.certification.targets import LoggedActionTarget, Target
 from banditcert.core.arrays import Ints
@@ -34,6 +36,7 @@ def evaluate(
     policy: Any,
     *,
     baseline: Any = None,
+    guardrails: Sequence[str] | None = None,
     trained_on: Any = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
@@ -57,6 +60,7 @@ def evaluate(
         baseline: what the improvement and the verdict are against: "logger", any kind of policy, or "best-action",
             the single action that does best on a part of the log that is then not certified on. By default it is the
             `control` if that is given, and otherwise the logger.
+        guardrails: as in `learn`. By default, those that a saved policy was learned with.
         trained_on: what a policy or a baseline of your own was trained on: a `Log` or a list of them, whose rows are
             then left out, or "other data" if it saw none of these rows. A fitted model needs it.
         action_costs: by action, in the reward's units. Every figure is then net of them. By default they are those
@@ -83,7 +87,8 @@ def evaluate(
         ('better', True)
     """
     settings: dict[str, Any] = {"baseline": baseline, "action_costs": action_costs, "control": control}
-    return compare(log, {"": policy}, **settings, trained_on=trained_on, delta=delta, seed=seed, anytime=anytime)[""]
+    settings |= {"guardrails": guardrails, "trained_on": trained_on}
+    return compare(log, {"": policy}, **settings, delta=delta, seed=seed, anytime=anytime)[""]
 
 
 def compare(
@@ -91,6 +96,7 @@ def compare(
     policies: Mapping[str, Any],
     *,
     baseline: Any = None,
+    guardrails: Sequence[str] | None = None,
     trained_on: Any = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
@@ -104,6 +110,7 @@ def compare(
         log: from `read_log` or `Log`.
         policies: by name, each in any form that `evaluate` takes.
         baseline: as in `evaluate`.
+        guardrails: as in `evaluate`. They are the same for all the policies.
         trained_on: as in `evaluate`.
         action_costs: as in `evaluate`. They are the same for all the policies.
         control: as in `evaluate`.
@@ -112,7 +119,8 @@ def compare(
         anytime: as in `evaluate`.
 
     Returns:
-        Each policy's certificate by its name, in falling order of their certified improvement.
+        Each policy's certificate by its name, in falling order of their certified improvement. Those that are not
+        shown to keep their guardrails come after the others.
 
     Raises:
         InputError: there are no policies, or as in `evaluate`.
@@ -127,7 +135,9 @@ def compare(
     """
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
     log = with_saved_spec(log, [*policies.values(), baseline])
-    terms = Terms.checked(log, baseline, delta, seed, anytime, action_costs=action_costs, control=control)
+    guardrails = saved_guardrails(guardrails, list(policies.values()), log)
+    terms = Terms.checked(log, baseline, delta, seed, anytime, guardrails, action_costs=action_costs, control=control)
+    log = terms.hiding_outcomes(log, *policies.values())
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
     terms = replace(terms, delta=divided(terms.delta, len(policies)))
@@ -137,7 +147,7 @@ def compare(
     trained = {name: Trained.declared(policy, trained_on) for name, policy in policies.items()}
     with threadpool_limits(1):  # so that no limit depends on the number of threads
         found = {name: _certificate(log, each, terms, columns, others) for name, each in trained.items()}
-    return dict(sorted(found.items(), key=lambda item: -item[1].improvement_lower))
+    return dict(sorted(found.items(), key=lambda item: item[1].merit, reverse=True))
 
 
 def _certificate(log: Log, trained: Trained, terms: Terms, columns: list[str], others: dict[str, Any]) -> Certificate:
@@ -157,8 +167,10 @@ def _certificate(log: Log, trained: Trained, terms: Terms, columns: list[str], o
     examination = Examination.of(scan, terms, rows, spare_rows, policy=trained, **others)
     del scan  # before the pass takes its memory
     if is_saved:
-        return replace(examination.certificate(target, policy.certificate.method, []), **_description(policy))
-    return examination.certificate(target, "given", _notes_on_given(trained, target))
+        found = described(examination.certificate(target, policy.certificate.method, []), **_description(policy))
+    else:
+        found = examination.certificate(target, "given", _notes_on_given(trained, target))
+    return found if terms.costs.control is None else Arms(examination).with_limits(found)
 
 
 def _description(policy: Policy) -> dict[str, Any]:

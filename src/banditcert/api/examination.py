@@ -9,6 +9,7 @@ import numpy as np
 
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
+from banditcert.api.saved import require_blind
 from banditcert.api.vetting import Vetted, vet
 from banditcert.certification.caveats import cap_warnings
 from banditcert.certification.certify import Bets, Comparison
@@ -77,8 +78,9 @@ class Terms:
             baseline = LOGGER if checked.control is None else Always(checked.control)
         return cls(baseline, checked, float(delta), int(seed), bool(anytime), Guardrail.all_of(log, guardrails))
 
-    def hiding_outcomes(self, log: Log) -> Log:
-        """The log, in which no guardrail's column is a feature."""
+    def hiding_outcomes(self, log: Log, *policies: Any) -> Log:
+        """The log, in which no guardrail's column is a feature. Nor may it be one of the `policies` or the baseline."""
+        require_blind([*policies, self.baseline], self.guardrails)
         return with_outcomes(log, [each.name for each in self.guardrails])
 
 

@@ -4,7 +4,6 @@ Any learner can do it, since it is just shown another reward: the true one less 
 training rows are set aside to find those prices.
 """
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -40,7 +39,9 @@ def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log
     prices = np.zeros(sum(len(each.segments) for each in guardrails))
     gain, *guarded = prospects(prices)
     # At twice these prices, the harm that must go would cancel the gain.
-    first_prices = np.array([max(gain.lead, gain.error) / max(-each.lead, each.noise_width, each.error) for each in guarded]) / 2
+    first_prices = (
+        np.array([max(gain.lead, gain.error) / max(-each.lead, each.noise_width, each.error) for each in guarded]) / 2
+    )
     tried = [(prices, chances(guarded))]
     for step in _STEPS:
         is_at_risk = tried[-1][1] < _LIKELY

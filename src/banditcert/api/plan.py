@@ -121,7 +121,7 @@ def plan(
         action_costs=action_costs,
         control=control,
     )
-    log = terms.hiding_outcomes(log)
+    log = terms.hiding_outcomes(log, policy)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))
     span = float(np.ptp(terms.costs.net(log).reward_range))

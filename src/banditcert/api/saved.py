@@ -1,12 +1,16 @@
 """What a saved policy remembers of how it was learned, and brings to a later log."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from banditcert.certification.costs import Costs
+from banditcert.certification.guardrails import Guardrail
 from banditcert.certification.targets import stock_for
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import id_text
 from banditcert.logs.log import Log, as_read_for
+from banditcert.logs.tables import column_key
+from banditcert.serving.player import feature_names
 from banditcert.serving.policy import Policy
 
 
@@ -42,6 +46,16 @@ def saved_guardrails(given: Any, policies: list[Any], log: Log) -> Any:
             "column. Add it, or name the guardrails to judge by. For none, pass --guardrails none, or guardrails=[]."
         )
     return [result["guardrail"] for result in results]
+
+
+def require_blind(policies: list[Any], guardrails: Sequence[Guardrail]) -> None:
+    """Raise InputError if a saved one among the `policies` has a guardrail's outcome among its features."""
+    used = {column_key(name) for each in policies if isinstance(each, Policy) for name in feature_names(each)}
+    if seen := [each.name for each in guardrails if column_key(each.name) in used]:
+        raise InputError(
+            f"A saved policy has the feature {seen[0]!r}, which is a guardrail's outcome, and so is not known before "
+            "acting. Learn it again, with the guardrail."
+        )
 
 
 def _costs_in(log: Log, policy: Policy) -> Costs:

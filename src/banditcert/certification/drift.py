@@ -55,7 +55,9 @@ class Drift:
         is_certified = np.isin(seen.rows, rows)
         found, early = cls._within(seen[is_certified], clock, anytime), seen.times <= seen.time_after(_END)
         (then, then_error), (now, now_error) = seen[early].gain(), seen[is_certified].gain()
-        if now - then <= _BEYOND_CHANCE * np.hypot(then_error, now_error):
+        # Where the two policies seldom differed at first, as before a new kind of context came, there was less to gain.
+        scale = min(seen[early].disagreement() / max(seen[is_certified].disagreement(), 1e-300), 1)
+        if scale * now - then <= _BEYOND_CHANCE * np.hypot(then_error, scale * now_error):
             return found
         found = found or cls(True, 0, float(clock[rows].min()), {})
         return replace(found, of_gain=True, early_until=seen.time_after(_END), early_gain=(then, then_error))
@@ -138,6 +140,10 @@ class _Timeline(RowBatch):
         gains = (self.policy - self.baseline) * (self.rewards - np.average(self.rewards, weights=self.counts))
         gain = float(np.average(gains, weights=self.counts))
         return gain, float(np.linalg.norm(np.bincount(self.users, self.counts * (gains - gain))) / self.counts.sum())
+
+    def disagreement(self) -> float:
+        """How far apart the two policies play in these rows."""
+        return float(np.average(np.abs(self.policy - self.baseline), weights=self.counts))
 
     def changes(self) -> tuple[float | None, float | None]:
         """For the gain and for the value, the time after which it differs most, if that is beyond chance."""

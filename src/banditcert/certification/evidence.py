@@ -75,11 +75,15 @@ def best_depth(claim: Claim, pilot: Guessed, units: int, most_rows: int) -> floa
     deepest = min(1 / least_odds, _DEPTHS[-1])  # it clips no guess
     depths = [*(depth for depth in _DEPTHS if depth < deepest), deepest]
 
+    decisions = pilot.played.decisions
+    counts = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
+
     def width(depth: float) -> float:
         outcomes = claim.outcomes(pilot, depth)
         # The first term is the normal interval's. The second is what the limit on the stakes costs.
-        noise = 1.645 * outcomes.std() / math.sqrt(units * most_rows)
-        return math.hypot(noise, 6 * (depth + max(outcomes.mean(), 0)) / units)
+        mean = float(np.average(outcomes, weights=counts))
+        noise = 1.645 * np.std(counts * (outcomes - mean)) / math.sqrt(units * most_rows)
+        return math.hypot(noise, 6 * counts.max() * (depth + max(mean, 0)) / units)
 
     widths = np.array(list(map(width, depths)))
     # Later reward models will differ from the pilot's, so take the most room that costs next to nothing.

@@ -190,7 +190,9 @@ class Certificate:
                 facts.append(("Spend", f"about {number(self.spend or 0)} a {self.per}; {limit}"))
         if self.clip is not None:
             above = f"{self.rows_above_clip or 0:.3%} of the rows are above {number(self.clip)}"
-            facts.append(("Cap", f"{above}, and it cuts off {self.reward_above_clip or 0:.1%} of all {self.reward_name}"))
+            facts.append(
+                ("Cap", f"{above}, and it cuts off {self.reward_above_clip or 0:.1%} of all {self.reward_name}")
+            )
         if self.action_costs:
             facts.append(("Costs", "every figure above includes the actions' costs"))
         rows = f"{self.rows:,} rows" + ("" if self.groups is None else f" of {self.groups:,} users")
