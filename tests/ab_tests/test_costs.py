@@ -173,7 +173,7 @@ def test_the_commands_carry_costs_from_learn_to_evaluate(tmp_path, monkeypatch, 
     learned = json.loads(capsys.readouterr().out)
     assert main(["evaluate", "1.csv", "--policy", "policy", *flags]) == 0
     later = json.loads(capsys.readouterr().out)
-    assert (later["reward_range"], later["rules"]) == (learned["reward_range"], learned["rules"])
+    assert (later["reward_range"], later["rules_sql"]) == (learned["reward_range"], learned["rules_sql"])
     assert later["estimate"] == pytest.approx(learned["estimate"], abs=0.2)
 
 

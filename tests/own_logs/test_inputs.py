@@ -178,12 +178,15 @@ def test_a_deterministic_log_says_so(shell, shop):
 def test_an_action_that_the_log_never_took_leaves_the_limits_wide(shell, shop):
     shell.learn(shop())
     narrow = shop(4000, seed=1).query("action != 1").assign(propensity=lambda log: log.propensity / 0.7)
-    for target in (["--policy", "policy"], ["--target-propensity", "target"]):
-        certificate = shell.evaluate(narrow.assign(target=1.0 * ((narrow.x < 0) & (narrow.action == 0))), *target)
-        assert "support" in certificate["warnings"][0]
-        # Half of the play earns 0.8, and the other half could earn anything.
-        assert 0.3 < certificate["lower"] < 0.42
-        assert certificate["upper"] > 0.88
+    narrow = narrow.assign(target=1.0 * ((narrow.x < 0) & (narrow.action == 0)))
+    certificate = shell.evaluate(narrow.drop(columns="target"), "--policy", "policy")
+    assert "support" in certificate["warnings"][0]
+    # Half of the play earns 0.8, and the other half could earn anything.
+    assert 0.3 < certificate["lower"] < 0.42
+    assert certificate["upper"] > 0.88
+    # One column cannot tell that from a policy that avoids the unrewarded rows.
+    certificate = shell.evaluate(narrow, "--target-propensity", "target")
+    assert (certificate["certified_by"], "support" in certificate["reason"]) == ("nothing", True)
 
 
 def test_rewards_as_true_and_false(shell, shop, clean):
@@ -211,7 +214,7 @@ def test_a_cost_has_the_right_sign(shell, shop, clean):
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "log-smoothing", "metelli"])
 def test_degenerate_logs_give_no_nan(shell, shop, method):
-    for log in (shop(400).assign(reward=0), shop(400).assign(reward=1), shop(12)):
+    for log in (shop(400).assign(reward=1), shop(400).assign(reward=0), shop(12)):
         assert shell.learn(log, "--method", method, with_report=True)["verdict"] == "inconclusive"
     assert "one action" in shell.refusal(shop().assign(action=0), "--method", method)
     assert "3 rows" in shell.refusal(shop(3), "--method", method)
@@ -336,6 +339,8 @@ OPEN_BANDIT = Path(__file__).parents[3] / "shared/data/obd/men-bts.csv.gz"
 def test_the_open_bandit_sample_is_inconclusive(shell):
     flags = ["--action", "item_id", "--reward", "click", "--propensity", "propensity_score", "--json"]
     assert json.loads(shell.run("inspect", OPEN_BANDIT, *flags))["rewarded_rows"] == 69
+    assert "ranked lists" in json.loads(shell.run("evaluate", OPEN_BANDIT, "--always", 0, *flags))["reason"]
+    flags += ["--position", "none"]
     learned = json.loads(shell.run("learn", OPEN_BANDIT, "--out", "policy", "--effort", "fast", *flags))
     assert (learned["verdict"], "were rewarded" in learned["reason"]) == ("inconclusive", True)
     assert json.loads(shell.run("evaluate", OPEN_BANDIT, "--policy", "policy", *flags))["verdict"] == "inconclusive"

@@ -118,7 +118,7 @@ def test_fused_kernels_equal_the_torch_reference(family, actions):
     gradients = torch.autograd.grad((expected * torch.tensor(upstream)).sum(), inputs, materialize_grads=True)
     assert layer.propensities == pytest.approx(expected.detach().numpy(), rel=1e-3, abs=1e-8)
     assert score_gradient == pytest.approx(gradients[0].numpy(), abs=2e-4)
-    assert sigma_gradient == pytest.approx(gradients[1].numpy(), abs=5e-4)
+    assert sigma_gradient == pytest.approx(gradients[1].detach().numpy(), abs=5e-4)
 
 
 @pytest.mark.parametrize(("family", "tolerance"), [("gaussian", 1e-6), ("mixed-logit", 0.005)])

@@ -100,7 +100,8 @@ class WeightCheck:
                 f"The weights average {min(means):.3g}: the policy agrees with the logged actions far less often than "
                 f"the propensities in {column!r} say. It was probably trained on these rows, or uses something that "
                 "was recorded after the action. Judge it on fresh rows. If it is given as the probability of each "
-                "logged action and also plays others, give its probability of every action."
+                "logged action and also plays actions outside the logger's support, give its probability of every "
+                "action."
             )
         return None
 

@@ -137,7 +137,7 @@ class _Finder:
         self._change(spec=replace(spec, **{role: name}, found=spec.found | {role}))  # type: ignore[arg-type]
         self.notes.append(f"The column {name!r} {meaning}. If that is wrong, pass --{role} COL or --{role} none.")
         self.spare.first_cells.pop(name)
-        if not self.contexts.were_chosen:
+        if not (self.contexts.were_chosen or (role == "time" and name in self.contexts.categorical)):
             self._set_aside(name)
 
     def _set_aside(self, name: str) -> None:
