@@ -145,6 +145,7 @@ def inspect(arguments: Namespace) -> Answer:
 def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
     """How the certificate falls short of `--require`, or None. One that is withheld meets no requirement."""
     verdict = "withheld" if certificate.certified_by == "nothing" else certificate.verdict
+    verdict = "conditional" if certificate.condition and verdict != "withheld" else verdict
     if arguments.require is None or verdict == "better":
         return None
     failure, margin = f"--require {arguments.require} is not met:", arguments.margin or 0

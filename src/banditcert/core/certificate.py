@@ -2,8 +2,8 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Self
 
 LOGGER, TRIAL = "logger", "trial"
 _LISTED_NAMES = 12
@@ -30,6 +30,10 @@ class Certificate:
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
         verdict: "better" or "worse" than the baseline, or "inconclusive". "better" also takes every guardrail.
+            It is "conditional" if it would be "better" but for a `condition`.
+        condition: what every limit rests on, if that is something that the log cannot show and you have not declared.
+        tolerance: with estimated propensities, the largest hidden bias at which the policy is still shown to gain.
+        hidden_bias: the one that was declared. The limits allow for it.
         logging_value: the logger's mean reward on the certified rows, allowing for how they were picked.
         baseline: the name of what the policy is compared with.
         baseline_value: an estimate of its mean reward.
@@ -92,7 +96,10 @@ class Certificate:
     reward_range: list[float]
     lower_is_better: bool
 
-    verdict: Literal["better", "worse", "inconclusive"]
+    verdict: Literal["better", "worse", "inconclusive", "conditional"]
+    condition: str | None = None
+    tolerance: float | None = None
+    hidden_bias: float | None = None
     logging_value: float
     baseline: str = LOGGER
     baseline_value: float = math.nan  # if it is not given, the baseline is the logger
@@ -145,7 +152,15 @@ class Certificate:
     @property
     def merit(self) -> tuple[bool, bool, float]:
         """Orders certificates: by the verdict "better", then by whether the guardrails hold, then by the least gain."""
-        return self.verdict == "better", all(each["holds"] for each in self.guardrails), self.improvement_lower
+        return (
+            self.verdict in ("better", "conditional"),
+            all(each["holds"] for each in self.guardrails),
+            self.improvement_lower,
+        )
+
+    def conditional_on(self, condition: str) -> Self:
+        """Return this certificate with its limits resting on a `condition`, in words that can follow "if"."""
+        return replace(self, verdict="conditional" if self.verdict == "better" else self.verdict, condition=condition)
 
     def to_json(self) -> str:
         """Return the text of certificate.json."""
@@ -156,7 +171,8 @@ class Certificate:
         capped = "" if self.clip is None else f", with each {self.reward_name} counted up to {number(self.clip)}"
         if self.reason is None:
             baseline = "the logger" if self.baseline == LOGGER else f"the baseline, {self.baseline}"
-            return f"The policy is {self.verdict} than {baseline}{capped}."
+            way, proviso = "worse" if self.verdict == "worse" else "better", self.condition and f", if {self.condition}"
+            return f"The policy is {way} than {baseline}{capped}{proviso or ''}."
         if self.more_rows_needed is None:
             return self.reason
         way = "better" if (self.estimate > self.baseline_value) != self.lower_is_better else "worse"
@@ -176,10 +192,12 @@ class Certificate:
         ]
         if self.baseline != LOGGER:
             facts.insert(1, ("Baseline", f"{self.baseline}, with a {measure} of about {number(self.baseline_value)}"))
+        if self.condition and self.reason and self.certified_by != "nothing":
+            facts.append(("Condition", self.condition))
         if self.certified_by != "nothing":
             confidence = f"with {100 * (1 - self.delta):g}% confidence"
             guarantee = f"at most {number(self.upper)}" if self.lower_is_better else f"at least {number(self.lower)}"
-            facts.append(("Guaranteed", f"{guarantee}, {confidence}"))
+            facts.append(("If that holds" if self.condition else "Guaranteed", f"{guarantee}, {confidence}"))
             facts.append(("Improvement", f"at least {number(self.improvement_lower)}, {confidence}"))
             facts += [("Guardrail", guardrail_in_words(each)) for each in self.guardrails]
             if self.treated_share_upper is not None:
