@@ -206,6 +206,8 @@ def test_every_kind_of_policy_is_served_with_numpy_alone(server, tmp_path, dense
     calls = [(policy, contexts, {}) for policy in (dense, sparse) for contexts in (record, [record] * 2)]
     calls += [(dense, record, {"candidates": ["c", "a"]})]
     calls += [(with_items, record | {"shown": ["i1", "new"], "affinity": [0.1, 1]}, {"items": new_items})]
+    mixed = bc.trial(dense, sparse)
+    calls += [(mixed, record, {}), (mixed, [record] * 2, {}), (bc.trial(with_items, with_items), *calls[-1][1:])]
     for version, names in {1: ["kernel", "gaussian"], 2: ["network", "rules", "items", "sparse"]}.items():
         folder = HERE.parent / f"stored/policies/version_{version}"
         rows = pd.read_csv(folder / ("log.csv" if version == 1 else "contexts.csv")).head(70)

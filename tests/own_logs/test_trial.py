@@ -139,3 +139,90 @@ def test_the_command_replaces_neither_of_its_policies(tmp_path, capsys):
     assert "Choose another --out" in capsys.readouterr().err
     assert main(["trial", "--baseline-action", "a", str(tmp_path), "--out", str(tmp_path / "trial")]) == 0
     assert f"--policy {tmp_path} --baseline-action a" in capsys.readouterr().out
+
+
+def served(policy, rows, seed=0, gain=0.0):
+    """A log of only what `act` gave. Where x is above 0, the action b earns `gain` more than the others."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.normal(size=rows)})
+    table["action"], table["propensity"] = policy.act(table, rng)
+    return table.assign(reward=rng.random(rows) < 0.2 + gain * ((table.x > 0) & (table.action == "b")))
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """They differ where x is above 0: production plays c there, and the candidate b."""
+    return learned(["a", "b", "c"], seed=11), learned(["a", "c", "b"], seed=12)
+
+
+@pytest.mark.parametrize(("share", "decimals"), [(0.5, 16), (1 / 3, 16), (0.2, 4)])
+def test_the_propensities_of_a_trial_show_its_whole_distribution(pair, share, decimals):
+    old, new = pair
+    logger = bc.trial(old, new, share)
+    table = served(logger, 3000, gain=0.1)
+    declared = table.join(by_action(logger, table).add_prefix("p_"))
+    found, expected = (
+        bc.evaluate(bc.read_log(each), new, baseline=old) for each in (table.round({"propensity": decimals}), declared)
+    )
+    assert any("one mix of the two" in each for each in found.assumptions)
+    assert (found.lower, found.improvement_lower) == pytest.approx(
+        (expected.lower, expected.improvement_lower), abs=1e-5
+    )
+
+
+def test_no_distribution_is_assumed_where_the_share_changed_or_another_policy_logged(pair):
+    old, new = pair
+    changed = pd.concat([served(bc.trial(old, new, share), 1000, seed) for seed, share in enumerate((0.5, 0.45))])
+    for table in (changed, served(bc.trial(old, learned(["a", "c", "b"], seed=12, floor=0.02)), 1000)):
+        certificate = bc.evaluate(bc.read_log(table), new, baseline=old)
+        assert not any("one mix" in each for each in certificate.assumptions)
+        assert any("--min-propensity" in each for each in certificate.notes)
+
+
+def test_a_gate_blames_the_overlap_only_where_a_trial_would_help(pair, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    old, new = pair
+    old.save("in use"), new.save("new")
+    served(old, 3000).to_csv("own.csv", index=False)
+    assert main(["evaluate", "own.csv", "--policy", "new", "--baseline-policy", "in use", "--require", "better"]) == 3
+    said = capsys.readouterr().out
+    # The noise is 0.99² (1/p + 1/(1 - 2p)) with p = 0.01/3, against 0.99² × 2/0.498 in a trial.
+    assert "seldom played the policy's actions. A trial that mixes the two would need about 75 times fewer" in said
+    assert said.endswith("banditcert trial 'in use' new --out new-trial\n")
+    in_trial = bc.evaluate(bc.read_log(served(bc.trial(old, new), 3000)), new, baseline=old)
+    assert (in_trial.verdict, in_trial.overlap) == ("inconclusive", None)
+
+
+def test_a_candidate_that_fails_the_gate_is_kept_for_a_trial(pair, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pair[0].save("live")
+    before = (tmp_path / "live/policy.json").read_bytes()
+    served(pair[0], 3000).to_csv("own.csv", index=False)
+    gate = ["learn", "own.csv", "--method", "rules", "--baseline-policy", "live", "--require", "better"]
+    assert main([*gate, "--out", "live"]) == 3
+    assert "saved in live-candidate" in capsys.readouterr().err
+    assert (tmp_path / "live/policy.json").read_bytes() == before
+    assert main(["trial", "live", "live-candidate", "--out", "trial"]) == 0
+
+
+@pytest.mark.parametrize(("share", "is_blind"), [(None, True), (0.9, False)])
+def test_a_monitor_says_when_it_cannot_see_the_baseline(pair, share, is_blind, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    old, new = pair
+    old.save("old"), new.save("new")
+    served(bc.trial(old, new, share) if share else new, 3000).to_csv("log.csv", index=False)
+    monitor = ["evaluate", "log.csv", "--policy", "new", "--anytime", "--require", "not-worse"]
+    for baseline in (["--baseline-policy", "old"], ["--baseline-action", "c"]):
+        assert main([*monitor, *baseline]) == 0
+        said = capsys.readouterr()
+        expected = is_blind or baseline[1] == "c"  # neither policy plays c where x is below 0
+        assert ("is blind" in said.out, "is blind" in said.err) == (expected, expected)
+
+
+@pytest.mark.slow
+def test_a_trial_of_the_planned_length_usually_certifies(pair):
+    old, new = pair
+    planned = bc.plan(bc.read_log(served(old, 10_000)), lift=0.05, policy=new, baseline=old)
+    assert planned.rows > 10 * planned.rows_in_trial
+    logs = (bc.read_log(served(bc.trial(old, new), planned.rows_in_trial, seed, gain=0.1)) for seed in range(1, 61))
+    assert 40 <= sum(bc.evaluate(log, new, baseline=old).verdict == "better" for log in logs) <= 56

@@ -20,6 +20,7 @@ from banditcert.certification.drift import Drift
 from banditcert.certification.excess import clip_facts
 from banditcert.certification.findings import Findings
 from banditcert.certification.guardrails import Guardrail, with_guardrails
+from banditcert.certification.overlap import Overlap, logged_share, with_overlap
 from banditcert.certification.pac_bayes import Posterior
 from banditcert.certification.sample_size import Prospect
 from banditcert.certification.schedule import Schedule
@@ -32,7 +33,7 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.outcomes import with_outcomes
-from banditcert.logs.log import Log
+from banditcert.logs.log import Log, with_records
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,24 @@ class Examination:
     def with_delta(self, delta: float) -> Self:
         return replace(self, terms=replace(self.terms, delta=delta))
 
+    def knowing_logger(self, target: Target) -> Self:
+        """With known support, if the rows were logged by this learned policy, by the baseline, or by their trial."""
+        support = self.gross.support
+        if support.has_distribution or self.vetted.fault or not self.may_try(target):
+            return self
+        share = logged_share(self.comparison(target), self.vetted.rows)
+        if share is None or self.gross.propensities[self.vetted.rows].min() == 1:
+            return self
+        support = replace(support, source="mix", policy_share=share)
+        source = replace(self.source, log=with_records(self.source.log, support=support))
+        return replace(self, gross=with_records(self.gross, support=support), source=source)
+
+    def may_try(self, target: Target) -> bool:
+        """Whether a trial can be made of this policy and the baseline."""
+        baseline = self.baseline
+        is_servable = baseline.action is not None or (baseline.target and baseline.target.player) is not None
+        return target.player is not None and is_servable
+
     def comparison(self, target: Target) -> Comparison:
         return Comparison(self.source, self.source.log.support, target, self.baseline.target)
 
@@ -146,6 +165,11 @@ class Examination:
         posterior: Posterior | None = None,
     ) -> Certificate:
         """Judge by betting, which `training_rows` may tune. A `posterior` is judged by its own bound instead."""
+        return self.knowing_logger(target)._certificate(target, method, notes, training_rows, posterior)
+
+    def _certificate(
+        self, target: Target, method: str, notes: Sequence[str], training_rows: Ints | None, posterior: Posterior | None
+    ) -> Certificate:
         log, terms, rows, fault = self.source.log, self.terms, self.vetted.rows, self.vetted.fault
         comparison = self.comparison(target)
         if posterior is None:
@@ -163,7 +187,7 @@ class Examination:
         certificate = replace(certificate, method=method, notes=notes, **facts)
         certificate = replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))
         results = [each for guardrail in terms.guardrails for each in self._results(guardrail, target, training_rows)]
-        return with_guardrails(certificate, results)
+        return with_overlap(with_guardrails(certificate, results), comparison, rows, self.may_try(target))
 
     def figures(self, target: Target) -> dict[str, float]:
         """Just the policy's value and its gain, with their limits."""
@@ -179,6 +203,16 @@ class Examination:
         for examination, claims in [(self, [BETTER]), *((self._of(each), each.claims) for each in terms.guardrails)]:
             bets = Bets(examination.comparison(target), rows, schedule, claims)
             found += [Prospect.of(each, bets.outcomes(each)[1], terms.delta, records.in_time_order) for each in claims]
+        return found
+
+    def overlaps(self, target: Target) -> list[tuple[Overlap | None, int]]:
+        """For each of the `prospects`, the overlap in its rows and their number."""
+        rows = self.vetted.rows
+        found = [(Overlap.of(self.comparison(target), rows), len(rows))]
+        for guardrail in self.terms.guardrails:
+            for claim in guardrail.claims:
+                own = rows if claim.rows is None else rows[claim.rows[rows]]
+                found.append((Overlap.of(self._of(guardrail).comparison(target), own), len(own)))
         return found
 
     def _drift(self, target: Target, training_rows: Ints | None) -> Drift | None:

@@ -18,6 +18,7 @@ from banditcert.certification.claims import Claim
 from banditcert.certification.guardrails import Guardrail
 from banditcert.certification.sample_size import POWER, Prospect, scale_needed
 from banditcert.certification.single_actions import SingleActions
+from banditcert.certification.targets import Target
 from banditcert.core.certificate import LOGGER, number
 from banditcert.core.checks import number_above, require
 from banditcert.core.errors import InputError
@@ -28,6 +29,7 @@ from banditcert.logs.ids import id_text
 from banditcert.logs.log import Log
 
 _FEWEST_REWARDS = 10
+_LARGEST_LOSS_IN_TRIAL = 2  # its weights are at most that
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Plan:
         rows_to_learn: the rows that `learn` needs, which certifies on only a part of them.
         per: "user" if each user keeps one action. The lift is then in a user's total, and the rows are users.
         guardrails: those that the rows are to certify too.
+        rows_in_trial: the rows that `evaluate` needs if they are logged by an even `trial` of the policy and the
+            baseline. It is None unless the policy is a `Policy`, and the baseline another or one action.
     """
 
     lift: float
@@ -55,6 +59,7 @@ class Plan:
     rows_to_learn: int
     per: str = "decision"
     guardrails: list[str] = field(default_factory=list)
+    rows_in_trial: int | None = None
 
     def to_json(self) -> str:
         """Return the fields as JSON."""
@@ -64,11 +69,13 @@ class Plan:
         baseline = "the logger" if self.baseline == LOGGER else self.baseline
         guarded = ", and every guardrail," * bool(self.guardrails)
         units = "users" if self.per == "user" else "rows"
+        in_trial = f"\nAn even trial of the two would need about {self.rows_in_trial or 0:,} {units}."
         return (
             f"About {self.rows:,} {units} would certify a true gain of {number(self.lift)} over {baseline}{guarded} "
             f"{self.power:.0%} of the time, at {100 * (1 - self.delta):g}% confidence.\n"
             f"That is for evaluate, and a policy as noisy in this log as {self.policy}. learn needs about "
             f"{self.rows_to_learn:,}, since it certifies on only a part of its rows."
+            f"{in_trial if self.rows_in_trial else ''}"
         )
 
 
@@ -130,7 +137,8 @@ def plan(
     if np.count_nonzero(log.rewards != np.median(log.rewards)) < _FEWEST_REWARDS:
         raise InputError(f"{log.records.table.name} has too few rewards that differ to measure their noise.")
     with threadpool_limits(1):
-        name, baseline_name, (gain, *guarded) = _prospects(log, policy, terms)
+        name, examination, target = _examined(log, policy, terms)
+        gain, *guarded = examination.prospects(target)
     growth = _growth_of_noise(log, (lift - span * gain.lead) / (log.reward_range[1] - log.reward_range[0]))
     gain = replace(gain, lead=lift / span, error=growth * gain.error, noise_width=growth * gain.noise_width)
     segments = [(each, claim) for each in terms.guardrails for claim in each.claims]
@@ -138,7 +146,29 @@ def plan(
     needed = len(log) * scale_needed([gain, *expected])
     rows = rows_rounded_up(needed), rows_rounded_up(needed / held_out)
     guarding = [each.text for each in terms.guardrails]
-    return Plan(float(lift), name, baseline_name, terms.delta, POWER, *rows, log.records.per, guarding)
+    with threadpool_limits(1):
+        in_trial = _rows_in_trial(examination, target, [gain, *expected]) if examination.may_try(target) else None
+    baseline_name = examination.baseline.name
+    return Plan(float(lift), name, baseline_name, terms.delta, POWER, *rows, log.records.per, guarding, in_trial)
+
+
+def _rows_in_trial(examination: Examination, target: Target, prospects: list[Prospect]) -> int | None:
+    """The rows in which an even trial would certify the same leads. No reward model is counted on to lessen noise."""
+    log, found = examination.gross, list[Prospect]()
+    has_constant_stakes = log.records.in_time_order and "time" not in log.spec.found  # a trial's logger never changes
+    for prospect, (overlap, rows) in zip(prospects, examination.overlaps(target), strict=True):
+        if overlap is None and not found:
+            return None
+        if overlap is None:  # a segment in which the two play alike
+            error = 0.0
+        elif found:
+            error = overlap.error_in_trial(rows)
+        else:
+            growth = _growth_of_noise(log, prospect.lead / overlap.disagreement)
+            error = overlap.error_in_trial(rows, prospect.lead, growth)
+        loss, delta = _LARGEST_LOSS_IN_TRIAL / max(rows, 1), examination.terms.delta
+        found.append(Prospect.expected(prospect.lead, max(error, 1e-12), loss, delta, has_constant_stakes))
+    return rows_rounded_up(len(log) * scale_needed(found))
 
 
 def _expected(guardrail: Guardrail, claim: Claim, seen: Prospect, lift: float, log: Log) -> Prospect:
@@ -156,8 +186,8 @@ def _expected(guardrail: Guardrail, claim: Claim, seen: Prospect, lift: float, l
     return replace(seen, lead=lead)
 
 
-def _prospects(log: Log, policy: Any, terms: Terms) -> tuple[str, str, list[Prospect]]:
-    """The names of the policy and the baseline, and the prospects of the gain and the guardrails."""
+def _examined(log: Log, policy: Any, terms: Terms) -> tuple[str, Examination, Target]:
+    """The policy's name, the log as it is ready to judge it, and its target."""
     rows, source = np.arange(len(log)), EncodedLog(log, encoding_for(log, [policy, terms.baseline]))
     # Only the noise is used, so rows that trained the policy or the baseline will do.
     examination = Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows=rows)
@@ -165,8 +195,8 @@ def _prospects(log: Log, policy: Any, terms: Terms) -> tuple[str, str, list[Pros
         raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
     baseline = examination.baseline
     policy = _best_other_action(examination.source.log, baseline) if policy is None else policy
-    prospects = examination.prospects(as_target(policy, source))
-    return name_of(policy) if isinstance(policy, Always) else "the one given", baseline.name, prospects
+    name, target = name_of(policy) if isinstance(policy, Always) else "the one given", as_target(policy, source)
+    return name, examination.knowing_logger(target), target
 
 
 def _best_other_action(log: Log, baseline: Baseline) -> Always:

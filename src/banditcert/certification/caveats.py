@@ -18,6 +18,7 @@ _SUPPORT = {
         "with that probability in every context."
     ),
     "even": "The logger drew evenly among each row's candidates, as the propensities suggest.",
+    "mix": "The logger played the policy, the baseline or one mix of the two, as every propensity bears out.",
     "minimum": "In every context, the logger gave every candidate at least the declared least propensity.",
 }
 

@@ -1,7 +1,7 @@
 """The one pass that certifies a policy. `learn`, `evaluate` and the workflow all go through it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -15,7 +15,7 @@ from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.reward_model import ConstantGuess, RewardModel, RidgeGuess
 from banditcert.certification.schedule import UNCOUNTED, Schedule
 from banditcert.certification.targets import Played, Tally, Target
-from banditcert.core.arrays import Ints, Mask
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.batching import RowBatch
 from banditcert.core.decisions import DecisionSource
 from banditcert.core.matrices import cells_a_row
@@ -58,7 +58,8 @@ class Comparison:
         for decisions in progress(batches, "certifying"):
             for start in range(0, len(decisions), step := max(_CACHED_CELLS // decisions.candidates.width, 16)):
                 some = decisions[start : start + step]
-                yield Played(some, *(target.play(some) for target in targets))
+                batch, share = Played(some, *(target.play(some) for target in targets)), self.support.policy_share
+                yield batch if share is None else _logged_by_mix(batch, share)
 
     def gather(self, rows: Ints, tallies: Sequence[Tally]) -> None:
         """Show each batch of the sorted `rows` to every tally."""
@@ -183,6 +184,22 @@ class Bets:
         for claim in self._guessed if schedule.anytime else ():
             depths = (depth_for_constant(claim, guess, smallest) for guess in guesses)
             self._evidence[claim] = [Evidence(claim, schedule, depth) for depth in depths]
+
+
+def mixing_tolerance(propensities: Floats) -> Floats:
+    """How far each may be from a mix's and still be that, rounded to four decimals."""
+    return np.minimum(5.1e-5, 0.05 * propensities)
+
+
+def _logged_by_mix(batch: Played, share: float) -> Played:
+    """With the logger's whole distribution. A training row that another logger made tells nothing of other actions."""
+    assert batch.baseline is not None
+    decisions = batch.decisions
+    mix = share * np.asarray(batch.policy.every) + (1 - share) * np.asarray(batch.baseline.every)
+    exact = decisions.at_logged_action(mix)
+    is_mixed = abs(exact - decisions.propensities) <= 1.01 * mixing_tolerance(decisions.propensities)
+    propensities = np.where(is_mixed, exact, decisions.propensities)
+    return replace(batch, decisions=replace(decisions, propensities=propensities, distribution=mix * is_mixed[:, None]))
 
 
 def _where(batch: Batch, is_kept: Mask) -> Batch:

@@ -38,10 +38,13 @@ class Prospect:
         rows = max(outcomes.rows, 1e-9)
         error = max(outcomes.spread * math.sqrt(len(outcomes)) / rows, 1e-12)
         lead = outcomes.mean - 1 + (claim.margin if claim.is_upper else -claim.margin)
+        return cls.expected(lead, error, float(outcomes.largest_loss(1)) / rows, delta, has_constant_stakes)
+
+    @classmethod
+    def expected(cls, lead: float, error: float, largest_loss: float, delta: float, has_constant_stakes: bool) -> Self:
+        """`largest_loss` is the most that a stake of 1 can lose on one unit, over the number of rows."""
         slack = _CONSTANT_SLACK if has_constant_stakes else _SLACK
-        return cls(
-            lead, error, -slack * float(ndtri(delta)) * error, _RANGE_COST * float(outcomes.largest_loss(1)) / rows
-        )
+        return cls(lead, error, -slack * float(ndtri(delta)) * error, _RANGE_COST * largest_loss)
 
     def chance(self, scale: float, is_lead_known: bool = True) -> float:
         """That the claim is certified."""

@@ -8,19 +8,19 @@ BAD_INPUT, OTHER_FAILURE, UNMET_REQUIREMENT = 2, 1, 3
 
 
 class Answer(NamedTuple):
-    """`unmet` says how the result falls short of `--require`, if it does."""
+    """`unmet` says how the result falls short of `--require`, if it does. It and a `warning` go to stderr."""
 
     text: str
     unmet: str | None = None
+    warning: str | None = None
 
 
 def tell(answer: Answer) -> int:
     """Print the answer, and return the exit status."""
     print(answer.text)
-    if answer.unmet is None:
-        return 0
-    print(answer.unmet, file=sys.stderr)
-    return UNMET_REQUIREMENT
+    for message in filter(None, [answer.unmet, answer.warning]):
+        print(message, file=sys.stderr)
+    return 0 if answer.unmet is None else UNMET_REQUIREMENT
 
 
 def tell_error(message: str, status: int, as_json: bool) -> int:

@@ -4,6 +4,7 @@ import json
 import shlex
 from argparse import Namespace
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +32,18 @@ def learn(arguments: Namespace) -> Answer:
     unmet = _unmet(arguments, certificate)
     if certificate.certified_by == "nothing" and store.holds_certified(out):
         unmet = unmet or "The certificate is withheld."
+    folder: Path | None = out
+    outcome = f"Saved the policy, certificate.json and report.html in {out}."
     if unmet and (out / store.INDEX).exists():  # it may be the one in production
-        outcome = f"The policy in {out} is left as it was, and the new one is not saved."
+        is_open = certificate.verdict == "inconclusive" and certificate.certified_by != "nothing"
+        folder = _unused_folder(out, "candidate") if is_open and _production(arguments) else None
+        fate = f"saved in {folder}, for a trial" if folder else "not saved"
+        outcome = f"The policy in {out} is left as it was, and the new one is {fate}."
         unmet += f" {outcome}"
-    else:
-        result.policy.save(out, also={"report.html": bc.report_page(certificate)})
-        outcome = f"Saved the policy, certificate.json and report.html in {out}."
-    return Answer(certificate.to_json().rstrip() if arguments.json else f"{certificate}\n\n{outcome}", unmet)
+    if folder:
+        result.policy.save(folder, also={"report.html": bc.report_page(certificate)})
+    answer = certificate.to_json().rstrip() if arguments.json else f"{certificate}\n\n{outcome}"
+    return _with_trial(Answer(answer, unmet), arguments, certificate, folder)
 
 
 def evaluate(arguments: Namespace) -> Answer:
@@ -70,7 +76,8 @@ def evaluate(arguments: Namespace) -> Answer:
         answer = json.dumps({name: asdict(certificate) for name, certificate in ranked.items()}, indent=2)
     else:
         answer = text.ranking(ranked)
-    return Answer(answer, _unmet(arguments, best))
+    folder = Path(next(iter(ranked))) if folders else None
+    return _with_trial(Answer(answer, _unmet(arguments, best)), arguments, best, folder)
 
 
 def predict(arguments: Namespace) -> Answer:
@@ -163,6 +170,33 @@ def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
         return f"{failure} {certificate.explanation()}"
     advice = "" if arguments.margin is not None else " Give the loss that you would accept with --margin."
     return f"{failure} the policy may be worse by as much as {number(loss)}.{advice}" if loss > margin else None
+
+
+def _with_trial(answer: Answer, arguments: Namespace, certificate: Certificate, candidate: Path | None) -> Answer:
+    """Add the command that would mend a poor overlap. A blind monitor tells stderr too, which schedulers pass on."""
+    if certificate.overlap is None:
+        return answer
+    told, warnings = answer.text, [f"warning: {certificate.reason}"] * (certificate.overlap == "blind")
+    if candidate and (production := _production(arguments)):
+        command = _command("trial", *production, candidate, "--out", _unused_folder(candidate, "trial"))
+        advice = f"To see both policies' actions, serve their mix:\n  {command}"
+        told, warnings = (told, [*warnings, advice]) if arguments.json else (f"{told}\n\n{advice}", warnings)
+    return Answer(told, answer.unmet, "\n".join(warnings) or None)
+
+
+def _production(arguments: Namespace) -> list[Any]:
+    """The baseline as `banditcert trial` takes it, if it does."""
+    if arguments.baseline_policy:
+        return [arguments.baseline_policy]
+    action = arguments.baseline_action
+    action = arguments.control if action is None and arguments.baseline is None else action
+    return [] if action is None else [f"--baseline-action={action}"]
+
+
+def _unused_folder(beside: Path, ending: str) -> Path:
+    beside = beside if beside.name not in ("", "..") else beside.resolve()
+    names = (f"{beside.name}-{ending}{f'-{number}' * (number > 1)}" for number in count(1))
+    return next(folder for folder in map(beside.with_name, names) if not folder.exists())
 
 
 def _command(*words: Any) -> str:

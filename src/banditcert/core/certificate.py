@@ -49,6 +49,8 @@ class Certificate:
         rows_above_clip: the share of the log's rows whose reward is above it.
         reward_above_clip: the share of the log's total reward that it cuts off.
         reason: why the verdict is inconclusive, if it is.
+        overlap: "poor" if a `trial` would settle that in far fewer rows, and "blind" if the log of a monitor shows next
+            to nothing of the baseline.
         more_rows_needed: roughly how many more rows would settle it, if the estimate is right. It is None where the
             estimate is within a standard error of no gain.
         effective_sample_size: how many rows of the policy's own would be as informative.
@@ -113,6 +115,7 @@ class Certificate:
     rows_above_clip: float | None = None
     reward_above_clip: float | None = None
     reason: str | None
+    overlap: Literal["poor", "blind"] | None = None
     more_rows_needed: int | None
 
     effective_sample_size: float

@@ -221,11 +221,14 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
     baseline: Literal["logger", "best-action"] | None = None
     baseline_action: ActionName | None = None
     baseline_policy: ExistingPath | None = None
+    trial_share: Annotated[float, Field(gt=0, lt=1)] | None = None
 
     @model_validator(mode="after")
     def _has_one_baseline(self) -> Self:
         if [self.baseline, self.baseline_action, self.baseline_policy].count(None) < 2:
             raise ValueError("set just one of baseline, baseline_action and baseline_policy")
+        if self.trial_share and self.baseline_action is None and self.baseline_policy is None:
+            raise ValueError("trial_share needs baseline_policy or baseline_action, which is what runs today")
         return self
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from banditcert import Always, Policy, learn, load_policy, read_log, report_page
+from banditcert import Always, Policy, learn, load_policy, read_log, report_page, trial
 from banditcert.learning.learner import UnmetNeedError
 from banditcert.serving import store
 
@@ -33,6 +33,7 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
     )
     terms = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget", "guardrails")}
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
+    trial_share = settings.pop("trial_share")
     log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)
     try:
         result = learn(
@@ -45,6 +46,8 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
     if result.certificate.certified_by == "nothing" and store.holds_certified(folder):
         return row | {"reason": f"{result.certificate.reason} {_KEPT}"}
     result.policy.save(folder, also={"report.html": report_page(result.certificate)})
+    if trial_share and result.certificate.certified_by != "nothing":
+        trial(baseline, result.policy, trial_share).save(folder / "trial")
     return row
 
 

@@ -26,21 +26,24 @@ class Support:
             shares, the user declared each arm's share;
             constant, each action has one propensity throughout the log, and these sum to 1;
             even, every candidate of a row has the same propensity;
+            mix, every propensity is that of one mix of the two policies that are being compared;
             minimum, the user declared a least propensity;
             unknown, none of these, or the logger never explored.
         shares: (K,) each action's probability, in the order of `Log.action_ids`, for `shares` and `constant`.
         minimum: the declared least propensity, or else 0.
         as_written: (K,) for `constant`, the propensities before they were rescaled to sum to 1.
+        policy_share: for `mix`, the share of the policy. The baseline has the rest.
     """
 
-    source: Literal["distribution", "shares", "constant", "even", "minimum", "unknown"] = "unknown"
+    source: Literal["distribution", "shares", "constant", "even", "mix", "minimum", "unknown"] = "unknown"
     shares: Floats | None = None
     minimum: float = 0.0
     as_written: Floats | None = None
+    policy_share: float | None = None
 
     @property
     def has_distribution(self) -> bool:
-        """Whether every action's probability is known in every row."""
+        """Whether the log itself gives every action's probability in every row."""
         return self.source in ("distribution", "shares", "constant", "even")
 
 
