@@ -52,6 +52,7 @@ rule online:
 rule coverage:
     input:
         table_inputs(COVERAGE),
+        rules.try_shipping.output,
         rules.try_mistakes.output,
 
 

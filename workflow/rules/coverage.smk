@@ -67,6 +67,24 @@ rule try_bets:
         "../scripts/derive_table.py"
 
 
+rule try_shipping:
+    output:
+        **table_files("shipping"),
+    log:
+        f"{JOB_LOGS}/try_shipping.log",
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(800),
+        runtime=minutes(5 + settings.coverage.logs / 5),
+    params:
+        **calls("derive_table", "coverage.shipping:study", *modules_of("rules")),
+        arguments={"logs": settings.coverage.logs, "delta": settings.delta},
+    script:
+        "../scripts/derive_table.py"
+
+
 rule try_mistakes:
     output:
         **table_files("mistakes", typeset=True),

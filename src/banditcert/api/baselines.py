@@ -3,16 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+from banditcert.logs.log import Log
 from banditcert.api.policies import Always, as_target, name_of
 from banditcert.certification.single_actions import SingleActions
-from banditcert.certification.targets import FixedOrderTarget, Target
+from banditcert.certification.targets import FixedOrderTarget, Target, action_numbers
 from banditcert.core.arrays import Ints
-from banditcert.core.certificate import LOGGER
+from banditcert.core.certificate import BEST_ACTION, LOGGER
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.ids import ActionId
-
-BEST_ACTION = "best-action"
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,10 @@ class Baseline:
             )
         action = baseline.action if isinstance(baseline, Always) else None
         return cls(name_of(baseline), as_target(baseline, source), action)
+
+    def action_in(self, log: Log) -> ActionId | None:
+        """The `action` as the log has it, whatever type it was given in."""
+        return None if self.action is None else log.action_ids[action_numbers(log, [self.action])[0]]
 
 
 def is_named(baseline: Any, *names: str) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from banditcert.core.certificate import BEST_ACTION
 from banditcert.api.arms import Arms
-from banditcert.api.baselines import BEST_ACTION, is_named
+from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target

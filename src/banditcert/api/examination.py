@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from banditcert.certification.source import source_facts
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.saved import require_blind
@@ -183,7 +184,8 @@ class Examination:
             findings = Findings.by_bound(log, comparison, rows, posterior, fault)
         certificate = issue_certificate(log, target, self.baseline.name, findings)
         notes = [*notes, *self.vetted.notes, *certificate.notes]
-        facts = terms.costs.facts(self.gross) | clip_facts(self.gross)
+        facts = terms.costs.facts(self.gross) | clip_facts(self.gross) | source_facts(self.gross)
+        facts["baseline_action"] = self.baseline.action_in(log)
         certificate = replace(certificate, method=method, notes=notes, **facts)
         certificate = replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))
         results = [each for guardrail in terms.guardrails for each in self._results(guardrail, target, training_rows)]

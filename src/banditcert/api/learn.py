@@ -54,6 +54,12 @@ class Result:
     policy: Policy
     certificate: Certificate
 
+    def _repr_html_(self) -> str:
+        return self.certificate._repr_html_()
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self.certificate))
+
 
 def learn(
     log: Log,

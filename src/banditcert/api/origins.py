@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.api.baselines import BEST_ACTION, is_named
+from banditcert.core.certificate import BEST_ACTION
+from banditcert.api.baselines import is_named
 from banditcert.api.policies import Always
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.reuse.hashes import fingerprint_of

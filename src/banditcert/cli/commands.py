@@ -71,7 +71,7 @@ def evaluate(arguments: Namespace) -> Answer:
         with atomic(arguments.report) as scratch:
             scratch.write_text(bc.report_page(best), encoding="utf-8")
     if len(ranked) == 1:
-        answer = best.to_json().rstrip() if arguments.json else f"{best}\n{text.estimates(best)}"
+        answer = best.to_json().rstrip() if arguments.json else str(best)
     elif arguments.json:
         answer = json.dumps({name: asdict(certificate) for name, certificate in ranked.items()}, indent=2)
     else:

@@ -5,14 +5,15 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
-LOGGER, TRIAL = "logger", "trial"
+LOGGER, BEST_ACTION, TRIAL = "logger", "best-action", "trial"
 _LISTED_NAMES = 12
-_BASES = {"betting": "by betting", "pac-bayes": "by the method's PAC-Bayes bound", "nothing": "with no certificate"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Certificate:
     """What a log guarantees of a policy. `learn` and `evaluate` return one, and `print` gives it in words.
+
+    It displays itself in a notebook, and `report_page` makes a page of it.
 
     Values are in the log's own units. Each limit is one-sided, and wrong with probability at most `delta`.
 
@@ -25,6 +26,9 @@ class Certificate:
         rows: the number of rows that the limits rest on.
         log_rows: the number in the whole log.
         young_rows: the number that were left out of it as later than `until`.
+        source: the name of the log's file or folder, without its path. It is None for a table in memory.
+        first_time: that of the log's earliest decision, if it has times. A date is in ISO form.
+        last_time: that of its latest.
         groups: the number of users among `rows`, if users repeat.
         per: what values are the mean reward of: a "decision", or a "user" who keeps one action, with all their rows.
         reward_range: the lowest and highest reward that could occur.
@@ -36,6 +40,7 @@ class Certificate:
         hidden_bias: the one that was declared. The limits allow for it.
         logging_value: the logger's mean reward on the certified rows, allowing for how they were picked.
         baseline: the name of what the policy is compared with.
+        baseline_action: the action that it gives everyone, if that is what it does.
         baseline_value: an estimate of its mean reward.
         estimate: an estimate of the policy's mean reward.
         lower: a lower limit on the policy's mean reward.
@@ -93,6 +98,9 @@ class Certificate:
     rows: int
     log_rows: int
     young_rows: int = 0
+    source: str | None = None
+    first_time: str | float | None = None
+    last_time: str | float | None = None
     groups: int | None
     per: Literal["decision", "user"] = "decision"
     reward_range: list[float]
@@ -104,6 +112,7 @@ class Certificate:
     hidden_bias: float | None = None
     logging_value: float
     baseline: str = LOGGER
+    baseline_action: bool | int | float | str | None = None
     baseline_value: float = math.nan  # if it is not given, the baseline is the logger
     estimate: float
     lower: float
@@ -186,57 +195,22 @@ class Certificate:
 
     def headline(self) -> list[tuple[str, str]]:
         """Return the main figures in words, each with its label."""
-        if not self.rows:  # a trial that has not been judged
-            return []
-        measure = "cost" if self.lower_is_better else "reward"
-        facts = [
-            (f"Logger's {measure}", number(self.logging_value)),
-            (f"Policy's {measure}", f"about {number(self.estimate)}"),
-        ]
-        if self.baseline != LOGGER:
-            facts.insert(1, ("Baseline", f"{self.baseline}, with a {measure} of about {number(self.baseline_value)}"))
-        if self.condition and self.reason and self.certified_by != "nothing":
-            facts.append(("Condition", self.condition))
-        if self.certified_by != "nothing":
-            confidence = f"with {100 * (1 - self.delta):g}% confidence"
-            guarantee = f"at most {number(self.upper)}" if self.lower_is_better else f"at least {number(self.lower)}"
-            facts.append(("If that holds" if self.condition else "Guaranteed", f"{guarantee}, {confidence}"))
-            facts.append(("Improvement", f"at least {number(self.improvement_lower)}, {confidence}"))
-            facts += [("Guardrail", guardrail_in_words(each)) for each in self.guardrails]
-            if self.treated_share_upper is not None:
-                limit = f"at most {self.treated_share_upper:.1%}, {confidence}"
-                facts.append(("Treated", f"about {self.treated_share or 0:.1%}; {limit}"))
-            if self.spend_upper is not None:
-                limit = f"at most {number(self.spend_upper)}, {confidence}"
-                facts.append(("Spend", f"about {number(self.spend or 0)} a {self.per}; {limit}"))
-        if self.clip is not None:
-            above = f"{self.rows_above_clip or 0:.3%} of the rows are above {number(self.clip)}"
-            facts.append(
-                ("Cap", f"{above}, and it cuts off {self.reward_above_clip or 0:.1%} of all {self.reward_name}")
-            )
-        if self.action_costs:
-            facts.append(("Costs", "every figure above includes the actions' costs"))
-        rows = f"{self.rows:,} rows" + ("" if self.groups is None else f" of {self.groups:,} users")
-        rows = f"the totals of {self.rows:,} users" if self.per == "user" else rows
-        sample = f"effective sample size {self.effective_sample_size:,.0f}"
-        facts.append(("Judged on", f"{rows}, {_BASES[self.certified_by]}; {sample}"))
-        if self.features:
-            facts.append(("Features", listed(self.features)))
-        return facts
+        from banditcert.core import summary
+
+        return summary.headline(self)
 
     def __str__(self) -> str:
-        lines = [("Verdict", f"{self.verdict}. {self.explanation()}"), *self.headline()]
-        lines += [("Warning", warning) for warning in self.warnings if warning != self.reason]
-        lines += [("Note", note) for note in self.notes]
-        text = aligned(lines + [("Assumes", assumption) for assumption in self.assumptions])
-        if not self.rules or self.rules_agreement is not None:
-            return text
-        rules = [
-            f"  {rule_action(rule)}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the rows)"
-            for rule in self.rules
-        ]
-        sql_heading = "As SQL, which leaves out the floor of random play that the certificate covers:"
-        return "\n".join([text, "", "Rules:", *rules, *(["", sql_heading, self.rules_sql] if self.rules_sql else [])])
+        from banditcert.core import summary
+
+        return summary.as_text(self)
+
+    def _repr_html_(self) -> str:
+        from banditcert.core import summary
+
+        return summary.as_html(self)
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        printer.text(str(self))
 
 
 def guardrail_in_words(result: dict[str, Any]) -> str:

@@ -14,8 +14,9 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from banditcert.report.masking import masked
+from banditcert.core import advice
 from banditcert.core.certificate import Certificate
-from banditcert.report import decision
 
 _BLUE, _GREY = "#0072B2", "#777777"
 _WIDTH = 5.2  # inches: narrow enough to read on a phone
@@ -24,22 +25,22 @@ _DEVIATIONS = 1.96
 
 def gain(c: Certificate) -> str:
     """The limits on the gain, on a scale that shows them and 0."""
-    ax, estimate = _axes(1.35), decision.sign(c) * (c.estimate - c.baseline_value)
+    ax, estimate = _axes(1.35), advice.likeliest_gain(c)
     low, high = c.improvement_lower, c.improvement_upper
-    estimate = min(max(estimate, low), high)
     # An upper limit far from the rest would squeeze them together, so the chart may cut it off.
     reach = 4 * max(estimate - min(low, 0), abs(estimate), 1e-12)
     right = min(high, estimate + reach)
     ax.plot([low, right], [0, 0], color=_BLUE, linewidth=3, solid_capstyle="butt")
     ax.plot([low], [0], "|", [right], [0], "|" if right == high else ">", color=_BLUE, markersize=12, markeredgewidth=2)
-    ax.plot(estimate, 0, "o", color=_BLUE, markerfacecolor="white", markersize=8, markeredgewidth=2)
+    if c.estimates:
+        ax.plot(estimate, 0, "o", color=_BLUE, markerfacecolor="white", markersize=8, markeredgewidth=2)
     ax.axvline(0, color="black", linestyle=":")
     for place, limit, side, shift in ((low, low, "right", -7), (right, high, "left", 7)):
-        ax.annotate(decision.figure(limit), (place, 0), (shift, 8), textcoords="offset points", ha=side, color=_BLUE)
+        ax.annotate(advice.figure(limit), (place, 0), (shift, 8), textcoords="offset points", ha=side, color=_BLUE)
     ax.margins(x=0.22)
     ax.set(yticks=[], ylim=(-1, 1.4))
     ax.spines["left"].set_visible(False)
-    return _picture(ax, f"gain in {decision.measure(c)}, for each decision")
+    return _picture(ax, f"gain in {advice.measure(c)}, for each {c.per}")
 
 
 def history(c: Certificate) -> str:
@@ -62,11 +63,14 @@ def history(c: Certificate) -> str:
 def arms(c: Certificate, shown: list[dict[str, Any]]) -> str:
     shown = [arm for arm in shown if arm.get("value") is not None]
     ax, places = _axes(0.8 + 0.27 * len(shown)), -np.arange(len(shown))
-    errors = [_DEVIATIONS * arm["error"] for arm in shown]
-    ax.errorbar([arm["value"] for arm in shown], places, xerr=errors, fmt="o", color=_GREY, markerfacecolor="white")
+    values, errors = np.array([[arm["value"], _DEVIATIONS * arm.get("error", 0)] for arm in shown]).T
+    has_limits = all("lower" in arm for arm in shown)
+    ends = np.array([[arm["lower"], arm["upper"]] for arm in shown]).T if has_limits else values + [-errors, errors]
+    ax.hlines(places, ends[0], ends[1], color=(color := _BLUE if has_limits else _GREY))
+    ax.plot(values, places, "o", color=color, markerfacecolor="white")
     ax.set_yticks(places, [_printable(arm["action"], 22) for arm in shown], parse_math=False)
     ax.set_ylim(places[-1] - 0.6, 0.6)
-    return _picture(ax, f"average {decision.measure(c)}")
+    return _picture(ax, f"average {advice.measure(c)}")
 
 
 def curve(c: Certificate) -> str:
@@ -82,7 +86,7 @@ def curve(c: Certificate) -> str:
     if c.treat_at_most is not None:
         ax.axvline(c.treat_at_most, color="black", linestyle=":", label="the cap")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.set(xlim=(0, 1), ylabel="gain for each decision")
+    ax.set(xlim=(0, 1), ylabel=f"gain for each {c.per}")
     ax.legend(frameon=False, loc="best", fontsize="small")
     return _picture(ax, "share treated")
 
@@ -103,7 +107,7 @@ def _axes(height: float) -> Axes:
 
 
 def _printable(text: object, most: int) -> str:
-    printable = "".join(filter(str.isprintable, str(text)))
+    printable = "".join(filter(str.isprintable, masked(str(text))))
     return printable if len(printable) <= most else f"{printable[: most - 1]}…"
 
 

@@ -1,12 +1,15 @@
 """A certificate as one HTML page, which needs no network and runs no script."""
 
 import re
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from banditcert.core.certificate import Certificate, number, rule_action
-from banditcert.report import charts, decision
+from banditcert.report import charts, sentences
+from banditcert.report.masking import masked
+from banditcert.core import advice
 
 _SHOWN_ACTIONS, _SHOWN_FEATURES = 15, 10
 
@@ -23,37 +26,47 @@ def report_page(certificate: Certificate) -> str:
         The page's text. Save it as UTF-8.
     """
     environment = Environment(
-        loader=PackageLoader("banditcert", "report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader("banditcert", "report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        finalize=_masked,
     )
     environment.filters |= {
         "number": number,
         "rule_action": rule_action,
-        "figure": decision.figure,
-        "percent": decision.percent,
+        "figure": advice.figure,
+        "signed": advice.signed,
+        "percent": advice.percent,
+        "masked": masked,
+        "flags_as_code": _flags_as_code,
+        "without_flags": sentences.without_flags,
     }
-    environment.filters["flags_as_code"] = _flags_as_code
     c = certificate
     most_played = sorted(c.actions, key=lambda each: -max(each["logger"], each["policy"] or 0))[:_SHOWN_ACTIONS]
     arms = sorted(
-        most_played, key=lambda each: (each.get("value") is None, (each.get("value") or 0) * decision.sign(c) * -1)
+        most_played, key=lambda each: (each.get("value") is None, (each.get("value") or 0) * advice.sign(c) * -1)
     )
     is_certified = c.certified_by != "nothing"
     return environment.get_template("page.html").render(
         c=c,
-        advice=decision.advice(c),
-        findings=decision.findings(c),
-        measure=decision.measure(c),
-        baseline=decision.baseline(c),
+        advice=advice,
+        sentences=sentences,
         arms=arms,
         features=list(c.importances.items())[:_SHOWN_FEATURES],
         gain_chart=charts.gain(c) if is_certified else None,
         arms_chart=charts.arms(c, arms) if any(arm.get("value") is not None for arm in arms) else None,
         curve_chart=charts.curve(c) if c.gain_curve and is_certified else None,
         history_chart=charts.history(c) if len(c.history) > 1 else None,
-        weights_chart=charts.weights(c),
+        weights_chart=charts.weights(c) if c.weight_counts else None,
     )
+
+
+def _masked(value: Any) -> Any:
+    """Whatever the page prints passes through here. Markup is made of parts that already have."""
+    return masked(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _flags_as_code(text: str) -> Markup:
     """So that a flag is not broken at its hyphens."""
-    return Markup(re.sub(r"(?<= )--[a-z-]+", r"<code>\g<0></code>", str(escape(text))))
+    return Markup(re.sub(sentences.FLAG, r"<code>\g<0></code>", str(escape(masked(text)))))

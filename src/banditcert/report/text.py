@@ -7,15 +7,6 @@ from banditcert.core.certificate import Certificate, aligned, listed, number
 _LISTED_ACTIONS = 20
 
 
-def estimates(certificate: Certificate) -> str:
-    """What `evaluate` adds to the answer."""
-    figures = ", ".join(f"{name} {number(value)}" for name, value in certificate.estimates.items())
-    weights = ", ".join(f"{number(each['weight'])} (row {each['row']})" for each in certificate.largest_weights)
-    return aligned(
-        [("Estimators", figures), ("Largest weights", weights), ("Mean weight", number(certificate.mean_weight))]
-    )
-
-
 def inspection(facts: dict[str, Any]) -> str:
     """The words for `certification.diagnostics.describe`."""
     from tabulate import tabulate

@@ -85,8 +85,7 @@ def _claims(world: Population, rows: int, delta: float, rng: Rng) -> Iterator[tu
     # Where a log shows that actions were ruled out, this baseline is an order of actions, which no certificate gives.
     log = log if world.logger.all() else world.log(rows, rng, known="taken")
     result = _learned(log, delta, rng, baseline="best-action", effort="fast")
-    best = next(action for action in log.action_ids if f"(always {action})" in result.certificate.baseline)
-    yield "auto, against the best action", beside_truth(world, result, int(best))
+    yield "auto, against the best action", beside_truth(world, result, int(str(result.certificate.baseline_action)))
 
     policies = {name: results[name].policy for name in ("auto", "catoni")}
     name, winner = next(iter(compare(fresh, policies, baseline=Always(0), delta=delta).items()))

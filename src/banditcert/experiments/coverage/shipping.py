@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from banditcert import Always, Certificate, Log, evaluate, learn, read_log
 from banditcert.core.seeds import stream
-from banditcert.experiments.coverage.rates import verdicts
+from banditcert.experiments.coverage.rates import normal_limit, verdicts
 from banditcert.experiments.coverage.worlds import Rng
 
 Misses = dict[str, bool]
@@ -29,8 +29,8 @@ def _drawn(chances: Any, test: pd.DataFrame, rng: Rng) -> Any:
     return rng.random(len(test)) < chances
 
 
-def _judged(log: Log, delta: float, rng: Rng, arm: int = 1, **settings: Any) -> Certificate:
-    return evaluate(log, Always(arm), baseline=Always(0), delta=delta, seed=int(rng.integers(2**31)), **settings)
+def _judged(log: Log, delta: float, rng: Rng, **settings: Any) -> Certificate:
+    return evaluate(log, Always(1), baseline=Always(0), delta=delta, seed=int(rng.integers(2**31)), **settings)
 
 
 def _limits(lower: float, truth: float, upper: float) -> Misses:
@@ -72,11 +72,11 @@ def _capped_revenue(delta: float, rng: Rng, buyers: float = 0.5, sigma: float = 
 
 
 def _best_arm(delta: float, rng: Rng) -> Misses:
-    """All 30 arms are alike, so any win is false."""
-    test = _test(rng, arms=30)
+    """All the arms are alike, so any win over the logger is false."""
+    test, seed = _test(rng, arms=8), int(rng.integers(2**31))
     log = read_log(test := test.assign(reward=_drawn(0.5, test, rng)))
-    found = learn(log, "rules", control=0, delta=delta, seed=int(rng.integers(2**31))).certificate
-    luckiest = _judged(log, delta, rng, arm=int(test.groupby("action").reward.mean().idxmax()))
+    found = learn(log, "rules", control=0, baseline="logger", delta=delta, seed=seed).certificate
+    luckiest = evaluate(log, Always(int(test.groupby("action").reward.mean().argmax())), delta=delta, seed=seed)
     return {"said better": found.verdict == "better", "δ not shared": luckiest.verdict == "better"}
 
 
@@ -114,8 +114,10 @@ def _totals(delta: float, rng: Rng) -> Misses:
     users = _test(rng, _ROWS // 3).rename_axis("user_id").reset_index()
     test = users.loc[users.index.repeat(np.where(users.action, 2, 4))]
     test = test.assign(x=rng.random(len(test)), reward=_drawn(np.where(test.action, 0.4, 0.2), test, rng))
-    found, by_row = (_judged(read_log(each), delta, rng) for each in (test, test.drop(columns="user_id")))
-    return _limits(found.improvement_lower, 0, found.improvement_upper) | {"by rows": by_row.verdict == "better"}
+    found = _judged(read_log(test), delta, rng)
+    treated, others = (test.reward[test.action == arm].to_numpy(float) for arm in (1, 0))
+    by_rows = normal_limit(treated, delta / 2) > -normal_limit(-others, delta / 2)
+    return _limits(found.improvement_lower, 0, found.improvement_upper) | {"the mean of the rows": by_rows}
 
 
 def _found_users(delta: float, rng: Rng, users: int = 100) -> Misses:
@@ -129,7 +131,7 @@ KINDS: dict[str, Callable[[float, Rng], Misses]] = {
     "a guardrail just beyond its margin": _guardrail,
     "the same, in one segment of four": _guardrail_by_segment,
     "revenue under an automatic cap": _capped_revenue,
-    "the best of 30 equal arms and a learned policy": _best_arm,
+    "the best of 8 equal arms and a learned policy": _best_arm,
     "a rule's value": _rule,
     "sampling weights": _sampled,
     "the gain in users' totals": _totals,
