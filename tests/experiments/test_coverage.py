@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import banditcert as bc
 from banditcert.core.seeds import stream
-from banditcert.experiments.coverage import bets, procedures
+from banditcert.experiments.coverage import bets, procedures, shipping
 from banditcert.experiments.coverage.populations import Population, population
 
 DELTA, LOGS, ROWS = 0.05, 30, 500
@@ -125,6 +125,13 @@ def test_the_study_fails_a_certificate_that_is_wrong_too_often(error):
 @pytest.mark.parametrize("kind", ["a sorted file", "missing support", "users who leave on a reward"])
 def test_the_bets_survive_a_trap_that_their_control_falls_into(kind):
     table = bets.study([kind], repeats=15, delta=0.05)
+    assert set(zip(table.role, table.verdict, strict=True)) == {("ours", "passes"), ("control", "fails")}
+
+
+@pytest.mark.slow
+def test_guardrails_weights_and_totals_hold_where_their_controls_fail():
+    kinds = ("the same, in one segment of four", "sampling weights", "the gain in users' totals")
+    table = shipping.study(6, DELTA, kinds)
     assert set(zip(table.role, table.verdict, strict=True)) == {("ours", "passes"), ("control", "fails")}
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from banditcert.logs.log import Log
 from banditcert.api.policies import Always, as_target, name_of
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import FixedOrderTarget, Target, action_numbers
@@ -12,6 +11,7 @@ from banditcert.core.certificate import BEST_ACTION, LOGGER
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.ids import ActionId
+from banditcert.logs.log import Log
 
 
 @dataclass(frozen=True)

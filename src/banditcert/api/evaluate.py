@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.core.certificate import BEST_ACTION
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
@@ -21,7 +20,7 @@ from banditcert.certification.segments import described
 from banditcert.certification.splits import split
 from banditcert.certification.targets import LoggedActionTarget, Target
 from banditcert.core.arrays import Ints
-from banditcert.core.certificate import Certificate
+from banditcert.core.certificate import BEST_ACTION, Certificate
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream

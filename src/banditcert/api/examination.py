@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.certification.source import source_facts
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.saved import require_blind
@@ -26,6 +25,7 @@ from banditcert.certification.pac_bayes import Posterior
 from banditcert.certification.sample_size import Prospect
 from banditcert.certification.schedule import Schedule
 from banditcert.certification.segments import Bracket, Standing, rows_of_rules
+from banditcert.certification.source import source_facts
 from banditcert.certification.targets import Target
 from banditcert.certification.verdict import issue_certificate
 from banditcert.core.arrays import Ints

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.core.certificate import BEST_ACTION
 from banditcert.api.baselines import is_named
 from banditcert.api.policies import Always
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.reuse.new_rows import new_rows
 from banditcert.core.arrays import Mask
-from banditcert.core.certificate import LOGGER
+from banditcert.core.certificate import BEST_ACTION, LOGGER
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.core.certificate import BEST_ACTION
 from banditcert.api.baselines import is_named
 from banditcert.api.origins import Trained, rows_new_to
 from banditcert.api.policies import Always
@@ -15,7 +14,7 @@ from banditcert.certification.checks.leaks import PROBABILITY_COLUMN, unused_col
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.reuse.new_rows import new_rows
 from banditcert.core.arrays import Ints
-from banditcert.core.certificate import LOGGER
+from banditcert.core.certificate import BEST_ACTION, LOGGER
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding

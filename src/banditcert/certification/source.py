@@ -1,5 +1,6 @@
 """Which data a certificate is about. It is passed around, so it names no folder of the user's machine and no person."""
 
+# ruff: noqa: PTH111, PTH112, PTH119, PTH110 (pathlib raises where a name is too long for a path, or there is no home)
 import os
 from pathlib import Path
 from typing import Any

@@ -51,14 +51,18 @@ def broken(c: Certificate) -> list[dict[str, Any]]:
 
 
 def decision(c: Certificate) -> str:
-    """What to do, with the cap on the reward if there is one."""
+    return f"{what_to_do(c)} {cap(c)}".rstrip()
+
+
+def cap(c: Certificate) -> str:
+    """What the decision must say of a cap on the reward, if anything."""
+    is_capped = c.clip is not None and c.certified_by != "nothing"
+    return f"(each {c.reward_name} counts up to {number(c.clip or 0)})" if is_capped else ""
+
+
+def what_to_do(c: Certificate) -> str:
     if c.certified_by == "nothing":
         return "Do not act on this log yet" if c.rows else "This trial is not judged yet"
-    cap = "" if c.clip is None else f" (each {c.reward_name} counts up to {number(c.clip)})"
-    return _what_to_do(c) + cap
-
-
-def _what_to_do(c: Certificate) -> str:
     if broken(c):
         return f"Do not ship: it breaks the guardrail on {_names(broken(c))}"
     if c.verdict == "worse":

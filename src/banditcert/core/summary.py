@@ -23,7 +23,9 @@ def headline(c: Certificate) -> Lines:
     lines += _other_limits(c) if is_certified else []
     rows = f"{c.rows:,} rows" + ("" if c.groups is None else f" of {c.groups:,} users")
     rows = f"the totals of {c.rows:,} users" if c.per == "user" else rows
-    lines.append(("Judged on", f"{rows}, {_BASES[c.certified_by]}; effective sample size {c.effective_sample_size:,.0f}"))
+    lines.append(
+        ("Judged on", f"{rows}, {_BASES[c.certified_by]}; effective sample size {c.effective_sample_size:,.0f}")
+    )
     return lines + [("Features", listed(c.features))] * bool(c.features)
 
 
@@ -44,9 +46,13 @@ def _other_limits(c: Certificate) -> Lines:
     if c.tolerance is not None:
         lines.append(("Tolerance", f"the gain survives a hidden bias of up to {number(c.tolerance)}"))
     if c.treated_share_upper is not None:
-        lines.append(("Treated", f"about {c.treated_share or 0:.1%}; at most {c.treated_share_upper:.1%}, {confidence}"))
+        lines.append(
+            ("Treated", f"about {c.treated_share or 0:.1%}; at most {c.treated_share_upper:.1%}, {confidence}")
+        )
     if c.spend_upper is not None:
-        lines.append(("Spend", f"about {number(c.spend or 0)} a {c.per}; at most {number(c.spend_upper)}, {confidence}"))
+        lines.append(
+            ("Spend", f"about {number(c.spend or 0)} a {c.per}; at most {number(c.spend_upper)}, {confidence}")
+        )
     if c.clip is not None:
         above = f"{c.rows_above_clip or 0:.3%} of the rows are above {number(c.clip)}"
         lines.append(("Cap", f"{above}, and it cuts off {c.reward_above_clip or 0:.1%} of all {c.reward_name}"))
@@ -66,15 +72,16 @@ def _lists(c: Certificate) -> dict[str, list[str]]:
     heading = "Arms" if len(arms) <= _LISTED_ARMS else f"The best {_LISTED_ARMS} of {len(arms)} arms"
     rules = [
         f"{rule_action(rule)}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the rows)"
-        + (f"; {_value(rule)}" if "lower" in rule else "")
+        + (f"; {_value(c, rule)}" if "lower" in rule else "")
         for rule in (c.rules if c.rules_agreement is None else [])
     ]
-    lists = {heading: [f"{arm['action']}: {_value(arm)}" for arm in arms[:_LISTED_ARMS]], "Rules": rules}
+    lists = {heading: [f"{arm['action']}: {_value(c, arm)}" for arm in arms[:_LISTED_ARMS]], "Rules": rules}
     return {heading: items for heading, items in lists.items() if items}
 
 
-def _value(figures: dict[str, Any]) -> str:
-    return "about {}, between {} and {}".format(*(advice.figure(figures[key]) for key in ("value", "lower", "upper")))
+def _value(c: Certificate, figures: dict[str, Any]) -> str:
+    value, lower, upper = (advice.figure(figures[key]) for key in ("value", "lower", "upper"))
+    return f"about {value}, " * bool(c.estimates) + f"between {lower} and {upper}"
 
 
 def as_text(c: Certificate) -> str:

@@ -6,10 +6,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from banditcert.core import advice
 from banditcert.core.certificate import Certificate, number, rule_action
 from banditcert.report import charts, sentences
 from banditcert.report.masking import masked
-from banditcert.core import advice
 
 _SHOWN_ACTIONS, _SHOWN_FEATURES = 15, 10
 
@@ -55,7 +55,7 @@ def report_page(certificate: Certificate) -> str:
         arms=arms,
         features=list(c.importances.items())[:_SHOWN_FEATURES],
         gain_chart=charts.gain(c) if is_certified else None,
-        arms_chart=charts.arms(c, arms) if any(arm.get("value") is not None for arm in arms) else None,
+        arms_chart=charts.arms(c, arms) if c.estimates and any(arm.get("value") is not None for arm in arms) else None,
         curve_chart=charts.curve(c) if c.gain_curve and is_certified else None,
         history_chart=charts.history(c) if len(c.history) > 1 else None,
         weights_chart=charts.weights(c) if c.weight_counts else None,

@@ -42,12 +42,19 @@ def reason(c: Certificate) -> str:
 def figures(c: Certificate) -> list[tuple[str, bool, str, str]]:
     """The main figures. Each has a label, whether it is a limit and not an estimate, an amount, and its meaning."""
     (lift, path), (total, extent), name = advice.lift(c), advice.total(c), advice.measure(c)
-    most = f", and at most {figure(c.improvement_upper)}" if c.improvement_lower > 0 else ""
+    gain, is_shown = "Saving" if c.lower_is_better else "Gain", c.improvement_lower > 0
+    most = f", and at most {figure(c.improvement_upper)}" if is_shown else ""
     limits = f"in {name} a {c.per}{most}. Each limit holds {advice.confidence(c)}."
-    estimated = [("Change" if c.lower_is_better else "Lift", False, lift, f"in the average {name}, {path}.")]
+    doubt = " It may be chance." if c.improvement_lower <= 0 <= c.improvement_upper else ""
+    estimated = ("Change" if c.lower_is_better else "Lift", False, lift, f"in the average {name}, {path}.{doubt}")
     return [
-        *(estimated if c.estimates else []),
-        ("Saving" if c.lower_is_better else "Gain", True, advice.gain(c), limits),
+        *([estimated] if c.estimates else []),
+        (
+            gain if is_shown else "Range",
+            True,
+            advice.gain(c),
+            limits if is_shown else f"for the {gain.lower()} {limits}",
+        ),
         ("In total", True, total, f"{'saved' if c.lower_is_better else 'gained'} {extent}."),
     ]
 
@@ -76,7 +83,7 @@ def risks(c: Certificate) -> list[str]:
         )
     if c.clip is not None:
         found.append(
-            f"Nothing is known of amounts above {number(c.clip)}. In the log, the cap leaves out "
+            f"No limit covers amounts above {number(c.clip)}. In the log, the cap leaves out "
             f"{advice.percent(c.reward_above_clip or 0)} of all {c.reward_name}."
         )
     judged = f"{c.reward_name} and the guardrails were" if c.guardrails else f"{c.reward_name} was"
