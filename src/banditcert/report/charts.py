@@ -65,7 +65,11 @@ def arms(c: Certificate, shown: list[dict[str, Any]]) -> str:
     ax, places = _axes(0.8 + 0.27 * len(shown)), -np.arange(len(shown))
     values, errors = np.array([[arm["value"], _DEVIATIONS * arm.get("error", 0)] for arm in shown]).T
     has_limits = all("lower" in arm for arm in shown)
-    ends = np.array([[arm["lower"], arm["upper"]] for arm in shown]).T if has_limits else np.array([values - errors, values + errors])
+    ends = (
+        np.array([[arm["lower"], arm["upper"]] for arm in shown]).T
+        if has_limits
+        else np.array([values - errors, values + errors])
+    )
     ax.hlines(places, ends[0], ends[1], color=(color := _BLUE if has_limits else _GREY))
     ax.plot(values, places, "o", color=color, markerfacecolor="white")
     ax.set_yticks(places, [_printable(arm["action"], 22) for arm in shown], parse_math=False)
