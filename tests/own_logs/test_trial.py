@@ -226,3 +226,11 @@ def test_a_trial_of_the_planned_length_usually_certifies(pair):
     assert planned.rows > 10 * planned.rows_in_trial
     logs = (bc.read_log(served(bc.trial(old, new), planned.rows_in_trial, seed, gain=0.1)) for seed in range(1, 61))
     assert 40 <= sum(bc.evaluate(log, new, baseline=old).verdict == "better" for log in logs) <= 56
+
+
+@pytest.mark.parametrize("name", ["items-pairs", "zeros", "vw-adf"])
+def test_a_trial_of_a_policy_with_itself_gets_that_policys_limits(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log, policy = fresh(name)[0], stored(name)
+    mixed, alone = (bc.evaluate(log, each) for each in (bc.trial(policy, policy), policy))
+    assert (mixed.lower, mixed.improvement_lower) == pytest.approx((alone.lower, alone.improvement_lower))

@@ -37,9 +37,12 @@ def test_a_declared_test_has_shares_and_a_baseline(tmp_path):
     checkout, arms = Checkout.create(tmp_path), np.random.default_rng(0).integers(2, size=1000)
     pd.DataFrame({"action": arms, "reward": arms}).to_csv(checkout.path / "test.csv", index=False)
     keys = "path: test.csv, shares: {0: 0.5, 1: 0.5}, baseline_action: 0, effort: fast, methods: [auto]"
+    keys += ", trial_share: 0.2"
     checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}")
     row = pd.read_csv(checkout.result("tables/logs.csv")).iloc[0]
     assert (row.verdict, row.baseline, row.improvement_lower > 0.9) == ("better", "always 0", True)
+    trial = bc.load_policy(checkout.result("policies/test/auto/trial"))
+    assert trial.probabilities({})[0] == pytest.approx([0.801, 0.199])
 
     # A log that now fails a check, and then one that cannot be read, leave the certified policy where it is.
     certified = checkout.result("policies/test/auto/policy.json").read_bytes()
