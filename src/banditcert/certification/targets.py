@@ -203,8 +203,9 @@ class MixedTarget(Target):
             target.begin(rows)
 
     def play(self, decisions: Decisions) -> Play:
-        every = np.sum([share * np.asarray(target.play(decisions).every) for share, target in self._parts], axis=0)
-        return Play(decisions.at_logged_action(every), every)
+        plays = [(share, target.play(decisions)) for share, target in self._parts]
+        every = np.sum([share * np.asarray(play.every) for share, play in plays], axis=0)
+        return Play(decisions.at_logged_action(every), every, scores=plays[-1][1].scores)  # the candidate's
 
 
 class SingleActionTarget(Target):

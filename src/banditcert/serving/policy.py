@@ -33,6 +33,7 @@ class Policy(Player):
         spec: how that log was read. Later logs are read alike, and contexts restrict its choice in the same way.
 
     Example:
+        >>> import numpy as np
         >>> import banditcert as bc
         >>> action = np.random.default_rng(0).choice(["quiz", "video"], 1000)
         >>> policy = bc.learn(bc.Log(None, action, action == "video", np.full(1000, 0.5)), floor=0.1).policy
