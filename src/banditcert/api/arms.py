@@ -32,7 +32,7 @@ class Arms:
         baseline, costs = examination.baseline, examination.terms.costs
         control = costs.control if baseline.name == LOGGER else baseline.action
         is_test = control is not None and not log.records.offers_vary and len(log.action_ids) <= _MOST_ARMS
-        self._control = control if is_test and not examination.vetted.fault else None
+        self._control = control if is_test and not (examination.vetted.fault or log.spec.estimated) else None
         self._rivals: list[int] = []
         if self._control is not None:
             is_rival = costs.allow_everyone(log.action_ids, floor) & playable

@@ -4,6 +4,7 @@ from typing import Any
 
 from scipy.special import ndtri
 
+from banditcert.certification.checks.observed import follows_a_fixed_rule
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.findings import Findings
 from banditcert.certification.weights import Weights
@@ -25,6 +26,8 @@ _SUPPORT = {
 
 def assumptions(log: Log, findings: Findings, is_restricted: bool) -> list[str]:
     listed = ["The propensities are those that the logger really used, and the features were known before it acted."]
+    if log.spec.estimated:
+        listed = ["The features were known before the action, and the propensities are estimates."]
     if log.support.source in _SUPPORT:
         listed.append(_SUPPORT[log.support.source])
     if is_restricted and log.records.has_zeros:
@@ -111,7 +114,7 @@ def _uncounted_rows(findings: Findings) -> str | None:
 
 
 def _worth_of_known_support(log: Log, findings: Findings) -> str | None:
-    if log.support.source != "unknown" or findings.certified_by != "betting":
+    if log.support.source != "unknown" or log.spec.estimated or findings.certified_by != "betting":
         return None
     policy, limits = findings.estimates.policy, findings.limits
     if policy.doubly_robust is None:
@@ -130,7 +133,7 @@ def _worth_of_known_support(log: Log, findings: Findings) -> str | None:
 def _single_action(log: Log, findings: Findings, estimate: float) -> str | None:
     singles = findings.single_actions
     value, error = singles.values[singles.best], singles.errors[singles.best]
-    if not findings.weights.rewarded or error > 1 or value + error < estimate:
+    if follows_a_fixed_rule(log) or not findings.weights.rewarded or error > 1 or value + error < estimate:
         return None
     return (
         f"Always playing {log.action_ids[singles.best]!r}, the best single action, seems to do at least as well as the "

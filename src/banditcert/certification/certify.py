@@ -40,12 +40,14 @@ class Comparison:
         support: what is known of the logger's probabilities of the actions that it did not take.
         policy: the policy to judge.
         baseline: the policy to compare it with, or None for the logger.
+        hidden_bias: the factor by which the logger's true odds may differ from the log's, if those are not known.
     """
 
     source: DecisionSource
     support: Support
     policy: Target
     baseline: Target | None = None
+    hidden_bias: float | None = None
 
     def played(self, rows: Ints) -> Iterator[Played]:
         """Read the sorted `rows` once, with what both policies play in them."""
@@ -135,7 +137,7 @@ class Bets:
         self.estimates.add(guessed.played, guessed.guesses)
 
     def _with_guesses(self, batch: Played, model: RewardModel) -> Guessed:
-        return Guessed.of(batch, model.guesses(batch), self._comparison.support.minimum)
+        return Guessed.of(batch, model.guesses(batch), self._comparison.support.minimum, self._comparison.hidden_bias)
 
     def _learn_as_it_goes(self, rows: Ints) -> Ints:
         """Bet on the first rows, refitting the reward model. Return the rest."""

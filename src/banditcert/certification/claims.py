@@ -33,20 +33,29 @@ class Guessed(RowBatch):
     Attributes:
         guesses: c, (n, places) in [0, 1].
         odds: q/(1 - q), as (n, places) or as one number.
+        hidden_bias: Γ, if the logger's true odds of each action are only known to be within that factor of the log's.
     """
 
     played: Played
     guesses: Floats
     odds: Floats | float
+    hidden_bias: float | None = None
 
     @classmethod
-    def of(cls, played: Played, guesses: Floats, least_propensity: float) -> Self:
+    def of(cls, played: Played, guesses: Floats, least_propensity: float, hidden_bias: float | None = None) -> Self:
         """q is the logger's distribution if the batch has it, and otherwise `least_propensity`."""
         decisions = played.decisions
         least = least_propensity if decisions.distribution is None else decisions.distribution
         if decisions.candidates.listed is not None:
             least = least * decisions.candidates.is_real
-        return cls(played, guesses, least / (1 + 1e-9 - least))
+        return cls(played, guesses, least / (1 + 1e-9 - least), hidden_bias)
+
+    def weighted(self, amounts: Floats) -> Floats:
+        """(n,) amounts over their propensities. Under a hidden bias, each propensity is whichever makes that least."""
+        propensities = self.played.decisions.propensities
+        if self.hidden_bias is None:
+            return amounts / propensities
+        return amounts * (1 + (1 / propensities - 1) * np.where(amounts > 0, 1 / self.hidden_bias, self.hidden_bias))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +69,7 @@ class Claim:
         has_baseline: whether it is about the mean reward less the baseline's.
         rows: for each row of the log, whether the claim covers it. By default it covers all that are certified.
         margin: what the limit must clear.
+        hidden_bias: one to allow for, in place of the batch's.
     """
 
     amounts: Floats | None = None
@@ -67,6 +77,7 @@ class Claim:
     has_baseline: bool = False
     rows: Mask | None = None
     margin: float = 0.0
+    hidden_bias: float | None = None
 
     def holds(self, limit: float) -> bool:
         return limit < self.margin if self.is_upper else limit > self.margin
@@ -84,11 +95,14 @@ class Claim:
     def outcomes(self, batch: Guessed, depth: float) -> Floats:
         """(n,) outcomes that are never below -depth."""
         decisions, policy, baseline = batch.played.decisions, batch.played.policy, batch.played.baseline
+        if self.hidden_bias is not None:
+            batch = replace(batch, hidden_bias=self.hidden_bias)
         if self.amounts is not None:
-            return _known(decisions, policy, 1 - self.amounts if self.is_upper else self.amounts)
+            return _known(batch, policy, 1 - self.amounts if self.is_upper else self.amounts)
         if not self.has_baseline:
             return _reward(batch, policy, depth, self.is_upper)
-        theirs = decisions.distribution if baseline is None else baseline.every
+        of_logger = decisions.distribution if batch.hidden_bias is None else None  # an estimate is not the logger
+        theirs = of_logger if baseline is None else baseline.every
         if policy.every is not None and theirs is not None:
             # Where both play an action, its noise cancels.
             ahead, behind = (theirs, policy.every) if self.is_upper else (policy.every, theirs)
@@ -132,20 +146,22 @@ def divided(delta: float, limits: int) -> float:
 
 def doubly_robust(decisions: Decisions, probabilities: Floats, guesses: Floats) -> Floats:
     """The outcome of one policy's reward with no clip. It makes a good estimate, but no limit can rest on it."""
-    return _corrected(decisions, probabilities, probabilities * guesses)
+    guessed = probabilities * guesses
+    return np.einsum("ia->i", guessed) + _surprise(decisions, probabilities, guessed) / decisions.propensities
 
 
-def _known(decisions: Decisions, play: Play, amounts: Floats) -> Floats:
+def _known(batch: Guessed, play: Play, amounts: Floats) -> Floats:
     """Play that is not known counts as 0, which is its worst."""
+    decisions = batch.played.decisions
     if play.every is None:
-        return play.logged / decisions.propensities * amounts[decisions.actions]
+        return batch.weighted(play.logged * amounts[decisions.actions])
     return (play.every * amounts[decisions.candidates.numbers]).sum(1)
 
 
 def _reward(batch: Guessed, play: Play, depth: float, is_shortfall: bool) -> Floats:
     decisions = batch.played.decisions
     if play.every is None or depth == 0:
-        return play.logged / decisions.propensities * (1 - decisions.rewards if is_shortfall else decisions.rewards)
+        return batch.weighted(play.logged * (1 - decisions.rewards if is_shortfall else decisions.rewards))
     if is_shortfall:
         return _difference(batch, -play.every, depth) + play.every.sum(1)
     return _difference(batch, play.every, depth)
@@ -154,10 +170,10 @@ def _reward(batch: Guessed, play: Play, depth: float, is_shortfall: bool) -> Flo
 def _difference(batch: Guessed, difference: Floats, depth: float) -> Floats:
     # Let u be d·c where d > 0, and |d|(1 - c) where d < 0. The outcome is at least u - u/p for the logged action,
     # so it is enough to keep u under depth × q/(1 - q). For either sign, that is this one limit on d·c.
-    guessed = np.minimum(difference * batch.guesses, np.minimum(difference, 0) + depth * batch.odds)
-    return _corrected(batch.played.decisions, difference, guessed)
+    room = depth / (batch.hidden_bias or 1) * batch.odds
+    guessed = np.minimum(difference * batch.guesses, np.minimum(difference, 0) + room)
+    return np.einsum("ia->i", guessed) + batch.weighted(_surprise(batch.played.decisions, difference, guessed))
 
 
-def _corrected(decisions: Decisions, difference: Floats, guessed: Floats) -> Floats:
-    surprise = decisions.at_logged_action(difference) * decisions.rewards - decisions.at_logged_action(guessed)
-    return np.einsum("ia->i", guessed) + surprise / decisions.propensities
+def _surprise(decisions: Decisions, difference: Floats, guessed: Floats) -> Floats:
+    return decisions.at_logged_action(difference) * decisions.rewards - decisions.at_logged_action(guessed)

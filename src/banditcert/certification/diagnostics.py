@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.certification.checks.observed import FIXED_RULE
 from banditcert.certification.checks.faults import find_fault
 from banditcert.certification.checks.leaks import unused_columns
 from banditcert.certification.checks.scan import Scan
@@ -22,7 +23,7 @@ def log_warnings(log: Log) -> list[str]:
     """The reasons, if any, why this log cannot show one policy to be better than another."""
     warnings = []
     if log.propensities.min() >= 1:
-        warnings.append("Every propensity is 1. A deterministic log cannot show what other actions earn.")
+        warnings.append(f"Every propensity is 1. {FIXED_RULE}")
     if len(log.action_ids) == 1:
         warnings.append("The log has only one action, so it cannot show what others earn.")
     if log.rewards.min() == log.rewards.max():

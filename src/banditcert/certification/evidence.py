@@ -72,7 +72,7 @@ def best_depth(claim: Claim, pilot: Guessed, units: int, most_rows: int) -> floa
     """The depth that promises the tightest limit from this many units like the pilot's rows."""
     pilot = pilot[: _DEPTH_CELLS // pilot.guesses.shape[1]]
     least_odds = float(np.min(pilot.odds, where=np.greater(pilot.odds, 0), initial=np.inf))
-    deepest = min(1 / least_odds, _DEPTHS[-1])  # it clips no guess
+    deepest = min((claim.hidden_bias or pilot.hidden_bias or 1) / least_odds, _DEPTHS[-1])  # it clips no guess
     depths = [*(depth for depth in _DEPTHS if depth < deepest), deepest]
 
     decisions = pilot.played.decisions

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtri
 
+from banditcert.certification.checks.observed import follows_a_fixed_rule
 from banditcert.certification import caveats
 from banditcert.certification.claims import BETTER, WORSE, Limits
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
@@ -35,7 +36,10 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     limits = findings.limits.ordered().claiming_no_verdict() if is_too_thin else findings.limits.ordered()
     logger = estimates.logging_value
     baseline = logger if baseline_name == LOGGER else estimates.value(estimates.baseline)
-    estimate = min(max(estimates.value(estimates.policy), limits.lower), limits.upper)
+    estimate = estimates.value(estimates.policy)
+    if is_blind := follows_a_fixed_rule(log):  # any estimate would only compare the contexts that got each action
+        estimate = baseline = logger
+    estimate = min(max(estimate, limits.lower), limits.upper)
     limits, reversal = findings.excess.heeded(limits, estimate - baseline)
 
     verdict, problems = _verdict(limits), log_warnings(log) + caveats.baseline_warnings(estimates)
@@ -48,7 +52,8 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     if verdict == "inconclusive" and reason is None:
         reason = _imprecision(findings)
         more_rows = _more_rows(len(log), estimate - baseline, limits, findings.delta)
-    shares = _with_values(_shares(log, weights, policy.action_ids), log)
+    shares = _shares(log, weights, policy.action_ids)
+    shares = shares if is_blind else _with_values(shares, log)
     coverage = caveats.coverage_warnings(log, weights, shares)
     notes = [] if fault else caveats.notes(log, findings, baseline_name, estimate, shares)
     by_estimator = weights.estimates
@@ -91,7 +96,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
             for weight, row in weights.largest
         ],
         weight_counts=[{"up_to": 2.0**power, "rows": rows} for power, rows in sorted(weights.powers.items())],
-        estimates={name: log.in_own_units(value) for name, value in by_estimator.items()},
+        estimates={name: log.in_own_units(value) for name, value in by_estimator.items() if not is_blind},
         actions=shares,
         features=feature_names(policy.player) if policy.player else [],
         assumptions=caveats.assumptions(log, findings, policy.is_restricted),

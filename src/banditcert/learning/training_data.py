@@ -45,6 +45,7 @@ class TrainingData:
         notes: what the user should know of the fit. A learner may add to them.
         rng: draws the samples of a large log.
         spending: the actions' costs and the caps on them, if there are any.
+        guesser: where the propensities are estimates, a model of the logger.
     """
 
     log: Log
@@ -54,6 +55,7 @@ class TrainingData:
     notes: list[str]
     rng: np.random.Generator
     spending: Spending | None = None
+    guesser: Scorer | None = None
 
     @classmethod
     def of(cls, log: Log, rng: np.random.Generator, raw_contexts: bool = False, takes_sparse: bool = False) -> Self:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.logs.offers import Lists
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
@@ -17,12 +18,15 @@ from banditcert.logs.spec import Shares
 from banditcert.logs.support import FLOAT32_ERROR, Support, constant_propensities, implausible_arm
 
 _TWO_DECIMALS = 0.005 + FLOAT32_ERROR  # the most that rounding to two decimals changes
+_MOST_FITTED_ACTIONS = 50
 
 
 def with_support(records: Records) -> Records:
     """Return the records with their support. Where each action has one share, that becomes its propensity."""
     shares, minimum = records.spec.shares, records.spec.min_propensity
     count = len(records.action_ids)
+    if records.spec.estimated:
+        return _as_estimated(records)
     if records.catalogue and not records.spec.distribution and _is_even(records, shares):
         support = Support("even")
         records = replace(records, propensities=np.ones(len(records.actions)) / records.sizes)
@@ -42,6 +46,28 @@ def with_support(records: Records) -> Records:
         _check_minimum(records, minimum)
     never_explored = count == 1 or records.propensities.min() == 1
     return replace(records, support=Support() if never_explored else replace(support, minimum=float(minimum or 0)))
+
+
+def _as_estimated(records: Records) -> Records:
+    """Until the propensities are fitted, each action's share of the rows stands in for them."""
+    spec, actions, count = records.spec, records.actions, len(records.action_ids)
+    if spec.shares is not None or spec.min_propensity is not None:
+        raise InputError("--shares and --min-propensity declare what the logger did, so they do not go with --estimated.")
+    records = replace(records, actions_declared=True)
+    if spec.distribution:
+        return replace(records, support=Support("distribution"))
+    if spec.propensity is None:
+        if records.catalogue is not None or count > _MOST_FITTED_ACTIONS:
+            raise InputError(
+                f"{records.table.name}: propensities are fitted for up to {_MOST_FITTED_ACTIONS} fixed actions, with no "
+                "items or candidates. Fit your own, and give them as a column."
+            )
+        return replace(records, propensities=(np.bincount(actions) / len(actions))[actions])
+    if count != 2 or records.lists is not None:
+        return records
+    of_second = np.where(actions == 1, records.propensities, 1 - records.propensities)
+    both = Lists.of(np.full(len(actions), 2), np.column_stack([1 - of_second, of_second]).ravel())
+    return replace(records, listed_probabilities=both, support=Support("distribution"))
 
 
 def _constants(records: Records) -> Floats | None:

@@ -59,6 +59,7 @@ class Log:
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
         weights: (rows,) sampling weights, where only some of the rows were kept.
         positions: (rows,) positions in ranked lists, which get no certificate.
+        estimated: the propensities were fitted or, if they are None, are to be. See docs/estimated.md.
         min_propensity: the logger gave every action at least this probability, in every row.
         items: the actions' features, as an array whose row numbers are their ids, a DataFrame whose index is, or any
             table that `read_log` takes for them. See docs/items.md.
@@ -104,6 +105,7 @@ class Log:
         times: Any = None,
         weights: Any = None,
         positions: Any = None,
+        estimated: bool | None = None,
         min_propensity: float | None = None,
         items: Any = None,
         candidates: Any = None,
@@ -118,7 +120,7 @@ class Log:
             lists["propensities"] = given.pop("propensities")
         arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
         arrays |= {name: as_list_column(values, name) for name, values in lists.items() if values is not None}
-        if absent := {"actions", "rewards", "propensities"} - arrays.keys():
+        if absent := {"actions", "rewards", *["propensities"] * (not estimated)} - arrays.keys():
             raise InputError(f"A log needs its {min(absent)}.")
         rows = len(arrays["actions"])
         table = as_table(np.empty((rows, 0)) if contexts is None else contexts, Reading(are_contexts=True))
@@ -127,7 +129,7 @@ class Log:
         if len(set(lengths.values())) > 1:
             raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
 
-        whole = "propensities" in lists or arrays["propensities"].ndim == 2
+        whole = "propensities" in lists or np.ndim(arrays.get("propensities")) == 2
         if whole and action_ids is None and "propensities" not in lists:
             action_ids = _named_columns(propensities, arrays["actions"])
         elif whole and "propensities" not in lists and (named := _named_columns(propensities, arrays["actions"])):
@@ -135,6 +137,8 @@ class Log:
         if whole and action_ids is None and items is None and candidates is None:
             action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
         spec = LogSpec(propensity=None, distribution=("propensities",)) if whole else LogSpec()
+        spec = replace(spec, propensity=None) if propensities is None else spec
+        spec = spec.stating(estimated=estimated)
         spec = spec.stating(reward_range=reward_range, lower_is_better=lower_is_better, min_propensity=min_propensity)
         spec = spec.stating(
             per=per, clip=clip, **{role: False for role, values in structure.items() if values is False}

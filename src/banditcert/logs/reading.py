@@ -220,6 +220,7 @@ def _with_logger(table: Table, spec: LogSpec, logger: LoggerColumns, features: S
     asked = spec.propensity or "propensity"
     is_optional = asked == "propensity" or table.find(asked) in logger.distribution
     is_implied = is_optional and bool(logger.distribution or spec.shares)
+    is_implied |= spec.estimated and "propensity" not in spec.stated - spec.inherited and not table.find(asked)
     taken = logger.propensity if is_implied else require_column(table, asked, "propensity")
     if len(outcomes := {spec.action, spec.reward, taken}) < 3:
         raise InputError(f"{table.name}: the action, the reward and the propensity must be three different columns.")
@@ -239,4 +240,5 @@ def require_column(table: Table, name: str, flag: str) -> str:
     if flag == "propensity":
         advice += " It holds the logger's probability of the action that it took, which is never assumed."
         advice += " For a randomised test, give the arms' shares with --shares instead."
+        advice += " If nobody knows it, --estimated fits it, and gives a weaker verdict."
     raise InputError(f"{table.name} has no column {name!r}. {advice} {table.describe_columns()}")

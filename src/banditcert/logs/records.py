@@ -73,7 +73,12 @@ class Records:
     @property
     def are_plain_draws(self) -> bool:
         """Whether the rows are independent and alike, with no users, order, weights or sizing to allow for."""
-        return all(each is None for each in (self.groups, self.times, self.weights, self.is_sizing))
+        return all(each is None for each in (self.groups, self.times, self.weights, self.is_sizing)) and not self.spec.estimated
+
+    @property
+    def lacks_propensities(self) -> bool:
+        """Whether they are still to be fitted."""
+        return self.spec.estimated and self.spec.propensity is None and self.support.source == "unknown"
 
     @property
     def per(self) -> Literal["decision", "user"]:

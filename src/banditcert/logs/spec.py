@@ -115,6 +115,13 @@ class LogSpec:
         "for a randomised test, 'equal' or each arm's share, in place of propensities. They are checked against the "
         "arms' counts, and against the propensity column if there is one.",
     )
+    estimated: bool = _option(
+        False,
+        "switch",
+        "forgotten",
+        "the propensities were fitted or, if there are none, are to be. A win is then conditional. See "
+        "docs/estimated.md.",
+    )
     min_propensity: float | None = _option(
         None, "number", "forgotten", "the logger gave every action at least this probability, in every row."
     )

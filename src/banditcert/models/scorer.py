@@ -20,6 +20,7 @@ SCORERS = {
     "rules": "banditcert.models.rules:RuleScorer",
     "mean": "banditcert.models.mean:MeanScorer",
     "covered": "banditcert.models.covered:CoveredScorer",
+    "overlap": "banditcert.models.overlap:OverlapScorer",
     "sparse-linear": "banditcert.models.sparse:SparseLinearScorer",
     "subset": "banditcert.models.sparse:SubsetScorer",
     "pairs": "banditcert.models.pairs:PairScorer",

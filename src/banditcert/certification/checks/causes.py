@@ -47,7 +47,7 @@ class Cause(Enum):
 
 def of_context(name: str, values: _Values, sample: Decisions, surprises: Floats, rewards: Floats) -> Cause:
     """For a column of the contexts. `rewards` are in the log's own units."""
-    if _is_named_as_later(name) or _is_set_by_the_action(values, sample.actions) or _is_a_step_to(rewards, values):
+    if is_named_as_later(name) or _is_set_by_the_action(values, sample.actions) or _is_a_step_to(rewards, values):
         return Cause.LATER
     counts = 1 if sample.counts is None else sample.counts
     # Each is a reading of the column that may predict a surprise: what its bin shows in other rows, or itself.
@@ -77,7 +77,7 @@ def of_candidates(
 ) -> Cause:
     """For a feature whose marked candidates are taken too often. `chances` are those of the logged actions."""
     only_when_taken = np.allclose(expected, is_marked * chances, atol=1e-5)
-    if _is_named_as_later(name) or only_when_taken:
+    if is_named_as_later(name) or only_when_taken:
         return Cause.LATER
     if _follows_the_reward(lambda rows: standard_score(surprise[rows]), rewards):
         return Cause.LATER
@@ -85,7 +85,7 @@ def of_candidates(
     return Cause.CONFOUNDER if is_telling else Cause.IDLE
 
 
-def _is_named_as_later(name: str) -> bool:
+def is_named_as_later(name: str) -> bool:
     return bool(_LATER_NAME.search(_key(name))) and not _EARLIER_NAME.search(_key(name))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from banditcert.certification.checks.observed import FIXED_RULE, follows_a_fixed_rule, later_outcome
 from banditcert.certification.checks import fitted, hindsight
 from banditcert.certification.checks.alarms import ODDS, evidence_above_one, is_alarming
 from banditcert.certification.checks.causes import Cause
@@ -33,6 +34,8 @@ def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ())
     The `unused` columns are no features, but may still show that the propensities are wrong.
     """
     log = scan.source.log
+    if log.spec.estimated:
+        return log.records.fault or _only_rewarded_rows(log) or _fault_if_estimated(scan, rng)
     if fault := log.records.fault or _implausible_propensity(log) or _only_rewarded_rows(log):
         return fault
     # Copies of a user's rows do no harm, since each user is one bet.
@@ -55,6 +58,18 @@ def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ())
             "action, name their column with --group."
         )
     return _feature_in_hindsight(search, of_items=False) or _on_leak(confounder_among(unused, scan, rng), log)
+
+
+def _fault_if_estimated(scan: Scan, rng: np.random.Generator) -> str | None:
+    log = scan.source.log
+    if log.records.lacks_propensities:
+        return later_outcome(scan)
+    if fault := later_outcome(scan) or (FIXED_RULE if follows_a_fixed_rule(log) else None):
+        return fault
+    if log.records.groups is None and twins(scan, rng) == "copies":
+        return _COPIES
+    search = Search(log, scan.source.encoding, scan.sample, rng)
+    return _feature_in_hindsight(search, of_items=True) or _feature_in_hindsight(search, of_items=False)
 
 
 class WeightCheck:
@@ -82,6 +97,8 @@ class WeightCheck:
             self._counts.append(decisions.counts)
 
     def fault(self) -> str | None:
+        if self._log.spec.estimated:
+            return None
         users = np.concatenate(self._users) if self._users else None
         counts = np.concatenate(self._counts) if self._counts else None
         weights, shortfalls = (
@@ -179,7 +196,8 @@ def _fitted_propensities(scan: Scan, search: Search) -> str | None:
     return (
         f"The propensities in {column!r} seem to have been fitted to this log, or not to be the logger's: {sign}. "
         "No fit can rule out that something unrecorded drove both action and reward. Use the probabilities with which "
-        "the logger really drew, or run a randomised test."
+        "the logger really drew, or run a randomised test. "
+        "For a verdict that allows for the fit, pass --estimated."
     )
 
 
