@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from banditcert.api.vetting import contexts_without
+from banditcert.logs.subset import log_of_rows
+from banditcert.learning.training_data import TrainingData
+from banditcert.learning.logger_model import fit_guesser, with_fitted_propensities
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
@@ -28,7 +32,7 @@ from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.log import Log
 from banditcert.serving.policy import Policy
 
-_BEST_ACTION_SHARE = 0.3  # of the log, to choose the best single action
+_SPARE_SHARE = 0.3  # of the log, to choose the best single action or to fit the propensities
 
 
 def evaluate(
@@ -37,6 +41,7 @@ def evaluate(
     *,
     baseline: Any = None,
     guardrails: Sequence[str] | None = None,
+    hidden_bias: float | None = None,
     trained_on: Any = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
@@ -61,6 +66,7 @@ def evaluate(
             the single action that does best on a part of the log that is then not certified on. By default it is the
             `control` if that is given, and otherwise the logger.
         guardrails: as in `learn`. By default, those that a saved policy was learned with.
+        hidden_bias: as in `learn`.
         trained_on: what a policy or a baseline of your own was trained on: a `Log` or a list of them, whose rows are
             then left out, or "other data" if it saw none of these rows. A fitted model needs it.
         action_costs: by action, in the reward's units. Every figure is then net of them. By default they are those
@@ -87,7 +93,7 @@ def evaluate(
         ('better', True)
     """
     settings: dict[str, Any] = {"baseline": baseline, "action_costs": action_costs, "control": control}
-    settings |= {"guardrails": guardrails, "trained_on": trained_on}
+    settings |= {"guardrails": guardrails, "hidden_bias": hidden_bias, "trained_on": trained_on}
     return compare(log, {"": policy}, **settings, delta=delta, seed=seed, anytime=anytime)[""]
 
 
@@ -97,6 +103,7 @@ def compare(
     *,
     baseline: Any = None,
     guardrails: Sequence[str] | None = None,
+    hidden_bias: float | None = None,
     trained_on: Any = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
@@ -111,6 +118,7 @@ def compare(
         policies: by name, each in any form that `evaluate` takes.
         baseline: as in `evaluate`.
         guardrails: as in `evaluate`. They are the same for all the policies.
+        hidden_bias: as in `learn`.
         trained_on: as in `evaluate`.
         action_costs: as in `evaluate`. They are the same for all the policies.
         control: as in `evaluate`.
@@ -136,7 +144,7 @@ def compare(
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
     log = with_saved_spec(log, [*policies.values(), baseline])
     guardrails = saved_guardrails(guardrails, list(policies.values()), log)
-    terms = Terms.checked(log, baseline, delta, seed, anytime, guardrails, action_costs=action_costs, control=control)
+    terms = Terms.checked(log, baseline, delta, seed, anytime, guardrails, hidden_bias, action_costs=action_costs, control=control)
     log = terms.hiding_outcomes(log, *policies.values())
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
@@ -146,6 +154,7 @@ def compare(
     others["baseline"] = Trained.declared(terms.baseline, trained_on)
     trained = {name: Trained.declared(policy, trained_on) for name, policy in policies.items()}
     with threadpool_limits(1):  # so that no limit depends on the number of threads
+        log = _with_propensities(log, terms, columns)
         found = {name: _certificate(log, each, terms, columns, others) for name, each in trained.items()}
     return dict(sorted(found.items(), key=lambda item: item[1].merit, reverse=True))
 
@@ -179,13 +188,23 @@ def _description(policy: Policy) -> dict[str, Any]:
     return {name: getattr(policy.certificate, name) for name in names}
 
 
+def _with_propensities(log: Log, terms: Terms, columns: list[str]) -> Log:
+    """If the log has none, they are fitted to the rows that do not certify."""
+    if not log.records.lacks_propensities or (spare_rows := _divide(log, terms)[0]) is None:
+        return log
+    spare = log_of_rows(log, spare_rows)
+    spare.context_columns = contexts_without(spare, [*columns, terms.baseline])
+    training = TrainingData.of(spare, stream(terms.seed, "logger"), takes_sparse=True)
+    return with_fitted_propensities(log, training, fit_guesser(training, terms.seed))
+
+
 def _divide(log: Log, terms: Terms) -> tuple[Ints | None, Ints]:
-    """The rows that choose the baseline, if it needs any, and those that certify."""
-    if not is_named(terms.baseline, BEST_ACTION):
+    """The rows that choose the baseline or fit the propensities, if any must, and those that certify."""
+    if not (is_named(terms.baseline, BEST_ACTION) or log.spec.fits_propensities):
         return None, np.arange(len(log))
     if terms.anytime:
         raise InputError("The best action may change as a log grows. With --anytime, name it with --baseline-action.")
-    return split(log.records, 1 - _BEST_ACTION_SHARE, stream(terms.seed, "best action"))
+    return split(log.records, 1 - _SPARE_SHARE, stream(terms.seed, "best action"))
 
 
 def _notes_on_given(trained: Trained, target: Target) -> list[str]:

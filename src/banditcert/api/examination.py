@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from functools import partial
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
+from banditcert.certification.tolerance import tolerance, with_hidden_bias
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.saved import require_blind
@@ -47,6 +49,7 @@ class Terms:
     seed: int
     anytime: bool = False
     guardrails: tuple[Guardrail, ...] = ()
+    hidden_bias: float | None = None
 
     @classmethod
     def checked(
@@ -57,6 +60,7 @@ class Terms:
         seed: int,
         anytime: bool = False,
         guardrails: Any = None,
+        hidden_bias: Any = None,
         **costs: Any,
     ) -> Self:
         """From the arguments of a public call. With no baseline, it is the control, or else the logger."""
@@ -75,10 +79,16 @@ class Terms:
             raise InputError(
                 f"With --anytime the cap must stay as the log grows. Give it, as in --clip {log.spec.clip:g}."
             )
+        if anytime and log.spec.estimated:
+            raise InputError("Fitted propensities change as the log grows, so they do not go with --anytime.")
+        if hidden_bias is not None:
+            require(isinstance(hidden_bias, Real) and 1 <= float(hidden_bias) <= 100, "hidden_bias", hidden_bias, "from 1 to 100")
+            hidden_bias = float(hidden_bias)
         checked = Costs.checked(log, **costs)
         if baseline is None:
             baseline = LOGGER if checked.control is None else Always(checked.control)
-        return cls(baseline, checked, float(delta), int(seed), bool(anytime), Guardrail.all_of(log, guardrails))
+        guardrails = Guardrail.all_of(log, guardrails)
+        return cls(baseline, checked, float(delta), int(seed), bool(anytime), guardrails, hidden_bias)
 
     def hiding_outcomes(self, log: Log, *policies: Any) -> Log:
         """The log, in which no guardrail's column is a feature. Nor may it be one of the `policies` or the baseline."""
@@ -122,7 +132,7 @@ class Examination:
     def knowing_logger(self, target: Target) -> Self:
         """With known support, if the rows were logged by this learned policy, by the baseline, or by their trial."""
         support = self.gross.support
-        if support.has_distribution or self.vetted.fault or not self.may_try(target):
+        if support.has_distribution or self.gross.spec.estimated or self.vetted.fault or not self.may_try(target):
             return self
         share = logged_share(self.comparison(target), self.vetted.rows)
         if share is None or self.gross.propensities[self.vetted.rows].min() == 1:
@@ -138,7 +148,8 @@ class Examination:
         return target.player is not None and is_servable
 
     def comparison(self, target: Target) -> Comparison:
-        return Comparison(self.source, self.source.log.support, target, self.baseline.target)
+        hidden_bias = self.terms.hidden_bias or (1.0 if self.gross.spec.estimated else None)
+        return Comparison(self.source, self.source.log.support, target, self.baseline.target, hidden_bias)
 
     def schedule(self, training_rows: Ints | None = None) -> Schedule:
         """The order of the bets. Rows that set the range of the rewards serve as a pilot, as training rows do."""
@@ -189,7 +200,11 @@ class Examination:
         certificate = replace(certificate, method=method, notes=notes, **facts)
         certificate = replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))
         results = [each for guardrail in terms.guardrails for each in self._results(guardrail, target, training_rows)]
-        return with_overlap(with_guardrails(certificate, results), comparison, rows, self.may_try(target))
+        certificate = with_overlap(with_guardrails(certificate, results), comparison, rows, self.may_try(target))
+        if comparison.hidden_bias is None or certificate.certified_by == "nothing":
+            return certificate
+        found = tolerance(partial(Bets, comparison, rows, schedule), drift, terms.delta)
+        return with_hidden_bias(certificate, terms.hidden_bias, found)
 
     def figures(self, target: Target) -> dict[str, float]:
         """Just the policy's value and its gain, with their limits."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from banditcert.learning.logger_model import fit_guesser, kept_to_overlap, with_fitted_propensities
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
@@ -67,6 +68,7 @@ def learn(
     *,
     baseline: Any = None,
     guardrails: Sequence[str] | None = None,
+    hidden_bias: float | None = None,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     treat_at_most: float | None = None,
@@ -95,6 +97,8 @@ def learn(
         guardrails: how far other outcomes may change from the baseline's, as in "unsubscribed <= 0.01",
             "bought >= -0.005 by region" or "refunds <= 0.2 in 0 to 500". The policy is learned to keep within them,
             and is "better" only if all are certified.
+        hidden_bias: for estimated propensities, the largest factor by which unrecorded causes may have changed the odds
+            of an action. The limits allow for it. Without it, a win is only "conditional".
         action_costs: by action, in the reward's units. Every figure is then net of them.
         control: the action that counts as no treatment. Each other action is then certified too, on every row, and
             is returned if giving it to everyone is certified to gain most.
@@ -132,7 +136,7 @@ def learn(
     """
     costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
     log = with_saved_spec(log, [baseline], is_learning=True)
-    terms = Terms.checked(log, baseline, delta, seed, guardrails=guardrails, **costs)
+    terms = Terms.checked(log, baseline, delta, seed, guardrails=guardrails, hidden_bias=hidden_bias, **costs)
     log = terms.hiding_outcomes(log)
     require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
@@ -151,12 +155,16 @@ def learn(
 
 def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, held_out: float) -> Policy:
     # A bound says nothing of another policy or outcome, so held-out rows certify any claim but that on the logger.
-    is_bounded = is_objective(method) and is_named(terms.baseline, LOGGER) and not terms.guardrails
+    is_bounded = is_objective(method) and is_named(terms.baseline, LOGGER) and not (terms.guardrails or terms.hidden_bias)
     trainer: Any = learner if is_bounded else None
     bound_share = trainer and trainer.share_for_bound(log)
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
     training = _training_data(log_of_rows(log, early), method, learner, terms, floor, rng)
+    if log.spec.estimated and log.catalogue is None:
+        training.guesser = fit_guesser(training, terms.seed)
+        log = with_fitted_propensities(log, training, training.guesser)
+        training.log = log_of_rows(log, early)
 
     scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))
     examination = Examination.of(scan, terms, certified, early, baseline=terms.baseline)
@@ -257,6 +265,7 @@ def _fit(method: str, learner: Learner, training: TrainingData, seed: int) -> Fi
     fitted = learner.fit(training, seed)
     if is_own(method):
         check_fitted(method, fitted, training)
+    fitted = kept_to_overlap(fitted, training)
     if spending is None:
         return fitted
     scorer = fitted.scorer

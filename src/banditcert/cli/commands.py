@@ -19,7 +19,7 @@ from banditcert.serving import store
 
 # The flags that `bc.learn` takes as they are.
 _LEARNING = ["method", "effort", "depth", "treat_at_most", "budget", "delta", "seed", "floor", "held_out"]
-_LEARNING += ["policy", "device", "epochs", "batch_size", "learning_rate"]
+_LEARNING += ["hidden_bias", "policy", "device", "epochs", "batch_size", "learning_rate"]
 
 
 def learn(arguments: Namespace) -> Answer:
@@ -65,6 +65,7 @@ def evaluate(arguments: Namespace) -> Answer:
         delta=arguments.delta,
         seed=arguments.seed,
         anytime=arguments.anytime,
+        hidden_bias=arguments.hidden_bias,
     )
     best = next(iter(ranked.values()))
     if arguments.report:

@@ -216,6 +216,7 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
     action_costs: dict[ActionName, NonNegativeFloat] | None = None
     control: ActionName | None = None
     guardrails: list[str] | None = None
+    hidden_bias: Annotated[float, Field(ge=1)] | None = None
     treat_at_most: NonNegativeFloat | None = None
     budget: NonNegativeFloat | None = None
     baseline: Literal["logger", "best-action"] | None = None

@@ -36,7 +36,9 @@ def fit_guesser(training: TrainingData, seed: int) -> Scorer:
 
 
 def with_fitted_propensities(log: Log, training: TrainingData, guesser: Scorer) -> Log:
-    """The whole log, with the probability of every action that a model of its `training` rows gives."""
+    """The whole log. If it has no propensities, it gets every action's from a model of its `training` rows."""
+    if not log.records.lacks_propensities:
+        return log
     rows = np.arange(len(log))
     batches = training.encoding.batches(log.context_columns.table, rows, guesser.widest)
     chances = np.concatenate([logger_chances(guesser, features) for _, features in batches])

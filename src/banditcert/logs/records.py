@@ -78,7 +78,7 @@ class Records:
     @property
     def lacks_propensities(self) -> bool:
         """Whether they are still to be fitted."""
-        return self.spec.estimated and self.spec.propensity is None and self.support.source == "unknown"
+        return self.spec.fits_propensities and self.support.source == "unknown"
 
     @property
     def per(self) -> Literal["decision", "user"]:

@@ -176,6 +176,11 @@ class LogSpec:
         return self.reward_range if self.clip is None else (self.reward_range[0], math.inf)
 
     @property
+    def fits_propensities(self) -> bool:
+        """Whether the log brings none of its own."""
+        return self.estimated and self.propensity is None and not self.distribution
+
+    @property
     def columns(self) -> list[str]:
         """Those that have a role, and so are no features."""
         roles = (getattr(self, name) for name, option in OPTIONS.items() if option.kind.endswith("column"))
