@@ -150,6 +150,8 @@ def test_the_version_is_the_one_to_cite():
 
 @pytest.mark.slow
 def test_the_manuals_examples_run(shell):
-    manual.follow("README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md", "docs/shipping.md")
+    manual.follow(
+        "README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md", "docs/shipping.md", "docs/estimated.md"
+    )
     assert bc.load_policy("policy").certificate.verdict == "better"
     assert "<img" in Path("policy/report.html").read_text()

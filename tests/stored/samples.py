@@ -87,6 +87,7 @@ POLICIES = {
     "version_2/users-and-times": (shop(group="user", time="day"), {"baseline": bc.Always("a")}),
     "version_2/lower-is-better": (shop(lower_is_better=True, reward_range=(2, 7)), {}),
     "version_3/trial": (shop(), {"baseline": Path("version_2/trees")}),
+    "version_3/overlap": (shop(), {}),
 }
 
 

@@ -7,17 +7,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.api.vetting import contexts_without
-from banditcert.logs.subset import log_of_rows
-from banditcert.learning.training_data import TrainingData
-from banditcert.learning.logger_model import fit_guesser, with_fitted_propensities
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
 from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
-from banditcert.api.vetting import encoding_for
+from banditcert.api.vetting import contexts_without, encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import divided
 from banditcert.certification.segments import described
@@ -29,7 +25,10 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.learning.logger_model import fit_guesser, with_fitted_propensities
+from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
+from banditcert.logs.subset import log_of_rows
 from banditcert.serving.policy import Policy
 
 _SPARE_SHARE = 0.3  # of the log, to choose the best single action or to fit the propensities
@@ -144,7 +143,9 @@ def compare(
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
     log = with_saved_spec(log, [*policies.values(), baseline])
     guardrails = saved_guardrails(guardrails, list(policies.values()), log)
-    terms = Terms.checked(log, baseline, delta, seed, anytime, guardrails, hidden_bias, action_costs=action_costs, control=control)
+    terms = Terms.checked(
+        log, baseline, delta, seed, anytime, guardrails, hidden_bias, action_costs=action_costs, control=control
+    )
     log = terms.hiding_outcomes(log, *policies.values())
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))

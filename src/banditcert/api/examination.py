@@ -8,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.certification.tolerance import tolerance, with_hidden_bias
 from banditcert.api.baselines import Baseline
 from banditcert.api.policies import Always
 from banditcert.api.saved import require_blind
@@ -29,6 +28,7 @@ from banditcert.certification.schedule import Schedule
 from banditcert.certification.segments import Bracket, Standing, rows_of_rules
 from banditcert.certification.source import source_facts
 from banditcert.certification.targets import Target
+from banditcert.certification.tolerance import tolerance, with_hidden_bias
 from banditcert.certification.verdict import issue_certificate
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
@@ -82,7 +82,12 @@ class Terms:
         if anytime and log.spec.estimated:
             raise InputError("Fitted propensities change as the log grows, so they do not go with --anytime.")
         if hidden_bias is not None:
-            require(isinstance(hidden_bias, Real) and 1 <= float(hidden_bias) <= 100, "hidden_bias", hidden_bias, "from 1 to 100")
+            require(
+                isinstance(hidden_bias, Real) and 1 <= float(hidden_bias) <= 100,
+                "hidden_bias",
+                hidden_bias,
+                "from 1 to 100",
+            )
             hidden_bias = float(hidden_bias)
         checked = Costs.checked(log, **costs)
         if baseline is None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.learning.logger_model import fit_guesser, kept_to_overlap, with_fitted_propensities
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
@@ -29,6 +28,7 @@ from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.explanation import explain
 from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
+from banditcert.learning.logger_model import fit_guesser, kept_to_overlap, with_fitted_propensities
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
 from banditcert.learning.own_methods import check_fitted
 from banditcert.learning.rules.single import always
@@ -155,7 +155,9 @@ def learn(
 
 def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, held_out: float) -> Policy:
     # A bound says nothing of another policy or outcome, so held-out rows certify any claim but that on the logger.
-    is_bounded = is_objective(method) and is_named(terms.baseline, LOGGER) and not (terms.guardrails or terms.hidden_bias)
+    is_bounded = (
+        is_objective(method) and is_named(terms.baseline, LOGGER) and not (terms.guardrails or terms.hidden_bias)
+    )
     trainer: Any = learner if is_bounded else None
     bound_share = trainer and trainer.share_for_bound(log)
     rng = np.random.default_rng(terms.seed)

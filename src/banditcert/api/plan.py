@@ -129,7 +129,9 @@ def plan(
         control=control,
     )
     if log.spec.estimated:
-        raise InputError("plan sizes a test like the log, and a test logs its propensities. Give a pilot that has them.")
+        raise InputError(
+            "plan sizes a test like the log, and a test logs its propensities. Give a pilot that has them."
+        )
     log = terms.hiding_outcomes(log, policy)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.certification.checks.observed import FIXED_RULE
 from banditcert.certification.checks.faults import find_fault
 from banditcert.certification.checks.leaks import unused_columns
+from banditcert.certification.checks.observed import FIXED_RULE
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.seeds import stream
 from banditcert.estimators import effective_sample_size

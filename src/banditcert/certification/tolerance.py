@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.core.certificate import Certificate
 from banditcert.certification.certify import Bets
 from banditcert.certification.claims import BETTER, Claim
 from banditcert.certification.drift import Drift
+from banditcert.core.certificate import Certificate
 
 _BIASES = np.concatenate([np.arange(1, 1.5, 0.02), np.geomspace(1.5, 10, 35)]).round(2).reshape(-1, 10).tolist()
 _CONDITION = "nothing unrecorded drove both the action and the reward, and the fitted propensities are right"
@@ -41,5 +41,7 @@ def with_hidden_bias(certificate: Certificate, declared: float | None, found: fl
     if declared is not None:
         assumption = f"Unrecorded causes, and errors in the propensities, {strength} at most {declared:g}."
         return replace(certificate, notes=certificate.notes + notes, assumptions=[*certificate.assumptions, assumption])
-    notes.append("No log can show the strength of unrecorded causes. Declare the most that you expect with --hidden-bias.")
+    notes.append(
+        "No log can show the strength of unrecorded causes. Declare the most that you expect with --hidden-bias."
+    )
     return replace(certificate, notes=certificate.notes + notes).conditional_on(_CONDITION)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import ndtri
 
-from banditcert.certification.checks.observed import follows_a_fixed_rule
 from banditcert.certification import caveats
+from banditcert.certification.checks.observed import follows_a_fixed_rule
 from banditcert.certification.claims import BETTER, WORSE, Limits
 from banditcert.certification.diagnostics import log_warnings, spelling_warnings
 from banditcert.certification.findings import Findings

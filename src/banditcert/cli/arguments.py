@@ -157,7 +157,10 @@ def _parser() -> argparse.ArgumentParser:
     for each in (learn, evaluate):
         each.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
         each.add_argument(
-            "--hidden-bias", type=float, metavar="X", help="with --estimated: how far unrecorded causes may move the odds"
+            "--hidden-bias",
+            type=float,
+            metavar="X",
+            help="with --estimated: how far unrecorded causes may move the odds",
         )
         each.add_argument("--require", choices=["better", "not-worse"], help="exit with 3 unless that is certified")
         each.add_argument(

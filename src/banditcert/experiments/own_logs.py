@@ -31,7 +31,10 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
         settings.pop("path"),
         {"auto": {"effort": settings.pop("effort")}, "rules": {"depth": settings.pop("depth")}},
     )
-    terms = {key: settings.pop(key) for key in ("action_costs", "control", "treat_at_most", "budget", "guardrails", "hidden_bias")}
+    terms = {
+        key: settings.pop(key)
+        for key in ("action_costs", "control", "treat_at_most", "budget", "guardrails", "hidden_bias")
+    }
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
     trial_share = settings.pop("trial_share")
     log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)

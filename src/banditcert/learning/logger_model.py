@@ -18,7 +18,7 @@ _TRIED_ROWS, _TRIED_CELLS, _FEW_STRAYS = 20_000, 20_000_000, 0.002
 
 
 def fit_guesser(training: TrainingData, seed: int) -> Scorer:
-    """A model for `logger_chances`. A guess is an action and being right is its reward, so `auto`'s models can fit it."""
+    """A model for `logger_chances`. With a guess as the action and being right as the reward, `auto` can fit it."""
     log, count, rng = training.log, len(training.action_ids), stream(seed, "guesses")
     is_right = rng.random(len(log)) < 0.5
     guesses = (log.records.actions + ~is_right * rng.integers(1, count, len(log))) % count

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from banditcert.logs.offers import Lists
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import representative
 from banditcert.logs.ids import id_text, kept_apart
 from banditcert.logs.limits import batch_rows
+from banditcert.logs.offers import Lists
 from banditcert.logs.records import Records
 from banditcert.logs.spec import Shares
 from banditcert.logs.support import FLOAT32_ERROR, Support, constant_propensities, implausible_arm
@@ -52,15 +52,17 @@ def _as_estimated(records: Records) -> Records:
     """Until the propensities are fitted, each action's share of the rows stands in for them."""
     spec, actions, count = records.spec, records.actions, len(records.action_ids)
     if spec.shares is not None or spec.min_propensity is not None:
-        raise InputError("--shares and --min-propensity declare what the logger did, so they do not go with --estimated.")
+        raise InputError(
+            "--shares and --min-propensity declare what the logger did, so they do not go with --estimated."
+        )
     records = replace(records, actions_declared=True)
     if spec.distribution:
         return replace(records, support=Support("distribution"))
     if spec.propensity is None:
         if records.catalogue is not None or count > _MOST_FITTED_ACTIONS:
             raise InputError(
-                f"{records.table.name}: propensities are fitted for up to {_MOST_FITTED_ACTIONS} fixed actions, with no "
-                "items or candidates. Fit your own, and give them as a column."
+                f"{records.table.name}: propensities are fitted for up to {_MOST_FITTED_ACTIONS} fixed actions, with "
+                "no items or candidates. Fit your own, and give them as a column."
             )
         return replace(records, propensities=(np.bincount(actions) / len(actions))[actions])
     if count != 2 or records.lists is not None:

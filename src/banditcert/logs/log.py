@@ -129,7 +129,7 @@ class Log:
         if len(set(lengths.values())) > 1:
             raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
 
-        whole = "propensities" in lists or np.ndim(arrays.get("propensities")) == 2
+        whole = "propensities" in lists or np.ndim(arrays.get("propensities", 0)) == 2
         if whole and action_ids is None and "propensities" not in lists:
             action_ids = _named_columns(propensities, arrays["actions"])
         elif whole and "propensities" not in lists and (named := _named_columns(propensities, arrays["actions"])):

@@ -73,7 +73,10 @@ class Records:
     @property
     def are_plain_draws(self) -> bool:
         """Whether the rows are independent and alike, with no users, order, weights or sizing to allow for."""
-        return all(each is None for each in (self.groups, self.times, self.weights, self.is_sizing)) and not self.spec.estimated
+        return (
+            all(each is None for each in (self.groups, self.times, self.weights, self.is_sizing))
+            and not self.spec.estimated
+        )
 
     @property
     def lacks_propensities(self) -> bool:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.certification.checks.observed import FIXED_RULE, follows_a_fixed_rule, later_outcome
 from banditcert.certification.checks import fitted, hindsight
 from banditcert.certification.checks.alarms import ODDS, evidence_above_one, is_alarming
 from banditcert.certification.checks.causes import Cause
 from banditcert.certification.checks.choices import is_either_or
 from banditcert.certification.checks.leaks import Leak, Search, confounder_among, source_of
+from banditcert.certification.checks.observed import FIXED_RULE, follows_a_fixed_rule, later_outcome
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.checks.twins import twins
 from banditcert.certification.targets import Play, Played
