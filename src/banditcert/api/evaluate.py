@@ -25,7 +25,7 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
-from banditcert.learning.logger_model import fit_guesser, with_fitted_propensities
+from banditcert.learning.logger_model import fit_logger, with_fitted_propensities
 from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
@@ -196,7 +196,7 @@ def _with_propensities(log: Log, terms: Terms, columns: list[str]) -> Log:
     spare = log_of_rows(log, spare_rows)
     spare.context_columns = contexts_without(spare, [*columns, terms.baseline])
     training = TrainingData.of(spare, stream(terms.seed, "logger"), takes_sparse=True)
-    return with_fitted_propensities(log, training, fit_guesser(training, terms.seed))
+    return with_fitted_propensities(log, training, fit_logger(training, terms.seed))
 
 
 def _divide(log: Log, terms: Terms) -> tuple[Ints | None, Ints]:

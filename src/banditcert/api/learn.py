@@ -28,7 +28,7 @@ from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.explanation import explain
 from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
-from banditcert.learning.logger_model import fit_guesser, kept_to_overlap, with_fitted_propensities
+from banditcert.learning.logger_model import fit_logger, kept_to_overlap, with_fitted_propensities
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
 from banditcert.learning.own_methods import check_fitted
 from banditcert.learning.rules.single import always
@@ -164,8 +164,8 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     early, certified = split(log.records, bound_share or held_out, rng)
     training = _training_data(log_of_rows(log, early), method, learner, terms, floor, rng)
     if log.spec.estimated and log.catalogue is None:
-        training.guesser = fit_guesser(training, terms.seed)
-        log = with_fitted_propensities(log, training, training.guesser)
+        training.logger = fit_logger(training, terms.seed)
+        log = with_fitted_propensities(log, training, training.logger)
         training.log = log_of_rows(log, early)
 
     scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from banditcert.models.overlap import LoggerModel
 from banditcert.core.arrays import Ints, Mask
 from banditcert.core.decisions import NO_CANDIDATE, Candidates, Decisions
 from banditcert.core.errors import InputError
@@ -45,7 +46,7 @@ class TrainingData:
         notes: what the user should know of the fit. A learner may add to them.
         rng: draws the samples of a large log.
         spending: the actions' costs and the caps on them, if there are any.
-        guesser: where the propensities are estimates, a model of the logger.
+        logger: where the propensities are estimates, a model of the logger.
     """
 
     log: Log
@@ -55,7 +56,7 @@ class TrainingData:
     notes: list[str]
     rng: np.random.Generator
     spending: Spending | None = None
-    guesser: Scorer | None = None
+    logger: LoggerModel | None = None
 
     @classmethod
     def of(cls, log: Log, rng: np.random.Generator, raw_contexts: bool = False, takes_sparse: bool = False) -> Self:

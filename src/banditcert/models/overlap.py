@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from banditcert.models.saved_arrays import saved_numbers
 from banditcert.core.arrays import Floats, Mask
 from banditcert.core.matrices import Matrix
 from banditcert.core.storage import State
@@ -14,14 +15,24 @@ _RARE = 0.1  # of an even share
 _SUREST = 1e-3
 
 
-def logger_chances(guesser: Scorer, features: Matrix) -> Floats:
-    """(rows, K) the logger's probabilities, from a model of whether a guess at its action is right.
+@dataclass(frozen=True, eq=False)
+class LoggerModel:
+    """The logger's probabilities, as they were fitted.
 
-    Half of the guesses that it was fitted to were right, and the others were spread evenly over the wrong actions.
+    Attributes:
+        guesser: the chance of each action, as its expected reward.
+        calibration: (2, knots) some probabilities by that model, and how often such actions were really taken.
     """
-    right = guesser.as_rewards(guesser.scores(features)).clip(_SUREST, 1 - _SUREST)
-    chances = right / (right + (1 - right) * (right.shape[1] - 1))
-    return chances / chances.sum(1, keepdims=True)
+
+    guesser: Scorer
+    calibration: Floats
+
+    def chances(self, features: Matrix) -> Floats:
+        """(rows, K)"""
+        chances = self.guesser.as_rewards(self.guesser.scores(features)).clip(_SUREST / 100, 1)
+        chances = np.interp(chances / chances.sum(1, keepdims=True), self.calibration[0], self.calibration[1])
+        chances = np.maximum(chances, _SUREST / chances.shape[1])
+        return chances / chances.sum(1, keepdims=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +40,7 @@ class OverlapScorer(Scorer):
     """Another scorer's scores, but with the actions that the logger hardly takes in a context below all the others."""
 
     inner: Scorer
-    guesser: Scorer
+    logger: LoggerModel
 
     kind = "overlap"
 
@@ -37,7 +48,7 @@ class OverlapScorer(Scorer):
         object.__setattr__(self, "unit", "rank" if self.inner.unit == "rank" else "reward")
 
     def is_rare(self, features: Matrix) -> Mask:
-        chances = logger_chances(self.guesser, features)
+        chances = self.logger.chances(features)
         return chances < _RARE / chances.shape[1]
 
     def scores(self, features: Matrix) -> Floats:
@@ -47,12 +58,13 @@ class OverlapScorer(Scorer):
 
     @property
     def widest(self) -> int:
-        return max(self.inner.widest, self.guesser.widest)
+        return max(self.inner.widest, self.logger.guesser.widest)
 
     def state(self) -> State:
-        state = State({}, {}).with_part("inner", scorer_state(self.inner))
-        return state.with_part("guesser", scorer_state(self.guesser))
+        state = State({}, {"calibration": self.logger.calibration}).with_part("inner", scorer_state(self.inner))
+        return state.with_part("guesser", scorer_state(self.logger.guesser))
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        return cls(restore_scorer(state.part("inner")), restore_scorer(state.part("guesser")))
+        logger = LoggerModel(restore_scorer(state.part("guesser")), saved_numbers(state, "calibration", (2, None)))
+        return cls(restore_scorer(state.part("inner")), logger)
