@@ -108,5 +108,5 @@ def test_a_simulated_log_of_version_1_still_loads():
 def test_every_kind_of_scorer_has_a_sample_and_every_sample_is_tested():
     indexes = list(POLICIES.glob("*/*/policy.json"))
     assert {index.parent.relative_to(POLICIES).as_posix() for index in indexes} == set(samples.POLICIES)
-    scorers = json.dumps([store.read(index.parent).settings["scorer"] for index in indexes])
+    scorers = json.dumps([store.read(index.parent).settings.get("scorer") for index in indexes])
     assert set(re.findall(r'"kind": "([^"]+)"', scorers)) >= set(SCORERS)
