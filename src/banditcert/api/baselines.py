@@ -35,14 +35,15 @@ class Baseline:
                 name = f"{BEST_ACTION} (the best on offer, in one order for everyone)"
                 return cls(name, FixedOrderTarget(singles.merits, log.action_ids))
             best = Always(log.action_ids[singles.best])
-            return cls(f"{BEST_ACTION} ({name_of(best)})", as_target(best, source), best.action)
+            return cls(f"{BEST_ACTION} ({name_of(best, log.spec.cells)})", as_target(best, source), best.action)
         if isinstance(baseline, str) and log.context_columns.table.find(baseline) is None:
             raise InputError(
                 f"baseline must be {LOGGER}, {BEST_ACTION} or a policy, not {baseline!r}. For one action, use "
                 f"--baseline-action, or bc.Always({baseline!r})."
             )
         action = baseline.action if isinstance(baseline, Always) else None
-        return cls(name_of(baseline), as_target(baseline, source), action)
+        target = as_target(baseline, source)
+        return cls(name_of(baseline, log.spec.cells), target, action)
 
     def action_in(self, log: Log) -> ActionId | None:
         """The `action` as the log has it, whatever type it was given in."""

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from banditcert.api.baselines import Baseline
+from banditcert.api.continuous import notes_on_bands
 from banditcert.api.policies import Always
 from banditcert.api.saved import require_blind
 from banditcert.api.vetting import Vetted, vet
@@ -199,7 +200,7 @@ class Examination:
         else:
             findings = Findings.by_bound(log, comparison, rows, posterior, fault)
         certificate = issue_certificate(log, target, self.baseline.name, findings)
-        notes = [*notes, *self.vetted.notes, *certificate.notes]
+        notes = [*notes, *notes_on_bands(log, target, self.baseline.target), *self.vetted.notes, *certificate.notes]
         facts = terms.costs.facts(self.gross) | clip_facts(self.gross) | source_facts(self.gross)
         facts["baseline_action"] = self.baseline.action_in(log)
         certificate = replace(certificate, method=method, notes=notes, **facts)

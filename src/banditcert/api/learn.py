@@ -236,6 +236,8 @@ def _training_data(
     if costs.is_spending and not learner.handles_spending:
         advice = f"On this log, {' and '.join(_usable(log, costs))} can."
         raise UnmetNeedError(f"{method} cannot heed costs or caps. {advice}", "a log without costs or caps")
+    if log.spec.action_range and method != "auto" and (is_objective(method) or not is_own(method)):
+        raise UnmetNeedError(f"{method} needs separate actions. For a continuous one, use auto.", "separate actions")
     if need := learner.unmet_need(log):
         hint = " A distribution comes from columns p_<action> or from --shares." if "distribution" in need else ""
         advice = f"These methods work on this log: {', '.join(_usable(log, costs))}."

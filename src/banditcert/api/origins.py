@@ -40,7 +40,11 @@ class Trained:
         if isinstance(policy, Policy) or policy is None or is_named(policy, LOGGER, BEST_ACTION):
             return cls(policy)
         model = getattr(policy, "__self__", policy)  # `classifier.predict` is no safer than its classifier
-        if not given and (hasattr(model, "classes_") or (model is not policy and hasattr(model, "fit"))):
+        if not given and (
+            hasattr(model, "classes_")
+            or hasattr(model, "n_features_in_")
+            or (model is not policy and hasattr(model, "fit"))
+        ):
             raise InputError(
                 f"{type(model).__name__} is a fitted model, and on the rows that trained it any guarantee would be "
                 "false. Pass trained_on= the Log that it was trained on, whose rows are then left out, or "

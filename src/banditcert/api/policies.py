@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from banditcert.api.contexts import as_user_sees_them
+from banditcert.api.continuous import always_target, given_target, require_same_range
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.readings import are_probabilities
 from banditcert.certification.targets import (
@@ -20,6 +21,7 @@ from banditcert.certification.targets import (
     action_numbers,
     player_target,
 )
+from banditcert.core.action_range import ActionRange
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
@@ -44,16 +46,16 @@ class Always:
     """The policy that plays one action in every context, such as one arm of an A/B test.
 
     Args:
-        action: its id, as the log has it.
+        action: its id, as the log has it. One value of a continuous action is judged as a narrow band around it.
     """
 
     action: ActionId
 
 
-def name_of(policy: Any) -> str:
+def name_of(policy: Any, cells: ActionRange | None = None) -> str:
     """What a certificate calls this policy when it is the baseline."""
     if isinstance(policy, Always):
-        return f"always {policy.action}"
+        return f"always {cells.narrow_band_in_words(float(policy.action)) if cells else policy.action}"
     if isinstance(policy, Trial):
         return "a trial of two policies"
     if isinstance(policy, Policy):
@@ -66,6 +68,9 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
     log = source.log
     if isinstance(policy, Policy):
         return _saved(policy, log, source.encoding)
+    if cells := log.spec.cells:
+        is_fixed = isinstance(policy, Always)
+        return always_target(policy.action, cells) if is_fixed else given_target(policy, log, cells)
     if isinstance(policy, Always):
         return SingleActionTarget(action_numbers(log, [policy.action])[0], log.action_ids)
     if isinstance(policy, str):
@@ -84,6 +89,7 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.certificate.lower_is_better != log.lower_is_better:
         raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
+    require_same_range(policy.spec, log.spec, ("The policy", log.records.table.name))
     if isinstance(policy, Trial):
         return MixedTarget(
             policy, [(share, _saved(part, log, encoding)) for share, part in policy.parts], log.action_ids

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.api.continuous import require_same_range
 from banditcert.api.policies import Always
 from banditcert.core.certificate import TRIAL, Certificate
 from banditcert.core.checks import number_above, require
@@ -68,6 +69,7 @@ def trial(production: Policy | Always, candidate: Policy, share: float = 0.5) ->
 def _require_same_requests(production: Policy, candidate: Policy) -> None:
     if production.certificate.lower_is_better != candidate.certificate.lower_is_better:
         raise InputError("The two policies disagree on whether lower is better, so no log could compare them.")
+    require_same_range(production.spec, candidate.spec, ("Production", "the candidate"))
     if brings_own_items(production) != brings_own_items(candidate):
         raise InputError("One policy knows its actions by their ids, and the other only by their features.")
     reads_events = any(reading_for(each).has_candidates is not None for each in (production, candidate))
@@ -77,6 +79,11 @@ def _require_same_requests(production: Policy, candidate: Policy) -> None:
 
 def _always(always: Always, like: Policy, certificate: Certificate) -> Policy:
     """As a policy that answers the same requests. Where its action is not on offer, it draws evenly."""
+    if like.spec.action_range:
+        raise InputError(
+            "One exact value of a continuous action has no density, so it cannot be mixed with a policy that has one. "
+            "Serve the candidate with a larger floor, and compare its log with --baseline-action."
+        )
     ids = list(map(id_text, like.actions))
     if len(ids) > MAX_ACTIONS or id_text(always.action) not in ids:
         shown = ", ".join(map(repr, like.actions[:12]))

@@ -21,6 +21,10 @@ _SUPPORT = {
     "even": "The logger drew evenly among each row's candidates, as the propensities suggest.",
     "mix": "The logger played the policy, the baseline or one mix of the two, as every propensity bears out.",
     "minimum": "In every context, the logger gave every candidate at least the declared least propensity.",
+    "curve": (
+        "The logged densities depend on the action alone and integrate to 1, so the logger is taken to have drawn from "
+        "that one curve in every context."
+    ),
 }
 
 
@@ -35,6 +39,8 @@ def assumptions(log: Log, findings: Findings, is_restricted: bool) -> list[str]:
     if is_restricted and log.catalogue is not None:
         listed.append("The policy chooses among candidates like the log's. This does not speak for items that are new.")
     records = log.records
+    if step := records.rounding_step:
+        listed.append(f"The logger rounded its draws to the nearest step of {step:g}. Round the policy's alike.")
     if findings.users is None:
         apart = "" if records.times is None else ", except that the logger may learn from earlier ones"
         unnamed = "" if records.names_users else " No column names users: if they come back, the limits are too narrow."
@@ -124,9 +130,10 @@ def _worth_of_known_support(log: Log, findings: Findings) -> str | None:
     is_plain = log.records.are_plain_draws and not findings.anytime
     if is_plain and 0 < 1.5 * normal_width < limits.upper - limits.lower:
         gain = f"bring the limits up to {(limits.upper - limits.lower) / normal_width:,.1f} times closer together"
+    ways = "--min-density" if log.spec.action_range else "--min-propensity, --shares or columns p_<action>"
     return (
-        "The log does not say which other actions the logger could have taken. Declaring that, with --min-propensity, "
-        f"--shares or columns p_<action>, would let a reward model {gain}."
+        f"The log does not say which other actions the logger could have taken. Declaring that, with {ways}, would let "
+        f"a reward model {gain}."
     )
 
 

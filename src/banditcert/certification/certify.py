@@ -137,7 +137,7 @@ class Bets:
         self.estimates.add(guessed.played, guessed.guesses)
 
     def _with_guesses(self, batch: Played, model: RewardModel) -> Guessed:
-        return Guessed.of(batch, model.guesses(batch), self._comparison.support.minimum, self._comparison.hidden_bias)
+        return Guessed.of(batch, model.guesses(batch), self._comparison.support.least, self._comparison.hidden_bias)
 
     def _learn_as_it_goes(self, rows: Ints) -> Ints:
         """Bet on the first rows, refitting the reward model. Return the rest."""

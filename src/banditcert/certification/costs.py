@@ -35,6 +35,11 @@ class Costs:
         given = {} if action_costs is None else action_costs
         if not given and control is None and treat_at_most is None and budget is None:
             return cls()
+        if log.spec.action_range:
+            raise InputError(
+                "Costs, caps and a control are for separate actions. Take a continuous action's cost off its reward, "
+                "and compare with one value by --baseline-action."
+            )
         numbers = action_numbers(log, [*given, *([] if control is None else [control])])
         for name, value in [*((f"The cost of {action!r}", cost) for action, cost in given.items()), ("budget", budget)]:
             is_unset = value is None and name == "budget"

@@ -49,13 +49,16 @@ def describe(log: Log) -> dict[str, Any]:
     actions, count = log.records.actions, len(log.action_ids)
     taken, counts = np.bincount(actions, minlength=count), 1 if log.records.weights is None else log.records.weights
     sizes = np.bincount(actions, log.records.weights, count)
-    rewards, propensities = (np.bincount(actions, each * counts, count) for each in (log.rewards, log.propensities))
+    chances = log.propensities.clip(max=1)  # an end of a continuous action's range has no finite density
+    rewards, propensities = (np.bincount(actions, each * counts, count) for each in (log.rewards, chances))
+    if cells := log.spec.cells:
+        notes.append(f"An action here is a cell {cells.width:g} wide, and its propensity is the density times that.")
     return {
         "rows": len(log),
         "logging_value": float(rewards.sum() / sizes.sum()),
         "rewarded_rows": int(np.count_nonzero(log.unit_rewards())),
         "smallest_propensity": float(log.propensities.min()),
-        "largest_propensity": float(log.propensities.max()),
+        "largest_propensity": float(chances.max()),
         "has_distribution": log.support.has_distribution,
         "uniform_effective_sample_size": effective_sample_size(counts / log.propensities),
         "young_rows": log.young_rows,

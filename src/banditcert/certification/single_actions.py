@@ -8,6 +8,8 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.logs.log import Log
 
+_POOLED_CELLS = 9  # of a continuous action, since one has too few rows
+
 
 @dataclass(frozen=True)
 class SingleActions:
@@ -23,7 +25,8 @@ class SingleActions:
             weights *= log.records.weights[rows]
 
         def totals(values: Floats) -> Floats:
-            return np.bincount(actions, values, len(log.action_ids)).astype(float)
+            found = np.bincount(actions, values, len(log.action_ids)).astype(float)
+            return np.convolve(found, np.ones(_POOLED_CELLS), "same") if log.spec.action_range else found
 
         total_weights = np.maximum(totals(weights), 1e-300)
         effective_rows = total_weights**2 / np.maximum(totals(weights**2), 1e-300)

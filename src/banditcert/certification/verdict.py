@@ -103,6 +103,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         warnings=[*filter(None, [fault]), *problems, *changes, *coverage, *spelling_warnings(log)],
         notes=[*log.notes, *notes],
         reward_name=log.spec.reward,
+        action_range=log.spec.action_range and list(log.spec.action_range),
         **findings.facts,
     )
 

@@ -72,6 +72,7 @@ class Certificate:
         notes: whatever else the reader should know.
         trials: the candidates that `auto` compared.
         reward_name: the name of the reward's column.
+        action_range: that of a continuous action. Each of `actions` is then the middle of a cell of it.
         action_costs: by action. Where there are any, every value and the reward range are net of them.
         control: the action that counts as no treatment.
         treat_at_most: the cap on the share that gets any other.
@@ -140,6 +141,7 @@ class Certificate:
     trials: list[dict[str, Any]] = field(default_factory=list)
 
     reward_name: str = "reward"
+    action_range: list[float] | None = None
     action_costs: dict[str, float] = field(default_factory=dict)
     control: bool | int | float | str | None = None
     treat_at_most: float | None = None

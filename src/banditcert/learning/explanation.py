@@ -45,6 +45,7 @@ def explain(
     # What each row would rather play. An action that is seldom on offer counts for more where it is taken.
     likings = Gains(numbers, 1 / offered_shares(sample.candidates)[numbers], np.zeros(sample.action_count))
     has_tree = sample.action_count <= MAX_ACTIONS and len(sample) >= _FEWEST_ROWS / 2
+    has_tree &= training.log.spec.action_range is None  # no few cells stand for a band that moves with the context
     table = RuleTable.of(training, sample.features, likings if has_tree else None)
     importances = _importances(player, sample, played, table)
     if rules or not has_tree:

@@ -23,6 +23,8 @@ _MOST_FITTED_ACTIONS = 50
 
 def with_support(records: Records) -> Records:
     """Return the records with their support. Where each action has one share, that becomes its propensity."""
+    if records.spec.action_range:  # its support was read with its densities
+        return records
     shares, minimum = records.spec.shares, records.spec.min_propensity
     count = len(records.action_ids)
     if records.spec.estimated:

@@ -15,6 +15,7 @@ from banditcert.core.feedback import Feedback
 from banditcert.logs.catalogue import Catalogue, read_items
 from banditcert.logs.cells import as_column, holds_numbers
 from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.continuous import read_any_records, refuse_numeric_actions
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.inheritance import inherited, note_on, require_users
 from banditcert.logs.limits import batch_rows
@@ -23,7 +24,7 @@ from banditcert.logs.offers import as_list_column, cell_lists
 from banditcert.logs.pairs import PAIR_FEATURES, PairColumns
 from banditcert.logs.readers.objects import as_table, check_same_order, is_sequence
 from banditcert.logs.readers.parsing import Reading
-from banditcert.logs.records import Records, read_records
+from banditcert.logs.records import Records
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure.finding import with_structure
 from banditcert.logs.support import Support
@@ -61,6 +62,9 @@ class Log:
         positions: (rows,) positions in ranked lists, which get no certificate.
         estimated: the propensities were fitted or, if they are None, are to be. See docs/estimated.md.
         min_propensity: the logger gave every action at least this probability, in every row.
+        action_range: for a continuous action, the lowest and highest that could be taken. `propensities` are then the
+            logger's densities. See docs/prices.md.
+        min_density: the logger had at least this density over that whole range, in every row.
         items: the actions' features, as an array whose row numbers are their ids, a DataFrame whose index is, or any
             table that `read_log` takes for them. See docs/items.md.
         candidates: for each row, a list of the ids that could be chosen. `propensities` may then be a list for each
@@ -107,6 +111,8 @@ class Log:
         positions: Any = None,
         estimated: bool | None = None,
         min_propensity: float | None = None,
+        action_range: tuple[float, float] | None = None,
+        min_density: float | None = None,
         items: Any = None,
         candidates: Any = None,
         pair_features: Any = None,
@@ -143,6 +149,7 @@ class Log:
         spec = spec.stating(
             per=per, clip=clip, **{role: False for role, values in structure.items() if values is False}
         )
+        spec = spec.stating(action_range=action_range, min_density=min_density)
         optional = {role: f"{role}s" for role in structure} | {"candidates": "candidates"}
         spec = spec.stating(**{role: name for role, name in optional.items() if name in arrays})
         cells = {
@@ -152,6 +159,8 @@ class Log:
             for name, values in arrays.items()
         }
         feedback = in_memory("the log", rows, cells)
+        if items is None and action_ids is None:
+            refuse_numeric_actions(feedback, spec)
         catalogue = catalogue_for(feedback, spec, None if items is None else read_items(items), action_ids)
 
         contexts = ContextColumns(table, table.columns, table.labels)
@@ -160,7 +169,7 @@ class Log:
             contexts = replace(contexts, table=with_column(table, PAIR_FEATURES, cells[PAIR_FEATURES]))
 
         def assemble(log: Log, options: dict[str, Any]) -> Log:
-            records = read_records(feedback, spec.inheriting(options), action_ids, catalogue)
+            records = read_any_records(feedback, spec.inheriting(options), action_ids, catalogue)
             log._assemble(records, contexts, note_on(options), young_rows=0)
             if pair_features is not None:
                 log.pair_columns = replace(log.pair_columns, lists=(*log.pair_columns.lists, PAIR_FEATURES))

@@ -14,13 +14,13 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.catalogue import read_items
 from banditcert.logs.contexts import ContextColumns
+from banditcert.logs.continuous import read_any_records, refuse_numeric_actions, with_density
 from banditcert.logs.inheritance import inherited, note_on, require_users
 from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.pipeline import is_pipeline_feedback, pipeline_table
-from banditcert.logs.records import read_records
 from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.structure.clock import find_clock, read_clock, rows_between
 from banditcert.logs.structure.columns import SpareColumns
@@ -151,7 +151,8 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
     """`vw` is the `VwLog` of the table, if it has one."""
     if vw:
         table, spec = vw.settled(table, spec)
-    spec = _with_own_names(table, spec)
+    spec = with_density(table, _with_own_names(table, spec))
+    refuse_numeric_actions(table, spec)
     catalogue = None if spec.items is None else read_items(spec.items, spec.action, spec.categorical)
     in_items = catalogue.features.table.find if catalogue and catalogue.features else lambda _: None
     of_items = {name for name in (*spec.categorical, *spec.ignore) if in_items(name) and not table.find(name)}
@@ -173,7 +174,7 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
     spec = _with_logger(table, spec, logger, chosen or ())
     declared = logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ())
     action_ids = list(declared) or None
-    records = read_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids))
+    records = read_any_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids))
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
     contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)

@@ -54,6 +54,7 @@ class Records:
     lists: Lists | None = None  # each row's candidates, as positions in action_ids
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
     has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
+    rounding_step: float = 0.0  # of a continuous action as it was logged
     times_are_dates: bool = False  # and so are in seconds since 1970
     in_time_order: bool = False  # the logger may have learned from earlier rows
     names_users: bool = False  # some column does, even if nobody comes back
@@ -172,7 +173,7 @@ def read_records(
             batch.refuse(spec.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")
         listed = offered.add(batch, actions, catalogue)
         parts["actions"].append(actions)
-        parts["rewards"].append(_rewards(batch, spec, table))
+        parts["rewards"].append(read_rewards(batch, spec, table))
         if spec.propensity is not None or spec.distribution:
             parts["propensities"].append(read_propensities(batch, spec, actions, listed))
     if not parts["actions"]:
@@ -244,12 +245,12 @@ def _actions(batch: Batch, name: str, index: dict[str, int], closed: bool) -> In
     if len(index) > MAX_ACTIONS:
         raise InputError(
             f"{batch.source}, column {name!r}: more than the limit of {MAX_ACTIONS:,} actions. "
-            "Check --action, or merge similar actions."
+            "Check --action, or merge similar actions. For a price or a dose, pass --action-range and --density."
         )
     return np.array(positions, np.int32)[codes]
 
 
-def _rewards(batch: Batch, spec: LogSpec, table: Table) -> Floats:
+def read_rewards(batch: Batch, spec: LogSpec, table: Table) -> Floats:
     name, (low, high) = spec.reward, spec.possible_rewards
     rewards = batch.numbers(name, "Write rewards as numbers, or as true and false.")
     batch.refuse(name, np.isnan(rewards), _NO_REWARD)

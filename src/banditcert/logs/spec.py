@@ -10,9 +10,12 @@ import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias
 
 from banditcert.core.errors import InputError
+
+if TYPE_CHECKING:
+    from banditcert.core.action_range import ActionRange
 
 Shares: TypeAlias = Mapping[Any, float] | Literal["equal"]
 # The type of an option's value. An optional column may be False, which says that the log has no such column.
@@ -125,6 +128,23 @@ class LogSpec:
     min_propensity: float | None = _option(
         None, "number", "forgotten", "the logger gave every action at least this probability, in every row."
     )
+    action_range: tuple[float, float] | None = _option(
+        None,
+        "range",
+        "inherited",
+        "for a continuous action such as a price or a dose, the lowest and highest that could be taken. See "
+        "docs/prices.md.",
+    )
+    density: str | None = _option(
+        None,
+        "optional column",
+        "inherited",
+        "for a continuous action, the column of the logger's probability density at the action that it took. It takes "
+        "the place of `propensity`, and is by default the column `density`.",
+    )
+    min_density: float | None = _option(
+        None, "number", "forgotten", "the logger had at least this density over the whole action range, in every row."
+    )
     items: Any = _option(
         None,
         "table",
@@ -179,6 +199,13 @@ class LogSpec:
     def fits_propensities(self) -> bool:
         """Whether the log brings none of its own."""
         return self.estimated and self.propensity is None and not self.distribution
+
+    @property
+    def cells(self) -> "ActionRange | None":
+        """Those of a continuous action."""
+        from banditcert.core.action_range import ActionRange  # which imports NumPy
+
+        return None if self.action_range is None else ActionRange(*self.action_range)
 
     @property
     def columns(self) -> list[str]:

@@ -28,18 +28,26 @@ class Support:
             even, every candidate of a row has the same propensity;
             mix, every propensity is that of one mix of the two policies that are being compared;
             minimum, the user declared a least propensity;
+            curve, the density of a continuous action depends on that action alone, and integrates to 1;
             unknown, none of these, or the logger never explored.
         shares: (K,) each action's probability, in the order of `Log.action_ids`, for `shares` and `constant`.
         minimum: the declared least propensity, or else 0.
         as_written: (K,) for `constant`, the propensities before they were rescaled to sum to 1.
         policy_share: for `mix`, the share of the policy. The baseline has the rest.
+        floors: (K,) for a continuous action, the least propensity in each cell of its range.
     """
 
-    source: Literal["distribution", "shares", "constant", "even", "mix", "minimum", "unknown"] = "unknown"
+    source: Literal["distribution", "shares", "constant", "even", "mix", "minimum", "curve", "unknown"] = "unknown"
     shares: Floats | None = None
     minimum: float = 0.0
     as_written: Floats | None = None
     policy_share: float | None = None
+    floors: Floats | None = None
+
+    @property
+    def least(self) -> Floats | float:
+        """What is known to be under every propensity, or under each action's."""
+        return self.minimum if self.floors is None else self.floors
 
     @property
     def has_distribution(self) -> bool:

@@ -23,6 +23,7 @@ SCORERS = {
     "overlap": "banditcert.models.overlap:OverlapScorer",
     "sparse-linear": "banditcert.models.sparse:SparseLinearScorer",
     "subset": "banditcert.models.sparse:SubsetScorer",
+    "curves": "banditcert.models.curves:CurveScorer",
     "pairs": "banditcert.models.pairs:PairScorer",
 }
 

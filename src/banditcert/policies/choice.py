@@ -10,7 +10,9 @@ from itertools import accumulate
 
 import numpy as np
 
+from banditcert.core.action_range import CELLS, best_bands
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.checks import whole_number
 from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.policies import exact
@@ -39,6 +41,7 @@ class ChoiceRule:
         prices: any number of lists with a price for each action, and last one for any new item. A price is taken off
             the expected reward.
         shares: the share of the play that goes by each of those lists.
+        band: for the cells of a continuous action, how many neighbouring ones greedy play is spread evenly over.
     """
 
     family: str = "greedy"
@@ -46,12 +49,14 @@ class ChoiceRule:
     floor: float = 0.0
     prices: Sequence[Sequence[float]] = ()
     shares: Sequence[float] = ()
+    band: int = 1
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:
             raise InputError(f"Unknown policy {self.family!r}; choose from {', '.join(FAMILIES)}.")
         if not (0 < self.sigma < math.inf and 0 <= self.floor <= 1):
             raise InputError("A policy needs a positive sigma, and a floor from 0 to 1.")
+        whole_number(self.band, "A policy's band", most=CELLS)
         is_mixture = min(self.shares, default=0) >= 0 and math.isclose(sum(self.shares), bool(self.prices))
         if len(self.prices) != len(self.shares) or not is_mixture:
             raise InputError("A policy needs a share for each of its lists of prices, and these must sum to 1.")
@@ -76,7 +81,7 @@ class ChoiceRule:
 
     def probabilities_of_one(self, scores: Floats) -> list[float]:
         """The same for (1, K) `scores` of all the actions. Python's lists are then several times quicker than NumPy."""
-        if self.family != "greedy" or self.weighs_rewards:
+        if self.family != "greedy" or self.weighs_rewards or self.band > 1:
             return self.probabilities(scores)[0].tolist()
         (row,) = scores.tolist()
         if not math.isfinite(sum(row)):
@@ -100,6 +105,8 @@ class ChoiceRule:
             raise InputError(_NOT_FINITE)
         if self.family in NOISY_FAMILIES:
             return (exact.gaussian if self.family == "gaussian" else exact.mixed_logit)(scores, self.sigma)
+        if self.band > 1:
+            return best_bands(scores, self.band)
         gaps = scores - scores.max(1, keepdims=True)
         odds = np.exp(gaps) if self.family == "softmax" else gaps == 0
         return odds / odds.sum(1, keepdims=True)

@@ -61,6 +61,8 @@ def _check_sizes(policy: Policy) -> None:
     most = MAX_ITEMS if items else MAX_ACTIONS
     if not 1 <= len(set(map(id_text, policy.actions))) == count <= most:
         raise ValueError(f"its {count:,} actions must be distinct, and at most {most:,}")
+    if policy.spec.cells and policy.actions != policy.spec.cells.ids:
+        raise ValueError("its actions are not the cells of its action range")
     if items:
         first = np.zeros((1, 1), int)
         policy.play(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.core.action_range import ActionRange
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
@@ -116,8 +117,17 @@ class Player:
             pair_features: as in `probabilities`.
 
         Returns:
-            The actions' ids, and their propensities. Log both, to learn again.
+            The actions' ids, and their propensities. Log both, to learn again. For a continuous action, they are its
+            values and their densities.
         """
+        if self._cells is None:
+            return self._drawn(contexts, seed, candidates, items, pair_features)
+        rng = np.random.default_rng(seed)
+        return self._cells.drawn_within(*self._drawn(contexts, rng, candidates, items, pair_features), rng)
+
+    def _drawn(
+        self, contexts: Any, seed: int | np.random.Generator | None, candidates: Any, items: Any, pair_features: Any
+    ) -> tuple[Any, Floats]:
         if (row := self._plain_request(contexts, candidates, items, pair_features)) is not None:
             number = draw_one(row, seed)
             return self._catalogue.id_array[number : number + 1].copy(), np.array([row[number]])
@@ -155,6 +165,8 @@ class Player:
             raise InputError(f"{table.name} is in VW's format, which lists its own candidates. Leave out any others.")
         if candidates is None and self.spec.candidates is not None:
             candidates = table.find(self.spec.candidates)
+        if candidates is not None and self._cells:
+            raise InputError("A policy for a continuous action takes no candidates.")
         if candidates is not None:
             table, listed = with_candidates(table, candidates)
         if pair_features is not None:
@@ -212,6 +224,10 @@ class Player:
         """The candidates of every context, unless a context may say more than its features."""
         is_restricted = self.spec.candidates is not None or self.spec.zeros_rule_out
         return None if is_restricted or self.candidate_encoding else Candidates(len(self.actions))
+
+    @cached_property
+    def _cells(self) -> ActionRange | None:
+        return self.spec.cells
 
     @cached_property
     def _one_context(self) -> OneContextEncoder:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from banditcert.core.action_range import ActionRange
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
@@ -53,6 +54,7 @@ class Drawn(NamedTuple):
     candidates: Ints
     probabilities: Floats
     places: Ints
+    values: Floats | None = None  # of a continuous action, within the cells that were drawn
 
 
 def write_predictions(
@@ -68,6 +70,7 @@ def write_predictions(
     """Write a drawn `action` and every `p_<action>` for each row. Any cap or budget holds on these rows.
 
     A policy with item features writes `action`, its `propensity`, and the lists `candidates` and `propensities`.
+    One for a continuous action writes `action` and its `density`.
     For a file of VW's, each row also has its event's `line`, and a candidate is known by its place in the event.
     With `as_log`, the columns are instead the contexts' own, the action, its propensity and, from a trial, every
     action's probability. VW's events are written in their own format, each with a label whose cost is to be filled in.
@@ -96,11 +99,14 @@ def write_predictions(
     first = list(islice(batches, 1))
     # The contexts join the seed, so that each day's file does not explore on the same rows.
     entropy = [secrets.randbits(128) if seed is None else seed, *(_checksum(each.features[:64]) for each in first)]
-    pairs, held_back = draws(policy, chain(first, batches), lambda: offers()[1], np.random.default_rng(entropy))
+    rng = np.random.default_rng(entropy)
+    pairs, held_back = draws(policy, chain(first, batches), lambda: offers()[1], rng)
     played: Iterator[Drawn] = (
         Drawn(offer.rows, offer.candidates, offer.probabilities, places)
         for offer, places in progress(pairs, "predicting")
     )
+    if cells := policy.spec.cells:
+        played = (each._replace(values=cells.drawn_within(*_chosen_ids(stock, each), rng)[0]) for each in played)
     if users is not None:
         played = _for_each_row(played, users, table, [*names, ALLOWED] if are_events else names)
     if as_log and table.vw_format:
@@ -112,6 +118,8 @@ def write_predictions(
     def columns(drawn: Drawn) -> dict[str, Any]:
         if as_log:
             return copied_cells(drawn.rows, copied) | _as_log(policy, stock, drawn) | distribution(stock, drawn)
+        if cells:
+            return dict(zip(("action", "density"), _continuous(stock, drawn, cells), strict=True))
         lines = {"line": drawn.rows.numbers_in_source} if table.vw_format else {}
         return (_as_lists if policy.candidate_encoding else _as_columns)(stock, drawn) | lines
 
@@ -132,8 +140,9 @@ def _users_to_keep_together(table: Table, policy: Policy) -> Ints | None:
 
 def _for_each_row(by_user: Iterator[Drawn], users: Ints, table: Table, names: list[str]) -> Iterator[Drawn]:
     """The table's rows, each with what was drawn for its user."""
-    candidates, probabilities, places = zip(*(each[1:] for each in by_user), strict=True)
-    of_users = stacked(candidates, NO_CANDIDATE), stacked(probabilities, 0), np.concatenate(places)
+    candidates, probabilities, places, values = zip(*(each[1:] for each in by_user), strict=True)
+    of_users = [stacked(candidates, NO_CANDIDATE), stacked(probabilities, 0), np.concatenate(places)]
+    of_users += [] if values[0] is None else [np.concatenate(values)]
     for batch in table.batches(names, size=batch_rows(of_users[0].shape[1] + len(names))):
         yield Drawn(batch, *(each[users[batch.positions]] for each in of_users))
 
@@ -153,7 +162,8 @@ def _as_events(format: str, stock: Stock, played: Iterator[Drawn]) -> Iterator[s
 
 
 def _as_log(policy: Policy, stock: Stock, drawn: Drawn) -> dict[str, Any]:
-    actions, propensities = _chosen(stock, drawn)
+    cells = policy.spec.cells
+    actions, propensities = _continuous(stock, drawn, cells) if cells else _chosen(stock, drawn)
     return {policy.spec.action: actions, policy.spec.propensity or "propensity": propensities}
 
 
@@ -166,7 +176,7 @@ def _logged_distribution(
     """
     if policy.spec.zeros_rule_out and zero_columns(contexts, stock.ids):
         return _of_every_action
-    if isinstance(policy, Trial) and policy.tries_everything:
+    if isinstance(policy, Trial) and policy.tries_everything and not policy.spec.action_range:
         if candidates or (policy.spec.candidates and contexts.find(policy.spec.candidates)):
             return lambda *batch: {"propensities": _as_lists(*batch)["propensities"]}
         if items is None and policy.candidate_encoding is None:
@@ -196,9 +206,20 @@ def _as_lists(stock: Stock, drawn: Drawn) -> dict[str, Any]:
 
 
 def _chosen(stock: Stock, drawn: Drawn) -> tuple[pa.Array, Floats]:
+    ids, propensities = _chosen_ids(stock, drawn)
+    return _id_column(ids), propensities
+
+
+def _chosen_ids(stock: Stock, drawn: Drawn) -> tuple[Any, Floats]:
     """The ids of the drawn actions, and their propensities."""
     cells = np.arange(len(drawn.places)), drawn.places
-    return _id_column(stock.ids_of(drawn.candidates[cells])), drawn.probabilities[cells]
+    return stock.ids_of(drawn.candidates[cells]), drawn.probabilities[cells]
+
+
+def _continuous(stock: Stock, drawn: Drawn, cells: ActionRange) -> tuple[pa.Array, Floats]:
+    """The drawn values of a continuous action, and their densities."""
+    values = pa.array([] if drawn.values is None else drawn.values, pa.float64())
+    return values, _chosen_ids(stock, drawn)[1] / cells.width
 
 
 def _id_column(ids: Any) -> pa.Array:

@@ -23,6 +23,7 @@ MOST_ACTIONS = 12
 _CELLS, _MOST_COLUMNS, _SCREENED_COLUMNS = 10_000_000, 512, 8
 # A feature marks the candidates that are below its median, and those above. So it does for its two outer tenths, …
 _TAILS = np.array([0.5, 0.1, 0.01])
+_CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)  # quantiles of a continuous action
 MARKS_A_COLUMN = 2 * len(_TAILS)
 
 
@@ -75,12 +76,14 @@ class Choices:
         listed: (rows, places) each row's candidates.
         chances: (rows, places) the probability of each.
         ratios: (rows,) that of the logged action, over its propensity.
+        are_ordered: the actions are the cells of a continuous one.
     """
 
     sample: Decisions
     listed: Ints
     chances: Floats
     ratios: Floats
+    are_ordered: bool = False
 
     @classmethod
     def of(cls, log: Log, sample: Decisions, rng: np.random.Generator, cells_a_place: int = 1) -> Self:
@@ -96,11 +99,17 @@ class Choices:
             chances = (np.bincount(sample.actions, minlength=sample.action_count) + 1.0)[listed]
             chances = np.ones(listed.shape) * (listed != NO_CANDIDATE) if log.records.lists else chances
         chances = (chances / chances.sum(1, keepdims=True)).astype(np.float32)
-        ratios = np.minimum((chances * is_taken).sum(1) / sample.propensities, 1e6)
-        return cls(sample, listed, chances, ratios.astype(np.float32))
+        # Among many cells, a row's own count would raise the guess at its cell, and so every ratio.
+        own = 1 / (len(sample) + sample.action_count) if log.spec.action_range else 0
+        ratios = np.minimum(((chances * is_taken).sum(1) - own) / sample.propensities, 1e6)
+        return cls(sample, listed, chances, ratios.astype(np.float32), bool(log.spec.action_range))
 
     def action_marks(self) -> Marks:
-        """Each of the commonest actions, and all but it."""
+        """Each of the commonest actions, and all but it. Of ordered actions, the low ones and the high ones."""
+        if self.are_ordered:
+            is_low = np.arange(self.sample.action_count)[:, None] < np.quantile(self.sample.actions, _CUTS)
+            marked = _paired(is_low.astype(np.float32), (~is_low).astype(np.float32))
+            return self._marks(marked[self.sample.actions], self.chances @ marked)
         actions = commonest_actions(self.sample)[: 1 if self.sample.action_count == 2 else None]
         is_taken = self.sample.actions[:, None] == actions
         expected = np.column_stack([(self.chances * (self.listed == action)).sum(1) for action in actions])

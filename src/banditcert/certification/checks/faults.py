@@ -9,6 +9,7 @@ from banditcert.certification.checks import fitted, hindsight
 from banditcert.certification.checks.alarms import ODDS, evidence_above_one, is_alarming
 from banditcert.certification.checks.causes import Cause
 from banditcert.certification.checks.choices import is_either_or
+from banditcert.certification.checks.densities import overlogged_stretch
 from banditcert.certification.checks.leaks import Leak, Search, confounder_among, source_of
 from banditcert.certification.checks.observed import FIXED_RULE, follows_a_fixed_rule, later_outcome
 from banditcert.certification.checks.scan import Scan
@@ -124,7 +125,7 @@ class WeightCheck:
 
     def _shortfall(self, play: Play, weights: Floats, decisions: Decisions) -> Floats:
         """1, plus how far each weight falls short of its due as a share of the largest that the row could have had."""
-        least = self._log.support.minimum if decisions.distribution is None else decisions.distribution
+        least = self._log.support.least if decisions.distribution is None else decisions.distribution
         least = np.broadcast_to(least, (len(decisions), decisions.candidates.width))
         if play.every is None:
             is_full = ((least > 0) | ~(self._log.records.candidates(decisions.rows) >= 0)).all(1)
@@ -224,6 +225,8 @@ def _only_rewarded_rows(log: Log) -> str | None:
 
 def _overlogged_action(log: Log, copies: int) -> str | None:
     """Whether some action is taken more often than its propensities allow, even if each row stands `copies` times."""
+    if log.spec.action_range and (fault := overlogged_stretch(log, copies)):
+        return fault
     actions, weights, count = log.records.actions, 1 / log.propensities, len(log.action_ids)
     counted = weights if log.records.weights is None else weights * log.records.weights
     excess = np.bincount(actions, counted, count) - len(log)

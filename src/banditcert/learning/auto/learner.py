@@ -7,7 +7,9 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
+from banditcert.core.errors import InputError
 from banditcert.learning.auto.choice import Judge, covered_candidates
+from banditcert.learning.auto.curves import fit_curves
 from banditcert.learning.auto.linear import blends, reward_model
 from banditcert.learning.auto.lineup import EFFORTS, Lineup
 from banditcert.learning.auto.own_model import OwnModel
@@ -39,6 +41,10 @@ class AutoLearner(Learner):
         self._model = None if model is None else OwnModel(model)
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:
+        if training.log.spec.action_range:
+            if self._model is not None:
+                raise InputError("model= needs separate actions. For a continuous one, leave it out.")
+            return fit_curves(training, seed, self._effort, self.delta)
         if self._model is not None:
             return Fitted(self._model.fit(training, seed))
         lineup, spending = Lineup(training, seed, self._effort), training.spending

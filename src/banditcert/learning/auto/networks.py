@@ -62,8 +62,12 @@ class NetworkSearch:
         """The softmax always trains in full, since it learns slowly at first. The log must not refute it."""
         if not one_action_may_be_right(self._validation.decisions):
             return [self._sigmoid(_CYCLES[-1:] if self._size.is_quick else _CYCLES)]
-        sigmoid = [] if self._size.is_quick else [self._sigmoid(_CYCLES[:-1])]
+        sigmoid = [] if self._size.is_quick else [self.sigmoid()]
         return [*sigmoid, self._trained("softmax", 1)]
+
+    def sigmoid(self) -> Candidate:
+        """With less than a full cycle, so that each refit starts afresh."""
+        return self._sigmoid(_CYCLES[:-1])
 
     def loggers(self) -> list[NetworkScorer]:
         """For each fold, a network that predicts which action the logging policy takes."""

@@ -34,8 +34,8 @@ def keep_their_action(records: Records, users: Ints, firsts: Ints) -> bool:
     chances = records.propensities if len(records.propensities) else (np.bincount(actions) / len(actions))[actions]
     switches = np.count_nonzero(actions != actions[firsts[users]])
     if not switches:
-        return bool(-np.log(chances[is_later]).sum() > math.log(_ODDS))
-    expected = float((1 - chances[is_later]).sum())
+        return bool(-np.log(chances[is_later].clip(max=1)).sum() > math.log(_ODDS))
+    expected = float((1 - chances[is_later]).clip(0).sum())
     if expected > 2 * _FEWEST_USERS and switches < _FEW_SWITCHES * expected:
         raise InputError(
             f"{records.table.name}: nearly all the users in {records.spec.group!r} keep their action, but "
