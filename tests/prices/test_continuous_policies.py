@@ -45,6 +45,15 @@ def test_the_policy_earns_what_is_certified_and_more_than_any_one_dose(learned):
 
 
 @pytest.mark.slow
+def test_the_page_draws_the_reward_against_the_action(learned):
+    page = bc.report_page(learned.certificate)
+    assert "The reward against the action" in page
+    assert "How each action did" not in page
+    for point in learned.certificate.actions[10:90:10]:
+        assert point["value"] == pytest.approx(WORLD.means(PATIENTS, point["action"]).mean(), abs=4 * point["error"])
+
+
+@pytest.mark.slow
 def test_the_served_densities_are_those_of_the_draws(learned):
     one = PATIENTS.iloc[[0] * 8000]
     doses, densities = learned.policy.act(one, seed=0)
@@ -109,8 +118,8 @@ def test_a_fitted_model_must_say_what_trained_it():
 
 @pytest.mark.slow
 def test_users_guardrails_and_the_best_single_dose_come_with_it():
-    frame, rng = table(6000, world=Doses(leaning=0)), np.random.default_rng(0)
-    frame["user_id"] = rng.integers(3000, size=len(frame))
+    frame, rng = table(2500, world=Doses(leaning=0)), np.random.default_rng(0)
+    frame["user_id"] = rng.integers(1500, size=len(frame))
     frame["reward"] = rng.random(len(frame)) < frame.dose / 100
     frame["harm"] = (frame.dose > 50) & (frame.kind == "slow")
     result = bc.learn(as_log(frame), effort="fast", guardrails=["harm <= 0"])

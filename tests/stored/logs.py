@@ -138,3 +138,13 @@ def vw(seed, with_candidates):
             lines.append(f"{taken + 1}:{label} {shared}")
     Path("log.vw").write_text("\n".join(lines) + "\n")
     return bc.read_log("log.vw"), {"contexts": "log.vw"}
+
+
+def doses(seed):
+    """A continuous action, whose logger heeds the context."""
+    rng = np.random.default_rng(seed)
+    contexts = pd.DataFrame({"x": rng.normal(size=ROWS).round(2), "y": rng.normal(size=ROWS).round(2)})
+    dose = 5 + 2 * np.tanh(contexts.y) + rng.uniform(-3, 3, ROWS)
+    reward = np.exp(-((dose - 3 - 3 * contexts.x.abs()) ** 2) / 4)
+    table = contexts.assign(action=dose, density=1 / 6, reward=reward)
+    return bc.read_log(table, action_range=(0, 10)), {"contexts": contexts}

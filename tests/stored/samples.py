@@ -86,6 +86,8 @@ POLICIES = {
     "version_2/users": (shop(group="user"), {}),
     "version_2/users-and-times": (shop(group="user", time="day"), {"baseline": bc.Always("a")}),
     "version_2/lower-is-better": (shop(lower_is_better=True, reward_range=(2, 7)), {}),
+    "version_3/dose-network": (logs.doses, {"baseline": bc.Always(5)}),
+    "version_3/dose-interaction": (logs.doses, {}),
     "version_3/trial": (shop(), {"baseline": Path("version_2/trees")}),
     "version_3/overlap": (shop(), {}),
 }

@@ -1,6 +1,6 @@
 """What a policy is compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from banditcert.api.policies import Always, as_target, name_of
@@ -35,13 +35,15 @@ class Baseline:
                 name = f"{BEST_ACTION} (the best on offer, in one order for everyone)"
                 return cls(name, FixedOrderTarget(singles.merits, log.action_ids))
             best = Always(log.action_ids[singles.best])
-            return cls(f"{BEST_ACTION} ({name_of(best, log.spec.cells)})", as_target(best, source), best.action)
+            found = cls.resolved(best, source, None)
+            return replace(found, name=f"{BEST_ACTION} ({found.name})")
         if isinstance(baseline, str) and log.context_columns.table.find(baseline) is None:
             raise InputError(
                 f"baseline must be {LOGGER}, {BEST_ACTION} or a policy, not {baseline!r}. For one action, use "
                 f"--baseline-action, or bc.Always({baseline!r})."
             )
-        action = baseline.action if isinstance(baseline, Always) else None
+        # One value of a continuous action is judged as a band, which is no action of the log.
+        action = baseline.action if isinstance(baseline, Always) and not log.spec.action_range else None
         target = as_target(baseline, source)
         return cls(name_of(baseline, log.spec.cells), target, action)
 

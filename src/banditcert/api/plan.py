@@ -199,7 +199,8 @@ def _examined(log: Log, policy: Any, terms: Terms) -> tuple[str, Examination, Ta
         raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
     baseline = examination.baseline
     policy = _best_other_action(examination.source.log, baseline) if policy is None else policy
-    name, target = name_of(policy) if isinstance(policy, Always) else "the one given", as_target(policy, source)
+    target = as_target(policy, source)
+    name = name_of(policy, log.spec.cells) if isinstance(policy, Always) else "the one given"
     return name, examination.knowing_logger(target), target
 
 

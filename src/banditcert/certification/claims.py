@@ -42,7 +42,9 @@ class Guessed(RowBatch):
     hidden_bias: float | None = None
 
     @classmethod
-    def of(cls, played: Played, guesses: Floats, least_propensity: Floats | float, hidden_bias: float | None = None) -> Self:
+    def of(
+        cls, played: Played, guesses: Floats, least_propensity: Floats | float, hidden_bias: float | None = None
+    ) -> Self:
         """q is the logger's distribution if the batch has it, and otherwise `least_propensity`."""
         decisions = played.decisions
         least = least_propensity if decisions.distribution is None else decisions.distribution

@@ -41,6 +41,8 @@ def baseline(c: Certificate) -> str:
     is_best = c.baseline.startswith(BEST_ACTION)
     if c.baseline_action is not None:
         return f"“{c.baseline_action}” for everyone" + " (the best single action)" * is_best
+    if is_best and c.action_range:
+        return f"the best single action, {c.baseline.removeprefix(BEST_ACTION).strip(' ()')}"
     if is_best:
         return "the best action on offer, in one order for everyone"
     return "the logged decisions" if c.baseline == LOGGER else c.baseline

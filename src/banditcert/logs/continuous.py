@@ -78,11 +78,11 @@ def read_any_records(
 def _read_continuous(table: Table, spec: LogSpec) -> Records:
     """Each row's action is its cell of the range, and its propensity is its density × the cells' width."""
     assert spec.action_range is not None
-    assert spec.propensity is not None
     if spec.shares is not None or spec.min_propensity is not None:
         raise InputError("--shares and --min-propensity are for separate actions. Declare --min-density instead.")
     if spec.estimated:
         raise InputError("--estimated is for separate actions. A continuous one needs the logger's own densities.")
+    assert spec.propensity is not None
     cells, name = ActionRange(*spec.action_range), spec.propensity
     least = _checked_least(spec.min_density, cells)
     parts = [

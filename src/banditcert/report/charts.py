@@ -77,6 +77,26 @@ def arms(c: Certificate, shown: list[dict[str, Any]]) -> str:
     return _picture(ax, f"average {advice.measure(c)}")
 
 
+def response(c: Certificate) -> str:
+    """The reward against a continuous action, above how often the logger and the policy take each."""
+    actions, values, errors, logged, played = np.array(
+        [[each.get(name) for name in ("action", "value", "error", "logger", "policy")] for each in c.actions], float
+    ).T
+    ax, below = Figure((_WIDTH, 3.9), layout="constrained").subplots(2, sharex=True, height_ratios=(5, 2))
+    margins = _DEVIATIONS * errors
+    ax.fill_between(actions, values - margins, values + margins, color=_GREY, alpha=0.2, linewidth=0)
+    ax.plot(actions, values, color="black", label="one action for everyone")
+    ax.axhline(c.estimate, color=_BLUE, linestyle="--", label="the policy")
+    ax.set_ylabel(_printable(f"average {advice.measure(c)}", 30), parse_math=False)
+    below.fill_between(actions, logged, color=_GREY, alpha=0.35, linewidth=0, step="mid", label="the log")
+    below.step(actions, played, color=_BLUE, where="mid", label="the policy")
+    below.set(xlim=c.action_range, ylim=0, yticks=[], ylabel="how often")
+    for each in (ax, below):
+        each.spines[["top", "right"]].set_visible(False)
+        each.legend(frameon=False, loc="best", fontsize="small")
+    return _picture(below, "action")
+
+
 def curve(c: Certificate) -> str:
     ax = _axes(2.7)
     shares, gains, errors = np.array(

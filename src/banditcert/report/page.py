@@ -47,6 +47,7 @@ def report_page(certificate: Certificate) -> str:
     arms = sorted(
         most_played, key=lambda each: (each.get("value") is None, (each.get("value") or 0) * advice.sign(c) * -1)
     )
+    arms = [] if c.action_range else arms  # its cells are drawn as one curve
     is_certified = c.certified_by != "nothing"
     return environment.get_template("page.html").render(
         c=c,
@@ -56,6 +57,7 @@ def report_page(certificate: Certificate) -> str:
         features=list(c.importances.items())[:_SHOWN_FEATURES],
         gain_chart=charts.gain(c) if is_certified else None,
         arms_chart=charts.arms(c, arms) if c.estimates and any(arm.get("value") is not None for arm in arms) else None,
+        response_chart=charts.response(c) if c.action_range and c.estimates else None,
         curve_chart=charts.curve(c) if c.gain_curve and is_certified else None,
         history_chart=charts.history(c) if len(c.history) > 1 else None,
         weights_chart=charts.weights(c) if c.weight_counts else None,
