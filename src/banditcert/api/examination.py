@@ -213,9 +213,10 @@ class Examination:
         return with_hidden_bias(certificate, terms.hidden_bias, found)
 
     def figures(self, target: Target) -> dict[str, float]:
-        """Just the policy's value and its gain, with their limits."""
+        """Just the value and the gain of one arm, with their limits."""
         standing = Standing(None, self._drift(target, None))
-        bets = Bets(self.comparison(target), self.vetted.rows, self.schedule(), standing.claims)
+        noise = len(self.gross.action_ids) ** 0.5 / 2  # a pilot may have no row of this arm
+        bets = Bets(self.comparison(target), self.vetted.rows, self.schedule(), standing.claims, least_noise=noise)
         return standing.figures(self.source.log, bets, self.terms.delta)
 
     def prospects(self, target: Target) -> list[Prospect]:

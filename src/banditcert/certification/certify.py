@@ -75,6 +75,7 @@ class Bets:
 
     The first rows are held in memory. The reward model is refitted on them each time their number doubles, and each
     model guesses only at later rows. Cross-fitting would not be valid, as it lets later rows guess at earlier ones.
+    The outcomes are expected to spread at least `least_noise` times as much as the rewards, whatever the pilot shows.
     """
 
     def __init__(
@@ -84,7 +85,9 @@ class Bets:
         schedule: Schedule,
         claims: Sequence[Claim] = ON_REWARD,
         tallies: Sequence[Tally] = (),
+        least_noise: float = 0.0,
     ) -> None:
+        self._least_noise = least_noise
         self._comparison, self._schedule, self._tallies = comparison, schedule, tallies
         self._is_certified = np.zeros(len(schedule.unit_of), bool)
         self._is_certified[rows] = True
@@ -171,7 +174,7 @@ class Bets:
         schedule, guessed = self._schedule, self._with_guesses(pilot, self._models[0])
         # A policy may have memorised a pilot of its training rows, which then shows no noise at all.
         is_training = not self._is_certified[pilot.decisions.rows].any()
-        least_spread = float(pilot.decisions.rewards.std()) / 2 if is_training else 0.0
+        least_spread = float(pilot.decisions.rewards.std()) * max(self._least_noise, is_training / 2)
         units = _ANYTIME_UNITS if schedule.anytime else schedule.units - schedule.pilot
         for claim in self._evidence:
             depth = best_depth(claim, guessed, units, schedule.most_rows) if claim in self._guessed else 0.0

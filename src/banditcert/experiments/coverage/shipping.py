@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 from banditcert import Always, Certificate, Log, evaluate, learn, read_log
 from banditcert.core.seeds import stream
@@ -128,6 +128,15 @@ def _found_users(delta: float, rng: Rng, users: int = 100) -> Misses:
     return _with_and_without(test, "user_id", 0.5, delta, rng)
 
 
+def _hidden_cause(delta: float, rng: Rng, strength: float = 2.0) -> Misses:
+    """Treatment does nothing. A trait that is not recorded raises the reward, and moves the odds by `strength`."""
+    test, trait = _test(rng).drop(columns="propensity"), rng.choice([-1, 1], _ROWS)
+    test["action"] = _drawn(expit(2 * test.x - 1 + np.log(strength) * trait), test, rng).astype(int)
+    log = read_log(test.assign(reward=_drawn(0.3 + 0.2 * test.x + 0.3 * trait, test, rng)), estimated=True)
+    found = _judged(log, delta, rng, hidden_bias=strength)
+    return {"said better": found.verdict == "better", "no allowance for it": found.tolerance is not None}
+
+
 KINDS: dict[str, Callable[[float, Rng], Misses]] = {
     "a guardrail just beyond its margin": _guardrail,
     "the same, in one segment of four": _guardrail_by_segment,
@@ -137,8 +146,12 @@ KINDS: dict[str, Callable[[float, Rng], Misses]] = {
     "sampling weights": _sampled,
     "the gain in users' totals": _totals,
     "users who come back": _found_users,
+<<<<<<< Updated upstream
     "a dose, from a logger that heeds the context": doses.context_dependent_logger,
     "a rounded dose, at a drop in the reward": doses.rounded_doses,
+=======
+    "a hidden cause of the declared strength": _hidden_cause,
+>>>>>>> Stashed changes
 }
 
 
