@@ -146,12 +146,9 @@ KINDS: dict[str, Callable[[float, Rng], Misses]] = {
     "sampling weights": _sampled,
     "the gain in users' totals": _totals,
     "users who come back": _found_users,
-<<<<<<< Updated upstream
     "a dose, from a logger that heeds the context": doses.context_dependent_logger,
     "a rounded dose, at a drop in the reward": doses.rounded_doses,
-=======
     "a hidden cause of the declared strength": _hidden_cause,
->>>>>>> Stashed changes
 }
 
 
