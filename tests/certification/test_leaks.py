@@ -310,7 +310,9 @@ def test_a_weighted_log_is_described_by_its_weights():
 
 
 def test_inspect_shows_a_fault_of_structure(rng):
-    assert "'position'" in fault(trial(rng, 300, arms=5).assign(position=[1, 2, 3] * 100))
+    assert "'request_id'" in fault(
+        trial(rng, 300, arms=5).assign(action=list("abcde") * 60, request_id=np.arange(300) // 3)
+    )
 
 
 def test_a_table_of_probabilities_may_have_a_row_for_each_visit(rng):

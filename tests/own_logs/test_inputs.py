@@ -224,7 +224,8 @@ def test_degenerate_logs_give_no_nan(shell, shop, method):
 
 
 def test_position_is_a_category(encoded, shop):
-    assert encoded(shop().assign(position=np.arange(2000) % 3 + 1))[1].shape[1] == encoded(shop())[1].shape[1] + 3
+    banners = shop().assign(position=np.arange(2000) % 3 + 1)
+    assert encoded(banners, position=False)[1].shape[1] == encoded(shop())[1].shape[1] + 3
 
 
 def test_a_bound_that_needs_the_whole_distribution_names_those_that_do_not(shell, shop):

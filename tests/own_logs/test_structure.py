@@ -319,7 +319,7 @@ def test_a_bodys_weight_is_a_feature_and_a_doubtful_one_is_asked_about(rng):
 
 
 @pytest.mark.parametrize("kept", [["position"], ["rank"], ["request_id"], ["request_id", "slot"]])
-def test_a_ranked_list_gets_no_certificate(rng, kept):
+def test_a_single_decision_gets_no_certificate_on_ranked_lists(rng, kept):
     places = np.tile([1, 2, 3], 300)
     columns = {"request_id": np.arange(900) // 3, "position": places, "rank": places, "slot": places - 1}
     items = rng.random((300, 5)).argsort(1)[:, :3].ravel()

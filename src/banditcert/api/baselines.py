@@ -12,6 +12,7 @@ from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
+from banditcert.logs.readers.objects import is_sequence
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Baseline:
             )
         # One value of a continuous action is judged as a band, which is no action of the log.
         action = baseline.action if isinstance(baseline, Always) and not log.spec.action_range else None
+        action = None if is_sequence(action) else action  # nor is a list
         target = as_target(baseline, source)
         return cls(name_of(baseline, log.spec.cells), target, action)
 

@@ -12,6 +12,7 @@ from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
+from banditcert.api.rankings import for_any_lists
 from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
 from banditcert.api.vetting import contexts_without, encoding_for
 from banditcert.certification.checks.scan import Scan
@@ -42,6 +43,7 @@ def evaluate(
     guardrails: Sequence[str] | None = None,
     hidden_bias: float | None = None,
     trained_on: Any = None,
+    independent_positions: bool = False,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     delta: float = 0.05,
@@ -53,7 +55,7 @@ def evaluate(
     Args:
         log: from `read_log` or `Log`. A saved policy supplies the options that it was not given, such as `group`.
         policy: any of these:
-            a `Policy`, or `Always(action)`;
+            a `Policy`, or `Always(action)`; for ranked lists, see docs/rankings.md;
             a function from a batch of contexts to their actions, or to (rows, K) probabilities;
             a fitted scikit-learn classifier, which plays the action that it predicts, with `trained_on`;
             the action that it takes in each row, as a column's name or a (rows,) array;
@@ -68,6 +70,7 @@ def evaluate(
         hidden_bias: as in `learn`.
         trained_on: what a policy or a baseline of your own was trained on: a `Log` or a list of them, whose rows are
             then left out, or "other data" if it saw none of these rows. A fitted model needs it.
+        independent_positions: as in `learn`.
         action_costs: by action, in the reward's units. Every figure is then net of them. By default they are those
             that a saved policy was learned with.
         control: the action that counts as no treatment.
@@ -93,6 +96,7 @@ def evaluate(
     """
     settings: dict[str, Any] = {"baseline": baseline, "action_costs": action_costs, "control": control}
     settings |= {"guardrails": guardrails, "hidden_bias": hidden_bias, "trained_on": trained_on}
+    settings["independent_positions"] = independent_positions
     return compare(log, {"": policy}, **settings, delta=delta, seed=seed, anytime=anytime)[""]
 
 
@@ -104,6 +108,7 @@ def compare(
     guardrails: Sequence[str] | None = None,
     hidden_bias: float | None = None,
     trained_on: Any = None,
+    independent_positions: bool = False,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     delta: float = 0.05,
@@ -119,6 +124,7 @@ def compare(
         guardrails: as in `evaluate`. They are the same for all the policies.
         hidden_bias: as in `learn`.
         trained_on: as in `evaluate`.
+        independent_positions: as in `learn`.
         action_costs: as in `evaluate`. They are the same for all the policies.
         control: as in `evaluate`.
         delta: the chance that any of the policies' lower limits is wrong. Each gets an equal share of it.
@@ -149,7 +155,7 @@ def compare(
     log = terms.hiding_outcomes(log, *policies.values())
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
-    terms = replace(terms, delta=divided(terms.delta, len(policies)))
+    terms = replace(terms, delta=divided(terms.delta, len(policies)), independent_positions=bool(independent_positions))
     columns = [each for each in policies.values() if isinstance(each, str)]
     others: dict[str, Any] = {f"column {column}": column for column in columns}
     others["baseline"] = Trained.declared(terms.baseline, trained_on)
@@ -174,7 +180,7 @@ def _certificate(log: Log, trained: Trained, terms: Terms, columns: list[str], o
     if is_saved:
         caps = {"treat_at_most": policy.certificate.treat_at_most, "budget": policy.certificate.budget}
         terms = replace(terms, costs=replace(terms.costs, **caps))
-    examination = Examination.of(scan, terms, rows, spare_rows, policy=trained, **others)
+    examination = for_any_lists(Examination.of(scan, terms, rows, spare_rows, policy=trained, **others))
     del scan  # before the pass takes its memory
     if is_saved:
         found = described(examination.certificate(target, policy.certificate.method, []), **_description(policy))

@@ -51,6 +51,7 @@ class Terms:
     anytime: bool = False
     guardrails: tuple[Guardrail, ...] = ()
     hidden_bias: float | None = None
+    independent_positions: bool = False
 
     @classmethod
     def checked(
@@ -172,6 +173,7 @@ class Examination:
             times=records.clock if terms.anytime else records.times,
             weights=records.weights,
             anytime=terms.anytime,
+            requests=records.requests,
         )
 
     def certificate(
@@ -222,7 +224,9 @@ class Examination:
     def prospects(self, target: Target) -> list[Prospect]:
         """Those of the gain, and then of each guardrail in each of its segments."""
         records, rows, terms = self.gross.records, self.vetted.rows, self.terms
-        schedule = Schedule.of(len(self.gross), rows, terms.seed, users=records.groups, weights=records.weights)
+        schedule = Schedule.of(
+            len(self.gross), rows, terms.seed, users=records.groups, weights=records.weights, requests=records.requests
+        )
         found = []
         for examination, claims in [(self, [BETTER]), *((self._of(each), each.claims) for each in terms.guardrails)]:
             bets = Bets(examination.comparison(target), rows, schedule, claims)

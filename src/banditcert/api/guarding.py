@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from banditcert.api.examination import Examination
+from banditcert.certification.rankers import target_of
 from banditcert.certification.sample_size import Prospect
-from banditcert.certification.targets import player_target
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.seeds import stream
 from banditcert.learning.selection import folds
@@ -31,7 +31,7 @@ def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log
     judge, scale = examination.on_rows(judging), len(examination.vetted.rows) / len(judging)
 
     def prospects(prices: Floats) -> list[Prospect]:
-        return judge.prospects(player_target(fit(_with_prices(examination, fitting, prices)), log))
+        return judge.prospects(target_of(fit(_with_prices(examination, fitting, prices)), log))
 
     def chances(guarded: list[Prospect]) -> Floats:
         return np.array([each.chance(scale, is_lead_known=False) for each in guarded])

@@ -11,14 +11,16 @@ from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.guarding import priced_log
+from banditcert.api.rankings import for_any_lists, require_rankable
 from banditcert.api.saved import with_saved_spec
 from banditcert.api.vetting import contexts_without
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.costs import Costs
+from banditcert.certification.rankers import target_of
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.segments import described
-from banditcert.certification.splits import split
-from banditcert.certification.targets import FreeTarget, Target, player_target
+from banditcert.certification.splits import held_out_share, split
+from banditcert.certification.targets import FreeTarget, Target
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
@@ -31,6 +33,7 @@ from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
 from banditcert.learning.logger_model import fit_logger, kept_to_overlap, with_fitted_propensities
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
 from banditcert.learning.own_methods import check_fitted
+from banditcert.learning.ranking import as_ranker, with_position
 from banditcert.learning.rules.single import always
 from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
@@ -69,6 +72,7 @@ def learn(
     baseline: Any = None,
     guardrails: Sequence[str] | None = None,
     hidden_bias: float | None = None,
+    independent_positions: bool = False,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     treat_at_most: float | None = None,
@@ -80,7 +84,7 @@ def learn(
     delta: float = 0.05,
     seed: int = 0,
     floor: float = 0.01,
-    held_out: float = 0.3,
+    held_out: float | None = None,
     prior: Any = None,
     device: str = "auto",
     **options: Any,
@@ -99,6 +103,8 @@ def learn(
             and is "better" only if all are certified.
         hidden_bias: for estimated propensities, the largest factor by which unrecorded causes may have changed the odds
             of an action. The limits allow for it. Without it, a win is only "conditional".
+        independent_positions: for ranked lists, declare that an item's reward does not depend on its neighbours.
+            Otherwise the verdict is at best "conditional", unless whole lists can be compared.
         action_costs: by action, in the reward's units. Every figure is then net of them.
         control: the action that counts as no treatment. Each other action is then certified too, on every row, and
             is returned if giving it to everyone is certified to gain most.
@@ -111,7 +117,8 @@ def learn(
         delta: the chance that any one limit is wrong.
         seed: decides the split of the log and every other random choice.
         floor: the share of the policy's play that is spread evenly over its actions, so that it keeps exploring.
-        held_out: the share of the log that certifies the policy, unless its method's own bound does.
+        held_out: the share of the log that certifies the policy, unless its method's own bound does. By default it is
+            0.3, or 0.45 for ranked lists.
         prior: (K, d), the centre of a bound's prior, chosen without this log: usually the logger's own weights. The
             contexts must then be d numbers, which are only scaled to unit length, and no rows are spent on a prior.
         device: auto, cpu or cuda, for a method other than `auto`.
@@ -137,10 +144,11 @@ def learn(
     costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
     log = with_saved_spec(log, [baseline], is_learning=True)
     terms = Terms.checked(log, baseline, delta, seed, guardrails=guardrails, hidden_bias=hidden_bias, **costs)
+    terms = replace(terms, independent_positions=bool(independent_positions))
     log = terms.hiding_outcomes(log)
     require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
-    require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
+    held_out = held_out_share(log, held_out)
     if len(log) < FEWEST_ROWS:
         raise InputError(f"{log.records.table.name} has {len(log)} rows; learning needs at least {FEWEST_ROWS}.")
     resolve_device("cpu" if device == "auto" else device)
@@ -158,7 +166,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     is_bounded = (
         is_objective(method) and is_named(terms.baseline, LOGGER) and not (terms.guardrails or terms.hidden_bias)
     )
-    trainer: Any = learner if is_bounded else None
+    trainer: Any = learner if is_bounded and not log.records.ranking else None
     bound_share = trainer and trainer.share_for_bound(log)
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
@@ -169,9 +177,10 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
         training.log = log_of_rows(log, early)
 
     scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))
-    examination = Examination.of(scan, terms, certified, early, baseline=terms.baseline)
+    examination = for_any_lists(Examination.of(scan, terms, certified, early, baseline=terms.baseline))
     fingerprint = fingerprint_of(scan)
     del scan  # before the fit takes its memory
+    training = with_position(training)
 
     if bound_share:
         fitted, posterior = trainer.fit_posterior(training, log_of_rows(log, certified), terms.seed)
@@ -184,7 +193,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
         training = _heeding_guardrails(arms.for_learned, early, training, method, learner, floor)
         fitted = _fit(method, learner, training, terms.seed)
         player = _player(training, fitted, floor)
-        target = player_target(player, log)
+        target = target_of(player, log)
         certificate = arms.for_learned.certificate(target, method, training.notes, early)
         certificate, arm = arms.best(certificate, lambda arm: _player(training, always(training, arm), floor))
         if arm is not None:
@@ -193,11 +202,17 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
         certificate = arms.with_limits(certificate)
 
     description = (
-        explain(player, training, terms.seed, fitted.rules, is_free=bool(bound_share)) if learner.is_explained else {}
+        explain(player, training, terms.seed, fitted.rules, is_free=bool(bound_share))
+        if learner.is_explained and not player.layout
+        else {}
     )
-    trials = [trial | {"score": _in_own_units(training.log, trial["score"])} for trial in fitted.trials]
+    # A trial's score is that of its best item alone, which says little of a list.
+    trials = [
+        each | {"score": _in_own_units(training.log, None if player.layout else each["score"])}
+        for each in fitted.trials
+    ]
     certificate = described(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
-    zeros_rule_out = log.spec.zeros_rule_out and target.is_restricted
+    zeros_rule_out = log.spec.zeros_rule_out and target.is_restricted and not player.layout
     player = replace(player, spec=replace(log.spec.remembered(), zeros_rule_out=zeros_rule_out))
     return Policy(
         **{each.name: getattr(player, each.name) for each in fields(player)},
@@ -207,7 +222,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
 
 
 def _player(training: TrainingData, fitted: Fitted, floor: float) -> Player:
-    return training.player(fitted.scorer, replace(fitted.rule, floor=floor))
+    return as_ranker(training.player(fitted.scorer, replace(fitted.rule, floor=floor)), training.log)
 
 
 def _heeding_guardrails(
@@ -232,6 +247,7 @@ def _training_data(
 ) -> TrainingData:
     """`log` has the training rows alone. It is all that the learner is ever shown."""
     costs = terms.costs
+    require_rankable(log, costs)
     log.context_columns = contexts_without(log, [terms.baseline])
     if costs.is_spending and not learner.handles_spending:
         advice = f"On this log, {' and '.join(_usable(log, costs))} can."

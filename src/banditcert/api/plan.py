@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.policies import Always, as_target, name_of
+from banditcert.api.rankings import for_any_lists, request_length
 from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.checks.scan import Scan
@@ -18,6 +19,7 @@ from banditcert.certification.claims import Claim
 from banditcert.certification.guardrails import Guardrail
 from banditcert.certification.sample_size import POWER, Prospect, scale_needed
 from banditcert.certification.single_actions import SingleActions
+from banditcert.certification.splits import held_out_share
 from banditcert.certification.targets import Target
 from banditcert.core.certificate import LOGGER, number
 from banditcert.core.checks import number_above, require
@@ -89,7 +91,7 @@ def plan(
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
     delta: float = 0.05,
-    held_out: float = 0.3,
+    held_out: float | None = None,
 ) -> Plan:
     """Say how many rows like these would certify a gain 80% of the time.
 
@@ -135,15 +137,16 @@ def plan(
     log = terms.hiding_outcomes(log, policy)
     if action_costs is None:
         terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))
-    span = float(np.ptp(terms.costs.net(log).reward_range))
+    length = request_length(log)
+    span = length * float(np.ptp(terms.costs.net(log).reward_range))
     require(number_above(lift, "lift") <= span, "lift", lift, f"within the reward range, which spans {span:g}")
-    require(0 < held_out < 1, "held_out", held_out, "between 0 and 1")
+    held_out = held_out_share(log, held_out)
     if np.count_nonzero(log.rewards != np.median(log.rewards)) < _FEWEST_REWARDS:
         raise InputError(f"{log.records.table.name} has too few rewards that differ to measure their noise.")
     with threadpool_limits(1):
         name, examination, target = _examined(log, policy, terms)
         gain, *guarded = examination.prospects(target)
-    growth = _growth_of_noise(log, (lift - span * gain.lead) / (log.reward_range[1] - log.reward_range[0]))
+    growth = _growth_of_noise(log, (lift - span * gain.lead) / length / (log.reward_range[1] - log.reward_range[0]))
     gain = replace(gain, lead=lift / span, error=growth * gain.error, noise_width=growth * gain.noise_width)
     segments = [(each, claim) for each in terms.guardrails for claim in each.claims]
     expected = [_expected(*segment, prospect, lift, log) for segment, prospect in zip(segments, guarded, strict=True)]
@@ -194,7 +197,9 @@ def _examined(log: Log, policy: Any, terms: Terms) -> tuple[str, Examination, Ta
     """The policy's name, the log as it is ready to judge it, and its target."""
     rows, source = np.arange(len(log)), EncodedLog(log, encoding_for(log, [policy, terms.baseline]))
     # Only the noise is used, so rows that trained the policy or the baseline will do.
-    examination = Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows=rows)
+    examination = for_any_lists(
+        Examination.of(Scan.of(source, stream(terms.seed, "scan")), terms, rows, spare_rows=rows)
+    )
     if fault := examination.vetted.fault:
         raise InputError(f"A test like {log.records.table.name} would get no certificate at any size. {fault}")
     baseline = examination.baseline

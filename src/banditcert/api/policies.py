@@ -11,6 +11,7 @@ from banditcert.api.contexts import as_user_sees_them
 from banditcert.api.continuous import always_target, given_target, require_same_range
 from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.readings import are_probabilities
+from banditcert.certification.rankers import fixed_list, listed_in_rows, target_of
 from banditcert.certification.targets import (
     ActionMatch,
     AnsweringTarget,
@@ -32,6 +33,7 @@ from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.probabilities import read_probabilities
+from banditcert.logs.readers.objects import is_sequence
 from banditcert.logs.reading import require_column
 from banditcert.logs.records import distinct_actions
 from banditcert.logs.tables import Table, column_key, in_memory
@@ -47,9 +49,10 @@ class Always:
 
     Args:
         action: its id, as the log has it. One value of a continuous action is judged as a narrow band around it.
+            For ranked lists, it is a list with an id for each position.
     """
 
-    action: ActionId
+    action: Any
 
 
 def name_of(policy: Any, cells: ActionRange | None = None) -> str:
@@ -71,6 +74,8 @@ def as_target(policy: Any, source: EncodedLog) -> Target:
     if cells := log.spec.cells:
         is_fixed = isinstance(policy, Always)
         return always_target(policy.action, cells) if is_fixed else given_target(policy, log, cells)
+    if isinstance(policy, Always) and is_sequence(policy.action):
+        return fixed_list(log, list(policy.action))
     if isinstance(policy, Always):
         return SingleActionTarget(action_numbers(log, [policy.action])[0], log.action_ids)
     if isinstance(policy, str):
@@ -90,6 +95,8 @@ def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     if policy.certificate.lower_is_better != log.lower_is_better:
         raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
     require_same_range(policy.spec, log.spec, ("The policy", log.records.table.name))
+    if policy.layout is not None:
+        return target_of(policy, log)
     if isinstance(policy, Trial):
         return MixedTarget(
             policy, [(share, _saved(part, log, encoding)) for share, part in policy.parts], log.action_ids
@@ -151,6 +158,8 @@ def _tabulated(policy: Any, source: EncodedLog) -> Target:
             "The policy must be a Policy, bc.Always, a function, a fitted classifier, a column's name, or "
             f"{len(log):,} rows of actions or probabilities."
         )
+    # Chances by position are a ranker's if no item is shown more than once on average.
+    ranks = len(shape) == 3 and shape[2] > 1 and bool(np.sum(policy, 2).max() < 1.001)
     if len(shape) == 3:
         policy = _at_logged_position(np.asarray(policy), log)
     if len(shape) > 1 and (shape[1] > 1 or len(log.action_ids) == 1):
@@ -160,7 +169,9 @@ def _tabulated(policy: Any, source: EncodedLog) -> Target:
         def answers(rows: Ints) -> Iterator[Floats]:
             return (values[rows[start : start + step]] for start in range(0, len(rows), step))
 
-        return AnsweringTarget(answers, log.action_ids, action_ids)
+        target = AnsweringTarget(answers, log.action_ids, action_ids)
+        target.ranks = ranks
+        return target
     name = str(getattr(policy, "name", None) or next(iter(getattr(policy, "columns", ())), "values"))[:100]
     table = in_memory("the policy", len(log), {name: as_column(np.asarray(policy).reshape(-1))})
     return _one_value_a_row(table, name, source)
@@ -171,6 +182,8 @@ def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
     log, batches = source.log, list(table.batches([name]))
     is_declared = bool(_SAYS_PROBABILITY.search(column_key(name)))
     actions = None if is_declared else _as_actions(batches, name, log)
+    if actions is not None and (ranker := listed_in_rows(log, actions)):
+        return ranker
     try:
         values = np.concatenate([read_probabilities(batch, name) for batch in batches])
     except InputError as error:
@@ -208,6 +221,8 @@ def _at_logged_position(by_position: Floats, log: Log) -> Floats:
     """Open Bandit Pipeline gives a policy as (rows, actions, positions)."""
     if by_position.shape[2] == 1:
         return by_position[:, :, 0]
+    if log.records.ranking and len(log.records.ranking.labels) == by_position.shape[2]:
+        return by_position[np.arange(len(log)), :, log.records.positions]
     table = log.context_columns.table
     name = require_column(table, "position", "features")
     positions = np.concatenate([batch.numbers(name) for batch in table.batches([name])])

@@ -13,8 +13,10 @@ from banditcert.core.errors import InputError
 from banditcert.features.encoding import NO_COLUMNS
 from banditcert.logs.ids import id_text
 from banditcert.logs.limits import MAX_ACTIONS
+from banditcert.logs.readers.objects import is_sequence
 from banditcert.models.linear import LinearScorer
 from banditcert.policies.choice import ChoiceRule
+from banditcert.policies.lists import Layout
 from banditcert.serving.fingerprint import Fingerprint
 from banditcert.serving.player import reading_for
 from banditcert.serving.policy import Policy
@@ -50,7 +52,9 @@ def trial(production: Policy | Always, candidate: Policy, share: float = 0.5) ->
     require(number_above(share, "share") < 1, "share", share, "between 0 and 1")
     require(isinstance(candidate, Policy), "candidate", type(candidate).__name__, "a Policy")
     require(isinstance(production, Policy | Always), "production", type(production).__name__, "a Policy or bc.Always")
-    if candidate.certificate.certified_by == "nothing" and not isinstance(candidate, Trial):
+    # A ranker whose log showed that neighbours matter can be judged only by a trial.
+    needs_trial = isinstance(candidate, Trial) or (candidate.layout and candidate.certificate.condition)
+    if candidate.certificate.certified_by == "nothing" and not needs_trial:
         raise InputError(
             "The candidate's certificate was withheld, so it is no basis for a trial. Mend its log, and learn again. "
             f"{candidate.certificate.reason}"
@@ -70,6 +74,8 @@ def _require_same_requests(production: Policy, candidate: Policy) -> None:
     if production.certificate.lower_is_better != candidate.certificate.lower_is_better:
         raise InputError("The two policies disagree on whether lower is better, so no log could compare them.")
     require_same_range(production.spec, candidate.spec, ("Production", "the candidate"))
+    if len(production.layout or ()) != len(candidate.layout or ()):
+        raise InputError("The two policies must both make single decisions, or both fill the same number of positions.")
     if brings_own_items(production) != brings_own_items(candidate):
         raise InputError("One policy knows its actions by their ids, and the other only by their features.")
     reads_events = any(reading_for(each).has_candidates is not None for each in (production, candidate))
@@ -84,15 +90,22 @@ def _always(always: Always, like: Policy, certificate: Certificate) -> Policy:
             "One exact value of a continuous action has no density, so it cannot be mixed with a policy that has one. "
             "Serve the candidate with a larger floor, and compare its log with --baseline-action."
         )
-    ids = list(map(id_text, like.actions))
-    if len(ids) > MAX_ACTIONS or id_text(always.action) not in ids:
+    ids, items = list(map(id_text, like.actions)), always.action if is_sequence(always.action) else [always.action]
+    wanted, length = list(map(id_text, items)), len(like.layout or ())
+    if not len(wanted) == len(set(wanted)) == max(length, 1):
+        raise InputError(f"The candidate shows {max(length, 1)} distinct items at a time, unlike {always.action!r}.")
+    if len(ids) > MAX_ACTIONS or not set(wanted) <= set(ids):
         shown = ", ".join(map(repr, like.actions[:12]))
         problem = f"over {MAX_ACTIONS:,} actions" if len(ids) > MAX_ACTIONS else f"no action {always.action!r}"
         raise InputError(f"The candidate has {problem}, so it cannot be tried against that one. It has {shown}.")
+    is_wanted = np.array(ids)[:, None] == np.array(wanted)
+    # A ranker's features are a column for each position, and then the intercept.
+    weights = np.hstack([is_wanted, np.zeros((len(ids), 1))]) if length else is_wanted.astype(float)
     return Policy(
+        layout=like.layout and Layout(like.layout.labels, list(range(length))),
         actions=like.actions,
         encoding=replace(NO_COLUMNS, intercept=True),
-        scorer=LinearScorer((np.array(ids) == id_text(always.action))[:, None].astype(float)),
+        scorer=LinearScorer(weights),
         rule=ChoiceRule(),
         spec=like.spec,
         fingerprint=Fingerprint(0, np.empty(0, np.uint64), [], 0, None),

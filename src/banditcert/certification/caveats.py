@@ -34,14 +34,17 @@ def assumptions(log: Log, findings: Findings, is_restricted: bool) -> list[str]:
         listed = ["The features were known before the action, and the propensities are estimates."]
     if log.support.source in _SUPPORT:
         listed.append(_SUPPORT[log.support.source])
-    if is_restricted and log.records.has_zeros:
+    if is_restricted and log.records.has_zeros and not log.records.ranking:
         listed.append("An action to which the logger gave no chance is ruled out for the policy too. Serve it so.")
     if is_restricted and log.catalogue is not None:
         listed.append("The policy chooses among candidates like the log's. This does not speak for items that are new.")
     records = log.records
     if step := records.rounding_step:
         listed.append(f"The logger rounded its draws to the nearest step of {step:g}. Round the policy's alike.")
-    if findings.users is None:
+    if records.ranking and records.groups is not None:
+        units = f"Users, over their first {findings.most_rows:,} rows," if records.ranking.has_users else "Requests"
+        listed.append(f"{units} are independent of one another.")
+    elif findings.users is None:
         apart = "" if records.times is None else ", except that the logger may learn from earlier ones"
         unnamed = "" if records.names_users else " No column names users: if they come back, the limits are too narrow."
         listed.append(f"Rows are independent{apart}.{unnamed}")
@@ -107,7 +110,8 @@ def cap_warnings(certificate: Certificate) -> list[str]:
 
 def notes(log: Log, findings: Findings, baseline: str, estimate: float, shares: list[dict[str, Any]]) -> list[str]:
     found = [_uncounted_rows(findings), _worth_of_known_support(log, findings)]
-    if baseline == LOGGER and log.records.lists is None and all(share["policy"] != 1 for share in shares):
+    has_single_actions = log.records.lists is None and log.records.ranking is None
+    if baseline == LOGGER and has_single_actions and all(share["policy"] != 1 for share in shares):
         found.append(_single_action(log, findings, estimate))
     return [note for note in found if note]
 

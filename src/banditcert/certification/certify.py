@@ -9,7 +9,7 @@ import numpy as np
 
 from banditcert.certification.claims import ON_REWARD, Claim, Guessed, Limits, divided
 from banditcert.certification.estimates import Estimates
-from banditcert.certification.evidence import Evidence, best_depth, depth_for_constant
+from banditcert.certification.evidence import Evidence, best_depth, depth_for_constant, hedging_depth
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.reward_model import ConstantGuess, RewardModel, RidgeGuess
@@ -177,7 +177,11 @@ class Bets:
         least_spread = float(pilot.decisions.rewards.std()) * max(self._least_noise, is_training / 2)
         units = _ANYTIME_UNITS if schedule.anytime else schedule.units - schedule.pilot
         for claim in self._evidence:
-            depth = best_depth(claim, guessed, units, schedule.most_rows) if claim in self._guessed else 0.0
+            depth = (
+                best_depth(claim, guessed, units, schedule.most_rows)
+                if claim in self._guessed
+                else hedging_depth(claim, guessed)
+            )
             self._evidence[claim] = [Evidence(claim, schedule, depth, least_spread)]
 
     def _use_constant_guesses(self) -> None:

@@ -41,6 +41,17 @@ class Guessed(RowBatch):
     odds: Floats | float
     hidden_bias: float | None = None
 
+    @property
+    def has_only_weights(self) -> bool:
+        """Whether all that is known of the policy, its baseline and the logger is the chance of the logged action."""
+        baseline = self.played.baseline
+        return (
+            baseline is not None
+            and baseline.every is None
+            and self.played.policy.every is None
+            and not np.any(self.odds)
+        )
+
     @classmethod
     def of(
         cls, played: Played, guesses: Floats, least_propensity: Floats | float, hidden_bias: float | None = None
@@ -112,7 +123,13 @@ class Claim:
         if baseline is None:
             logged = decisions.rewards if self.is_upper else 1 - decisions.rewards
             return _reward(batch, policy, depth, self.is_upper) + logged
-        return _reward(batch, policy, depth / 2, self.is_upper) + _reward(batch, baseline, depth / 2, not self.is_upper)
+        apart = _reward(batch, policy, depth / 2, self.is_upper) + _reward(
+            batch, baseline, depth / 2, not self.is_upper
+        )
+        if not batch.has_only_weights:
+            return apart
+        # A weight less 1 has a mean of at most 0. Where the logger mixes the two, it cancels the other's noise.
+        return apart + depth * ((baseline if self.is_upper else policy).logged / decisions.propensities - 1)
 
 
 VALUE, VALUE_AT_MOST = Claim(), Claim(is_upper=True)

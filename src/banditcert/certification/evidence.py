@@ -90,6 +90,15 @@ def best_depth(claim: Claim, pilot: Guessed, units: int, most_rows: int) -> floa
     return depths[np.flatnonzero(widths <= 1.01 * widths.min())[-1]]
 
 
+def hedging_depth(claim: Claim, pilot: Guessed) -> float:
+    """With no known support, the depth that cancels most of the noise in a gain, if any does."""
+    if not (claim.has_baseline and pilot.has_only_weights):
+        return 0.0
+    outcomes = claim.outcomes(pilot, 0.0)
+    (noise, hedged), (_, hedge) = np.cov(outcomes, claim.outcomes(pilot, 1.0) - outcomes, bias=True)
+    return min(float(-hedged / hedge), _DEPTHS[-1]) if hedged < 0 and 2 * hedged**2 > noise * hedge else 0.0
+
+
 def depth_for_constant(claim: Claim, guess: float, smallest_share: float) -> float:
     """A depth that is fixed in advance, for a constant guess at the reward."""
     depth = min(_ANYTIME_DEPTH, 1 / smallest_share - 1) if smallest_share else _ANYTIME_DEPTH

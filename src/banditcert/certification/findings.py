@@ -96,7 +96,8 @@ class Findings:
         limits, history = Limits(*(bets.limit(claim, delta) for claim in ON_REWARD)), []
         limits = drift.widened(limits, bets, delta) if drift else limits
         if schedule.anytime and times is not None:
-            in_order = np.sort(times[schedule.unit_of != UNCOUNTED])  # with `anytime`, each unit counts one row
+            counted = np.flatnonzero(schedule.unit_of != UNCOUNTED)  # with `anytime`, a unit's rows have one time
+            in_order = np.sort(times[counted[np.unique(schedule.unit_of[counted], return_index=True)[1]]])
             looks = bets.history(delta) | {schedule.units: limits}
             history = [Look(float(in_order[units - 1]), units, then) for units, then in looks.items()]
         facts = curve.facts(stream(seed, "ties")) | {"rules": [each.figures(log, bets, delta) for each in standings]}

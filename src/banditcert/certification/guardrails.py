@@ -82,6 +82,10 @@ class Guardrail:
         claim = replace(WORSE if self.is_upper else BETTER, margin=self.margin / self.width)
         return [claim.within(rows) for rows in self.segments.values()]
 
+    def times(self, rows: float) -> Self:
+        """The same margin, for the total of so many rows."""
+        return replace(self, values=rows * self.values, span=(rows * self.span[0], rows * self.span[1]))
+
     def as_reward(self, log: Log) -> Log:
         """The log with this outcome in place of its reward."""
         spec = replace(log.spec, lower_is_better=False)

@@ -52,10 +52,12 @@ class Schedule:
         times: Floats | None = None,
         weights: Floats | None = None,
         anytime: bool = False,
+        requests: Ints | None = None,
     ) -> Self:
         """The schedule for the sorted `rows` of a log. The pilot comes from `training_rows`, if there are any.
 
         `users`, `times` and `weights` are those of the whole log. With `anytime`, nothing depends on its size.
+        The rows of one of the `requests` count or not together.
         """
         ordering, sampling = stream(seed, "order"), stream(seed, "pilot")
         is_shuffled = times is None and not anytime
@@ -73,10 +75,15 @@ class Schedule:
         most_rows = 1
         if users is not None:
             counted = np.flatnonzero(unit_of != UNCOUNTED)
+            firsts, members = counted, np.arange(len(counted))
+            if requests is not None:
+                _, starts, members = np.unique(requests[counted], return_index=True, return_inverse=True)
+                firsts = counted[starts]
             # A user's sum changes whenever they return, so only their first row can be bet on once and for all.
-            most_rows = 1 if anytime else enough_rows(np.bincount(unit_of[counted])[:pilot], units)
-            visits = _visit_numbers(unit_of[counted], None if times is None else times[counted])
-            unit_of[counted[visits >= most_rows]] = UNCOUNTED
+            most_rows = 1 if anytime else enough_rows(np.bincount(unit_of[firsts])[:pilot], units)
+            visits = _visit_numbers(unit_of[firsts], None if times is None else times[firsts])
+            unit_of[counted[visits[members] >= most_rows]] = UNCOUNTED
+            most_rows *= int(np.bincount(members).max())
         schedule = cls(unit_of, units, pilot, None, most_rows, is_shuffled, anytime, weights)
         if users is None and weights is None:
             return schedule

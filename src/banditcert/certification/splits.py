@@ -3,9 +3,18 @@
 import numpy as np
 
 from banditcert.core.arrays import Ints
+from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import training_size
+from banditcert.logs.log import Log
 from banditcert.logs.records import Records
+
+
+def held_out_share(log: Log, given: float | None) -> float:
+    """A ranker learns from every row of a request, but each request is one bet. So it certifies on more of them."""
+    share = (0.45 if log.records.ranking else 0.3) if given is None else given
+    require(0 < share < 1, "held_out", share, "between 0 and 1")
+    return share
 
 
 def split(records: Records, later_share: float, rng: np.random.Generator) -> tuple[Ints, Ints]:

@@ -69,6 +69,7 @@ class Target(ABC):
     widest = 1  # the most numbers that it holds for one row
     player: Player | None = None  # what it plays by, if it was learned
     is_restricted = False  # whether that player is held to each row's candidates
+    ranks = False  # whether it fills a list's positions with distinct items
 
     def begin(self, rows: Ints) -> None:  # noqa: B027 (most targets need no warning)
         """Called before a pass, with the rows that `play` will then get in order."""

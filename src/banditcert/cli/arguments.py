@@ -102,7 +102,7 @@ def _parser() -> argparse.ArgumentParser:
         "--method", default="auto", metavar="M", help=f"{', '.join(LEARNERS)}, or your own module:Class; default auto"
     )
     learn.add_argument("--floor", type=float, default=0.01, help="the share of play that explores (default 0.01)")
-    learn.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="rows that certify (default 0.3)")
+    learn.add_argument("--held-out", type=float, metavar="SHARE", help="rows that certify (default 0.3; lists 0.45)")
     learn.add_argument("--effort", choices=["fast", "default"], help="how hard auto searches")
     learn.add_argument("--depth", type=int, metavar="N", help="for --method rules: from 1 to 4 (default 2)")
     learn.add_argument("--treat-at-most", type=float, metavar="SHARE", help="cap the share that gets any but --control")
@@ -141,7 +141,7 @@ def _parser() -> argparse.ArgumentParser:
     planned = plan.add_mutually_exclusive_group()
     planned.add_argument("--policy", type=as_path, metavar="DIR", help="a folder written by learn")
     planned.add_argument("--always", metavar="ID", help="one action (default: the best other than the baseline)")
-    plan.add_argument("--held-out", type=float, default=0.3, metavar="SHARE", help="as learn would (default 0.3)")
+    plan.add_argument("--held-out", type=float, metavar="SHARE", help="as learn would")
 
     trial = command("trial", "Mix two policies into one, whose log shows soonest which is better.")
     running = trial.add_mutually_exclusive_group(required=True)
@@ -161,6 +161,11 @@ def _parser() -> argparse.ArgumentParser:
             type=float,
             metavar="X",
             help="with --estimated: how far unrecorded causes may move the odds",
+        )
+        each.add_argument(
+            "--independent-positions",
+            action="store_true",
+            help="for ranked lists: declare that an item's reward does not depend on its neighbours",
         )
         each.add_argument("--require", choices=["better", "not-worse"], help="exit with 3 unless that is certified")
         each.add_argument(

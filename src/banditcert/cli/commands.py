@@ -19,7 +19,7 @@ from banditcert.serving import store
 
 # The flags that `bc.learn` takes as they are.
 _LEARNING = ["method", "effort", "depth", "treat_at_most", "budget", "delta", "seed", "floor", "held_out"]
-_LEARNING += ["hidden_bias", "policy", "device", "epochs", "batch_size", "learning_rate"]
+_LEARNING += ["hidden_bias", "independent_positions", "policy", "device", "epochs", "batch_size", "learning_rate"]
 
 
 def learn(arguments: Namespace) -> Answer:
@@ -66,6 +66,7 @@ def evaluate(arguments: Namespace) -> Answer:
         seed=arguments.seed,
         anytime=arguments.anytime,
         hidden_bias=arguments.hidden_bias,
+        independent_positions=arguments.independent_positions,
     )
     best = next(iter(ranked.values()))
     if arguments.report:

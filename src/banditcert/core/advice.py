@@ -110,18 +110,18 @@ def gain(c: Certificate, count: int = 1) -> str:
 
 def total(c: Certificate) -> tuple[str, str]:
     """The gain in as many decisions as were logged, and the words that follow it."""
-    likeliest = f"; the estimate is {figure(c.log_rows * likeliest_gain(c))}" if c.estimates else ""
-    return gain(c, c.log_rows), f"for every {c.log_rows:,} {c.per}s, on average{likeliest}"
+    likeliest = f"; the estimate is {figure(c.log_size * likeliest_gain(c))}" if c.estimates else ""
+    return gain(c, c.log_size), f"for every {c.log_size:,} {c.per}s, on average{likeliest}"
 
 
 def data(c: Certificate) -> str:
     """The log's size, name and dates."""
     source = "" if c.source is None else f" in {c.source}"
     if c.first_time is None or c.last_time is None:
-        return f"{c.log_rows:,} {c.per}s{source}, with no dates"
+        return f"{c.log_size:,} {c.per}s{source}, with no dates"
     if isinstance(c.first_time, str) and isinstance(c.last_time, str):
         first, last = (time.partition("T")[0] for time in (c.first_time, c.last_time))
         period = f"on {first}" if first == last else f"from {first} to {last}"
     else:
         period = f"at times from {c.first_time:.15g} to {c.last_time:.15g}"
-    return f"{c.log_rows:,} {c.per}s{source}, {period}"
+    return f"{c.log_size:,} {c.per}s{source}, {period}"

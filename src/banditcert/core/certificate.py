@@ -30,7 +30,9 @@ class Certificate:
         first_time: that of the log's earliest decision, if it has times. A date is in ISO form.
         last_time: that of its latest.
         groups: the number of users among `rows`, if users repeat.
-        per: what values are the mean reward of: a "decision", or a "user" who keeps one action, with all their rows.
+        per: what values are the mean reward of: a "decision", or a "user" who keeps one action, with all their rows,
+            or a "request", with all the positions of its list.
+        log_requests: the number of those in the whole log.
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
         verdict: "better" or "worse" than the baseline, or "inconclusive". "better" also takes every guardrail.
@@ -103,7 +105,8 @@ class Certificate:
     first_time: str | float | None = None
     last_time: str | float | None = None
     groups: int | None
-    per: Literal["decision", "user"] = "decision"
+    per: Literal["decision", "user", "request"] = "decision"
+    log_requests: int | None = None
     reward_range: list[float]
     lower_is_better: bool
 
@@ -162,6 +165,11 @@ class Certificate:
     def __post_init__(self) -> None:
         if math.isnan(self.baseline_value):
             object.__setattr__(self, "baseline_value", self.logging_value)
+
+    @property
+    def log_size(self) -> int:
+        """The size of the whole log, in what values are `per`."""
+        return self.log_requests or self.log_rows
 
     @property
     def merit(self) -> tuple[bool, bool, float]:

@@ -217,6 +217,7 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
     control: ActionName | None = None
     guardrails: list[str] | None = None
     hidden_bias: Annotated[float, Field(ge=1)] | None = None
+    independent_positions: bool = False
     treat_at_most: NonNegativeFloat | None = None
     budget: NonNegativeFloat | None = None
     baseline: Literal["logger", "best-action"] | None = None

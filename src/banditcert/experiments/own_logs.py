@@ -31,10 +31,8 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
         settings.pop("path"),
         {"auto": {"effort": settings.pop("effort")}, "rules": {"depth": settings.pop("depth")}},
     )
-    terms = {
-        key: settings.pop(key)
-        for key in ("action_costs", "control", "treat_at_most", "budget", "guardrails", "hidden_bias")
-    }
+    keys = ("action_costs", "control", "treat_at_most", "budget", "guardrails", "hidden_bias", "independent_positions")
+    terms = {key: settings.pop(key) for key in keys}
     baseline = _baseline(*(settings.pop(key) for key in ("baseline", "baseline_action", "baseline_policy")))
     trial_share = settings.pop("trial_share")
     log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)

@@ -7,7 +7,6 @@ from scipy.optimize import isotonic_regression
 from scipy.special import logit
 
 from banditcert.core.decisions import Decisions
-from banditcert.core.seeds import stream
 from banditcert.learning.auto.learner import fit_reward_model
 from banditcert.learning.learner import Fitted
 from banditcert.learning.training_data import MOST_CELLS, MOST_ROWS, TrainingData
@@ -15,7 +14,6 @@ from banditcert.logs.log import Log, with_records
 from banditcert.logs.offers import Lists
 from banditcert.logs.support import Support
 from banditcert.models.overlap import LoggerModel, OverlapScorer
-from banditcert.models.scorer import Scorer
 
 _TRIED_ROWS, _TRIED_CELLS, _FEW_STRAYS = 20_000, 20_000_000, 0.002
 _MOST_GUESSES, _BIN_WIDTH, _IMAGINED_ROWS = 1_000_000, 0.5, 20  # the width is in log-odds
@@ -32,7 +30,9 @@ def fit_logger(training: TrainingData, seed: int) -> LoggerModel:
     sizes = np.bincount(bins)
     expected = np.bincount(bins, chances) / sizes
     seen = (np.bincount(bins, is_taken) + _IMAGINED_ROWS * expected) / (sizes + _IMAGINED_ROWS)
-    return replace(rough, calibration=np.array([[0, *expected, 1], [0, *isotonic_regression(seen, weights=sizes).x, 1]]))
+    return replace(
+        rough, calibration=np.array([[0, *expected, 1], [0, *isotonic_regression(seen, weights=sizes).x, 1]])
+    )
 
 
 class _Guesses(TrainingData):

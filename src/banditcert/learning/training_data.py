@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.models.overlap import LoggerModel
 from banditcert.core.arrays import Ints, Mask
 from banditcert.core.decisions import NO_CANDIDATE, Candidates, Decisions
 from banditcert.core.errors import InputError
@@ -23,6 +22,7 @@ from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import MAX_FEATURES, batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
+from banditcert.models.overlap import LoggerModel
 from banditcert.models.scorer import Scorer
 from banditcert.policies.choice import ChoiceRule
 from banditcert.serving.player import Player

@@ -4,6 +4,7 @@ MAX_ACTIONS = 1_000  # without items or candidates
 MAX_ITEMS = 5_000_000
 MAX_ITEM_CELLS = 250_000_000  # items × their encoded features
 MAX_CANDIDATES = 100_000  # in one row
+MAX_POSITIONS = 1_000  # in a ranked list
 MAX_LISTED = 500_000_000  # in all the rows' lists together
 MAX_PLACES = 5_000_000_000  # rows × the longest list
 MAX_CATEGORIES = 1_000  # in one column. More are hashed

@@ -59,7 +59,8 @@ class Log:
         per: "user" to judge each user's total reward, or "decision". By default, "user" where users keep their action.
         times: (rows,) numbers or timestamps. A policy then learns on early rows and is certified on late ones.
         weights: (rows,) sampling weights, where only some of the rows were kept.
-        positions: (rows,) positions in ranked lists, which get no certificate.
+        positions: (rows,) positions in ranked lists. See docs/rankings.md.
+        requests: (rows,) with those, an id for the list that each row is part of.
         estimated: the propensities were fitted or, if they are None, are to be. See docs/estimated.md.
         min_propensity: the logger gave every action at least this probability, in every row.
         action_range: for a continuous action, the lowest and highest that could be taken. `propensities` are then the
@@ -109,6 +110,7 @@ class Log:
         times: Any = None,
         weights: Any = None,
         positions: Any = None,
+        requests: Any = None,
         estimated: bool | None = None,
         min_propensity: float | None = None,
         action_range: tuple[float, float] | None = None,
@@ -117,7 +119,7 @@ class Log:
         candidates: Any = None,
         pair_features: Any = None,
     ) -> None:
-        structure = {"group": groups, "time": times, "weight": weights, "position": positions}
+        structure = {"group": groups, "time": times, "weight": weights, "position": positions, "request": requests}
         given = {"actions": actions, "rewards": rewards, "propensities": propensities}
         given |= {f"{role}s": values for role, values in structure.items() if values is not False}
         lists = {"candidates": candidates, PAIR_FEATURES: pair_features}

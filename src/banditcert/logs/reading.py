@@ -16,6 +16,7 @@ from banditcert.logs.catalogue import read_items
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.continuous import read_any_records, refuse_numeric_actions, with_density
 from banditcert.logs.inheritance import inherited, note_on, require_users
+from banditcert.logs.list_rows import with_a_row_for_each_position
 from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
@@ -168,6 +169,8 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
         ignored += _fields(table, spec.outcomes, "outcomes")
     spoken_for = {*replace(spec, propensity=None).columns, *ignored, *(chosen or ())}
     table, joining_notes = with_common_columns(table, spec, spoken_for)
+    if not vw:
+        table, spec = with_a_row_for_each_position(table, spec)
     table, young_rows, period_notes = _in_period(table, spec, chosen or ())
     notes = notes + joining_notes + period_notes
     logger = LoggerColumns.find(table, spec, spoken_for)

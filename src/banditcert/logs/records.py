@@ -36,6 +36,14 @@ class AddedUp(NamedTuple):
     totals: Ints
 
 
+class Ranking(NamedTuple):
+    """What a log of ranked lists calls its positions, and the mean length of a list if values are for a request."""
+
+    labels: tuple[int, ...]
+    length: float | None
+    has_users: bool  # if not, any `groups` are its requests
+
+
 @dataclass(frozen=True)
 class Records:
     table: Table
@@ -61,6 +69,11 @@ class Records:
     fault: str | None = None  # why no certificate from this log could be trusted, if its structure shows that
     excess: Floats | None = None  # how far each reward was above the cap, if there is one
     is_sizing: Mask | None = None  # they set the range of the rewards, and so certify nothing
+    # Where each row is a position in a ranked list:
+    ranking: Ranking | None = None
+    positions: Ints | None = None  # counted from 0
+    requests: Ints | None = None  # a number for each list, if the log shows which rows make one
+    list_propensities: Floats | None = None
     # Where each row is a user's total:
     source_rows: Ints | None = None  # the position of their first row, among the `source_size` that were read
     source_size: int = 0

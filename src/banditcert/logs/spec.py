@@ -108,8 +108,17 @@ class LogSpec:
     position: str | None = _option(
         None,
         "optional column",
-        "forgotten",
-        "the column of positions in ranked lists, which get no certificate; by default, one that is named so.",
+        "inherited",
+        "the column of positions in ranked lists; by default, one that is named so. See docs/rankings.md.",
+    )
+    request: str | None = _option(
+        None, "optional column", "inherited", "the column that says which rows make one list; by default, one named so."
+    )
+    list_propensity: str | None = _option(
+        None,
+        "optional column",
+        "inherited",
+        "the column of the logger's probability of each whole list; by default, one that is named so.",
     )
     shares: Shares | None = _option(
         None,

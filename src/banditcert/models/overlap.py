@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.models.saved_arrays import saved_numbers
 from banditcert.core.arrays import Floats, Mask
 from banditcert.core.matrices import Matrix
 from banditcert.core.storage import State
+from banditcert.models.saved_arrays import saved_numbers
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 
 _RARE = 0.1  # of an even share

@@ -15,6 +15,7 @@ from banditcert.serving import store
 from banditcert.serving.fingerprint import Fingerprint
 from banditcert.serving.player import restore_model
 from banditcert.serving.policy import Policy
+from banditcert.serving.ranking import after_position, best_lists
 from banditcert.serving.trial import Part, Trial
 
 
@@ -65,9 +66,10 @@ def _check_sizes(policy: Policy) -> None:
         raise ValueError("its actions are not the cells of its action range")
     if items:
         first = np.zeros((1, 1), int)
-        policy.play(
-            context, Candidates(count, first, np.zeros((1, 1, items.width), np.float32), items.items.keys[first])
-        )
+        one = Candidates(count, first, np.zeros((1, 1, items.width), np.float32), items.items.keys[first])
+        _ = best_lists(policy, context, one) if policy.layout else policy.play(context, one)
+    if policy.layout:
+        context = after_position(context, np.zeros(1, int), len(policy.layout))
     shape = (1, *items.items.keys.shape) if items else policy.scorer.scores(context).shape
     if shape != (1, count):
         raise ValueError(f"it has {count:,} actions, but its model gives scores of the shape {shape}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from itertools import accumulate, chain, islice
 from typing import Any
@@ -30,6 +30,7 @@ from banditcert.logs.spec import LogSpec
 from banditcert.logs.tables import Table, with_column
 from banditcert.models.scorer import Scorer, restore_scorer, scorer_state
 from banditcert.policies.choice import ChoiceRule, draw, draw_one
+from banditcert.policies.lists import Layout
 from banditcert.serving.contexts import context_table
 from banditcert.serving.offers import Asked, Offer, requests, stacked, with_candidates, zero_columns
 from banditcert.serving.rationing import Allowance, Ration
@@ -49,6 +50,7 @@ class Player:
     rule: ChoiceRule
     candidate_encoding: CandidateEncoding | None = None
     spec: LogSpec = field(default_factory=LogSpec)
+    layout: Layout | None = None
 
     def play(self, features: Matrix, candidates: Candidates) -> tuple[Floats, Floats]:
         """Score encoded rows and choose in them. Every probability that is served or certified comes from here.
@@ -66,6 +68,8 @@ class Player:
         return self.rule.probabilities(scores, candidates), scores
 
     def _scores(self, features: Matrix, candidates: Candidates) -> Floats:
+        if self.layout is not None:
+            raise InputError("This policy was learned from ranked lists. Use its method rank.")
         scores = self.scorer.candidate_scores(features, candidates)
         return self.scorer.as_rewards(scores) if self.rule.weighs_rewards else scores
 
@@ -159,6 +163,9 @@ class Player:
         Returns:
             What numbers the actions, and the batches.
         """
+        return self._offers(self._asked(contexts, candidates, items, pair_features, copied))
+
+    def _asked(self, contexts: Any, candidates: Any, items: Any, pair_features: Any, copied: Sequence[str]) -> Asked:
         table, listed = context_table(contexts, self._features, reading_for(self), plain_cells=True), None
         by_place = table.vw_format is not None and CANDIDATES in table.columns
         if by_place and (candidates is not None or items is not None):
@@ -177,7 +184,7 @@ class Player:
         zeros = zero_columns(table, self.actions if given is None else given.ids) if self.spec.zeros_rule_out else []
         if not (listed or zeros or by_place) and items is None and pair_features is None:
             self._require_no_list(table)
-        return self._offers(Asked(table, given, by_place, listed, zeros, self._one_context.encode(contexts), copied))
+        return Asked(table, given, by_place, listed, zeros, self._one_context.encode(contexts), copied)
 
     def _offers(self, asked: Asked) -> tuple[Stock, Iterator[Offer]]:
         stock = Stock(self._catalogue, self.candidate_encoding, asked.items, asked.by_place)
@@ -295,6 +302,8 @@ def model_state(player: Player) -> State:
     state = State({}, {}).with_part("scorer", scorer_state(player.scorer))
     if player.candidate_encoding is not None:
         state = state.with_part("candidate_encoding", player.candidate_encoding.state())
+    if player.layout is not None:
+        state = State(state.settings | {"layout": asdict(player.layout)}, state.arrays)
     return state.with_part("encoding", player.encoding.state())
 
 
@@ -303,4 +312,6 @@ def restore_model(state: State) -> dict[str, Any]:
     model = {"scorer": restore_scorer(state.part("scorer")), "encoding": Encoding.from_state(state.part("encoding"))}
     if "candidate_encoding" in state.settings:
         model["candidate_encoding"] = CandidateEncoding.from_state(state.part("candidate_encoding"))
+    if "layout" in state.settings:
+        model["layout"] = Layout(**state.settings["layout"])
     return model

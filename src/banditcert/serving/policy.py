@@ -1,8 +1,11 @@
 """The policy that `learn` returns and that serving loads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from typing import Any
+
+import numpy as np
 
 from banditcert.core.certificate import Certificate
 from banditcert.core.errors import InputError
@@ -10,8 +13,11 @@ from banditcert.core.files import StrPath
 from banditcert.core.storage import State
 from banditcert.serving import store
 from banditcert.serving.fingerprint import Fingerprint, FirstFingerprint
+from banditcert.serving.offers import Asked, requests
 from banditcert.serving.player import Player, model_state
+from banditcert.serving.ranking import ListOffer, as_arrays, drawn, list_play, widest_for
 from banditcert.serving.rationing import Allowance
+from banditcert.serving.stock import Stock
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,6 +34,7 @@ class Policy(Player):
         candidate_encoding: how it turns items into features, if its model reads them.
         scorer: the model that scores each action.
         rule: how it turns scores into probabilities.
+        layout: the positions that it fills, if it was learned from ranked lists. It then has `rank` in place of `act`.
         fingerprint: hashes by which `evaluate` recognises the log that it was learned from.
         certificate: what that log guarantees of it.
         spec: how that log was read. Later logs are read alike, and contexts restrict its choice in the same way.
@@ -51,6 +58,46 @@ class Policy(Player):
     @cached_property
     def _allowances(self) -> list[Allowance]:
         return Allowance.of(self.certificate, self.actions)
+
+    def rank(
+        self,
+        contexts: Any,
+        seed: int | np.random.Generator | None = None,
+        *,
+        candidates: Any = None,
+        items: Any = None,
+        pair_features: Any = None,
+        with_list_propensities: bool = False,
+    ) -> tuple[Any, ...]:
+        """Draw a list of distinct items for each context, if the policy was learned from ranked lists.
+
+        Args:
+            contexts: as in `act`.
+            seed: as in `act`.
+            candidates: as in `probabilities`. With too few, a list ends in None, whose propensity is 0.
+            items: as in `probabilities`.
+            pair_features: as in `probabilities`.
+            with_list_propensities: also return the (rows,) chance of each whole list, which a trial's log needs.
+
+        Returns:
+            The items' ids, and the chance of each in its position. Both are (rows, positions). Log both.
+
+        Raises:
+            InputError: the policy makes single decisions.
+        """
+        stock, offers = self._list_offers(self._asked(contexts, candidates, items, pair_features, ()))
+        found = as_arrays(stock, drawn(offers, np.random.default_rng(seed)), len(self.layout or ()))
+        return found if with_list_propensities else found[:2]
+
+    def _list_offers(self, asked: Asked) -> tuple[Stock, Iterator[ListOffer]]:
+        if self.layout is None:
+            raise InputError("This policy makes single decisions. Use act, or learn from a log with positions.")
+        stock = Stock(self._catalogue, self.candidate_encoding, asked.items, asked.by_place)
+        batches = requests(asked, self.encoding, stock, widest_for(self), self.candidate_encoding is not None)
+        return stock, (
+            ListOffer(rows, numbers, [list_play(self, 1.0, features, offered)])
+            for rows, features, numbers, offered in batches
+        )
 
     def sql(self, dialect: str | None = None) -> str:
         """Return a policy of the method `rules` as a SQL expression, which gives each row's action but for the floor.

@@ -34,9 +34,10 @@ from banditcert.serving.offers import stacked, zero_columns
 from banditcert.serving.overwriting import check_holds_no_rewards
 from banditcert.serving.player import draws, reading_for
 from banditcert.serving.policy import Policy
+from banditcert.serving.ranked_predictions import write_lists
 from banditcert.serving.stock import Stock
 from banditcert.serving.trial import Trial, parts_of
-from banditcert.serving.writing import checked_suffix, write_events, write_rows
+from banditcert.serving.writing import checked_suffix, id_column, write_events, write_rows
 
 
 class Predicted(NamedTuple):
@@ -91,6 +92,8 @@ def write_predictions(
     for part in parts_of(policy):  # a missing column, or a title above the header, is the first thing to tell
         part.policy.encoding.columns(table)
     table, empty_rows = without_empty_rows(table, policy._features, goes_by_place=not as_log)
+    if policy.layout is not None:
+        return Predicted(write_lists(policy, table, out, seed, as_log, candidates, items), 0, empty_rows)
     copied = context_schema(table, policy) if as_log and not are_events else pa.schema([])
     names, users = [EVENT] if are_events else copied.names, _users_to_keep_together(table, policy)
     deciding = table if users is None else table.only(first_rows(users, None))
@@ -201,13 +204,13 @@ def _as_lists(stock: Stock, drawn: Drawn) -> dict[str, Any]:
     lists = partial(pa.ListArray.from_arrays, pa.array(np.append(0, is_real.sum(1).cumsum()), pa.int32()))
     columns = dict(zip(("action", "propensity"), _chosen(stock, drawn), strict=True))
     if not stock.by_place:
-        columns["candidates"] = lists(_id_column(stock.ids_of(drawn.candidates[is_real])))
+        columns["candidates"] = lists(id_column(stock.ids_of(drawn.candidates[is_real])))
     return columns | {"propensities": lists(drawn.probabilities[is_real])}
 
 
 def _chosen(stock: Stock, drawn: Drawn) -> tuple[pa.Array, Floats]:
     ids, propensities = _chosen_ids(stock, drawn)
-    return _id_column(ids), propensities
+    return id_column(ids), propensities
 
 
 def _chosen_ids(stock: Stock, drawn: Drawn) -> tuple[Any, Floats]:
@@ -220,7 +223,3 @@ def _continuous(stock: Stock, drawn: Drawn, cells: ActionRange) -> tuple[pa.Arra
     """The drawn values of a continuous action, and their densities."""
     values = pa.array([] if drawn.values is None else drawn.values, pa.float64())
     return values, _chosen_ids(stock, drawn)[1] / cells.width
-
-
-def _id_column(ids: Any) -> pa.Array:
-    return pa.array(list(map(str, ids)), pa.string()) if ids.dtype.kind in "OU" else pa.array(ids)

@@ -20,8 +20,10 @@ from banditcert.logs.cells import Batch
 from banditcert.logs.ids import id_text
 from banditcert.logs.tables import column_key
 from banditcert.policies.choice import ChoiceRule
+from banditcert.policies.lists import ListPlay
 from banditcert.serving.offers import Asked, Offer, requests
 from banditcert.serving.policy import Policy
+from banditcert.serving.ranking import ListOffer, list_play, widest_for
 from banditcert.serving.stock import Stock
 
 
@@ -60,6 +62,7 @@ class Trial(Policy):
             rule=ChoiceRule(floor=min(sum(part.share * part.policy.floor for part in parts), 1)),
             candidate_encoding=next(filter(None, (each.candidate_encoding for each in policies)), None),
             spec=replace(candidate.spec, **shared).remembered(),
+            layout=candidate.layout,
             fingerprint=candidate.fingerprint,
             certificate=certificate,
             parts=tuple(parts),
@@ -100,6 +103,22 @@ class Trial(Policy):
                 yield Offer(rows, features, numbers, probabilities, scores, offered)
 
         return stock, offers()
+
+    def _list_offers(self, asked: Asked) -> tuple[Stock, Iterator[ListOffer]]:
+        if self.layout is None:
+            return super()._list_offers(asked)
+        stock = Stock(self._catalogue, None, asked.items, asked.by_place)
+        readers = [_Reader(part.policy, asked, stock) for part in self.parts]
+        asked = asked._replace(copied=[*asked.copied, *(name for reader in readers for name in reader.columns)])
+        widest = max(widest_for(policy) for _, policy in self.parts)
+
+        def plays(rows: Batch, numbers: Ints) -> Iterator[ListPlay]:
+            for (share, policy), reader in zip(self.parts, readers, strict=True):
+                features = policy.encoding.encode(asked.table, rows)
+                yield list_play(policy, share, features, reader.candidates(rows, numbers))
+
+        batches = requests(asked, self.encoding, stock, widest, self.candidate_encoding is not None)
+        return stock, (ListOffer(rows, numbers, list(plays(rows, numbers))) for rows, _, numbers, _ in batches)
 
     def _plain_request(self, contexts: Any, candidates: Any, items: Any, pair_features: Any) -> list[float] | None:
         mixed = [0.0] * len(self.actions)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -60,6 +61,10 @@ def write_events(out: Path, format: str, events: Iterable[str]) -> int:
             stream.write(event.encode())
             count += 1
     return count
+
+
+def id_column(ids: Any) -> pa.Array:
+    return pa.array(list(map(str, ids)), pa.string()) if ids.dtype.kind in "OU" else pa.array(ids)
 
 
 def _for_sheet(batch: pa.RecordBatch) -> pa.RecordBatch:

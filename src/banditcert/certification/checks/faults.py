@@ -17,7 +17,8 @@ from banditcert.certification.checks.twins import twins
 from banditcert.certification.targets import Play, Played
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
-from banditcert.logs.log import Log
+from banditcert.logs.log import Log, with_records
+from banditcert.logs.subset import log_of_rows
 
 _FEWEST_EQUAL_REWARDS, _MOST_COPIES = 200, 20
 # The share of its due that a policy's weights must reach. If only they are known, it may play some unlogged actions.
@@ -40,7 +41,8 @@ def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ())
     if fault := log.records.fault or _implausible_propensity(log) or _only_rewarded_rows(log):
         return fault
     # Copies of a user's rows do no harm, since each user is one bet.
-    sharing = twins(scan, rng) if log.records.groups is None else None
+    apart = _of_separate_draws(scan, rng)
+    sharing = twins(apart, rng) if apart.source.log.records.groups is None else None
     # The mistakes that move every propensity also make twins, so they are ruled out first. So does a leak.
     if overlogged := _overlogged_action(log, copies=10 if sharing == "copies" else 1):
         return overlogged
@@ -50,7 +52,7 @@ def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ())
         return _COPIES if leak is None else _treatment_chance_fault(search) or _on_leak(leak, log)
     if fault := _feature_in_hindsight(search, of_items=True):
         return fault
-    if fault := _fitted_propensities(scan, search) or _on_leak(next(search.leaks(), None), log):
+    if fault := _fitted_propensities(apart, search) or _on_leak(next(search.leaks(), None), log):
         return _treatment_chance_fault(search) or fault
     if sharing:
         return (
@@ -71,6 +73,16 @@ def _fault_if_estimated(scan: Scan, rng: np.random.Generator) -> str | None:
         return _COPIES
     search = Search(log, scan.source.encoding, scan.sample, rng)
     return _feature_in_hindsight(search, of_items=True) or _feature_in_hindsight(search, of_items=False)
+
+
+def _of_separate_draws(scan: Scan, rng: np.random.Generator) -> Scan:
+    """The items of a list share a context and never repeat, which some checks would mistake. They see the top ones."""
+    records = scan.source.log.records
+    if records.ranking is None or records.positions is None:
+        return scan
+    top = log_of_rows(scan.source.log, np.flatnonzero(records.positions == 0))
+    top = top if records.ranking.has_users else with_records(top, groups=None)
+    return Scan.of(replace(scan.source, log=top), rng)
 
 
 class WeightCheck:

@@ -50,6 +50,8 @@ class RulesLearner(Learner):
         self._depth = whole_number(depth, "depth", most=MOST_DEPTH)
 
     def unmet_need(self, log: Log) -> str | None:
+        if log.records.ranking:  # a rule names one action
+            return "single decisions"
         return f"at most {MAX_ACTIONS:,} actions to name in its rules" if len(log.action_ids) > MAX_ACTIONS else None
 
     def fit(self, training: TrainingData, seed: int) -> Fitted:

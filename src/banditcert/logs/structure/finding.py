@@ -9,14 +9,15 @@ from banditcert.core.errors import InputError
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.declarations import with_support
 from banditcert.logs.records import Records
-from banditcert.logs.structure import totals
+from banditcert.logs.spec import flag
+from banditcert.logs.structure import rankings, totals
 from banditcert.logs.structure.changes import has_changed
 from banditcert.logs.structure.clipping import clipped
 from banditcert.logs.structure.clock import find_clock, read_clock
 from banditcert.logs.structure.columns import SpareColumns
-from banditcert.logs.structure.rankings import find_ranking, ranking_fault
 from banditcert.logs.structure.users import find_users, read_users
 from banditcert.logs.structure.weights import find_weights, read_weights
+from banditcert.logs.tables import Table, with_column
 
 
 def with_structure(records: Records, contexts: ContextColumns) -> tuple[Records, ContextColumns, list[str]]:
@@ -77,15 +78,43 @@ class _Finder:
         self._change(names_users=bool(spec.group or found.columns))
 
     def find_ranking(self) -> None:
-        name = self.records.spec.position
-        if name := name or (find_ranking(self.spare, self.records) if self._is_open("position") else None):
-            self._change(fault=ranking_fault(name))
+        if not self.records.spec.position and self._is_open("position"):
+            if name := rankings.find_position(self.spare):
+                self._found("position", name, "holds positions, so the rows are those of ranked lists")
+            else:
+                self._change(fault=rankings.fault_without_positions(self.spare, self.records))
+        if (name := self.records.spec.position) is None:
+            return
+        positions, labels = rankings.read_positions(self._table_of("position"), name)
+        if len(labels) == 1:  # the rows of one position are single decisions
+            return
+        if self.records.spec.estimated or self.records.spec.action_range:
+            raise InputError(
+                f"The column {name!r} shows that the rows are positions in ranked lists, which need items and "
+                "the logger's own propensities. If each row is a decision of its own, pass --position none."
+            )
+        if self.records.spec.per == "user":
+            raise InputError("--per user is for single decisions. A ranked list's values are for a request.")
+        if (
+            not self.records.spec.request
+            and self._is_open("request")
+            and (name := rankings.find_request(self.spare, positions))
+        ):
+            self._found("request", name, "says which rows make one list")
+        if self._is_open("list_propensity") and (name := rankings.find_list_propensity(self.spare)):
+            self._found("list_propensity", name, "holds the chance of each whole list")
+        self.records = rankings.with_lists(self.records, self._table_of, positions, labels)
+        if self.records.requests is not None and not self.contexts.were_chosen:
+            for name in rankings.varying_within_requests(self.contexts, self.records.requests):
+                self.notes.append(f"The column {name!r} is not used as a feature: it differs within a request.")
+                self._set_aside(name)
+        self.contexts = replace(self.contexts, table=with_column(self.contexts.table, rankings.POSITION, positions))
 
     def add_up_by_user(self) -> None:
         records, spec = self.records, self.records.spec
         if (users := records.groups) is None and spec.per == "user" and not records.names_users:
             raise InputError(f"--per user needs the users of {records.table.name}. Name their column with --group.")
-        if users is None or spec.per == "decision" or records.fault:
+        if users is None or spec.per == "decision" or records.fault or records.ranking:
             return
         firsts = totals.first_rows(users, records.clock)
         if spec.per is None and not totals.keep_their_action(records, users, firsts):
@@ -129,13 +158,19 @@ class _Finder:
         """Whether the user has neither named this role's column, nor said that there is none."""
         return role not in self.records.spec.stated
 
+    def _table_of(self, role: str) -> Table:
+        """A column that was found may be among contexts that were given apart."""
+        return self.spare.table if role in self.records.spec.found else self.records.table
+
     def _change(self, **changes: Any) -> None:
         self.records = replace(self.records, **changes)
 
     def _found(self, role: str, name: str, meaning: str) -> None:
         spec = self.records.spec
         self._change(spec=replace(spec, **{role: name}, found=spec.found | {role}))  # type: ignore[arg-type]
-        self.notes.append(f"The column {name!r} {meaning}. If that is wrong, pass --{role} COL or --{role} none.")
+        self.notes.append(
+            f"The column {name!r} {meaning}. If that is wrong, pass {flag(role)} COL or {flag(role)} none."
+        )
         self.spare.first_cells.pop(name)
         if not (self.contexts.were_chosen or (role == "time" and name in self.contexts.categorical)):
             self._set_aside(name)
