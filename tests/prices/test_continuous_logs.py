@@ -31,7 +31,13 @@ def with_a_rare_segment(frame):
     return frame.assign(dose=frame.dose.mask(is_rare, frame.dose / 2), density=frame.density.mask(is_rare, 0.03))
 
 
+def sampled(frame):
+    """Every row with a reward, and one other in three."""
+    return frame.assign(sample_weight=np.where(frame.reward, 1, 3))[frame.reward | (frame.index % 3 == 0)]
+
+
 CLEAN = {
+    "sampled, with many rows on the ends": (lambda: sampled(table(Doses(leaning=0, spread=60))), "unknown"),
     "one curve, clipped": (lambda: table(Doses(leaning=0, spread=35)), "curve"),
     "rounded": (lambda: table().round({"dose": 0, "density": 5}), "curve"),
     "rounded off the cells' edges": (

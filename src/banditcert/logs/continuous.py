@@ -43,7 +43,8 @@ def with_density(table: Table, spec: LogSpec) -> LogSpec:
         return spec
     if table.vw_format:
         raise InputError(f"{table.name}: continuous actions are read from tables, and not from VW's formats.")
-    if (name := spec.density or table.find("density")) is None:
+    named = table.find(spec.propensity or "") if "propensity" in spec.stated else None
+    if (name := spec.density or named or table.find("density")) is None:
         raise InputError(f"{table.name} has no column 'density'. {WAY_FORWARD} {table.describe_columns()}")
     return replace(spec, density=name, propensity=name)
 
@@ -153,7 +154,7 @@ def _refuse_if_too_coarse(where: str, step: float, inside: Floats, cells: Action
     if step > cells.width * 1.001:
         found = f"the actions are rounded to steps of {step:g}, which is more than a {CELLS}th of their range"
     elif distinct < 3 or (not step and distinct < min(CELLS / 4, len(inside) / 10)):
-        found = f"the actions take only {distinct} values within their range"
+        found = f"the actions take too few values within their range, just {distinct}"
     else:
         return
     raise InputError(

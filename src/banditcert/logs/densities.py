@@ -32,7 +32,8 @@ def support_of(
         # A little of the logger's play lies beyond the outermost rows.
         if -_ROUNDING - _IMPLAUSIBLE / len(points) < total - 1 < _ROUNDING:
             floors, source = np.maximum(floors, _MARGIN * _lowest_by_cell(points, heights, cells)), "curve"
-        elif total < 1 and not is_hole.any():  # above 1, each context may have drawn from its own part of the curve
+        # Above 1, each context may have drawn from its own part of the curve. The share on the ends is too rough.
+        elif total < 1 and is_inside.all() and not is_hole.any():
             fault = (
                 f"The densities in {name!r} depend on the action alone, but add up to {total:.3g} over its range, and "
                 "not to 1. They must be per unit of the action. If draws outside the range were drawn again or "
