@@ -135,3 +135,14 @@ def test_what_makes_no_sense_is_refused():
     ]:
         with pytest.raises(bc.InputError, match=words):
             call()
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "timestamp"}])
+def test_a_treatment_that_spreads_while_rewards_rise_gets_no_credit_for_that(options):
+    rng, times = np.random.default_rng(1), np.linspace(0, 1, 3000)
+    frame = pd.DataFrame({"x": rng.random(3000), "timestamp": times, "reward": rng.random(3000) < 0.2 + 0.6 * times})
+    spreading = read(frame.assign(action=(rng.random(3000) < 0.1 + 0.8 * times) * 1), **options)
+    found = bc.evaluate(spreading, TREAT, baseline=WAIT)
+    assert -0.06 < found.improvement_lower < 0 < found.improvement_upper < 0.06
+    switched = read(frame.assign(action=(times > 0.51) * 1), **options)
+    assert "fixed rule" in bc.evaluate(switched, TREAT, baseline=WAIT).reason

@@ -6,17 +6,21 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.special import logit
 
+from banditcert.core.arrays import Floats, Mask
 from banditcert.core.decisions import Decisions
 from banditcert.learning.auto.learner import fit_reward_model
 from banditcert.learning.learner import Fitted
 from banditcert.learning.training_data import MOST_CELLS, MOST_ROWS, TrainingData
 from banditcert.logs.log import Log, with_records
 from banditcert.logs.offers import Lists
+from banditcert.logs.records import Records
+from banditcert.logs.structure.changes import has_changed
 from banditcert.logs.support import Support
 from banditcert.models.overlap import LoggerModel, OverlapScorer
 
 _TRIED_ROWS, _TRIED_CELLS, _FEW_STRAYS = 20_000, 20_000_000, 0.002
 _MOST_GUESSES, _BIN_WIDTH, _IMAGINED_ROWS = 1_000_000, 0.5, 20  # the width is in log-odds
+_MOST_PERIODS, _ROWS_OF_AN_ACTION, _SCALINGS = 50, 50, 20  # a period has about so many rows of each
 
 
 def fit_logger(training: TrainingData, seed: int) -> LoggerModel:
@@ -55,15 +59,39 @@ def with_fitted_propensities(log: Log, training: TrainingData, logger: LoggerMod
     """The whole log. If it has no propensities, it gets every action's from a model of its `training` rows."""
     if not log.records.lacks_propensities:
         return log
-    rows = np.arange(len(log))
+    rows, records = np.arange(len(log)), log.records
     batches = training.encoding.batches(log.context_columns.table, rows, logger.guesser.widest)
     chances = np.concatenate([logger.chances(features) for _, features in batches])
+    if records.clock is not None and has_changed(records, records.clock):
+        chances = _matching_each_period(chances, records, records.clock)
     return with_records(
         log,
-        propensities=chances[rows, log.records.actions],
+        propensities=chances[rows, records.actions],
         listed_probabilities=Lists.of(np.full(len(log), chances.shape[1]), chances.ravel()),
         support=Support("distribution"),
     )
+
+
+def _matching_each_period(chances: Floats, records: Records, clock: Floats) -> Floats:
+    """The chances, with each action's odds scaled in each period until they add up to how often it was taken there.
+
+    The time is no feature, yet it may drive the reward too. No guess at the reward allows for that, so the counts are
+    those of all the rows: like stratifying, that removes noise, where counts from the training rows would add it.
+    """
+    actions = chances.shape[1]
+    count = int(np.clip(len(clock) // (_ROWS_OF_AN_ACTION * actions), 2, _MOST_PERIODS))
+    periods = np.searchsorted(np.unique(np.quantile(clock, np.arange(count) / count, method="lower")), clock, "right")
+    weights = 1 if records.weights is None else records.weights
+
+    def totals(shares: Floats | Mask) -> Floats:
+        """(periods, actions), with part of a row added so that none is 0."""
+        return np.column_stack([np.bincount(periods, weights * each) for each in shares.T]) + 0.1
+
+    taken = totals(records.actions[:, None] == np.arange(actions))
+    for _ in range(_SCALINGS):
+        chances *= (taken / totals(chances))[periods]
+        chances /= chances.sum(1, keepdims=True)
+    return chances
 
 
 def kept_to_overlap(fitted: Fitted, training: TrainingData) -> Fitted:

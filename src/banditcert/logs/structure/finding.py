@@ -129,6 +129,9 @@ class _Finder:
 
     def see_if_logger_changed(self) -> None:
         records, name = self.records, self.records.spec.time
+        if records.spec.fits_propensities:  # the fit allows for the time, and so needs rows from every period
+            self._change(in_time_order=False)
+            return
         has_shares = records.support.shares is not None
         is_settled = records.support.source == "even" or (records.in_time_order and not has_shares)
         if records.clock is None or is_settled or not has_changed(records, records.clock):
