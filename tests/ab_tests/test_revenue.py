@@ -55,6 +55,17 @@ def test_no_verdict_stands_if_the_rows_above_the_cap_reverse_it(lower_is_better)
     assert found.improvement_lower <= 0 <= found.improvement_upper
 
 
+@pytest.mark.parametrize("baseline", [OLD, NEW])
+def test_the_limit_allows_for_a_loss_above_the_cap(baseline):
+    """Up to the cap the policy wins against one baseline, and is level with the other."""
+    frame = shop().assign(action=lambda rows: rows.action.mask(rows.index % 3 == 0, "third"), propensity=1 / 3)
+    frame.loc[frame.index[frame.action == baseline.action][:5], "reward"] = 100_000
+    policy = NEW if baseline is OLD else bc.Always("third")
+    means = frame.groupby("action").reward.mean()
+    found = bc.evaluate(bc.read_log(frame, clip=200), policy, baseline=baseline)
+    assert found.improvement_lower == pytest.approx(means[policy.action] - means[baseline.action], rel=0.1)
+
+
 def test_the_cap_is_on_each_users_total_where_they_keep_their_action():
     frame = shop(3000).rename_axis("user_id").reset_index()
     frame = pd.concat([frame, frame.assign(reward=shop(3000, seed=1).reward)])

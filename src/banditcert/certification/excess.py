@@ -1,5 +1,6 @@
 """What lies above the cap, where rewards are clipped. No limit covers it, but it may speak against a verdict."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,10 +23,18 @@ class Excess:
             self._rows += batch.decisions.total()
 
     def heeded(self, limits: Limits, gain: float) -> tuple[Limits, str | None]:
-        """If the excess reverses the estimated `gain`, limits that claim no win or loss, and the reason."""
+        """If the excess reverses the estimated `gain`, limits that claim no win or loss, and the reason.
+
+        A loss that only the excess shows lowers the limit in any case, since a margin may be held against that.
+        """
         span = float(np.ptp(self._log.reward_range))
         whole = gain + (-1 if self._log.lower_is_better else 1) * self._total / max(self._rows, 1) / span
-        if not self._total or not (limits.gain_lower > 0 >= whole or limits.gain_upper < 0 <= whole):
+        if not self._total:
+            return limits, None
+        is_reversed = limits.gain_lower > 0 >= whole or limits.gain_upper < 0 <= whole
+        if whole < 0:
+            limits = replace(limits, gain_lower=max(min(limits.gain_lower, whole), -1))
+        if not is_reversed:
             return limits, None
         return limits.claiming_no_verdict(), (
             f"Up to the cap, the policy gains about {number(gain * span)}. But the few rows above the cap reverse "
