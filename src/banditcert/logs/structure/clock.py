@@ -58,6 +58,7 @@ def find_clock(spare: SpareColumns, features: tuple[str, ...]) -> Clock | None:
         InputError: several might, and they put the rows in different orders.
     """
     names = [name for name in spare.names if name not in features and not is_named(name, _OF_SOMETHING_ELSE)]
+    names = [name for name in names if name not in spare.outcomes or is_named(name, _OF_THE_DECISION)]
     clocks = [clock for name in names if (clock := _clock_in(spare, name))]
     clocks = [each for each in clocks if _is_sorted(each.times) and np.ptp(each.times)] or clocks
     clocks = [each for each in clocks if is_named(each.name, f"{_OF_THE_DECISION}|{_COUNTERS}")] or clocks

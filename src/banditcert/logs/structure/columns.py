@@ -19,10 +19,12 @@ class SpareColumns:
     """A table's columns that have no role yet and hold one value a row, each with its first cells.
 
     Those that the user ignores are among them: rows depend on one another whether or not their users are a feature.
+    So are the `outcomes`, though it takes a plain name to find structure in one.
     """
 
     table: Table
     first_cells: dict[str, Column]
+    outcomes: tuple[str, ...]
 
     @classmethod
     def of(cls, table: Table, spec: LogSpec) -> Self:
@@ -30,7 +32,7 @@ class SpareColumns:
         names = [name for name in table.columns if name not in taken]
         first = next(table.batches(names, size=_FIRST_ROWS), None) if names else None
         columns = {} if first is None else first.columns
-        return cls(table, {name: cells for name, cells in columns.items() if _holds_values(cells)})
+        return cls(table, {name: cells for name, cells in columns.items() if _holds_values(cells)}, spec.outcomes)
 
     @property
     def names(self) -> list[str]:

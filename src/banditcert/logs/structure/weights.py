@@ -46,6 +46,7 @@ def find_weights(spare: SpareColumns, features: tuple[str, ...], rewards: Floats
         raise _question(spare, f"either {named[0]!r} or {named[1]!r} may hold sampling weights")
     if named:
         return named[0]
+    names = [name for name in names if name not in spare.outcomes]
     for name in (name for name in names if is_named(name, f"{_PERHAPS_WEIGHTS}|{_PERHAPS_COUNTS}")):
         values = spare.numbers(name)
         if values is None or not (values > 0).all() or not np.ptp(values):
