@@ -337,3 +337,27 @@ def test_what_only_looks_like_a_position_is_a_feature(rng):
         {"position": np.ones(500)},
     ):
         assert bc.evaluate(bc.read_log(split_test(rng, 500, **columns)), NEW).certified_by == "betting"
+
+
+def test_a_bound_gives_no_win_that_the_late_rows_deny():
+    rng = np.random.default_rng(0)
+    action, is_late = rng.integers(2, size=4000), np.arange(4000) >= 3200
+    frame = pd.DataFrame({"x": rng.random(4000), "action": action, "propensity": 0.5, "timestamp": range(4000)})
+    frame["reward"] = rng.random(4000) < np.where(action != is_late, 0.9, 0.1)
+    blind, found = (
+        bc.learn(bc.read_log(frame, **options), "log-smoothing", epochs=10).certificate
+        for options in ({"time": False}, {})
+    )
+    assert (blind.verdict, found.verdict, found.certified_by) == ("better", "inconclusive", "pac-bayes")
+    assert found.lower < 0.3
+    assert "--since" in found.reason
+
+
+def test_an_outcome_is_no_time_and_no_weight_unless_its_name_says_so():
+    reward = np.arange(200) % 4 == 0
+    frame = pd.DataFrame({"action": np.arange(200) // 4 % 2, "propensity": 0.5, "reward": reward})
+    frame = frame.assign(ship_date=np.where(frame.action, "2025-01-04", "2025-01-01"), weight=1 + 3 * ~reward)
+    spec = bc.read_log(frame, outcomes=["ship_date", "weight"]).spec
+    assert (spec.time, spec.weight) == (None, None)
+    named = frame.rename(columns={"weight": "sample_weight"})
+    assert bc.read_log(named, outcomes=["sample_weight"]).spec.weight == "sample_weight"

@@ -16,7 +16,7 @@ from banditcert.api.vetting import Vetted, vet
 from banditcert.certification.caveats import cap_warnings
 from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.checks.scan import Scan
-from banditcert.certification.claims import BETTER
+from banditcert.certification.claims import BETTER, WORSE, Claim
 from banditcert.certification.costs import Costs
 from banditcert.certification.drift import Drift
 from banditcert.certification.excess import clip_facts
@@ -192,22 +192,26 @@ class Examination:
     ) -> Certificate:
         log, terms, rows, fault = self.source.log, self.terms, self.vetted.rows, self.vetted.fault
         comparison = self.comparison(target)
+        drift = None if fault else self._drift(target, None if posterior else training_rows)
         if posterior is None:
             schedule = self.schedule(training_rows)
-            drift = None if fault else self._drift(target, training_rows)
             rules = [] if fault else rows_of_rules(log, target, rows)
             findings = Findings.by_betting(
                 log, comparison, rows, schedule, drift, rules, terms.costs, terms.delta, terms.seed, fault
             )
         else:
             findings = Findings.by_bound(log, comparison, rows, posterior, fault)
+            if drift:  # these rows trained the policy, so bets on them can only take something from its bound
+                bets = Bets(comparison, rows, self.schedule(), drift.all_claims)
+                findings = replace(findings, limits=drift.widened(findings.limits, bets, terms.delta), drift=drift)
         certificate = issue_certificate(log, target, self.baseline.name, findings)
         notes = [*notes, *notes_on_bands(log, target, self.baseline.target), *self.vetted.notes, *certificate.notes]
         facts = terms.costs.facts(self.gross) | clip_facts(self.gross) | source_facts(self.gross)
         facts["baseline_action"] = self.baseline.action_in(log)
         certificate = replace(certificate, method=method, notes=notes, **facts)
         certificate = replace(certificate, warnings=certificate.warnings + cap_warnings(certificate))
-        results = [each for guardrail in terms.guardrails for each in self._results(guardrail, target, training_rows)]
+        judge = replace(self, vetted=replace(self.vetted, fault=findings.fault))  # the pass may have found one
+        results = [each for guardrail in terms.guardrails for each in judge._results(guardrail, target, training_rows)]
         certificate = with_overlap(with_guardrails(certificate, results), comparison, rows, self.may_try(target))
         if comparison.hidden_bias is None or certificate.certified_by == "nothing":
             return certificate
@@ -243,9 +247,9 @@ class Examination:
                 found.append((Overlap.of(self._of(guardrail).comparison(target), own), len(own)))
         return found
 
-    def _drift(self, target: Target, training_rows: Ints | None) -> Drift | None:
-        records = self.source.log.records
-        return Drift.find(records, self.comparison(target), self.vetted.rows, training_rows, self.terms.anytime)
+    def _drift(self, target: Target, training_rows: Ints | None, bad_news: Claim = WORSE) -> Drift | None:
+        records, alarm = self.source.log.records, bad_news if self.terms.anytime else None
+        return Drift.find(records, self.comparison(target), self.vetted.rows, training_rows, alarm)
 
     def _of(self, guardrail: Guardrail) -> Self:
         return replace(self, source=replace(self.source, log=guardrail.as_reward(self.gross)))
@@ -255,7 +259,7 @@ class Examination:
         if self.vetted.fault:
             return guardrail.results([(0.0, -1.0, 1.0)] * len(guardrail.segments))
         examination = self._of(guardrail)
-        drift = examination._drift(target, training_rows)
+        drift = examination._drift(target, training_rows, BETTER if guardrail.is_upper else WORSE)
         brackets = [Bracket(rows, True, drift) for rows in guardrail.segments.values()]
         claims = [claim for bracket in brackets for claim in bracket.claims]
         bets = Bets(examination.comparison(target), self.vetted.rows, self.schedule(training_rows), claims)

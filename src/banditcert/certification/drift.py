@@ -43,17 +43,20 @@ class Drift:
 
     @classmethod
     def find(
-        cls, records: Records, comparison: Comparison, rows: Ints, training_rows: Ints | None, anytime: bool
+        cls, records: Records, comparison: Comparison, rows: Ints, training_rows: Ints | None, alarm: Claim | None
     ) -> Self | None:
-        """None if there is no change beyond chance, or no clock. The sorted `rows` are those that certify."""
+        """None if there is no change beyond chance, or no clock. The sorted `rows` are those that certify.
+
+        A monitor's `alarm` is not widened, since it must still ring for a policy that was fine at first.
+        """
         if (clock := records.clock) is None:
             return None
         seen = _Timeline.of(records, comparison, rows if training_rows is None else np.union1d(rows, training_rows))
         if training_rows is None or records.times is None:
-            return cls._within(seen, clock, anytime)
+            return cls._within(seen, clock, alarm)
         # A policy looks better in its training rows. So where those are the early ones, only a rise is a change.
         is_certified = np.isin(seen.rows, rows)
-        found, early = cls._within(seen[is_certified], clock, anytime), seen.times <= seen.time_after(_END)
+        found, early = cls._within(seen[is_certified], clock, alarm), seen.times <= seen.time_after(_END)
         (then, then_error), (now, now_error) = seen[early].gain(), seen[is_certified].gain()
         # Where the two policies seldom differed at first, as before a new kind of context came, there was less to gain.
         scale = min(seen[early].disagreement() / max(seen[is_certified].disagreement(), 1e-300), 1)
@@ -63,7 +66,7 @@ class Drift:
         return replace(found, of_gain=True, early_until=seen.time_after(_END), early_gain=(then, then_error))
 
     @classmethod
-    def _within(cls, seen: "_Timeline", clock: Floats, anytime: bool) -> Self | None:
+    def _within(cls, seen: "_Timeline", clock: Floats, alarm: Claim | None) -> Self | None:
         of_gain, of_value = seen.changes()
         if not (changes := [each for each in (of_gain, of_value) if each is not None]):
             return None
@@ -71,10 +74,13 @@ class Drift:
         is_early, is_late = clock <= early_until, clock > max(seen.time_after(1 - _END), *changes)
         parts = {VALUE: [is_late], VALUE_AT_MOST: [is_late]}
         if of_gain is not None:
-            # A monitor must still raise its alarm for a policy that was fine at first.
-            parts |= {claim: [is_early, is_late] for claim in ([BETTER] if anytime else [BETTER, WORSE])}
+            parts |= {claim: [is_early, is_late] for claim in (BETTER, WORSE) if claim is not alarm}
         claims = {claim: [replace(claim, rows=part) for part in masks] for claim, masks in parts.items()}
         return cls(of_gain is not None, early_until, float(clock[is_late].min()), claims)
+
+    @property
+    def all_claims(self) -> list[Claim]:
+        return [part for parts in self.claims.values() for part in parts]
 
     def widened(self, limits: Limits, bets: Bets, delta: float) -> Limits:
         if self.early_gain is not None:

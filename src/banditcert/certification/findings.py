@@ -75,7 +75,7 @@ class Findings:
         weights, check = Weights(len(rows), len(log.action_ids)), WeightCheck(log)
         curve, uses = GainCurve(log, costs, comparison.policy), costs.claims(log, rows)
         claims = [*ON_REWARD, *(claim for claim, _ in uses.values())]
-        claims += [part for parts in drift.claims.values() for part in parts] if drift else []
+        claims += drift.all_claims if drift else []
         standings, excess = [Standing(each, drift) for each in rules], Excess(log)
         claims += [claim for standing in standings for claim in standing.claims]
         bets = Bets(comparison, rows, schedule, claims, [weights, check, curve, excess])
