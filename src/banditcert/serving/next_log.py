@@ -18,11 +18,8 @@ from banditcert.serving.policy import Policy
 def context_schema(table: Table, policy: Policy) -> pa.Schema:
     """The columns to copy. What an earlier decision left in the table is not true of the new one, so it goes."""
     columns = policy.spec
-    stale = {
-        table.find(name)
-        for name in (columns.action, columns.propensity, columns.reward, columns.weight, "propensities")
-        if name
-    }
+    decided = (columns.action, columns.propensity, columns.reward, *columns.outcomes, columns.weight, "propensities")
+    stale = {table.find(name) for name in decided if name}
     if prefixed := {id_text(name[2:]): name for name in table.columns if column_key(name).startswith("p_")}:
         stale.update(prefixed.get(id_text(action)) for action in policy.actions)
     features = {table.find(feature.name) for feature in policy._features}
