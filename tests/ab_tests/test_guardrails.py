@@ -138,3 +138,38 @@ def test_a_gate_heeds_the_guardrails(action, flags, status, tmp_path, capsys):
     words = ["--always", action, "--baseline-action", "none", "--guardrails", LEAVING, "--require", "not-worse"]
     assert main(["evaluate", str(path), *words, *flags, "--json"]) == status
     assert json.loads(capsys.readouterr().out)["guardrails"][0]["holds"] == (status == 0)
+
+
+@pytest.mark.parametrize(("text", "sign"), [("left <= {}", 1), ("left >= -{}", -1)])
+def test_a_monitor_sees_a_harm_that_begins_late(text, sign):
+    frame = mailing(4000).assign(timestamp=range(4000))
+    is_harmed = (frame.action == "push") & (frame.timestamp >= 3000)
+    log = bc.read_log(frame.assign(left=is_harmed if sign > 0 else ~is_harmed))
+    margins = [text.format(margin) for margin in (0.05, 0.6)]  # the change is 0.25 in all, and 1 at the end
+    strict, lax = bc.evaluate(log, PUSH, baseline=NONE, guardrails=margins, anytime=True).guardrails
+    assert (strict["is_broken"], lax["holds"]) == (True, False)
+
+
+def test_no_guardrail_holds_in_a_withheld_certificate():
+    frame = mailing(1500)
+    found = bc.evaluate(bc.read_log(frame), frame.action.to_numpy(), guardrails=["left <= 0.9"])
+    assert (found.certified_by, found.guardrails[0]["holds"]) == ("nothing", False)
+
+
+def test_learning_heeds_a_guardrail_despite_a_tiny_segment_and_a_price_near_the_edge():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.random(3000).round(4), "region": rng.choice(["north", "south"], 3000)})
+    frame = frame.assign(action=rng.choice(["none", "push"], 3000), propensity=0.5)
+    is_pushed = frame.action == "push"
+    frame["reward"] = rng.random(3000) < 0.3 + is_pushed * np.where(frame.x > 0.3, 0.4, -0.25)
+    frame["left"] = rng.random(3000) < 0.02 + 0.3 * is_pushed * (frame.region == "south")
+    frame.loc[5, "region"] = "tiny"
+    found = bc.learn(bc.read_log(frame), "rules", control="none", guardrails=["left <= 0.1 by region"]).certificate
+    assert ([each["holds"] for each in found.guardrails], found.improvement_lower > 0) == ([True, True, False], True)
+
+
+def test_the_next_log_has_no_outcome_of_an_earlier_decision(guarded, tmp_path):
+    guarded.policy.save(policy := tmp_path / "policy")
+    mailing(20).to_csv(contexts := tmp_path / "old.csv", index=False)
+    assert main(["predict", str(policy), str(contexts), "--as-log", "--out", str(out := tmp_path / "new.csv")]) == 0
+    assert {"region", "left"} & set(pd.read_csv(out)) == {"region"}

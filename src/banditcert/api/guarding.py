@@ -5,6 +5,7 @@ training rows are set aside to find those prices.
 """
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,25 +20,33 @@ from banditcert.logs.subset import log_of_rows
 from banditcert.serving.player import Player
 
 _LIKELY = 0.85  # a guardrail with this chance of being certified needs no higher price
+_HOPELESS = 0.01  # one that never has more, as in a tiny segment, is no reason to give up on the others
 _STEPS = (1.0, 3.0, 1.7)  # by which a price is raised or lowered, after each try
 
+Fit = TypeVar("Fit")
 
-def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log], Player]) -> Log:
-    """The log of the `training_rows`, with prices on the harms taken off its rewards. `fit` learns from such a log."""
+
+def guarded_fit(
+    examination: Examination, training_rows: Ints, fit: Callable[[Log], Fit], player: Callable[[Fit], Player]
+) -> Fit:
+    """The `fit` to the log of the `training_rows`, with prices on the harms taken off its rewards."""
     log, guardrails = examination.gross, examination.terms.guardrails
     users = None if log.records.groups is None else log.records.groups[training_rows]
     parts = folds(len(training_rows), users, stream(examination.terms.seed, "guardrails"))[0]
     fitting, judging = (training_rows[part] for part in parts)
     judge, scale = examination.on_rows(judging), len(examination.vetted.rows) / len(judging)
 
-    def prospects(prices: Floats) -> list[Prospect]:
-        return judge.prospects(target_of(fit(_with_prices(examination, fitting, prices)), log))
+    def fit_at(prices: Floats, rows: Ints = fitting) -> Fit:
+        return fit(_with_prices(examination, rows, prices))
+
+    def prospects(fitted: Fit) -> list[Prospect]:
+        return judge.prospects(target_of(player(fitted), log))
 
     def chances(guarded: list[Prospect]) -> Floats:
         return np.array([each.chance(scale, is_lead_known=False) for each in guarded])
 
     prices = np.zeros(sum(len(each.segments) for each in guardrails))
-    gain, *guarded = prospects(prices)
+    gain, *guarded = prospects(fit_at(prices))
     # At twice these prices, the harm that must go would cancel the gain.
     first_prices = (
         np.array([max(gain.lead, gain.error) / max(-each.lead, each.noise_width, each.error) for each in guarded]) / 2
@@ -48,11 +57,17 @@ def priced_log(examination: Examination, training_rows: Ints, fit: Callable[[Log
         if not (is_at_risk.any() or prices.any()):
             break
         prices = np.where(is_at_risk, np.where(prices, prices * step, first_prices), prices / step)
-        tried.append((prices, chances(prospects(prices)[1:])))
+        tried.append((prices, chances(prospects(fit_at(prices))[1:])))
     # A higher price can only cost gain, and that is known better than these few rows could show.
-    best = max(found.prod() for _, found in tried)
-    safe = [prices for prices, found in tried if found.prod() >= _LIKELY * best]
-    return _with_prices(examination, training_rows, min(safe, key=np.sum))
+    has_hope = np.max([found for _, found in tried], axis=0) > _HOPELESS
+    together = [found[has_hope | ~has_hope.any()].prod() for _, found in tried]
+    safe = [each for each, chance in zip(tried, together, strict=True) if chance >= _LIKELY * max(together)]
+    prices, promised = min(safe, key=lambda each: each[0].sum())
+    # The lowest safe price is near the edge, and a fit to more rows may fall on its other side.
+    final = fit_at(prices, training_rows)
+    if not (has_slipped := has_hope & (chances(prospects(final)[1:]) < promised / 2)).any():
+        return final
+    return fit_at(np.where(has_slipped, np.where(prices, prices * _STEPS[-1], first_prices), prices), training_rows)
 
 
 def _with_prices(examination: Examination, rows: Ints, prices: Floats) -> Log:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
-from banditcert.api.guarding import priced_log
+from banditcert.api.guarding import guarded_fit
 from banditcert.api.rankings import for_any_lists, require_rankable
 from banditcert.api.saved import with_saved_spec
 from banditcert.api.vetting import contexts_without
@@ -190,8 +190,7 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
         certificate = examination.certificate(target, method, training.notes, early, posterior)
     else:
         arms = Arms(examination, floor, training.is_playable)
-        training = _heeding_guardrails(arms.for_learned, early, training, method, learner, floor)
-        fitted = _fit(method, learner, training, terms.seed)
+        training, fitted = _heeding_guardrails(arms.for_learned, early, training, method, learner, floor)
         player = _player(training, fitted, floor)
         target = target_of(player, log)
         certificate = arms.for_learned.certificate(target, method, training.notes, early)
@@ -227,19 +226,17 @@ def _player(training: TrainingData, fitted: Fitted, floor: float) -> Player:
 
 def _heeding_guardrails(
     examination: Examination, rows: Ints, training: TrainingData, method: str, learner: Learner, floor: float
-) -> TrainingData:
-    """The same training `rows`, with rewards that allow for the harm that the guardrails limit."""
+) -> tuple[TrainingData, Fitted]:
+    """The same training `rows`, with rewards that allow for the harm that the guardrails limit, and the fit to them."""
     terms = examination.terms
     if not terms.guardrails or examination.vetted.fault:
-        return training
+        return training, _fit(method, learner, training, terms.seed)
 
-    def on(log: Log) -> TrainingData:
-        return _with_spending(replace(training, log=log, notes=list(training.notes)), terms.costs, floor)
+    def fit(log: Log) -> tuple[TrainingData, Fitted]:
+        part = _with_spending(replace(training, log=log, notes=list(training.notes)), terms.costs, floor)
+        return part, _fit(method, learner, part, terms.seed)
 
-    def fit(log: Log) -> Player:
-        return _player(part := on(log), _fit(method, learner, part, terms.seed), floor)
-
-    return on(priced_log(examination, rows, fit))
+    return guarded_fit(examination, rows, fit, lambda found: _player(*found, floor))
 
 
 def _training_data(
