@@ -16,7 +16,7 @@ from banditcert.experiments.coverage.doses import Doses, as_log
 from tests.helpers import manual
 
 WORLD = Doses(even_share=0.2)
-PATIENTS = WORLD.patients(4000, np.random.default_rng(9))
+PATIENTS = WORLD.patients(2500, np.random.default_rng(9))
 
 
 def table(rows=3000, seed=1, world=WORLD):

@@ -83,8 +83,8 @@ def response(c: Certificate) -> str:
         [[each.get(name) for name in ("action", "value", "error", "logger", "policy")] for each in c.actions], float
     ).T
     ax, below = Figure((_WIDTH, 3.9), layout="constrained").subplots(2, sharex=True, height_ratios=(5, 2))
-    margins = _DEVIATIONS * errors
-    ax.fill_between(actions, values - margins, values + margins, color=_GREY, alpha=0.2, linewidth=0)
+    lows, highs = ((values + sign * _DEVIATIONS * errors).clip(*c.reward_range) for sign in (-1, 1))
+    ax.fill_between(actions, lows, highs, color=_GREY, alpha=0.2, linewidth=0)
     ax.plot(actions, values, color="black", label="one action for everyone")
     ax.axhline(c.estimate, color=_BLUE, linestyle="--", label="the policy")
     ax.set_ylabel(_printable(f"average {advice.measure(c)}", 30), parse_math=False)

@@ -81,7 +81,7 @@ class _Finder:
         if not self.records.spec.position and self._is_open("position"):
             if name := rankings.find_position(self.spare):
                 self._found("position", name, "holds positions, so the rows are those of ranked lists")
-            else:
+            elif not self.records.fault:
                 self._change(fault=rankings.fault_without_positions(self.spare, self.records))
         if (name := self.records.spec.position) is None:
             return
