@@ -361,3 +361,13 @@ def test_an_outcome_is_no_time_and_no_weight_unless_its_name_says_so():
     assert (spec.time, spec.weight) == (None, None)
     named = frame.rename(columns={"weight": "sample_weight"})
     assert bc.read_log(named, outcomes=["sample_weight"]).spec.weight == "sample_weight"
+
+
+def test_totals_beyond_their_range_may_take_a_win_away():
+    """The new action earns a little more from nearly everyone, and has lost the one user who came 300 times."""
+    users = pd.DataFrame({"user_id": range(10_000), "action": ["old", "new"] * 5000, "propensity": 0.5})
+    frame = pd.concat([users.assign(reward=0.9), users.assign(reward=np.where(users.action == "new", 0.95, 0.9))])
+    assert bc.evaluate(bc.read_log(frame, per="user"), NEW, baseline=OLD).verdict == "better"
+    frame = pd.concat([frame, users.iloc[[0] * 300].assign(reward=1)])
+    found = bc.evaluate(bc.read_log(frame, per="user"), NEW, baseline=OLD)
+    assert (found.verdict, "reverse" in found.reason, found.clip) == ("inconclusive", True, None)

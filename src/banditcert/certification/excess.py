@@ -1,4 +1,4 @@
-"""What lies above the cap, where rewards are clipped. No limit covers it, but it may speak against a verdict."""
+"""What a cap, or the range of users' totals, cuts off. No limit covers it, but it may speak against a verdict."""
 
 from dataclasses import replace
 from typing import Any
@@ -38,13 +38,13 @@ class Excess:
             return limits, None
         return limits.claiming_no_verdict(), (
             f"Up to the cap, the policy gains about {number(gain * span)}. But the few rows above the cap reverse "
-            f"that: with them it gains about {number(whole * span)}. Look at those rows, or raise --clip."
+            f"that: with them it gains about {number(whole * span)}. Look at those rows, or raise the cap with --clip."
         )
 
 
 def clip_facts(gross: Log) -> dict[str, Any]:
     """The fields of a certificate on how much the cap cuts off, in the whole log."""
-    if (excess := gross.records.excess) is None:
+    if (excess := gross.records.excess) is None or gross.spec.clip is None:
         return {}
     weights = gross.records.weights
     everything = float(np.average(np.abs(gross.rewards + excess), weights=weights))

@@ -88,6 +88,7 @@ def by_user(records: Records, table: Table, users: Ints, firsts: Ints) -> tuple[
     )
     if clipped := np.count_nonzero(totals != totals.clip(*span)):
         note += f" {clipped:,} totals are beyond the range, and count as its end."
+        part = replace(part, excess=totals - totals.clip(*span))
     part = replace(part, rewards=totals.clip(*span), reward_range=span, groups=np.arange(len(rows), dtype=np.int32))
     return replace(part, is_sizing=is_sizing, source_rows=rows, source_size=len(users), added_up=added_up), note
 
