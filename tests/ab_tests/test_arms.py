@@ -51,3 +51,9 @@ def test_a_personal_policy_that_gains_more_is_kept_and_each_rule_has_limits():
                 gain = gains[each["action"]]
                 assert gain - 0.13 < each["gain_lower"] <= gain <= each["gain_upper"] < gain + 0.13
                 assert each["lower"] < 0.2 + gain < each["upper"] < each["lower"] + 0.17
+
+
+def test_the_rows_that_chose_the_best_action_do_not_judge_arms_against_it():
+    found = bc.evaluate(letters(1500, 0.3), bc.Always("long"), baseline="best-action", control="none")
+    gains = {each["action"]: each["gain"] for each in found.actions}
+    assert (found.baseline_action, gains["none"], gains["short"] > 0.2) == ("short", 0, True)

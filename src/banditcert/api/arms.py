@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.api.baselines import Baseline
+from banditcert.api.baselines import Baseline, is_named
 from banditcert.api.examination import Examination
 from banditcert.api.policies import Always
 from banditcert.certification.claims import divided
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import SingleActionTarget, action_numbers, player_target
 from banditcert.core.arrays import Mask
-from banditcert.core.certificate import LOGGER, Certificate
+from banditcert.core.certificate import BEST_ACTION, LOGGER, Certificate
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.survey import fit_encoding
 from banditcert.logs.ids import ActionId, id_text
@@ -30,11 +30,12 @@ class Arms:
     def __init__(self, examination: Examination, floor: float = 0.0, playable: Mask | bool = True) -> None:
         self._examination, log = examination, examination.source.log
         baseline, costs = examination.baseline, examination.terms.costs
-        control = costs.control if baseline.name == LOGGER else baseline.action
+        is_chosen = is_named(examination.terms.baseline, BEST_ACTION)  # by some rows, which cannot then judge it
+        control = costs.control if baseline.name == LOGGER or is_chosen else baseline.action
         is_test = control is not None and not log.records.offers_vary and len(log.action_ids) <= _MOST_ARMS
         self._control = control if is_test and not (examination.vetted.fault or log.spec.estimated) else None
         self._rivals: list[int] = []
-        if self._control is not None:
+        if self._control is not None and not is_chosen:
             is_rival = costs.allow_everyone(log.action_ids, floor) & playable
             is_rival[action_numbers(log, [control])] &= baseline.name == LOGGER
             self._rivals = np.flatnonzero(is_rival).tolist()
