@@ -146,3 +146,10 @@ def test_a_treatment_that_spreads_while_rewards_rise_gets_no_credit_for_that(opt
     assert -0.06 < found.improvement_lower < 0 < found.improvement_upper < 0.06
     switched = read(frame.assign(action=(times > 0.51) * 1), **options)
     assert "fixed rule" in bc.evaluate(switched, TREAT, baseline=WAIT).reason
+
+
+def test_inspect_sees_the_fitted_propensities(tmp_path, capsys):
+    frame = ward(1000)
+    frame.assign(action=frame.illness > 0).to_csv(path := tmp_path / "rule.csv", index=False)
+    main(["inspect", str(path), "--estimated"])
+    assert "fixed rule" in " ".join(capsys.readouterr().out.split())

@@ -161,7 +161,7 @@ def compare(
     others["baseline"] = Trained.declared(terms.baseline, trained_on)
     trained = {name: Trained.declared(policy, trained_on) for name, policy in policies.items()}
     with threadpool_limits(1):  # so that no limit depends on the number of threads
-        log = _with_propensities(log, terms, columns)
+        log = with_propensities(log, terms, columns)
         found = {name: _certificate(log, each, terms, columns, others) for name, each in trained.items()}
     return dict(sorted(found.items(), key=lambda item: item[1].merit, reverse=True))
 
@@ -195,7 +195,7 @@ def _description(policy: Policy) -> dict[str, Any]:
     return {name: getattr(policy.certificate, name) for name in names}
 
 
-def _with_propensities(log: Log, terms: Terms, columns: list[str]) -> Log:
+def with_propensities(log: Log, terms: Terms, columns: list[str]) -> Log:
     """If the log has none, they are fitted to the rows that do not certify."""
     if not log.records.lacks_propensities or (spare_rows := _divide(log, terms)[0]) is None:
         return log

@@ -147,7 +147,13 @@ def trial(arguments: Namespace) -> Answer:
 def inspect(arguments: Namespace) -> Answer:
     from banditcert.certification.diagnostics import describe
 
-    facts = describe(_read_log(arguments))
+    log = _read_log(arguments)
+    if log.records.lacks_propensities:
+        from banditcert.api.evaluate import with_propensities
+        from banditcert.api.examination import Terms
+
+        log = with_propensities(log, Terms.checked(log, baseline=None, delta=0.05, seed=0), [])
+    facts = describe(log)
     return Answer(json.dumps(facts, indent=2) if arguments.json else text.inspection(facts))
 
 
