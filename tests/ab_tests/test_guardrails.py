@@ -96,6 +96,17 @@ def test_a_saved_policy_is_judged_by_its_own_guardrails(guarded, log, tmp_path):
     assert bc.evaluate(without, policy, guardrails=[]).verdict == "better"
 
 
+def test_a_trial_is_judged_by_its_candidates_guardrails(guarded, log):
+    found = bc.evaluate(log, bc.trial(NONE, guarded.policy), baseline=NONE)
+    assert [each["guardrail"] for each in found.guardrails] == [LEAVING]
+
+
+def test_a_stray_space_makes_no_other_segment():
+    frame = mailing(300).assign(region=["New York", "new  york", "New\u00a0York"] * 100)
+    found = bc.evaluate(bc.read_log(frame), MAIL, guardrails=[f"{LEAVING} by region"])
+    assert [each["segment"] for each in found.guardrails] == ["New York"]
+
+
 def test_a_comparison_ranks_a_safe_policy_first(log):
     assert list(bc.compare(log, {"push": PUSH, "mail": MAIL}, baseline=NONE, guardrails=[LEAVING])) == ["mail", "push"]
 

@@ -12,6 +12,7 @@ from banditcert.logs.log import Log, as_read_for
 from banditcert.logs.tables import column_key
 from banditcert.serving.player import feature_names
 from banditcert.serving.policy import Policy
+from banditcert.serving.trial import parts_of
 
 
 def with_saved_spec(log: Log, policies: list[Any], is_learning: bool = False) -> Log:
@@ -36,7 +37,8 @@ def saved_guardrails(given: Any, policies: list[Any], log: Log) -> Any:
     """The guardrails that are `given`, or else those that any saved ones among the `policies` were learned with."""
     if given is not None or not isinstance(log, Log):
         return given
-    results = [result for each in policies if isinstance(each, Policy) for result in each.certificate.guardrails]
+    saved = [part.policy for each in policies if isinstance(each, Policy) for part in parts_of(each)]
+    results = [result for each in saved for result in each.certificate.guardrails]
     columns = {name for result in results for name in (result["name"], result["by"]) if name}
     if absent := [
         name for name in sorted(columns) if not (name == log.spec.reward or log.context_columns.table.find(name))

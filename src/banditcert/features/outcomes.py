@@ -9,7 +9,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
-from banditcert.features.labels import IDENTIFIER, categories_of
+from banditcert.features.labels import IDENTIFIER, categories_of, folded
 from banditcert.logs.log import Log
 from banditcert.logs.reading import require_column
 from banditcert.logs.structure.changes import goes_with_actions
@@ -43,7 +43,7 @@ def read_outcome(log: Log, name: str, span: tuple[float, float] | None) -> tuple
 
 
 def read_segments(log: Log, name: str) -> tuple[str, dict[str, Mask]]:
-    """The column's own name, and the rows that have each of its values. Letter case makes no other segment."""
+    """The column's own name, and the rows that have each of its values. Case or a stray space makes no other."""
     table = log.context_columns.table
     name = require_column(table, name, "guardrails")
     numbers: dict[str, int] = {}
@@ -51,7 +51,7 @@ def read_segments(log: Log, name: str) -> tuple[str, dict[str, Mask]]:
     parts: list[Ints] = []
     for batch in table.batches([name]):
         texts, codes = categories_of(batch, name)
-        own = [numbers.setdefault(text.casefold(), len(numbers)) for text in texts]
+        own = [numbers.setdefault(folded(text), len(numbers)) for text in texts]
         labels = dict(zip(own[::-1], texts[::-1], strict=True)) | labels
         if len(numbers) > MOST_SEGMENTS:
             raise InputError(f"{table.name}: {name!r} would make more than {MOST_SEGMENTS} segments. Merge its values.")
