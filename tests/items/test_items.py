@@ -275,7 +275,12 @@ def test_real_logs_run_with_their_item_tables():
         DATA / "trials/charity.parquet", "arm", "out_gavedum", ignore=ignore, items=DATA / "trials/charity-arms.parquet"
     )
     shop = bc.read_log(
-        DATA / "obd/men-bts.csv.gz", "item_id", "click", "propensity_score", items=DATA / "obd/men-items.csv"
+        DATA / "obd/men-bts.csv.gz",
+        "item_id",
+        "click",
+        "propensity_score",
+        items=DATA / "obd/men-items.csv",
+        position=False,
     )
     found = [bc.learn(log, effort="fast").certificate for log in (letters, shop)]
     assert [each.certified_by for each in found] == ["betting", "betting"]

@@ -70,7 +70,7 @@ def test_each_baseline_is_named_and_its_gain_is_covered(table, shop):
     for baseline, name, value in baselines:
         found = bc.evaluate(log, best, baseline=baseline, delta=0.01)
         assert name in found.baseline
-        assert name in str(found).splitlines()[0]
+        assert name in found.explanation()
         assert found.baseline_value == pytest.approx(value, abs=0.04)
         assert 0 < found.improvement_lower < 0.8 - value < found.improvement_upper
     assert bc.evaluate(log, other, baseline=best).verdict == "worse"

@@ -196,7 +196,8 @@ def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
     if actions is None and not is_declared and np.isin(values, (0, 1)).all() and log.records.places > 1:
         rows = np.arange(len(log))
         actions = log.records.candidates(rows)[rows, values.astype(int)]  # places, as argmax gives them
-    if actions is not None and not are_probabilities(values, actions, source, are_likely_actions):
+    never_agrees = not values.any() and table is log.context_columns.table
+    if actions is not None and not never_agrees and not are_probabilities(values, actions, source, are_likely_actions):
         raise InputError(
             f"{table.name}, column {name!r}: these could be the actions that the policy takes, and not its probability "
             "of each logged action. If they are actions, give a DataFrame with each action's probability, as "

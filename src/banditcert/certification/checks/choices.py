@@ -99,8 +99,9 @@ class Choices:
             chances = (np.bincount(sample.actions, minlength=sample.action_count) + 1.0)[listed]
             chances = np.ones(listed.shape) * (listed != NO_CANDIDATE) if log.records.lists else chances
         chances = (chances / chances.sum(1, keepdims=True)).astype(np.float32)
-        # Among many cells, a row's own count would raise the guess at its cell, and so every ratio.
-        own = 1 / (len(sample) + sample.action_count) if log.spec.action_range else 0
+        # Among many actions, a row's own count would raise the guess at its action, and so every ratio.
+        is_counted = not (is_either_or(log) or log.support.has_distribution or log.records.lists)
+        own = is_counted / (len(sample) + sample.action_count)
         ratios = np.minimum(((chances * is_taken).sum(1) - own) / sample.propensities, 1e6)
         return cls(sample, listed, chances, ratios.astype(np.float32), bool(log.spec.action_range))
 

@@ -30,7 +30,7 @@ class Population:
     def played_by(self, policy: Policy, is_restricted: bool) -> Floats:
         """The policy's probability of each action in each context: among all, or those that the logger may take."""
         if not is_restricted:
-            return policy.probabilities(self.contexts)
+            return policy.probabilities(self.contexts, candidates=list(policy.actions))
         found = policy.probabilities(self.contexts, candidates=[np.flatnonzero(row) for row in self.logger])
         played, is_offered = np.zeros_like(self.logger), self.logger > 0
         played[is_offered] = found[np.arange(found.shape[1]) < is_offered.sum(1, keepdims=True)]

@@ -108,7 +108,8 @@ def _claims_among_candidates(world: Population, rows: int, delta: float, rng: Rn
 
 def _naive(log: Log, policy: Policy, rows: int, delta: float) -> Row:
     """The control: a normal interval around IPS, on the rows that the policy was fitted to."""
-    played = policy.probabilities(log.context_columns.table)[np.arange(rows), log.actions[:rows]]
+    every = policy.probabilities(log.context_columns.table, candidates=list(policy.actions))
+    played = every[np.arange(rows), log.actions[:rows]]
     earned = played / log.propensities[:rows] * log.rewards[:rows]
     lower, upper, gain_lower, gain_upper = (
         sign * normal_limit(sign * outcomes, delta)
