@@ -23,7 +23,7 @@ def test_limits_are_on_the_capped_reward_and_the_verdict_says_so():
         found = bc.evaluate(log, NEW, baseline=OLD, delta=0.01)
         assert found.lower < 0.15 * 50 * (1 - np.exp(-1)) < found.upper < 5.5
         assert (found.verdict, found.clip, found.reward_range) == ("better", 50, [0, 50])
-        assert "counted up to 50" in str(found).splitlines()[0]
+        assert all("up to 50" in line for line in str(found).splitlines()[:2])
         assert found.rows_above_clip == (frame.reward > 50).mean()
         assert found.reward_above_clip == pytest.approx(np.exp(-1), abs=0.03)
 
