@@ -131,6 +131,7 @@ def test_the_bets_survive_a_trap_that_their_control_falls_into(kind):
 @pytest.mark.slow
 def test_guardrails_weights_and_totals_hold_where_their_controls_fail():
     kinds = ("the same, in one segment of four", "sampling weights", "the gain in users' totals")
+    kinds += ("a trial of two lists whose items are rivals",)
     table = shipping.study(6, DELTA, kinds)
     assert set(zip(table.role, table.verdict, strict=True)) == {("ours", "passes"), ("control", "fails")}
 

@@ -96,6 +96,8 @@ def test_a_ranker_is_conditional_until_independence_is_declared(shelf, ranker):
     assert truth - 0.25 < found.lower < truth < found.upper
     assert "3,000 requests" in str(found)
     assert "guaranteed" not in str(found).lower()
+    assert "learned from" in bc.evaluate(bc.read_log(shelf.rows(3000)), ranker).reason
+    assert ranker.layout.specificity == 0
     declared = bc.evaluate(bc.read_log(shelf.rows(1000, 1)), ranker, baseline=FIXED, independent_positions=True)
     assert (declared.verdict, declared.condition) == ("better", None)
     assert declared.improvement_lower < truth - FIXED_VALUE < declared.improvement_upper

@@ -148,3 +148,12 @@ def doses(seed):
     reward = np.exp(-((dose - 3 - 3 * contexts.x.abs()) ** 2) / 4)
     table = contexts.assign(action=dose, density=1 / 6, reward=reward)
     return bc.read_log(table, action_range=(0, 10)), {"contexts": contexts}
+
+
+def carousel(seed):
+    """Ranked lists of three of six items, each in one row."""
+    rng = np.random.default_rng(seed)
+    contexts, lists = pd.DataFrame({"x": rng.normal(size=ROWS).round(2)}), rng.random((ROWS, 6)).argsort(1)[:, :3]
+    clicks = rng.random(lists.shape) < (0.1 + 0.1 * np.where(contexts > 0, lists, 5 - lists)) * [1, 0.7, 0.4]
+    table = contexts.assign(action=lists.tolist(), reward=(1 * clicks).tolist(), propensity=[[1 / 6] * 3] * ROWS)
+    return bc.read_log(table), {"contexts": contexts}

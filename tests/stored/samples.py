@@ -88,14 +88,17 @@ POLICIES = {
     "version_2/lower-is-better": (shop(lower_is_better=True, reward_range=(2, 7)), {}),
     "version_3/dose-network": (logs.doses, {"baseline": bc.Always(5)}),
     "version_3/dose-interaction": (logs.doses, {}),
+    "version_3/ranker": (logs.carousel, {"baseline": bc.Always([0, 1, 2])}),
     "version_3/trial": (shop(), {"baseline": Path("version_2/trees")}),
     "version_3/overlap": (shop(), {}),
 }
 
 
 def probabilities(folder, request):
+    if (policy := bc.load_policy(folder)).layout:  # its lists of numbered items, and their chances
+        return np.hstack(policy.rank(**request, seed=0))
     if not isinstance(request["contexts"], str):
-        return bc.load_policy(folder).probabilities(**request)
+        return policy.probabilities(**request)
     main(["predict", str(folder), request["contexts"], "--out", "predicted.parquet"])
     table = pd.read_parquet("predicted.parquet")
     return np.stack(table.propensities) if "propensities" in table else table.filter(regex="^p_").to_numpy()

@@ -148,7 +148,7 @@ def plan(
         gain, *guarded = examination.prospects(target)
     growth = _growth_of_noise(log, (lift - span * gain.lead) / length / (log.reward_range[1] - log.reward_range[0]))
     gain = replace(gain, lead=lift / span, error=growth * gain.error, noise_width=growth * gain.noise_width)
-    segments = [(each, claim) for each in terms.guardrails for claim in each.claims]
+    segments = [(each, claim) for each in examination.terms.guardrails for claim in each.claims]
     expected = [_expected(*segment, prospect, lift, log) for segment, prospect in zip(segments, guarded, strict=True)]
     needed = len(log) * scale_needed([gain, *expected])
     rows = rows_rounded_up(needed), rows_rounded_up(needed / held_out)

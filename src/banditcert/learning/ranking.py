@@ -14,7 +14,7 @@ from banditcert.policies.choice import ChoiceRule
 from banditcert.policies.lists import Layout
 from banditcert.serving.player import Player
 
-_WEIGHT_QUANTILE, _BEYOND_CHANCE = 0.99, 3
+_WEIGHT_QUANTILE, _BEYOND_CHANCE, _FEWEST_REWARDS = 0.99, 3, 5
 
 
 def with_position(training: TrainingData) -> TrainingData:
@@ -57,8 +57,14 @@ def _specificity(log: Log, positions: Ints, outcomes: Floats, weights: Floats, a
     expected = appeal[items] * attention
     cells = np.unique(items * (int(positions.max()) + 1) + positions, return_inverse=True)[1]
     noise = np.bincount(cells, weights**2 * expected) * np.sum((outcomes - expected) ** 2) / max(expected.sum(), 1e-300)
-    misfits = np.bincount(cells, weights * (outcomes - expected))[noise > 0] ** 2 / noise[noise > 0]
-    freedom = max(len(misfits) - int(np.count_nonzero(appeal)), 1)
+    # In a cell with hardly any rewards, one of them would pass for a liking.
+    is_counted = np.bincount(cells, weights * expected) ** 2 > _FEWEST_REWARDS * noise
+    misfits = np.bincount(cells, weights * (outcomes - expected))[is_counted] ** 2 / np.maximum(
+        noise[is_counted], 1e-300
+    )
+    # Each item's own appeal was fitted, which takes up its cells' shares of its rewards.
+    fitted = np.bincount(cells, weights * expected / np.maximum(np.bincount(items, weights * expected), 1e-300)[items])
+    freedom = max(float(np.sum(1 - fitted[is_counted])), 1)
     if misfits.sum() < freedom + _BEYOND_CHANCE * np.sqrt(2 * freedom):
         return 0.0
     return float(1 - freedom / misfits.sum())

@@ -192,7 +192,7 @@ def _distinct_ids(cells: list[Column], table: Table, column: str) -> tuple[Actio
 def _as_integers(cells: Column) -> Ints | None:
     """The cells, if every one is an integer."""
     if isinstance(cells, tuple):
-        cells = np.array(cells if all(isinstance(cell, int | np.integer) for cell in cells) else [])
+        cells = np.array(cells if all(issubclass(kind, int | np.integer) for kind in set(map(type, cells))) else [])
     if isinstance(cells, np.ndarray):
         return cells if cells.dtype.kind in "iu" else None
     return cells.to_numpy() if pa.types.is_integer(cells.type) and not cells.null_count else None

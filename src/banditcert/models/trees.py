@@ -77,8 +77,9 @@ class TreeScorer(Scorer):
 
     def scores(self, features: Floats) -> Floats:
         logits = np.tile(self.intercepts, (len(features), 1))
-        for start in range(0, len(features), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
+        step = max(_BLOCK_ROWS, _BLOCK_CELLS // max(self.leaf_values.size, self.width))
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
             logits[rows] += self._leaves(features[rows]).T @ self._serves
         return sigmoid(logits)
 

@@ -1,4 +1,4 @@
-"""How often the limits of `learn` and `evaluate` are wrong on guardrails, revenue, arms, rules, users and doses.
+"""How often the limits of `learn` and `evaluate` are wrong on guardrails, revenue, arms, rules, users, doses and lists.
 
 Each kind draws one test with a known truth, and says which methods were wrong on it. The last method is its control.
 """
@@ -12,7 +12,7 @@ from scipy.special import expit, ndtr
 
 from banditcert import Always, Certificate, Log, evaluate, learn, read_log
 from banditcert.core.seeds import stream
-from banditcert.experiments.coverage import doses
+from banditcert.experiments.coverage import carousels, doses
 from banditcert.experiments.coverage.rates import normal_limit, verdicts
 from banditcert.experiments.coverage.worlds import Rng
 
@@ -148,6 +148,8 @@ KINDS: dict[str, Callable[[float, Rng], Misses]] = {
     "users who come back": _found_users,
     "a dose, from a logger that heeds the context": doses.context_dependent_logger,
     "a rounded dose, at a drop in the reward": doses.rounded_doses,
+    "a list whose positions are independent": carousels.independent_positions,
+    "a trial of two lists whose items are rivals": carousels.trial_among_rivals,
     "a hidden cause of the declared strength": _hidden_cause,
 }
 

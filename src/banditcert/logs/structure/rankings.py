@@ -41,7 +41,9 @@ def find_position(spare: SpareColumns) -> str | None:
         if not (is_sure or is_named(name, _PERHAPS_POSITIONS)) or (positions := _places(spare, name)) is None:
             continue
         # One banner whose place varies is one decision, and its request has one row.
-        if (_count_up(positions) and np.ptp(positions) > 1) or (is_sure and (is_repeated or not requests)):
+        if (_count_up(positions) and (np.ptp(positions) > 1 or is_repeated)) or (
+            is_sure and (is_repeated or not requests)
+        ):
             return name
     return None
 
