@@ -10,17 +10,15 @@ from threadpoolctl import threadpool_limits
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
-from banditcert.api.guarding import guarded_fit
-from banditcert.api.rankings import for_any_lists, require_rankable
+from banditcert.api.fitting import Fit, Fitter
+from banditcert.api.rankings import for_any_lists
 from banditcert.api.saved import with_saved_spec
-from banditcert.api.vetting import contexts_without
 from banditcert.certification.checks.scan import Scan
-from banditcert.certification.costs import Costs
 from banditcert.certification.rankers import target_of
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.segments import described
 from banditcert.certification.splits import held_out_share, split
-from banditcert.certification.targets import FreeTarget, Target
+from banditcert.certification.targets import FreeTarget
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.checks import require
@@ -29,21 +27,17 @@ from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.learning.explanation import explain
-from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
-from banditcert.learning.logger_model import fit_logger, kept_to_overlap, with_fitted_propensities
+from banditcert.learning.logger_model import fit_logger, with_fitted_propensities
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
-from banditcert.learning.own_methods import check_fitted
-from banditcert.learning.ranking import as_ranker, with_position
+from banditcert.learning.ranking import with_position
 from banditcert.learning.rules.single import always
-from banditcert.learning.spending import Spending
 from banditcert.learning.training_data import TrainingData
+from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
-from banditcert.serving.player import Player
 from banditcert.serving.policy import Policy
 
 FEWEST_ROWS = 10
-_MOST_PRICED_ROWS, _MOST_PRICED_CELLS = 400_000, 20_000_000
 
 
 @dataclass(frozen=True)
@@ -157,20 +151,15 @@ def learn(
     learner = learner_class(method)(method, delta, device, **options)
     # One thread gives the same result on any number of cores, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
-        learned = _learn(log, method, learner, terms, float(floor), held_out)
+        learned = _learn(log, Fitter(method, learner, terms, float(floor)), held_out)
     return Result(learned, learned.certificate)
 
 
-def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, held_out: float) -> Policy:
-    # A bound says nothing of another policy or outcome, so held-out rows certify any claim but that on the logger.
-    is_bounded = (
-        is_objective(method) and is_named(terms.baseline, LOGGER) and not (terms.guardrails or terms.hidden_bias)
-    )
-    trainer: Any = learner if is_bounded and not log.records.ranking else None
-    bound_share = trainer and trainer.share_for_bound(log)
+def _learn(log: Log, fitter: Fitter, held_out: float) -> Policy:
+    terms, bound_share = fitter.terms, _share_for_bound(log, fitter)
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
-    training = _training_data(log_of_rows(log, early), method, learner, terms, floor, rng)
+    training = fitter.training_data(log_of_rows(log, early), rng)
     if log.spec.estimated and log.catalogue is None:
         training.logger = fit_logger(training, terms.seed)
         log = with_fitted_propensities(log, training, training.logger)
@@ -180,120 +169,67 @@ def _learn(log: Log, method: str, learner: Learner, terms: Terms, floor: float, 
     examination = for_any_lists(Examination.of(scan, terms, certified, early, baseline=terms.baseline))
     fingerprint = fingerprint_of(scan)
     del scan  # before the fit takes its memory
-    training = with_position(training)
 
     if bound_share:
-        fitted, posterior = trainer.fit_posterior(training, log_of_rows(log, certified), terms.seed)
-        player = _player(training, fitted, floor)
-        # A bound is about the policy as it was trained, which plays any of its actions in every row.
-        target: Target = FreeTarget(player, log.action_ids)
-        certificate = examination.certificate(target, method, training.notes, early, posterior)
+        fit, certificate = _by_bound(fitter, training, early, examination, log_of_rows(log, certified))
     else:
-        arms = Arms(examination, floor, training.is_playable)
-        training, fitted = _heeding_guardrails(arms.for_learned, early, training, method, learner, floor)
-        player = _player(training, fitted, floor)
-        target = target_of(player, log)
-        certificate = arms.for_learned.certificate(target, method, training.notes, early)
-        certificate, arm = arms.best(certificate, lambda arm: _player(training, always(training, arm), floor))
-        if arm is not None:
-            fitted = replace(always(training, arm), trials=[each | {"chosen": False} for each in fitted.trials])
-            player = _player(training, fitted, floor)
-        certificate = arms.with_limits(certificate)
-
-    description = (
-        explain(player, training, terms.seed, fitted.rules, is_free=bool(bound_share))
-        if learner.is_explained and not player.layout
-        else {}
-    )
-    # A trial's score is that of its best item alone, which says little of a list.
-    trials = [
-        each | {"score": _in_own_units(training.log, None if player.layout else each["score"])}
-        for each in fitted.trials
-    ]
-    certificate = described(certificate, trials=trials, rules_sql=fitted.rules_sql, **description)
-    zeros_rule_out = log.spec.zeros_rule_out and target.is_restricted and not player.layout
-    player = replace(player, spec=replace(log.spec.remembered(), zeros_rule_out=zeros_rule_out))
-    return Policy(
-        **{each.name: getattr(player, each.name) for each in fields(player)},
-        fingerprint=fingerprint,
-        certificate=certificate,
-    )
+        fit, certificate = _by_held_out_rows(fitter, with_position(training), early, examination)
+    certificate = described(certificate, **_description(fit, fitter, is_free=bool(bound_share)))
+    # Neither a bound's policy nor a ranker keeps to the logger's zeros.
+    zeros_rule_out = log.spec.zeros_rule_out and not (bound_share or fit.player.layout)
+    player = replace(fit.player, spec=replace(log.spec.remembered(), zeros_rule_out=zeros_rule_out))
+    parts = {each.name: getattr(player, each.name) for each in fields(player)}
+    return Policy(**parts, fingerprint=fingerprint, certificate=certificate)
 
 
-def _player(training: TrainingData, fitted: Fitted, floor: float) -> Player:
-    return as_ranker(training.player(fitted.scorer, replace(fitted.rule, floor=floor)), training.log)
+def _share_for_bound(log: Log, fitter: Fitter) -> float | None:
+    """The share of the rows that train and certify by the method's own bound, or None if held-out rows must certify.
+
+    A bound says nothing of another policy, another outcome or a hidden cause.
+    """
+    trainer: Any = fitter.learner
+    terms = fitter.terms
+    claims_more = terms.guardrails or terms.hidden_bias or log.records.ranking or not is_named(terms.baseline, LOGGER)
+    return trainer.share_for_bound(log) if is_objective(fitter.method) and not claims_more else None
 
 
-def _heeding_guardrails(
-    examination: Examination, rows: Ints, training: TrainingData, method: str, learner: Learner, floor: float
-) -> tuple[TrainingData, Fitted]:
-    """The same training `rows`, with rewards that allow for the harm that the guardrails limit, and the fit to them."""
-    terms = examination.terms
-    if not terms.guardrails or examination.vetted.fault:
-        return training, _fit(method, learner, training, terms.seed)
-
-    def fit(log: Log) -> tuple[TrainingData, Fitted]:
-        part = _with_spending(replace(training, log=log, notes=list(training.notes)), terms.costs, floor)
-        return part, _fit(method, learner, part, terms.seed)
-
-    return guarded_fit(examination, rows, fit, lambda found: _player(*found, floor))
+def _by_bound(
+    fitter: Fitter, training: TrainingData, rows: Ints, examination: Examination, certified: Log
+) -> tuple[Fit, Certificate]:
+    trainer: Any = fitter.learner
+    fitted, posterior = trainer.fit_posterior(training, certified, fitter.terms.seed)
+    fit = fitter.playing(training, fitted)
+    # A bound is about the policy as it was trained, which plays any of its actions in every row.
+    target = FreeTarget(fit.player, certified.action_ids)
+    return fit, examination.certificate(target, fitter.method, training.notes, rows, posterior)
 
 
-def _training_data(
-    log: Log, method: str, learner: Learner, terms: Terms, floor: float, rng: np.random.Generator
-) -> TrainingData:
-    """`log` has the training rows alone. It is all that the learner is ever shown."""
-    costs = terms.costs
-    require_rankable(log, costs)
-    log.context_columns = contexts_without(log, [terms.baseline])
-    if costs.is_spending and not learner.handles_spending:
-        advice = f"On this log, {' and '.join(_usable(log, costs))} can."
-        raise UnmetNeedError(f"{method} cannot heed costs or caps. {advice}", "a log without costs or caps")
-    if log.spec.action_range and method != "auto" and (is_objective(method) or not is_own(method)):
-        raise UnmetNeedError(f"{method} needs separate actions. For a continuous one, use auto.", "separate actions")
-    if need := learner.unmet_need(log):
-        hint = " A distribution comes from columns p_<action> or from --shares." if "distribution" in need else ""
-        advice = f"These methods work on this log: {', '.join(_usable(log, costs))}."
-        raise UnmetNeedError(f"{method} needs {need}, which {log.records.table.name} lacks.{hint} {advice}", need)
-    return _with_spending(TrainingData.of(log, rng, learner.takes_raw_contexts, learner.takes_sparse), costs, floor)
+def _by_held_out_rows(
+    fitter: Fitter, training: TrainingData, rows: Ints, examination: Examination
+) -> tuple[Fit, Certificate]:
+    """The policy that is learned from these `rows` of the log, or else a fixed arm that is certified to gain more."""
+    arms = Arms(examination, fitter.floor, training.is_playable)
+    learned = fitter.fit(training, rows, arms.for_learned)
+    target = target_of(learned.player, examination.gross)
+    certificate = arms.for_learned.certificate(target, fitter.method, learned.training.notes, rows)
+
+    def giving(arm: ActionId) -> Fit:
+        trials = [each | {"chosen": False} for each in learned.fitted.trials]
+        return fitter.playing(learned.training, replace(always(learned.training, arm), trials=trials))
+
+    certificate, arm = arms.best(certificate, lambda arm: giving(arm).player)
+    return learned if arm is None else giving(arm), arms.with_limits(certificate)
 
 
-def _with_spending(training: TrainingData, costs: Costs, floor: float) -> TrainingData:
-    log = training.log
-    if costs.is_spending:
-        step = -(-len(log) * log.records.places // _MOST_PRICED_CELLS)
-        candidates = training.candidates(np.arange(0, len(log), step))
-        training.spending = Spending.of(costs, training.action_ids, candidates, np.ptp(log.reward_range), floor)
-    return training
-
-
-def _usable(log: Log, costs: Costs) -> list[str]:
-    """The built-in methods that take this log with these costs."""
-    learners = [learner_class(method)(method, 0.05, "cpu") for method in LEARNERS]
-    heeding = [each for each in learners if each.handles_spending or not costs.is_spending]
-    return [each.method for each in heeding if not each.unmet_need(log)]
-
-
-def _fit(method: str, learner: Learner, training: TrainingData, seed: int) -> Fitted:
-    """Fit, and weigh the expected rewards against any costs and caps."""
-    spending = None if learner.sets_own_prices else training.spending
-    # A model's scores are more spread out in the rows that it was fitted to, so prices set there would miss a cap.
-    pricing_log = training.set_aside() if spending and spending.caps else None
-    fitted = learner.fit(training, seed)
-    if is_own(method):
-        check_fitted(method, fitted, training)
-    fitted = kept_to_overlap(fitted, training)
-    if spending is None:
-        return fitted
-    scorer = fitted.scorer
-    if scorer.unit == "rank":
-        raise InputError('Costs and caps need scores that are expected rewards: give the scorer unit="reward".')
-    if pricing_log is None:
-        return replace(fitted, rule=spending.uncapped_rule())
-    sample = training.on(pricing_log).sample_for(scorer, _MOST_PRICED_ROWS, _MOST_PRICED_CELLS)
-    rewards = scorer.as_rewards(scorer.candidate_scores(sample.features, sample.candidates))
-    return replace(fitted, rule=spending.choice_rule(rewards, sample.candidates))
-
-
-def _in_own_units(log: Log, score: float | None) -> float | None:
-    return None if score is None else log.in_own_units(score)
+def _description(fit: Fit, fitter: Fitter, is_free: bool) -> dict[str, Any]:
+    """The fields of a certificate that tell of the policy itself, and of the models that were tried."""
+    training, fitted, player = fit
+    trials = []
+    for trial in fitted.trials:
+        # A model's score is that of its best item alone, which says little of a list.
+        has_score = trial["score"] is not None and not player.layout
+        trials.append(trial | {"score": training.log.in_own_units(trial["score"]) if has_score else None})
+    description: dict[str, Any] = {"trials": trials, "rules_sql": fitted.rules_sql}
+    if fitter.learner.is_explained and not player.layout:
+        description |= explain(player, training, fitter.terms.seed, fitted.rules, is_free)
+    return description

@@ -123,13 +123,12 @@ class Claim:
         if baseline is None:
             logged = decisions.rewards if self.is_upper else 1 - decisions.rewards
             return _reward(batch, policy, depth, self.is_upper) + logged
-        apart = _reward(batch, policy, depth / 2, self.is_upper) + _reward(
-            batch, baseline, depth / 2, not self.is_upper
-        )
+        half = depth / 2
+        apart = _reward(batch, policy, half, self.is_upper) + _reward(batch, baseline, half, not self.is_upper)
         if not batch.has_only_weights:
             return apart
         # A weight less 1 has a mean of at most 0. Where the logger mixes the two, it cancels the other's noise.
-        return apart + depth * ((baseline if self.is_upper else policy).logged / decisions.propensities - 1)
+        return apart + depth * (batch.weighted((baseline if self.is_upper else policy).logged) - 1)
 
 
 VALUE, VALUE_AT_MOST = Claim(), Claim(is_upper=True)
