@@ -1,10 +1,14 @@
 """The examples in the README and the docs, so that tests can run them as they are written."""
 
 import io
+import itertools
 import re
 import shlex
 from contextlib import redirect_stdout
 from pathlib import Path
+from unittest import mock
+
+import numpy as np
 
 from banditcert.cli import main
 
@@ -28,7 +32,18 @@ def run_python(page):
     return names
 
 
+def _repeatable_draws():
+    """The manual draws afresh, as a server must. A test needs the same draws each time."""
+    seeds, generator = itertools.count(1000), np.random.default_rng
+    return mock.patch("numpy.random.default_rng", lambda seed=None: generator(next(seeds) if seed is None else seed))
+
+
 def follow(*pages):
+    with _repeatable_draws():
+        _follow(pages)
+
+
+def _follow(pages):
     """Run the pages' Python and their `banditcert` commands but `run`, in order and in the working folder.
 
     A block of plain text must start as something that a command has printed by then.

@@ -22,6 +22,8 @@ def with_a_row_for_each_position(table: Table, spec: LogSpec) -> tuple[Table, Lo
     first = next(table.batches([spec.action, spec.reward], size=_FIRST_ROWS), None)
     if first is None or not (holds_lists(first.columns[spec.action]) or _has_lists(first, spec.reward)):
         return table, spec
+    if spec.candidates and not _has_lists(first, spec.reward):  # each id is a tuple
+        return table, spec
     propensity = table.find(spec.propensity or "")
     position = spec.position or next((name for name in table.columns if is_named(name, f"({POSITIONS})s?")), None)
     named = [name for name in (spec.reward, propensity, position, *map(table.find, spec.outcomes)) if name]
