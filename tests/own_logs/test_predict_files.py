@@ -1,12 +1,16 @@
 """What `predict` will not overwrite, act for or copy."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import banditcert as bc
+from banditcert.logs.tables import in_memory
+from banditcert.serving.customers import without_empty_rows
 
 PEOPLE = pd.DataFrame({"name": ["Ann", "Bo", "Cy"], "x": [-1.0, 0.5, 2.5], "city": "Oslo"})
 DECIDED = PEOPLE.assign(action=0, propensity=0.5)
@@ -104,3 +108,14 @@ def test_a_policy_that_was_certified_per_user_gives_each_user_one_action(shop, s
     assert written.propensity[:600].tolist() == pytest.approx(
         bc.load_policy("policy").probabilities(homes)[range(600), written.action[:600]]
     )
+
+
+def test_looking_for_totals_does_not_read_a_file_row_by_row():
+    sizes, whole = [], in_memory("list", 5000, {"x": np.arange(5000.0), "y": np.ones(5000)})
+
+    def read(columns, size):
+        sizes.append(size)
+        return whole.read(columns, size)
+
+    assert without_empty_rows(replace(whole, read=read), [], goes_by_place=True)[1] == 0
+    assert min(sizes) > 1000

@@ -25,7 +25,7 @@ def without_empty_rows(table: Table, features: Sequence[Feature], goes_by_place:
         return table, 0
     count = sum(map(len, table.batches([])))
     empty = np.empty(0, int) if _may_all_be_unknown(table, features) else _empty_rows(table, count)
-    kept = np.setdiff1d(np.arange(count), empty, assume_unique=True)
+    kept = np.delete(np.arange(count), empty)
     if len(kept) > 2:
         _refuse_totals(table, kept[[0, -1]])
     if goes_by_place and len(empty) and empty[0] < len(kept):
@@ -55,7 +55,7 @@ def _empty_rows(table: Table, count: int) -> Ints:
 
 def _refuse_totals(table: Table, rows: Ints) -> None:
     """It takes a word such as Total that no other row has, and either nothing else or a number that sums up."""
-    for batch in table.batches(table.columns, rows, size=1):
+    for batch in (some[row : row + 1] for some in table.batches(table.columns, rows) for row in range(len(some))):
         texts = {name: as_text(cells)[0].as_py() for name, cells in batch.columns.items() if not holds_lists(cells)}
         labels = [name for name, text in texts.items() if re.fullmatch(TOTAL, text)]
         if not labels or sum(matches(each.text(labels[0]), f"^({TOTAL})$").sum() for each in table.batches(labels)) > 1:
