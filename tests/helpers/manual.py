@@ -39,7 +39,7 @@ def _repeatable_draws():
 
 
 def follow(*pages):
-    with _repeatable_draws(), mock.patch("secrets.randbits", lambda _: 0):
+    with _repeatable_draws(), mock.patch("secrets.randbits", return_value=0):
         _follow(pages)
 
 

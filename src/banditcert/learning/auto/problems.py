@@ -91,7 +91,6 @@ class RewardModel(Problem):
             # For W, and then for the items' own constants and slopes, if they have any.
             parts = 1 + (min(own_features.shape[1], 2) if owner_count else 0)
             self.first_spreads = (1.0, NARROWEST, NARROWEST)[:parts]
-        self._own = (_SparseOwn if is_sparse(own_features) else _DenseOwn)(own_features, owners, owner_count)
 
         squares, side_squares = self._contexts**2, self._sides**2
         self._shared_shares = np.outer(_shares(squares), _shares(side_squares, intercept=item_intercept))
@@ -100,11 +99,15 @@ class RewardModel(Problem):
         uses = column_counts(sample.features) + 1
         self._own_shares = _shares(squares, uses / (uses + owner_count))[-own_features.shape[1] :]
         chance = mean_reward(sample)
+        bends = self._counts * np.float32(chance * (1 - chance) + 1e-4)
+        shared_curvatures = squares.T @ (bends[:, None] * side_squares)
+        del squares  # as large as the features, like what comes next
+
+        self._own = (_SparseOwn if is_sparse(own_features) else _DenseOwn)(own_features, owners, owner_count)
         shared_start = np.zeros(self._shared_shares.shape)
         shared_start[-1, item_intercept] = logit(chance)
         self.start = np.append(shared_start, np.zeros(len(self._own.features))).astype(np.float32)
-        bends = self._counts * np.float32(chance * (1 - chance) + 1e-4)
-        self.curvatures = np.append(squares.T @ (bends[:, None] * side_squares), self._own.totals(bends, squared=True))
+        self.curvatures = np.append(shared_curvatures, self._own.totals(bends, squared=True))
 
     def loss(self, weights: Floats) -> tuple[float, Floats]:
         shared, own = self._parts(weights)
