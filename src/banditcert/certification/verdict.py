@@ -166,18 +166,22 @@ def _obstacle(weights: Weights, problems: list[str], is_too_thin: bool) -> str |
 
 
 def _wide_range(log: Log, findings: Findings) -> str | None:
-    """The reason, if it is the room for rewards far above the usual ones that keeps the limits apart."""
+    """The reason, if it is the room for rewards far beyond the usual ones that keeps the limits apart."""
     (low, high), prospect = log.reward_range, findings.prospect
-    if prospect is None or not len(positive := log.rewards[log.rewards > max(low, 0)]):
+    if prospect is None or not len(nonzero := log.rewards[log.rewards != 0]):
         return None
-    usual, noise = float(np.quantile(positive, 0.99)), prospect.noise_width
-    is_decisive = abs(prospect.lead) > noise and prospect.range_width > noise / 4
-    if usual - low > (high - low) / 2 or not (is_decisive or prospect.range_width > noise):
+    least, most = np.quantile(nonzero, [0.01, 0.99])
+    least, most = (min(least, 0), max(most, 0)) if len(nonzero) < len(log) else (least, most)
+    is_decisive = abs(prospect.lead) > prospect.noise_width and prospect.range_width > prospect.noise_width / 4
+    if most - least > (high - low) / 2 or not (is_decisive or prospect.range_width > prospect.noise_width):
         return None
     cure = "Pass --clip auto, or --clip with a cap," if log.spec.clip is None else "Lower --clip,"
+    cure += " to count each reward up to less."
+    if least - low > high - most:
+        cure = "If no reward could be so low, raise the lower end of --reward-range."
     return (
-        f"The reward range is too wide: the limits must allow for rewards of up to {number(high)}, though 99% of those "
-        f"above {number(max(low, 0))} are at most {number(usual)}. {cure} to judge rewards that count up to that."
+        f"The reward range is too wide: the limits must allow for rewards from {number(low)} to {number(high)}, though "
+        f"nearly all are from {number(least)} to {number(most)}. {cure}"
     )
 
 

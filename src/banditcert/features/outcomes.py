@@ -39,7 +39,8 @@ def read_outcome(log: Log, name: str, span: tuple[float, float] | None) -> tuple
     if records.added_up is None or records.is_sizing is None:
         return name, np.concatenate(parts), (low, high)
     totals, of_totals = totals_of(np.concatenate(parts), (low, high), records.added_up.totals, records.is_sizing)
-    return name, totals.clip(*of_totals), of_totals
+    # Cutting a total would hide a harm, and a wider range only makes the bets more cautious.
+    return name, totals, (min(of_totals[0], float(totals.min())), max(of_totals[1], float(totals.max())))
 
 
 def read_segments(log: Log, name: str) -> tuple[str, dict[str, Mask]]:
