@@ -104,6 +104,7 @@ def test_the_walk_reaches_every_kind_of_name():
     } <= PUBLIC_API.keys()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", modules_with_examples())
 def test_the_examples_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # some write files

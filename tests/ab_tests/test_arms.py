@@ -20,6 +20,7 @@ def letters(rows, short, long=0.0, seed=0):
     return bc.read_log(pd.DataFrame({"age": age, "action": action, "reward": reward}), shares="equal")
 
 
+@pytest.mark.slow
 def test_an_arm_that_only_the_whole_log_certifies_is_returned(tmp_path):
     result = learn(letters(6000, 0.05), held_out=0.05)
     found = result.certificate
@@ -32,12 +33,14 @@ def test_an_arm_that_only_the_whole_log_certifies_is_returned(tmp_path):
     assert found.improvement_lower == pytest.approx(alone.improvement_lower, abs=0.003)
 
 
+@pytest.mark.slow
 def test_an_arm_is_rules_too_and_must_keep_within_a_cap():
     log = letters(6000, 0.1)
     assert "'short'" in bc.learn(log, "rules", baseline=bc.Always("none")).policy.sql()
     assert learn(log, treat_at_most=0.5).certificate.treated_share < 0.55
 
 
+@pytest.mark.slow
 def test_a_personal_policy_that_gains_more_is_kept_and_each_rule_has_limits():
     young, old = (lambda age: 0.3 * (age < 40)), (lambda age: 0.2 * (age >= 40))
     result = bc.learn(letters(9000, young, old), "rules", control="none", floor=0, depth=1, delta=0.01)

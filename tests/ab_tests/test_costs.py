@@ -52,6 +52,7 @@ def test_figures_are_net_of_costs_and_the_policy_treats_only_where_that_pays(set
     assert bc.evaluate(read(table()), policy).certified_by == "nothing"
 
 
+@pytest.mark.slow
 def test_costs_are_added_where_lower_is_better():
     losses = table().assign(spend=lambda log: 10 - log.spend)
     found = bc.evaluate(read(losses, lower_is_better=True), bc.Always("letter"), control="none", action_costs=COSTS)
@@ -82,6 +83,7 @@ def test_a_cap_is_filled_by_lot_where_all_gain_alike():
     assert (played[2], played[0]) == (pytest.approx(0.7), pytest.approx(0.3, abs=0.005))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cap", [0.15, 0.85])
 def test_a_cap_is_kept_on_later_rows_by_a_model_that_memorises_its_own(cap):
     rng = np.random.default_rng(0)
@@ -108,6 +110,7 @@ def test_prices_are_found_where_the_rows_force_more_treatment_than_those_that_we
     assert spending.choice_rule(rewards, forced).probabilities(rewards, forced)[:45, 0] == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_control_that_costs_something_is_kept_to_or_refused_with_advice_that_works():
     def played(cost, **settings):
         settings |= {"control": "none", "treat_at_most": 0.6, "action_costs": {"none": cost}, "effort": "fast"}
@@ -119,6 +122,7 @@ def test_a_control_that_costs_something_is_kept_to_or_refused_with_advice_that_w
     assert played(1e6)[2] == pytest.approx(0.4)
 
 
+@pytest.mark.slow
 def test_a_later_log_in_which_a_cap_is_broken_gets_a_warning():
     result = bc.learn(read(table(2000)), control="none", treat_at_most=0.3, model=LinearRegression())
     later = table(2000, seed=1)

@@ -167,6 +167,7 @@ def test_no_guardrail_holds_in_a_withheld_certificate():
     assert (found.certified_by, found.guardrails[0]["holds"]) == ("nothing", False)
 
 
+@pytest.mark.slow
 def test_learning_heeds_a_guardrail_despite_a_tiny_segment_and_a_price_near_the_edge():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"x": rng.random(3000).round(4), "region": rng.choice(["north", "south"], 3000)})

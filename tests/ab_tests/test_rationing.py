@@ -52,6 +52,7 @@ def predict(policy, contexts, folder, *flags, status=0):
     return None if status else pd.read_csv(folder / "out.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("columns", "things"), [(2, 1), (3, 1), (5, 2)])
 def test_a_balanced_draw_keeps_each_rows_chances_and_nearly_the_totals(columns, things):
     rng = np.random.default_rng(0)
@@ -64,6 +65,7 @@ def test_a_balanced_draw_keeps_each_rows_chances_and_nearly_the_totals(columns, 
     assert (np.abs(uses[balanced_draw(many, uses, rng)].sum(0) - many.sum(0) @ uses) <= most_imbalance(uses)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", CAPS)
 def test_a_keen_list_fills_the_cap_and_never_breaks_it(kind):
     for seed in range(10):

@@ -59,6 +59,7 @@ def test_an_interaction_that_no_single_split_shows_is_found_in_the_users_units()
     assert [float(words[-1]) for words in conditions] == pytest.approx([50] * 8, abs=4)
 
 
+@pytest.mark.slow
 def test_a_deeper_tree_is_grown_only_on_request():
     contexts = numbers(9000)
     log = trial(contexts, np.where((contexts.w > 30) & (contexts.x > 30) & (contexts.y > 30), "a", "b"))
@@ -70,11 +71,13 @@ def test_a_deeper_tree_is_grown_only_on_request():
         bc.learn(log, "rules", depth=5)
 
 
+@pytest.mark.slow
 def test_rules_are_pruned_to_one_action_where_nothing_more_pays():
     found = [bc.learn(trial(numbers(3000), "b", seed, lead=0.08), "rules").certificate.rules for seed in range(4)]
     assert found == [[{"when": [], "action": "b", "share": 1}]] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth", [1, 2, 3])
 def test_the_sql_plays_as_the_saved_policy_does(depth, tmp_path):
     arms, price, shop = ("it's on", 'say "no"'), 'the "list" price', "owner's shop"

@@ -45,6 +45,7 @@ def test_without_lightgbm_there_are_no_trees_and_a_note_says_so(table, monkeypat
     assert certificate.verdict == "better"
 
 
+@pytest.mark.slow
 def test_a_fast_fit_finds_a_bent_boundary_and_repeats():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(30_000, 2))

@@ -137,6 +137,7 @@ def test_every_damaged_array_is_refused(nested):
             restore_scorer(State(settings, arrays | {name: array[:-1]})).scores(np.zeros((1, 16)))
 
 
+@pytest.mark.slow
 def test_serving_imports_no_learning_library(table, nested, tmp_path):
     log, contexts, _ = table
     policy = replace(bc.learn(log, effort="fast").policy, scorer=nested)

@@ -13,6 +13,7 @@ def test_the_sample_size_example_runs():
     assert manual.run_python("docs/methods.md")["rows"] > 10_000
 
 
+@pytest.mark.slow
 def test_the_example_of_items_runs():
     assert manual.run_python("docs/items.md")["policy"].certificate.verdict == "better"
 

@@ -164,6 +164,7 @@ def test_a_scorer_needs_only_its_scores(log):
     assert bc.learn(log, "my_module:WithSigns").certificate.lower > 0.9
 
 
+@pytest.mark.slow
 def test_a_learner_is_shown_its_training_rows_and_no_others():
     verdicts = []
     for seed in range(5):

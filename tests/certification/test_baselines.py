@@ -29,6 +29,7 @@ def test_a_baseline_that_is_often_ruled_out_is_named_with_advice_that_works():
     assert found.baseline_value == pytest.approx((0.7 + 0.5) / 2, abs=0.06)
 
 
+@pytest.mark.slow
 def test_a_saved_policy_keeps_its_features_and_assumptions_against_any_baseline():
     early, late = (bc.read_log(ruled_out_table().iloc[half::2]) for half in range(2))
     policy = bc.learn(early, "rules").policy

@@ -103,6 +103,7 @@ COLUMNS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not TRIALS.exists(), reason="needs three randomised trials")
 @pytest.mark.parametrize("trial", COLUMNS)
 def test_real_trials_pass(trial):

@@ -282,6 +282,7 @@ def test_a_blocked_trial_may_have_a_share_that_is_not_round(rng):
 # One value for each row
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [[0, 1, 2], [10, 20, 30], ["x", "y", "z"]])
 def test_an_array_of_actions_is_played(rng, names):
     frame = trial(rng, arms=3)

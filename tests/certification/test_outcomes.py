@@ -113,6 +113,7 @@ def test_a_claim_on_some_rows_is_about_their_mean_alone(has_users):
     assert (at_least.holds(lower), at_most.holds(upper)) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_reward_model_tightens_the_limit_where_features_explain_the_reward():
     def width(seed):
         rng = np.random.default_rng(seed)

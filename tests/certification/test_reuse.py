@@ -56,6 +56,7 @@ def test_a_log_that_has_grown_by_a_new_action_and_been_sorted(policy):
     assert (certificate.certified_by, certificate.rows) == ("betting", 30) or "Use fresh rows" in certificate.reason
 
 
+@pytest.mark.slow
 def test_a_rolling_window_and_a_shuffled_log_are_certified_on_their_new_rows():
     policy = bc.learn(bc.read_log(OLD), effort="fast").policy
     for table in (pd.concat([OLD[1000:], NEW]), pd.concat([OLD, NEW]).sample(frac=1, random_state=0)):
@@ -90,12 +91,14 @@ def test_fresh_decisions_are_never_refused(policy):
         assert (certificate.certified_by, certificate.rows) == ("betting", len(table))
 
 
+@pytest.mark.slow
 def test_fresh_decisions_of_a_greedy_logger_on_the_same_customers_are_not_refused():
     old, new = (decided(customers(3000, 0), seed, greed=0.97) for seed in range(2))
     policy = bc.learn(bc.read_log(old), effort="fast").policy
     assert [bc.evaluate(bc.read_log(table), policy).certified_by for table in (old, new)] == ["nothing", "betting"]
 
 
+@pytest.mark.slow
 def test_a_baseline_cannot_be_judged_on_the_rows_that_trained_it():
     baseline = bc.learn(bc.read_log(OLD), effort="fast").policy
     assert "The baseline was learned" in bc.evaluate(bc.read_log(OLD), bc.Always(1), baseline=baseline).reason

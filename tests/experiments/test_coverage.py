@@ -136,6 +136,7 @@ def test_guardrails_weights_and_totals_hold_where_their_controls_fail():
     assert set(zip(table.role, table.verdict, strict=True)) == {("ours", "passes"), ("control", "fails")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["uniform", *HARD, "changing-candidates"])
 def test_logs_are_drawn_from_the_population_whose_value_is_summed(scenario):
     world, rng = population(scenario), np.random.default_rng(0)

@@ -91,6 +91,7 @@ def test_probabilities_follow_the_list_and_the_floor_stays_among_the_candidates(
         result.policy.act({"taste": 1}, candidates=["i0", "warm"])
 
 
+@pytest.mark.slow
 def test_a_saved_policy_serves_without_its_libraries_and_is_judged_on_new_items(result, log, fresh, tmp_path):
     result.policy.save(tmp_path)
     policy = bc.load_policy(tmp_path)
@@ -110,6 +111,7 @@ def test_a_saved_policy_serves_without_its_libraries_and_is_judged_on_new_items(
         bc.evaluate(bc.read_log(later, candidates="shown"), policy)
 
 
+@pytest.mark.slow
 def test_other_forms_of_policy_follow_the_candidates(result, fresh):
     log, probabilities = bc.read_log(fresh, items=ITEMS, candidates="shown"), result.policy.probabilities(fresh)
     best = [shown[place] for shown, place in zip(fresh.shown, probabilities.argmax(1), strict=True)]
@@ -159,6 +161,7 @@ def test_bad_items_and_sizes_past_the_limits_are_refused(log, monkeypatch):
         bc.read_log(log, items=ITEMS)
 
 
+@pytest.mark.slow
 def test_the_commands_take_items_and_their_predictions_are_the_next_log(log, fresh, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     log.to_parquet("log.parquet")
@@ -205,6 +208,7 @@ def test_noisy_and_softmax_policies_are_restricted_when_served(method):
     assert (found.sum(), found[1] > found[0]) == (pytest.approx(1), True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["argument", "lists", "a column for each item"])
 def test_features_of_pairs_are_used(form):
     rng = np.random.default_rng(0)

@@ -73,6 +73,7 @@ def test_its_log_gives_true_certificates(trained):
     assert always.lower <= 0.4 <= always.upper
 
 
+@pytest.mark.slow
 def test_rewards_that_come_sooner_than_the_rest_do_not_flatter_the_log():
     bandit, rng = ContextualBandit(2, effort="fast"), np.random.default_rng(0)
     rewards = rng.random(600) < 0.2
@@ -88,6 +89,7 @@ def test_rewards_that_come_sooner_than_the_rest_do_not_flatter_the_log():
     assert bandit._model.rows <= oldest + 5
 
 
+@pytest.mark.slow
 def test_a_lost_ticket_holds_up_the_log_until_it_is_dropped_but_not_the_learning():
     bandit = ContextualBandit(ACTIONS, effort="fast")
     lost = bandit.draw({"age": 1, "plan": "free"})
@@ -99,6 +101,7 @@ def test_a_lost_ticket_holds_up_the_log_until_it_is_dropped_but_not_the_learning
     assert (len(bandit.log()), bandit.log().notes[0][:9]) == (100, "1 dropped")
 
 
+@pytest.mark.slow
 def test_refused_input_changes_nothing(monkeypatch):
     bandit, twin = (ContextualBandit(ACTIONS, effort="fast") for _ in range(2))
     good = {"age": 30, "plan": "free"}
@@ -177,6 +180,7 @@ def test_a_duration_is_a_number_of_seconds_in_any_form():
     np.testing.assert_array_equal(batch.columns["wait"], [120, 120, 120, 120, np.nan])
 
 
+@pytest.mark.slow
 def test_sparse_features_are_scored_as_rewards():
     bandit, rng = ContextualBandit(2, effort="fast"), np.random.default_rng(0)
     for round_ in range(130):
@@ -207,6 +211,7 @@ def test_a_failed_fit_is_a_warning_and_keeps_the_reward(monkeypatch):
     assert len(bandit.log()) == 33
 
 
+@pytest.mark.slow
 def test_it_chooses_among_candidates_and_scores_items_that_are_new(tmp_path):
     rng = np.random.default_rng(0)
     items = pd.DataFrame({"price": rng.uniform(5, 50, 40)}, index=[f"sku{number}" for number in range(40)])

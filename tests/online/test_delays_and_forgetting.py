@@ -19,6 +19,7 @@ LEARNERS = {
 }
 
 
+@pytest.mark.slow
 def test_a_draw_past_the_limit_loses_nothing():
     learner = online.Exp3(3)
     for _ in range(tickets.MAX_OPEN_TICKETS):

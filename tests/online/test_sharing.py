@@ -43,6 +43,7 @@ def restless_threads():
     sys.setswitchinterval(interval)
 
 
+@pytest.mark.slow
 @every_learner
 def test_saving_while_four_threads_serve_loses_no_round(build, restless_threads, tmp_path):
     learner, path = build(), tmp_path / "learner.npz"
@@ -103,6 +104,7 @@ def test_a_second_learner_cannot_save_over_the_first_ones_rounds(build, origin, 
         first.save(path)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*use of fork")
 def test_processes_that_race_to_save_lose_no_round(tmp_path):
     def add_rounds():
@@ -152,6 +154,7 @@ def test_a_signals_handler_can_save_in_the_midst_of_a_save(monkeypatch, tmp_path
     assert load(tmp_path / "last.npz").rounds == load(tmp_path / "learner.npz").rounds == 2
 
 
+@pytest.mark.slow
 def test_it_keeps_the_latest_draws_learns_on_and_resumes_exactly(tmp_path):
     bandit = ContextualBandit(3, effort="fast", keep=100)
     forgotten = bandit.draw({"x": 0})

@@ -57,6 +57,7 @@ def test_a_log_of_arrays_gives_arrays_to_a_function_or_classifier(table):
     assert found == pytest.approx([0.8, 0.8], abs=0.03)
 
 
+@pytest.mark.slow
 def test_each_baseline_is_named_and_its_gain_is_covered(table, shop):
     other = bc.learn(bc.read_log(shop().assign(action=lambda log: NAMES[log.action])), floor=0.5, effort="fast").policy
     log = bc.read_log(table.assign(old=1.0 * (table.action == "video")), ignore=["old"])
@@ -186,6 +187,7 @@ def test_the_commands_take_each_baseline_and_rank_policies(shell, shop):
     assert (found["verdict"], found["anytime"]) == ("better", True)
 
 
+@pytest.mark.slow
 def test_learn_and_its_report_list_the_features_used(shell, shop):
     assert "Features:        x, city" in shell.run("learn", shell.write(shop()), "--out", "policy", "--effort", "fast")
     assert "x, city" in Path("policy/report.html").read_text()

@@ -81,6 +81,7 @@ def test_a_recorded_cause_is_allowed_for_and_a_hidden_one_within_its_declared_st
     assert bc.evaluate(log, TREAT, baseline=WAIT, hidden_bias=2).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 def test_the_users_own_fit_is_taken_in_any_form():
     frame = ward(effect=0.2)
     chances = expit(1.4 * frame.illness)
@@ -137,6 +138,7 @@ def test_what_makes_no_sense_is_refused():
             call()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"time": "timestamp"}])
 def test_a_treatment_that_spreads_while_rewards_rise_gets_no_credit_for_that(options):
     rng, times = np.random.default_rng(1), np.linspace(0, 1, 3000)

@@ -97,6 +97,7 @@ def test_text_and_empty_cells_are_encoded_from_training_rows_only(shell, shop):
     assert predicted.filter(like="p_").sum(axis=1).tolist() == pytest.approx([1, 1])
 
 
+@pytest.mark.slow
 def test_indexes_timestamps_and_ids_are_left_out_aloud(shell, shop, clean):
     rng, moments = np.random.default_rng(0), pd.date_range("2024-01-01", periods=2000, freq="h")
     extra = {
@@ -175,6 +176,7 @@ def test_a_deterministic_log_says_so(shell, shop):
     assert "deterministic log cannot show what other actions earn" in certificate["reason"]
 
 
+@pytest.mark.slow
 def test_an_action_that_the_log_never_took_leaves_the_limits_wide(shell, shop):
     shell.learn(shop())
     narrow = shop(4000, seed=1).query("action != 1").assign(propensity=lambda log: log.propensity / 0.7)
@@ -189,6 +191,7 @@ def test_an_action_that_the_log_never_took_leaves_the_limits_wide(shell, shop):
     assert (certificate["certified_by"], "support" in certificate["reason"]) == ("nothing", True)
 
 
+@pytest.mark.slow
 def test_rewards_as_true_and_false(shell, shop, clean):
     for words in (["false", "true"], ["False", "True"], ["FALSE", "TRUE"], ["f", "t"], ["No", "Yes"]):
         log = shop().assign(reward=np.array(words)[shop().reward])
@@ -293,6 +296,7 @@ def test_ambiguous_or_damaged_files_name_the_cause(shell, shop):
     assert "cannot be read" in shell.refusal(parquet(shop())[:-99], name="cut.parquet")
 
 
+@pytest.mark.slow
 def test_embeddings_read_alike_from_lists_and_from_text(shell, shop):
     log = shop().assign(x=lambda table: [[value, 1.0, -value] for value in table.x])
     certificate = shell.learn(log)
@@ -312,6 +316,7 @@ def test_the_feedback_dict_of_open_bandit_pipeline(shop):
     )
 
 
+@pytest.mark.slow
 def test_ids_stay_text_in_the_report_and_in_a_spreadsheet(shell, shop):
     ids = np.array(["=1+1", "<b>x</b>", "$\\frac$"])
     shell.learn(shop().assign(action=ids[shop().action], **{"<i>day</i>": "2024-01-31"}), with_report=True)
@@ -325,6 +330,7 @@ def test_ids_stay_text_in_the_report_and_in_a_spreadsheet(shell, shop):
     assert next_log.actions.tolist() == ["=1+1", "<b>x</b>"]
 
 
+@pytest.mark.slow
 def test_sizes_past_the_limits_are_refused(shell, shop):
     log = shop(6000)
     assert "limit of 1,000 actions" in shell.refusal(log.assign(action=log.index))

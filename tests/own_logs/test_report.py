@@ -43,6 +43,7 @@ def shown(certificate):
     return re.sub(r"<[^>]*>", "", bc.report_page(certificate).partition("<body>")[2].partition("<details>")[0])
 
 
+@pytest.mark.slow
 def test_the_page_and_the_terminal_start_alike():
     c = replace(judged(), baseline_value=0.2, estimate=0.4, improvement_lower=0.15, improvement_upper=0.25)
     parts = [
@@ -63,6 +64,7 @@ def test_the_page_and_the_terminal_start_alike():
         assert f"{arm['lower']:.3g} to {arm['upper']:.3g}" in shown(c)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("margin", "decision"), [(0.01, "Do not ship: it breaks"), (0.1, "Do not ship yet: it may break")]
 )
@@ -87,10 +89,12 @@ def test_the_lift_is_in_percent_only_where_that_means_something(baseline, estima
     assert lines(replace(c, lower_is_better=is_cost))["Lift"].startswith(f"about {lift} in")
 
 
+@pytest.mark.slow
 def test_a_cap_is_in_the_heading():
     assert re.search("<h1>.*counts up to 260.*</h1>", bc.report_page(replace(judged(), clip=260)))
 
 
+@pytest.mark.slow
 def test_a_conditional_result_names_its_condition_and_guarantees_nothing():
     c = replace(judged().conditional_on("nothing is hidden"), tolerance=1.7)
     page = bc.report_page(c)
@@ -107,6 +111,7 @@ def test_without_estimates_none_is_shown():
         assert not re.search(r"Lift|0\.37[78]|0\.18[89]|estimate is|about [+\d]", text.replace("about 100.0%", ""))
 
 
+@pytest.mark.slow
 def test_the_source_is_named_without_its_path_or_a_person(tmp_path):
     def source(*names):
         for number, name in enumerate(names):
@@ -120,6 +125,7 @@ def test_the_source_is_named_without_its_path_or_a_person(tmp_path):
     assert source("ann@example.com.csv") is source(f"{UUID}.csv") is judged().source is None
 
 
+@pytest.mark.slow
 def test_no_address_or_uuid_reaches_the_page():
     test = mailing([UUID, "ann.lee@example.com"]).assign(email=[f"user{number}@example.org" for number in range(2000)])
     page = page_of(bc.learn(bc.read_log(test, outcomes=["churn"]), "rules", control=UUID).certificate)

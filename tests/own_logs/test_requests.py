@@ -154,6 +154,7 @@ def test_a_bad_request_gets_the_message_of_a_bad_table(dense, sparse, change):
     assert str(as_a_request.value) == str(as_a_table.value)
 
 
+@pytest.mark.slow
 def test_one_request_draws_as_a_table_does(shop):
     policy, record = bc.learn(bc.read_log(shop()), floor=0.6, effort="fast").policy, {"x": 2.0, "city": "Oslo"}
     for seed in range(20):

@@ -117,6 +117,7 @@ def test_a_save_that_is_told_to_stop_finishes_first(policies, tmp_path):
     assert (bc.load_policy(tmp_path).certificate, len(list(tmp_path.iterdir()))) == (policies[1].certificate, 3)
 
 
+@pytest.mark.slow
 def test_a_report_replaces_no_input(shell):
     shutil.copytree(SAVED / "kernel", "policy")
     shutil.copy(SAVED / "log.csv", "log.csv")

@@ -57,6 +57,7 @@ def test_a_log_knows_what_was_stated_and_a_policy_forgets_its_logger(policy):
     assert (policy.spec.group, policy.spec.shares, policy.spec.min_propensity) == ("user", None, None)
 
 
+@pytest.mark.slow
 def test_a_later_log_is_read_as_the_policys_own_was(policy):
     expected = bc.evaluate(bc.read_log(visits(1), **NAMED), policy)
     assert expected.verdict == "better"
@@ -77,6 +78,7 @@ def test_what_the_user_states_wins(policy):
         bc.evaluate(bc.read_log(visits(1), "arm", "wait", lower_is_better=False), policy)
 
 
+@pytest.mark.slow
 def test_users_are_never_silently_taken_for_independent_rows(policy, shell):
     table = visits(1).drop(columns="user")
     arrays = table[["age"]], table.arm, table.wait, table.propensity
@@ -90,6 +92,7 @@ def test_users_are_never_silently_taken_for_independent_rows(policy, shell):
     assert shell.evaluate(table, "--policy", "policy", "--group", "none")["upper"] == pytest.approx(expected[1])
 
 
+@pytest.mark.slow
 def test_the_commands_inherit(policy, shell):
     policy.save("old")
     shell.learn(visits(1), "--baseline-policy", "old", "--method", "rules")

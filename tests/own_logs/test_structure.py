@@ -204,6 +204,7 @@ def test_an_hour_and_a_weekday_stay_features_and_two_dates_are_asked_about(rng):
         bc.read_log(frame.assign(**dates))
 
 
+@pytest.mark.slow
 def test_a_steady_test_keeps_its_limits_and_a_changing_logger_is_taken_in_order(rng):
     x, rounds = rng.random(3000), np.arange(3000)
     for chance_of_new, has_changed in ((0.5, False), (0.2 + 0.6 * x, False), (0.5 + rounds / 10_000, True)):
@@ -232,6 +233,7 @@ def test_shares_are_checked_against_the_time(rng, is_declared):
     assert (found.certified_by, "'day'" in found.reason, "--since" in found.reason) == ("nothing", True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fades", [True, False])
 def test_a_gain_must_hold_early_and_late(rng, fades):
     day = rng.integers(20, size=8000)

@@ -298,6 +298,7 @@ def test_a_format_that_is_not_read_is_named(shell, name, kind):
     assert kind in shell.refusal(b"\xff\x00", name=name)
 
 
+@pytest.mark.slow
 def test_format_stands_in_for_a_suffix(shell, shop):
     assert "--format" in shell.refusal(shop().to_parquet(), name="export")
     shell.run("learn", "export", "--format", "parquet", "--out", "policy", "--effort", "fast")
@@ -352,6 +353,7 @@ def test_deep_nesting_in_parquet_is_refused(shell):
     assert "nested" in shell.run("inspect", "log.parquet", status=2)
 
 
+@pytest.mark.slow
 def test_arrow_keeps_no_python_callback_once_a_csv_is_read(shop, monkeypatch):
     """If one of Arrow's threads lets go of it while Python exits, the process aborts."""
     from pyarrow import csv

@@ -96,6 +96,7 @@ def test_a_trial_claims_nothing_and_takes_no_withheld_candidate():
             bc.trial(old, new, share)
 
 
+@pytest.mark.slow
 def test_a_trial_knows_the_rows_that_trained_either_part():
     log, other = fresh("linear", seed=0)[0], bc.learn(fresh("rules", seed=2)[0], "rules").policy
     for logger in (bc.trial(stored("linear"), other), bc.trial(other, stored("linear"))):
@@ -113,6 +114,7 @@ def test_a_trial_is_judged_as_it_is_served(production):
     assert (judged.verdict, judged.rows) == ("better", len(log))
 
 
+@pytest.mark.slow
 def test_a_trial_keeps_a_cap_that_both_parts_keep():
     capped = [learned(["none", "mail"], 3000, control="none", treat_at_most=cap) for cap in (0.1, 0.3)]
     keen = pd.DataFrame({"x": np.linspace(0, 3, 1000)})
@@ -155,6 +157,7 @@ def pair():
     return learned(["a", "b", "c"], seed=11), learned(["a", "c", "b"], seed=12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("share", "decimals"), [(0.5, 16), (1 / 3, 16), (0.2, 4)])
 def test_the_propensities_of_a_trial_show_its_whole_distribution(pair, share, decimals):
     old, new = pair
@@ -170,6 +173,7 @@ def test_the_propensities_of_a_trial_show_its_whole_distribution(pair, share, de
     )
 
 
+@pytest.mark.slow
 def test_no_distribution_is_assumed_where_the_share_changed_or_another_policy_logged(pair):
     old, new = pair
     changed = pd.concat([served(bc.trial(old, new, share), 1000, seed) for seed, share in enumerate((0.5, 0.45))])
@@ -179,6 +183,7 @@ def test_no_distribution_is_assumed_where_the_share_changed_or_another_policy_lo
         assert any("--min-propensity" in each for each in certificate.notes)
 
 
+@pytest.mark.slow
 def test_a_gate_blames_the_overlap_only_where_a_trial_would_help(pair, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     old, new = pair
@@ -193,6 +198,7 @@ def test_a_gate_blames_the_overlap_only_where_a_trial_would_help(pair, tmp_path,
     assert (in_trial.verdict, in_trial.overlap) == ("inconclusive", None)
 
 
+@pytest.mark.slow
 def test_a_candidate_that_fails_the_gate_is_kept_for_a_trial(pair, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     pair[0].save("live")

@@ -105,6 +105,7 @@ def test_bad_input_is_refused_with_the_way_forward(spoil, options, words):
         bc.read_log(spoil(table()), **{"action": "dose", "action_range": (0, 100)} | options)
 
 
+@pytest.mark.slow
 def test_the_unit_of_the_action_changes_nothing_though_densities_are_then_above_one():
     frame = table()
     in_grams = bc.Log(

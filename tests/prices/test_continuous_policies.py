@@ -96,6 +96,7 @@ def test_a_trial_is_logged_and_judged_by_the_commands(learned, tmp_path, monkeyp
     assert main(f"evaluate new.csv {pair} --require better".split()) == 0, capsys.readouterr()
 
 
+@pytest.mark.slow
 def test_each_form_of_a_policy_gets_the_same_answer():
     frame = table()
     doses = ideal(frame)

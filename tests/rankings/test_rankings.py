@@ -164,6 +164,7 @@ def test_what_is_for_single_decisions_is_refused(shelf):
 # Neighbours
 
 
+@pytest.mark.slow
 def test_a_log_that_refutes_independence_leads_to_a_trial(crowded):
     candidate = learned(crowded.rows(3000), independent_positions=True).policy
     assert (candidate.certificate.certified_by, "trial" in candidate.certificate.reason) == ("nothing", True)

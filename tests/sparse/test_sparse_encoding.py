@@ -130,6 +130,7 @@ def test_hashes_are_the_standard_crc32():
     assert text_hashes(["123456789"]).tolist() == [0xCBF43926]  # the check value of CRC-32/ISO-HDLC
 
 
+@pytest.mark.slow
 def test_what_text_is_read_as():
     rows = np.arange(3000)
     frame = pd.DataFrame(

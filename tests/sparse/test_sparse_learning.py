@@ -135,6 +135,7 @@ def test_memory_does_not_follow_width_times_actions():
         bc.learn(log, "log-smoothing")
 
 
+@pytest.mark.slow
 def test_the_checks_name_a_sparse_index_that_leaks():
     contexts, best = bags(3000)
     log = logged(contexts, best)

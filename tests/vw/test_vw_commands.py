@@ -250,6 +250,7 @@ def with_users(seed):
     return "".join(f"{line} |who id={seed}-{row // 3}\n" for row, line in enumerate(lines))
 
 
+@pytest.mark.slow
 def test_a_policy_remembers_its_users_and_plays_as_it_is_served(save, policies):
     policy = bc.learn(bc.read_log(save(with_users(0)), group="who"), "rules").policy
     assert policy.encoding.features[0].size == len(LIKES)
@@ -303,6 +304,7 @@ def test_requests_among_fixed_actions(policies, save):
     assert policy.act(as_json, seed=0)[0].tolist() == [1, 1]
 
 
+@pytest.mark.slow
 def test_requests_are_served_with_numpy_alone(policies):
     code = f"""
 import json, sys

@@ -109,6 +109,7 @@ def by_habit(seed):
     return "".join(line.format(taken + 1, -int(taken == user % 2), user=user) for user, taken in visits)
 
 
+@pytest.mark.slow
 def test_a_saved_policy_that_reads_users_still_gets_them(save):
     reader = bc.learn(bc.read_log(save(by_habit(0)), group=False), effort="fast").policy
     later = save(by_habit(1), "later.vw")
