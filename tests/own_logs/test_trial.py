@@ -117,7 +117,9 @@ def test_a_trial_is_judged_as_it_is_served(production):
 @pytest.mark.slow
 def test_a_trial_keeps_a_cap_that_both_parts_keep():
     capped = [learned(["none", "mail"], 3000, control="none", treat_at_most=cap) for cap in (0.1, 0.3)]
-    keen = pd.DataFrame({"x": np.linspace(0, 3, 1000)})
+    # Everyone above 0 gains alike, so several rules tie. The list has those whom this one mails.
+    everyone = pd.DataFrame({"x": np.linspace(0, 3, 1000)})
+    keen = everyone[by_action(capped[1], everyone).mail > 0.5].sample(1000, replace=True, random_state=0)
     for production in (capped[0], bc.Always("none")):
         actions, _ = bc.trial(production, capped[1], 0.9).act(keen, seed=0)
         assert np.sum(actions == "mail") == 300
