@@ -27,10 +27,10 @@ class Excess:
 
         A loss that only the excess shows lowers the limit in any case, since a margin may be held against that.
         """
-        span = float(np.ptp(self._log.reward_range))
-        whole = gain + (-1 if self._log.lower_is_better else 1) * self._total / max(self._rows, 1) / span
         if not self._total:
             return limits, None
+        span = float(np.ptp(self._log.reward_range))
+        whole = gain + (-1 if self._log.lower_is_better else 1) * self._total / max(self._rows, 1) / span
         is_reversed = limits.gain_lower > 0 >= whole or limits.gain_upper < 0 <= whole
         if whole < 0:
             limits = replace(limits, gain_lower=max(min(limits.gain_lower, whole), -1))

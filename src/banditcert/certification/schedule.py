@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
+from banditcert.core.sampling import first_times
 from banditcert.core.seeds import stream
 
 _PILOT_ROWS, _PILOT_USERS, _MOST_PILOT_UNITS = 0.015, 0.08, 512
@@ -132,10 +133,7 @@ def _unit_numbers(rows: Ints, users: Ints | None, times: Floats | None, rng: np.
     if times is None:
         rng.shuffle(places)
     else:
-        starts = times[rows]
-        if members is not None:
-            starts = np.full(count, np.inf)
-            np.minimum.at(starts, members, times[rows])
+        starts = times[rows] if members is None else first_times(members, times[rows])
         # Ties go in random order, since a day's rows may have been sorted by their action or reward.
         places[np.lexsort((rng.random(count), starts))] = places.copy()
     return places if members is None else places[members]

@@ -5,7 +5,7 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.core.sampling import training_size
+from banditcert.core.sampling import first_times, training_size
 from banditcert.logs.log import Log
 from banditcert.logs.records import Records
 
@@ -35,10 +35,7 @@ def split(records: Records, later_share: float, rng: np.random.Generator) -> tup
         is_later = is_later if groups is None else is_later[groups]
         return np.flatnonzero(~is_later), np.flatnonzero(is_later)
 
-    starts = times
-    if groups is not None:
-        starts = np.full(units, np.inf)
-        np.minimum.at(starts, groups, times)
+    starts = times if groups is None else first_times(groups, times)
     if starts.min() == starts.max():
         raise InputError(
             f"{records.table.name}, column {records.spec.time!r}: nothing starts later than the rest, so no late part "

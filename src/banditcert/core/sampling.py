@@ -18,3 +18,10 @@ def representative(rows: Ints, weights: Floats | None, rng: np.random.Generator)
 def training_size(units: int, certified_share: float) -> int:
     """How many of a log's rows, or users, train the policy. Each side gets at least one."""
     return min(max(round(units * (1 - certified_share)), 1), units - 1)
+
+
+def first_times(users: Ints, times: Floats) -> Floats:
+    """Each user's earliest time, for users who are numbered from 0."""
+    starts = np.full(int(users.max()) + 1, np.inf)
+    np.minimum.at(starts, users, times)
+    return starts

@@ -7,6 +7,7 @@ import numpy as np
 from banditcert.core.arrays import Mask
 from banditcert.core.errors import InputError
 from banditcert.core.rounding import rounded_up
+from banditcert.core.sampling import first_times
 from banditcert.logs.records import Records
 
 # An automatic cap is this quantile of so many positive rewards, or of those in this share of the log.
@@ -37,9 +38,7 @@ def _sizing_rows(records: Records, is_positive: Mask) -> Mask:
     units = np.arange(len(is_positive)) if records.groups is None else records.groups
     order = np.random.default_rng(0).permutation(units.max() + 1)
     if records.times is not None:
-        starts = np.full(len(order), np.inf)
-        np.minimum.at(starts, units, records.times)
-        order = order[np.argsort(starts[order], kind="stable")]
+        order = order[np.argsort(first_times(units, records.times)[order], kind="stable")]
     rewards_so_far = np.bincount(units, is_positive)[order].cumsum()
     count = min(int(np.searchsorted(rewards_so_far, _ENOUGH_REWARDS)) + 1, int(_MOST_SIZING_SHARE * len(order)))
     return np.isin(units, order[:count])
