@@ -1,4 +1,4 @@
-"""The weekly loop of docs/live-loop.md, with trials and with only a floor: python benchmarks/live_loop.py [SEEDS]
+"""The weekly loop of docs/run-it-live.md, with trials and with only a floor: python benchmarks/live_loop.py [SEEDS]
 
 A site with known click rates starts from one small random log. It retrains on all its rows every second week, and ships
 the new policy only if that is certified to be better. Every loop has the same chance δ at each gate.

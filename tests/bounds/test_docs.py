@@ -13,11 +13,6 @@ def test_the_sample_size_example_runs():
     assert manual.run_python("docs/methods.md")["rows"] > 10_000
 
 
-@pytest.mark.slow
-def test_the_example_of_items_runs():
-    assert manual.run_python("docs/items.md")["policy"].certificate.verdict == "better"
-
-
 def test_the_manuals_bound_trains_and_certifies():
     rows = 4000
     bound = manual.run_python("docs/own-methods.md")["McAllester"](rows=rows, tau=0.5)

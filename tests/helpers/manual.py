@@ -38,22 +38,24 @@ def _repeatable_draws():
     return mock.patch("numpy.random.default_rng", lambda seed=None: generator(next(seeds) if seed is None else seed))
 
 
+def _wording(text):
+    """The text without its figures, which depend on the processor."""
+    return " ".join(re.sub(r"\d[\d.,]*", "0", text).split())
+
+
 def follow(*pages):
-    with _repeatable_draws(), mock.patch("secrets.randbits", return_value=0):
-        _follow(pages)
-
-
-def _follow(pages):
     """Run the pages' Python and their `banditcert` commands but `run`, in order and in the working folder.
 
-    A block of plain text must start as something that a command has printed by then.
+    Each line of a block of plain text must be one that a command has printed by then. Return the names defined.
     """
     names, printed = {}, io.StringIO()
-    for language, text in (block for page in pages for block in blocks(page)):
-        if language == "python":
-            exec(text, names)
-        for command in re.findall(r"^banditcert (?!run)(.*)", text, re.MULTILINE):
-            with redirect_stdout(printed):
+    with _repeatable_draws(), mock.patch("secrets.randbits", return_value=0), redirect_stdout(printed):
+        for language, text in (block for page in pages for block in blocks(page)):
+            if language == "python":
+                exec(text, names)
+            for command in re.findall(r"^banditcert (?!run)(.*)", text, re.MULTILINE):
                 assert main(shlex.split(command, comments=True)) == 0, command
-        if language == "text":
-            assert " ".join(text.split()[:2]) in " ".join(printed.getvalue().split())
+            if language == "text":
+                for line in text.splitlines():
+                    assert _wording(line) in _wording(printed.getvalue()), line
+    return names

@@ -1,36 +1,27 @@
-"""The manual's examples run as written, and the log that they write is one that `banditcert evaluate` reads."""
+"""The log that a run writes is one that `banditcert evaluate` reads."""
 
 import json
-import shlex
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 
-from banditcert import online
+from banditcert import kernels, online
+from banditcert.cli import main
 from banditcert.core.errors import InputError
-from tests.helpers import manual
 
 
 @pytest.mark.slow
-def test_examples_run_and_their_log_evaluates_to_the_true_value(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = manual.run_python("docs/online.md")
-    (command,) = manual.examples("docs/online.md", "sh")
-    main = "import sys; from banditcert.cli import main; sys.exit(main())"
-    printed = subprocess.check_output([sys.executable, "-c", main, *shlex.split(command)[1:], "--json"])
-    certificate = json.loads(printed)
-    truth = names["kernel"](names["points"][[700]], names["moves"]).mean()
+def test_the_log_of_a_run_evaluates_to_the_true_value(tmp_path, capsys):
+    points, kernel = np.linspace(0, 1, 1000)[::50], kernels.Gaussian(lengthscale=0.1)
+    moves = online.adversaries.iid([0.25, 0.7, 0.7], rounds=3000)
+    losses = online.adversaries.kernel_losses(points, kernel, moves, weight=-1)
+    run = online.play(online.KernelExpWeights(points, kernel), losses)
+    run.write_log(tmp_path / "log.csv", target=np.eye(20)[14])
+    assert main(["evaluate", str(tmp_path / "log.csv"), "--target-propensity", "target_propensity", "--json"]) == 0
+    certificate = json.loads(capsys.readouterr().out)
+    truth = kernel(points[[14]], moves).mean()
     assert certificate["lower"] <= truth <= certificate["upper"] < certificate["lower"] + 0.2
-    assert certificate["logging_value"] == pytest.approx(-names["run"].losses.mean())
-
-
-@pytest.mark.slow
-def test_the_contextual_bandits_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = manual.run_python("docs/contextual-bandit.md")
-    assert names["result"].certificate.lower <= 0.7  # what the best action earns
+    assert certificate["logging_value"] == pytest.approx(-run.losses.mean())
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])

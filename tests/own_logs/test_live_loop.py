@@ -9,18 +9,8 @@ import pytest
 
 import banditcert as bc
 from banditcert.cli import main
-from tests.helpers import manual
 
 SHARES = {"p_0": 0.5, "p_1": 0.3, "p_2": 0.2}
-
-
-@pytest.mark.slow
-def test_the_manuals_loop_runs(shell):
-    manual.follow("docs/live-loop.md")
-    candidate = bc.load_policy("candidate")
-    assert (candidate.certificate.overlap, candidate.certificate.young_rows) == ("poor", 1142)
-    assert candidate.probabilities({"age": 25, "device": "tablet"}).argmax() == candidate.actions.index("quiz")
-    assert "as the log grew" in Path("monitor.html").read_text()
 
 
 @pytest.mark.slow

@@ -12,7 +12,6 @@ import pytest
 
 import banditcert as bc
 from banditcert.serving import store
-from tests.helpers import manual
 
 SAVED = Path(__file__).parents[1] / "stored/policies/version_1"
 ROOT = Path(__file__).parents[2]
@@ -146,12 +145,3 @@ def test_help_imports_nothing_heavy():
 def test_the_version_is_the_one_to_cite():
     printed = subprocess.check_output([sys.executable, "-m", "banditcert", "--version"], text=True)
     assert f"\nversion: {printed.split()[1]}\n" in (ROOT / "CITATION.cff").read_text()
-
-
-@pytest.mark.slow
-def test_the_manuals_examples_run(shell):
-    manual.follow(
-        "README.md", "docs/own-logs.md", "docs/api.md", "docs/ab-tests.md", "docs/shipping.md", "docs/estimated.md"
-    )
-    assert bc.load_policy("policy").certificate.verdict == "better"
-    assert "<img" in Path("policy/report.html").read_text()

@@ -13,7 +13,6 @@ from sklearn.linear_model import LinearRegression
 import banditcert as bc
 from banditcert.cli import main
 from banditcert.experiments.coverage.doses import Doses, as_log
-from tests.helpers import manual
 
 WORLD = Doses(even_share=0.2)
 PATIENTS = WORLD.patients(2500, np.random.default_rng(9))
@@ -173,8 +172,3 @@ def test_what_needs_separate_actions_or_another_range_is_refused(learned):
     ]:
         with pytest.raises(bc.InputError, match=words):
             call()
-
-
-@pytest.mark.slow
-def test_the_manual():
-    manual.run_python("docs/prices.md")

@@ -19,7 +19,6 @@ from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.survey import fit_encoding
 from banditcert.learning.methods import learner_class
 from banditcert.policies.lists import ListPlay, chances, draw_lists
-from tests.helpers import manual
 
 FIXED = bc.Always([0, 4, 1])
 FIXED_VALUE = (0.7 + 0.1) / 2 * (1 + 0.7) + (0.6 + 0.1) / 2 * 0.4
@@ -306,10 +305,3 @@ def test_the_next_log_is_written_and_read_back(shelf, ranker, tmp_path, monkeypa
     assert pd.read_parquet("lists.parquet").action.map(len).tolist() == [3] * 400
     gate = ["evaluate", "old.csv", "--policy", "ranker", "--require", "better"]
     assert (main(gate), main([*gate, "--independent-positions"])) == (3, 0)
-
-
-@pytest.mark.slow
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    manual.follow("docs/rankings.md")
-    assert "a request" in (tmp_path / "ranker/report.html").read_text()

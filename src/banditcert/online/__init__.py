@@ -1,6 +1,6 @@
 """Learning round by round, from feedback that may come late.
 
-`ContextualBandit` learns an action for each context; see docs/contextual-bandit.md. The other learners take no context,
+`ContextualBandit` learns an action for each context. The other learners take no context,
 and use exponential weights against losses that may change arbitrarily. They have the methods of `Learner`. Their regret
 is their expected total loss, less that of the best fixed action in hindsight. docs/online.md says which to choose.
 """

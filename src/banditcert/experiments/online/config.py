@@ -1,4 +1,4 @@
-"""Settings of the `online` target. The defaults are a short run; docs/online.md describes each key."""
+"""Settings of the `online` target. The defaults are a short run; config/README.md describes each key."""
 
 from typing import Annotated
 
