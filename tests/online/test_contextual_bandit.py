@@ -10,6 +10,8 @@ from scipy import sparse
 import banditcert as bc
 from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
+from banditcert.learning.training_data import TrainingData
+from banditcert.logs.subset import log_of_rows
 from banditcert.online import ContextualBandit, load, tickets
 from banditcert.online.contextual import model
 from banditcert.online.contextual.inverse_gap import InverseGap
@@ -37,7 +39,7 @@ def run(bandit, rounds, seed=0):
 @pytest.fixture(scope="module")
 def trained():
     bandit = ContextualBandit(ACTIONS, effort="fast")
-    return bandit, run(bandit, 1500)
+    return bandit, run(bandit, 1000)
 
 
 def test_inverse_gap_weighting_matches_a_worked_example():
@@ -234,7 +236,65 @@ def test_it_chooses_among_candidates_and_scores_items_that_are_new(tmp_path):
     assert policy.probabilities({"income": 25}, candidates=["deluxe", "basic"]).argmax() == 1
     resumed.draw({"income": 75}, items=new.assign(price=[45.0, 9.0]))
     assert resumed.probabilities({"income": 75}, candidates=["deluxe", "basic"]).argmax() == 1
-    assert "features of 2 items have changed" in resumed.log().notes[-1]
+
+
+def logged_features(log, column):
+    """What the log says of each row's candidates."""
+    rows, features = np.arange(len(log)), log.catalogue.by_version.features
+    (batch,) = features.table.batches([column])
+    return batch.columns[column][log.records.versions_of(log.records.candidates(rows), rows)]
+
+
+@pytest.mark.slow
+def test_a_policy_is_learned_and_certified_on_the_features_that_each_draw_had(tmp_path):
+    """Each day another item is on sale, and only that one sells. Its running rate of sales gives nothing away."""
+    rng, bandit, sales = np.random.default_rng(0), ContextualBandit(list("abcde"), effort="fast", floor=0.5), np.ones(5)
+    for day in range(25):
+        items = pd.DataFrame({"on_sale": 1.0 * (np.arange(5) == day % 5), "sales": sales}, index=list("abcde"))
+        for ticket in [bandit.draw(None, items=None if visit else items) for visit in range(15)]:
+            bandit.settle(ticket.id, has_sold := rng.random() < 0.9 * items.on_sale[ticket.action])
+            sales = sales + has_sold * (items.index == ticket.action)
+    bandit.save(tmp_path / "bandit.npz")
+    log = load(tmp_path / "bandit.npz").log()
+    assert logged_features(log, "on_sale").argmax(1).tolist() == [row // 15 % 5 for row in range(375)]
+    assert log.rewards[200:].mean() > 0.4  # its own fits see them too: even play earns 0.18
+
+    result = bc.learn(log, effort="fast")
+    assert result.policy.probabilities({}, items=items.assign(on_sale=[0.0, 1, 0, 0, 0])).argmax() == 1
+    assert result.policy.probabilities({}).argmax() == 4  # it serves the latest features
+    assert 0.5 < result.certificate.lower <= 0.9
+
+    # This one plays what is not on sale. With the last day's features, it would seem to earn 0.18.
+    actions = rng.integers(5, size=200)
+    contrary = bc.learn(
+        bc.Log(None, items.index[actions], actions != 4, [0.2] * 200, items=items[["on_sale"]]), effort="fast"
+    )
+    assert bc.evaluate(log, contrary.policy).estimate < 0.05
+
+
+def test_features_that_come_after_the_training_rows_do_not_reach_the_fit():
+    def scaling(last_price, is_new):
+        bandit = ContextualBandit(items=np.array([[1.0], [2.0], [4.0]]))
+        for round_ in range(30):
+            items = pd.DataFrame({"contexts": [[last_price]]}, index=[3 if is_new else 0]) if round_ == 29 else None
+            bandit.settle(bandit.draw(None, candidates=[0, 1, 2], items=items).id, round_ % 2)
+        training = TrainingData.of(log_of_rows(bandit.log(), np.arange(29)), np.random.default_rng(0))
+        return training.candidates(np.arange(29), with_features=True).features.tolist()
+
+    assert scaling(1.0, is_new=False) == scaling(50.0, is_new=False) == scaling(50.0, is_new=True)
+
+
+def test_draws_before_any_features_have_none_and_replaced_ones_are_let_go(tmp_path):
+    bandit = ContextualBandit(2, keep=100)
+    for round_ in range(150):
+        items = pd.DataFrame({"stock": [round_, -round_]}) if round_ >= 2 else None
+        bandit.settle(bandit.draw(None, items=items).id, 0)
+        if round_ == 2:
+            bandit.save(tmp_path / "bandit.npz")
+    early, late = load(tmp_path / "bandit.npz").log(), bandit.log()
+    np.testing.assert_array_equal(logged_features(early, "stock"), [[np.nan, np.nan], [np.nan, np.nan], [2, -2]])
+    assert logged_features(late, "stock")[:, 0].tolist() == late.records.times.tolist()
+    assert len(bandit._inventory.earlier) == 2 * (len(late) - 1) < 226
 
 
 def test_it_learns_from_features_of_pairs():

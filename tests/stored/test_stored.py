@@ -97,6 +97,17 @@ def test_a_contextual_bandit_learns_on_from_its_stored_draws(name):
     assert bandit.probabilities(**probe) != pytest.approx(before)
 
 
+def test_a_bandit_that_lost_its_items_earlier_features_certifies_only_on_its_new_draws():
+    bandit, rng = online.load(LEARNERS / "version_3/contextual-repriced.npz"), np.random.default_rng(2)
+    new = [bandit.draw(**samples.visitor("repriced", rng)).id for _ in range(3)]
+    for ticket in bandit.open_tickets:
+        bandit.settle(ticket, ticket % 2)
+    certificate = bc.evaluate(bandit.log(), bc.Always("sku0"))
+    assert (certificate.certified_by, "log(since=45)" in certificate.reason) == ("nothing", True)
+    later = bandit.log(since=45)
+    assert (later.records.times.tolist(), later.records.fault) == (new, None)
+
+
 def test_a_simulated_log_of_version_1_still_loads():
     from banditcert.experiments.bandit_logs import load_log
 

@@ -132,7 +132,7 @@ class TrainingData:
                 some = slice(done, done := done + len(of_all))
                 parts.append(of_all[self.log.records.candidates(rows[some]) == taken[some]])
             pairs = np.concatenate(parts)[:, None]
-        return replace(decisions, candidates=stock.candidates(taken, pairs))
+        return replace(decisions, candidates=stock.as_logged(self.log)(stock.candidates(taken, pairs), taken, rows))
 
     @property
     def has_item_features(self) -> bool:
@@ -146,7 +146,7 @@ class TrainingData:
         catalogue = self.log.catalogue
         assert catalogue is not None
         most_columns = max(_MOST_PRODUCTS // self.encoding.width, _FEWEST_ITEM_COLUMNS)
-        item_encoding, notes = ItemEncoding.fit(catalogue, most_columns, self._visible_items(catalogue))
+        item_encoding, notes = ItemEncoding.fit(catalogue.by_version, most_columns, self._visible_items(catalogue))
         self.notes += notes
         pair_encoding = PairEncoding.fit(self.log, np.arange(len(self)))
         return CandidateEncoding(item_encoding, pair_encoding, item_encoding.encode(catalogue))
@@ -176,12 +176,16 @@ class TrainingData:
         return Stock(Catalogue(self.action_ids), self.candidate_encoding)
 
     def _visible_items(self, catalogue: Catalogue) -> Ints:
-        """The items that a fit may look at. Where the log itself brings them, those of other rows are off limits."""
-        if not catalogue.ids_are_local:
+        """The rows of `by_version` that a fit may look at. Those that only other rows bring are off limits."""
+        if not catalogue.ids_are_local and catalogue.versions is None:
             return np.arange(len(catalogue))
-        records, is_offered = self.log.records, np.zeros(len(catalogue) + 1, bool)  # the last takes the padding
+        records, is_offered = (
+            self.log.records,
+            np.zeros(len(catalogue.by_version) + 1, bool),
+        )  # the last takes the padding
         for start in range(0, len(self), step := batch_rows(records.places)):
-            is_offered[records.candidates(np.arange(start, min(start + step, len(self))))] = True
+            rows = np.arange(start, min(start + step, len(self)))
+            is_offered[records.versions_of(records.candidates(rows), rows)] = True
         return np.flatnonzero(is_offered[:-1])
 
 

@@ -17,6 +17,7 @@ from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spellin
 from banditcert.logs.limits import MAX_ITEMS
 from banditcert.logs.readers.objects import as_table
 from banditcert.logs.tables import Table, column_key, in_memory
+from banditcert.logs.versions import Versions
 
 UNKNOWN = -1
 _USUAL_ID_COLUMNS = ("action", "item_id", "item", "id")
@@ -33,12 +34,14 @@ class Catalogue:
         features: a table with a row for each of them, if they have features.
         id_column: the column that the ids came from. None if they are a frame's index or an array's row numbers.
         ids_are_local: the ids mean nothing outside this log, so an item is known only by its features.
+        versions: where features changed during the log, what they were at each time. `features` has the latest.
     """
 
     ids: tuple[ActionId, ...]
     features: ContextColumns | None = None
     id_column: str | None = None
     ids_are_local: bool = False
+    versions: Versions | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -81,6 +84,14 @@ class Catalogue:
             chosen = in_memory(whole.source, len(numbers), whole[numbers].columns)
             features = replace(features, table=replace(features.table, read=chosen.read))
         return replace(self, ids=tuple(self.ids[number] for number in numbers), features=features)
+
+    @cached_property
+    def by_version(self) -> Self:
+        """The catalogue with a row for each of its `versions`, if it has any. An id may then repeat."""
+        if (versions := self.versions) is None:
+            return self
+        ids = tuple(self.ids[number] for number in versions.items)
+        return replace(self, ids=ids, features=versions.features, versions=None)
 
     @cached_property
     def id_array(self) -> Any:

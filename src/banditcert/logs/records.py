@@ -134,6 +134,13 @@ class Records:
             return np.broadcast_to(np.arange(self.places, dtype=np.int32), (len(rows), self.places))
         return self.lists.padded(rows, self.places, NO_CANDIDATE)
 
+    def versions_of(self, listed: Ints, rows: Ints) -> Ints:
+        """The row of `catalogue.by_version` that describes each of the (rows, places) `listed` items in these rows."""
+        if self.catalogue is None or self.catalogue.versions is None:
+            return listed
+        assert self.clock is not None
+        return np.where(listed == NO_CANDIDATE, listed, self.catalogue.versions.at(listed, self.clock[rows]))
+
     def distributions(self, rows: Ints) -> Callable[[int], Floats]:
         """A reader of `rows`: each call gives the logger's probabilities, (count, places), in the next `count`."""
         if (shares := self.support.shares) is not None:

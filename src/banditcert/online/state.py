@@ -44,7 +44,16 @@ def _add_window_and_move_link(saved: State) -> State:
     return saved.with_part("model", model)
 
 
-FORMAT = Format("banditcert.online", [_add_tickets_and_half_life, _add_window_and_move_link])
+def _add_earlier_features(saved: State) -> State:
+    """In version 3, a contextual bandit kept only the latest features of an item, and noted which had changed."""
+    if "inventory" not in saved.settings:
+        return saved
+    settings = saved.settings["inventory"]
+    known = {"known_from": saved.settings["issued"] if settings["revised"] else 0}
+    return saved.with_part("inventory", State(settings | known, {"earlier": np.empty((0, 3), np.int64)}))
+
+
+FORMAT = Format("banditcert.online", [_add_tickets_and_half_life, _add_window_and_move_link, _add_earlier_features])
 
 
 def write_state(path: StrPath, state: State) -> None:

@@ -101,9 +101,31 @@ class Stock:
         """
         pair_encoding = self.encoding.pair_encoding if self.encoding else None
         next_pairs = in_step(pair_encoding.batches(log, rows)) if pair_encoding and pair_encoding.width else None
+        next_rows, as_logged = in_step(iter([rows])), self.as_logged(log)
 
         def read(listed: Ints) -> Candidates:
             pairs = next_pairs(len(listed)) if next_pairs else None
-            return self.candidates(np.where(listed == NO_CANDIDATE, NO_CANDIDATE, numbers[listed]), pairs)
+            candidates = self.candidates(np.where(listed == NO_CANDIDATE, NO_CANDIDATE, numbers[listed]), pairs)
+            return as_logged(candidates, listed, next_rows(len(listed)))
 
         return read
+
+    def as_logged(self, log: Log) -> Callable[[Candidates, Ints, Ints], Candidates]:
+        """Return a function that gives candidates the features that they had in their rows of the log.
+
+        It takes the candidates, their numbers in the log, and the rows.
+        """
+        if self.encoding is None or log.catalogue is None or log.catalogue.versions is None:
+            return lambda candidates, _listed, _rows: candidates
+        encoded = self.encoding.item_encoding.encode(log.catalogue.by_version)
+
+        def dated(candidates: Candidates, listed: Ints, rows: Ints) -> Candidates:
+            assert candidates.features is not None
+            versions, of_pairs = (
+                log.records.versions_of(listed, rows),
+                candidates.features[..., encoded.features.shape[1] :],
+            )
+            features = np.concatenate([encoded.features[versions], of_pairs], 2)
+            return replace(candidates, features=features, keys=encoded.keys[versions])
+
+        return dated

@@ -160,8 +160,11 @@ class Offers:
     @classmethod
     def of(cls, log: Log, rows: Ints, with_items: bool) -> Self:
         items = pairs = None
-        if with_items and log.catalogue is not None and log.catalogue.features is not None:
-            items = fit_encoding(log.catalogue.features, np.arange(len(log.catalogue)), lenient=True)[0]
+        catalogue = log.catalogue
+        if catalogue is not None and catalogue.versions is not None:  # no policy is judged on these latest values
+            catalogue = catalogue.without(catalogue.versions.changing)
+        if with_items and catalogue is not None and catalogue.features is not None:
+            items = fit_encoding(catalogue.features, np.arange(len(catalogue)), lenient=True)[0]
         try:
             pairs = PairEncoding.fit(log, rows)
         except InputError:  # a policy that reads these columns is refused for it, and others need not be

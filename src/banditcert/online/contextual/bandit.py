@@ -15,7 +15,7 @@ from banditcert.core.errors import DivergenceError, InputError
 from banditcert.core.seeds import derive_seed, stream
 from banditcert.core.storage import State
 from banditcert.logs.ids import ActionId
-from banditcert.logs.log import Log
+from banditcert.logs.log import Log, with_records
 from banditcert.online.contextual.cells import as_record
 from banditcert.online.contextual.history import KEEP, Draw, History
 from banditcert.online.contextual.inventory import Inventory, Offer
@@ -133,8 +133,8 @@ class ContextualBandit(Resumable):
                 have them all, with None or NaN for a missing value, and their extra columns are ignored.
             candidates: the ids that may be played, or the column of the context that lists them. By default, this
                 draw's `items`, or else every action.
-            items: a table of items that are new or have changed. The bandit keeps the latest features of each, for
-                earlier draws too, so pass those that change from draw to draw as `pair_features`.
+            items: a table of items that are new or have changed. They have these features from this draw on, and
+                earlier draws keep those that they were made with.
             pair_features: (candidates,) or (candidates, features): numbers about the context and a candidate together.
 
         Returns:
@@ -150,13 +150,13 @@ class ContextualBandit(Resumable):
 
         # Nothing has changed so far, and nothing below can be refused.
         place = int(draw_places(probabilities[None], self._rng)[0])
-        self._inventory.take_in(offer)
+        item_bytes = self._inventory.take_in(offer, self._tickets.issued)
         if self._model is not None:
             self._model.changed_items.update(offer.given)
         if self._changed_in_fit is not None:
             self._changed_in_fit.update(offer.given)
         ticket_id = self._tickets.next_id()  # it opens last, so that a signal's handler can save at any point
-        self._history.add(ticket_id, Draw(row, offer.candidates, probabilities, pairs, place), schema)
+        self._history.add(ticket_id, Draw(row, offer.candidates, probabilities, pairs, place), schema, item_bytes)
         self._tickets.kept[ticket_id] = None
         return Ticket(ticket_id, offer.ids[place], float(probabilities[place]))
 
@@ -210,26 +210,32 @@ class ContextualBandit(Resumable):
         self._close(id, math.nan)
 
     @exclusive
-    def log(self) -> Log:
+    def log(self, since: int = 0) -> Log:
         """Return the draws that it keeps as a log, which `learn` and `evaluate` take as it is.
 
         The log ends before the oldest open ticket. Good news often comes sooner than bad, so the later rows that happen
         to be settled would flatter every policy.
 
+        Args:
+            since: the id of the ticket with which it begins, if that is still kept.
+
         Returns:
-            The log, with every candidate's probability. A row's time is its ticket's id, which tells `learn` and
-            `evaluate` that the logger adapted. Its `notes` count the rows that were left out.
+            The log, with every candidate's probability, and its features as they were at the draw. A row's time is its
+            ticket's id, which tells `learn` and `evaluate` that the logger adapted. Its `notes` count the rows that
+            were left out.
 
         Raises:
             InputError: no ticket before the oldest open one has been settled.
         """
-        start, issued = self._history.start, self._tickets.issued
+        start, issued = max(self._history.start, whole_number(since, "since", 0)), self._tickets.issued
         end = next((each for each in self._tickets.kept if each >= start), issued)
-        if not len(rows := self._history.settled_before(end)):
+        if not len(rows := self._history.settled_before(end, start)):
             cure = f"It ends before the oldest open ticket, {end}: settle or drop that." if end < issued else ""
             raise InputError(f"The log has no rows yet. {cure}".strip())
         log = self._history.log(rows, self._inventory, self._reward_range)
-        if start:
+        if since > self._history.start:
+            log.notes.append(f"The draws before the ticket {since} are left out.")
+        elif start:
             log.notes.append(
                 f"The first {start:,} draws are left out, because the bandit has keep={self._history.keep:,}."
             )
@@ -240,8 +246,12 @@ class ContextualBandit(Resumable):
                 f"{dropped:,} dropped tickets are left out. That biases the result if their actions or rewards had "
                 "to do with the loss of their feedback."
             )
-        if revised := len(self._inventory.revised):
-            log.notes.append(f"The features of {revised:,} items have changed, and all rows show the latest ones.")
+        if start < (known_from := self._inventory.known_from):
+            return _uncertifiable(
+                log,
+                f"Items changed before the ticket {known_from}, and the banditcert that saved this bandit kept only "
+                f"their latest features. Certify on the later draws, with bandit.log(since={known_from}).",
+            )
         return log
 
     def _state(self) -> State:
@@ -270,7 +280,7 @@ class ContextualBandit(Resumable):
         bandit._inventory = inventory
         issued, open_ids = whole_number(header["issued"], "the number of draws", 0), arrays["ticket_ids"].tolist()
         bandit._tickets = OpenTickets(issued, dict.fromkeys(open_ids).items())
-        bandit._history = history = History.from_state(state.part("history"), len(inventory.ids), issued, open_ids)
+        bandit._history = history = History.from_state(state.part("history"), inventory, issued, open_ids)
         bandit._rounds = history.forgotten + len(history.settled_before(issued))
         bandit._next_fit = whole_number(header["next_fit"], "the time of the next fit")
         bandit._rng.bit_generator.state = header["rng"]
@@ -298,6 +308,7 @@ class ContextualBandit(Resumable):
     def _close(self, ticket_id: Any, reward: float) -> None:
         del self._tickets.kept[number := self._tickets.checked(ticket_id)]
         self._history.close(number, reward, self._tickets.kept)
+        self._inventory.forget(self._history.start)
 
     def _refit(self) -> None:
         """The fit itself runs without the lock. Growth is measured from the draws that are still kept."""
@@ -313,3 +324,10 @@ class ContextualBandit(Resumable):
         model = Model.fit(log, self._effort, self._floor, derive_seed("refit", self._seed, rounds))
         with self._lock:
             self._model = replace(model, rows=forgotten + len(rows), changed_items=set(self._changed_in_fit or ()))
+
+
+def _uncertifiable(log: Log, fault: str) -> Log:
+    """The log with this fault, which it keeps if it is read again under a saved policy's options."""
+    faulty = with_records(log, fault=fault)
+    faulty._inheriting = lambda *options: _uncertifiable(log._inheriting(*options) or log, fault)
+    return faulty

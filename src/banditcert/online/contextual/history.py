@@ -1,6 +1,7 @@
 """The latest draws of a contextual bandit, and the log that they make."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -60,7 +61,8 @@ class History:
     def _candidate(self) -> np.dtype[np.void]:
         return np.dtype([("number", "i4"), ("probability", "f8"), ("pairs", "f8", (self._pair_width or 0,))])
 
-    def add(self, ticket_id: int, draw: Draw, schema: Schema) -> None:
+    def add(self, ticket_id: int, draw: Draw, schema: Schema, item_bytes: int) -> None:
+        """`item_bytes` is the size of the features that this draw replaced, which are kept as long as it is."""
         if (row := self._count) == len(self._draws):
             self._rearrange(np.arange(row))
         if schema is not self.schema:  # a column that was empty so far has shown its kind
@@ -71,7 +73,7 @@ class History:
         self.schema, self._pair_width = schema, draw.pairs.shape[1]
         offer = np.empty(len(draw.candidates), self._candidate)
         offer["number"], offer["probability"], offer["pairs"] = draw.candidates, draw.probabilities, draw.pairs
-        size = offer.nbytes + sum(map(bytes_of, draw.context))
+        size = offer.nbytes + sum(map(bytes_of, draw.context)) + item_bytes
         load = min(1 + size // _DRAW_BYTES, self.keep // FEWEST_KEPT)
         self._draws[row], self._offers[row] = (ticket_id, np.nan, draw.place, load), offer.tobytes()
         for column, cell in zip(self._contexts, draw.context, strict=True):
@@ -109,9 +111,10 @@ class History:
             raise InputError(f"Every draw must have as many pair_features as the first: {width} for each candidate.")
         return pairs
 
-    def settled_before(self, ticket_id: int) -> Ints:
-        """The rows before that ticket that have their reward."""
-        return np.flatnonzero(~np.isnan(self.rewards[: self._first_from(ticket_id)]))
+    def settled_before(self, ticket_id: int, since: int = 0) -> Ints:
+        """The rows before that ticket, and from the ticket `since`, that have their reward."""
+        first = self._first_from(since)
+        return first + np.flatnonzero(~np.isnan(self.rewards[first : self._first_from(ticket_id)]))
 
     def mature(self, open_ids: Collection[int]) -> Ints:
         """The settled rows, up to where most tickets are still open.
@@ -145,7 +148,7 @@ class History:
             action_ids=None if has_catalogue else ids,
             reward_range=reward_range,
             times=self._ids[rows],
-            items=inventory.catalogue() if has_catalogue else None,
+            items=inventory.catalogue(self._ids[rows]) if has_catalogue else None,
             candidates=by_row(names[listed["number"]]) if has_lists else None,
             pair_features=[pairs.tolist() for pairs in by_row(listed["pairs"])] if self._pair_width else None,
         )
@@ -160,7 +163,7 @@ class History:
         return State(settings, arrays).with_part("contexts", self.schema.state([each[rows] for each in self._contexts]))
 
     @classmethod
-    def from_state(cls, state: State, action_count: int, issued: int, open_ids: Collection[int]) -> Self:
+    def from_state(cls, state: State, inventory: Inventory, issued: int, open_ids: Collection[int]) -> Self:
         ids, rewards, places, sizes, candidates, probabilities = (
             state.arrays[name] for name in ("ids", "rewards", "places", "sizes", "candidates", "probabilities")
         )
@@ -175,12 +178,18 @@ class History:
             and np.isin([each for each in open_ids if each >= history.start], ids).all()
             and sizes.sum() == len(candidates) == len(probabilities) == len(pairs)
             and ((places >= 0) & (places < sizes)).all()
-            and ((candidates >= 0) & (candidates < action_count) & (probabilities > 0) & (probabilities <= 1)).all()
+            and (
+                (candidates >= 0) & (candidates < len(inventory.ids)) & (probabilities > 0) & (probabilities <= 1)
+            ).all()
         ):
             raise InputError("its draws do not fit together")
+        item_bytes = Counter[int]()
+        for version in inventory.earlier:
+            item_bytes[version.until] += version.size
         for ticket_id, context, end, size, place in zip(ids, contexts, sizes.cumsum(), sizes, places, strict=True):
             span = slice(end - size, end)
-            history.add(ticket_id, Draw(context, candidates[span], probabilities[span], pairs[span], place), schema)
+            draw = Draw(context, candidates[span], probabilities[span], pairs[span], place)
+            history.add(ticket_id, draw, schema, item_bytes[ticket_id])
         history.rewards[:] = rewards
         history._closed_load = int(history._draws["load"][: len(ids)][~history._is_among(open_ids)].sum())
         return history

@@ -1,9 +1,11 @@
 """The actions that a contextual bandit knows, with their features if they are items."""
 
+from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,8 +20,11 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_text, kept_apart
 from banditcert.logs.limits import MAX_CANDIDATES, MAX_ITEMS
 from banditcert.logs.readers.objects import is_sequence
-from banditcert.online.contextual.cells import is_same
-from banditcert.online.contextual.schema import Row, Schema
+from banditcert.logs.versions import Versions
+from banditcert.online.contextual.cells import bytes_of, is_same
+from banditcert.online.contextual.schema import Cells, Row, Schema
+
+_VERSION_BYTES, _CELL_BYTES = 128, 24  # what Python's objects add
 
 
 @dataclass(frozen=True)
@@ -39,18 +44,32 @@ class Offer:
     schema: Schema
 
 
+class Version(NamedTuple):
+    """The features that an item had in the draws before the ticket `until`. The row is empty if it had none."""
+
+    number: int
+    until: int
+    row: Row
+
+    @property
+    def size(self) -> int:
+        """About the bytes that it takes."""
+        return _VERSION_BYTES + sum(_CELL_BYTES + bytes_of(cell) for cell in self.row)
+
+
 @dataclass
 class Inventory:
     """Actions are numbered in the order in which they became known. `rows` has their latest features.
 
-    `revised` has the numbers of the items whose features have changed since they were first given.
+    `earlier` has those that were replaced, oldest first, as far back as the ticket `known_from`.
     """
 
     ids: list[ActionId] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     schema: Schema = field(default_factory=Schema)
     id_column: str | None = None
-    revised: set[int] = field(default_factory=set)
+    earlier: deque[Version] = field(default_factory=deque)
+    known_from: int = 0
 
     def __post_init__(self) -> None:
         self._numbers = {id_text(action): number for number, action in enumerate(self.ids)}
@@ -85,20 +104,41 @@ class Inventory:
         given = {number: item for number, item in given.items() if not self._has(number, item[1])}
         return Offer(np.array(numbers, np.int32), ids, given, schema)
 
-    def take_in(self, offer: Offer) -> None:
-        self.schema = offer.schema
+    def take_in(self, offer: Offer, ticket_id: int) -> int:
+        """Give the offer's items their features from this ticket on. Return the size of those that they replace."""
+        self.schema, size = offer.schema, 0
         for number, (item, row) in offer.given.items():
             if number < len(self.ids):
-                if self.rows[number]:
-                    self.revised.add(number)
+                self.earlier.append(Version(number, ticket_id, self.rows[number]))
                 self.rows[number] = row
             else:
                 self._numbers[id_text(item)] = number
                 self.ids.append(item)
                 self.rows.append(row)
+                self.earlier.append(Version(number, ticket_id, ()))
+            size += self.earlier[-1].size
+        return size
 
-    def catalogue(self) -> Catalogue:
-        return self._catalogue(self.ids, self.rows, self.schema)
+    def forget(self, start: int) -> None:
+        """Let go of the features that only the draws before this ticket had."""
+        while self.earlier and self.earlier[0].until <= start:
+            self.earlier.popleft()
+
+    def catalogue(self, tickets: Ints) -> Catalogue:
+        """The items for a log of these sorted tickets, with the features that they had in each."""
+        latest = self._catalogue(self.ids, self.rows, self.schema)
+        earlier = [version for version in self.earlier if version.until > tickets[0]]
+        if not earlier or latest.features is None:
+            return latest
+        end = max(earlier[-1].until, int(tickets[-1])) + 1
+        versions = earlier + [Version(number, end, row) for number, row in enumerate(self.rows)]
+        versions.sort(key=lambda version: version.number)  # an item's own stay in order of time
+        numbers, untils, rows = zip(*versions, strict=True)
+        table = self.schema.table("the items", len(rows), self._by_column(rows))
+        features = ContextColumns(table, table.columns, table.labels)
+        return replace(
+            latest, versions=Versions(features, np.array(numbers), np.array(untils), self._changing(versions))
+        )
 
     def catalogue_of(self, offer: Offer, numbers: Sequence[int]) -> Catalogue:
         """Some of an offer's candidates, with their features as of that offer."""
@@ -106,14 +146,32 @@ class Inventory:
         return self._catalogue([item for item, _ in items], [row for _, row in items], offer.schema)
 
     def state(self) -> State:
-        settings = {"ids": list(self.ids), "id_column": self.id_column, "revised": sorted(self.revised)}
-        return State(settings, {}).with_part("rows", self.schema.state(self.schema.by_column(self.rows)))
+        settings = {"ids": list(self.ids), "id_column": self.id_column, "known_from": self.known_from}
+        earlier = np.array([(number, until, bool(row)) for number, until, row in self.earlier], np.int64).reshape(-1, 3)
+        rows = self.rows + [version.row for version in self.earlier if version.row]
+        return State(settings, {"earlier": earlier}).with_part("rows", self.schema.state(self._by_column(rows)))
 
     @classmethod
     def from_state(cls, state: State) -> Self:
         ids = _checked_ids(kept_apart(state.settings["ids"]))
-        schema, rows = Schema.from_state(state.part("rows"), len(ids))
-        return cls(ids, rows, schema, state.settings["id_column"], set(state.settings["revised"]))
+        numbers, untils, has_rows = state.arrays["earlier"].T.tolist()
+        if untils != sorted(untils) or not all(0 <= number < len(ids) for number in numbers):
+            raise InputError("its items' earlier features do not fit together")
+        schema, rows = Schema.from_state(state.part("rows"), len(ids) + sum(has_rows))
+        replaced = iter(rows[len(ids) :])
+        earlier = deque(map(Version, numbers, untils, (next(replaced) if has_row else () for has_row in has_rows)))
+        known_from = whole_number(state.settings["known_from"], "known_from", 0)
+        return cls(ids, rows[: len(ids)], schema, state.settings["id_column"], earlier, known_from)
+
+    def _by_column(self, rows: Sequence[Row]) -> list[Cells]:
+        no_features = (None,) * len(self.schema.names)
+        return self.schema.by_column([row or no_features for row in rows])
+
+    def _changing(self, versions: Sequence[Version]) -> tuple[str, ...]:
+        """The columns in which an item's features differ from one of these sorted versions to the next."""
+        steps = [(old.row, new.row) for old, new in pairwise(versions) if old.number == new.number and old.row]
+        names = enumerate(self.schema.names)
+        return tuple(name for at, name in names if not all(is_same(old[at], new[at]) for old, new in steps))
 
     def _has(self, number: int, row: Row) -> bool:
         """Whether this item is known, with just these features."""
