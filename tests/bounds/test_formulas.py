@@ -110,6 +110,19 @@ def test_bernstein():
     assert_certifies(bounds.Bernstein(rows=N), CLIPPED + G + min(limits))
 
 
+@pytest.mark.parametrize("xi", [-0.05, -0.2])
+def test_bernstein_with_a_control_variate(xi):
+    clipped_mass = sum(PI[i][a] * max(1 - LOGGER[i][a] / TAU, 0) for i in range(4) for a in range(2)) / 4
+    risk = xi + logged(lambda c, p: (c - xi) / max(p, TAU)) - xi * clipped_mass
+    square, b = max(xi**2, (1 + xi) ** 2), (1 + xi) / TAU - xi
+    variance = square * expected(lambda p: p / max(p, TAU) ** 2)
+    limits = [
+        (KL + log(200 / DELTA)) / (N * lam) + lam * (e ** (lam * b) - 1 - lam * b) / (lam * b) ** 2 * variance
+        for lam in np.linspace(sqrt(2 * TAU * log(1 / DELTA) / (5 * N * square)), 2 / b, 100)
+    ]
+    assert_certifies(bounds.Bernstein(rows=N, xi=xi), risk + G + min(limits))
+
+
 def test_log_smoothing():
     grid = bounds.LogSmoothing(rows=N).lambdas()
 

@@ -21,8 +21,9 @@ from banditcert.policies.choice import TRAINABLE_FAMILIES
 from banditcert.policies.linear import LinearPolicy, unit_rows
 
 ACTIONS, SHORT = 4, Optimiser(epochs=2, batch_size=64, learning_rate=0.02)
-OBJECTIVES = [(method, {}) for method in METHODS] + [
+OBJECTIVES = [(method, {"temperature": 1} if method == "weighted-likelihood" else {}) for method in METHODS] + [
     ("exp-smoothing", {"alpha": "adaptive", "lambda_rule": "released"}),
+    ("bernstein", {"xi": -0.5}),
     ("london", {"london_complexity": "released", "kl": "lemma-d1"}),
 ]
 
@@ -48,7 +49,8 @@ def assert_same(found, expected, tolerance=2e-4):
 def test_the_fused_step_follows_autograd_and_torchs_adam(method, options, family):
     features, _, fits = problem()
     objective = objective_class(method)(rows=300, **options)
-    reference = TorchEngine(features, Stack(fits, objective), objective, family, SHORT.learning_rate, "cpu")
+    prepared = [Fit(objective.prepared(features, np.arange(300), fit.feedback, ACTIONS), fit.prior_mean) for fit in fits]
+    reference = TorchEngine(features, Stack(prepared, objective), objective, family, SHORT.learning_rate, "cpu")
     found = train(features, fits, objective, family=family, optimiser=SHORT, seed=3, device="cpu")
     assert abs(found[1].mean - fits[1].prior_mean).max() > 0.05
     assert_same(found, descend(reference, np.arange(300), family, ACTIONS, SHORT, 3))

@@ -80,6 +80,7 @@ def learn(
     floor: float = 0.01,
     held_out: float | None = None,
     prior: Any = None,
+    raw_contexts: bool = False,
     device: str = "auto",
     **options: Any,
 ) -> Result:
@@ -115,6 +116,7 @@ def learn(
             0.3, or 0.45 for ranked lists.
         prior: (K, d), the centre of a bound's prior, chosen without this log: usually the logger's own weights. The
             contexts must then be d numbers, which are only scaled to unit length, and no rows are spent on a prior.
+        raw_contexts: hand a learner of your own the contexts as they are: numbers, with no scaling and no intercept.
         device: auto, cpu or cuda, for a method other than `auto`.
         options: epochs, batch_size, learning_rate, and the method's own, such as alpha or tau.
 
@@ -149,6 +151,8 @@ def learn(
     named = {"depth": depth, "effort": effort, "model": model, "policy": policy, "prior": prior}
     options |= {name: value for name, value in named.items() if value is not None}
     learner = learner_class(method)(method, delta, device, **options)
+    require(is_own(method) or not raw_contexts, "raw_contexts", raw_contexts, "used only with a method of your own")
+    learner.takes_raw_contexts |= raw_contexts
     # One thread gives the same result on any number of cores, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
         learned = _learn(log, Fitter(method, learner, terms, float(floor)), held_out)

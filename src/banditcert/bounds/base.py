@@ -23,7 +23,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from banditcert.core.arrays import Array, Floats, namespace
+from banditcert.core.arrays import Array, Floats, Ints, namespace
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
@@ -111,6 +111,21 @@ class Objective(ABC):
             (..., terms) weights that give the objective's gradient at that policy.
         """
         return weights
+
+    def prepared(self, features: Floats, feature_rows: Ints, feedback: Feedback, actions: int) -> Feedback:
+        """Return the feedback to train on. An objective that needs a model of the costs fits it here.
+
+        Args:
+            features: (contexts, d).
+            feature_rows: (rounds,) the row of `features` that each round has.
+            feedback: the whole of the log that is trained on.
+            actions: K.
+        """
+        return feedback
+
+    def played(self, mean: Floats) -> Floats:
+        """Return the parameters to play by, (K, d), given the `mean` that training ended with."""
+        return mean
 
     def weights(self, feedback: Feedback) -> tuple[list[Floats], list[Floats]]:
         """Compute both kinds of weights, in float64. One that overflows is infinite, which leaves a bound true.

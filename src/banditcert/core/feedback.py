@@ -18,6 +18,7 @@ class Feedback:
         costs: (n,) their costs, from -1 (the best) to 0.
         propensities: (n,) the logger's probability of the action that it took.
         distribution: (n, K) its probability of every action, or None if that is not known.
+        predicted_costs: (n, K) a model's cost of every action, for an objective that fits one.
 
     Example:
         >>> import numpy as np
@@ -30,6 +31,7 @@ class Feedback:
     costs: Floats
     propensities: Floats
     distribution: Floats | None = None
+    predicted_costs: Floats | None = None
 
     @classmethod
     def of(cls, decisions: Decisions) -> "Feedback":
@@ -40,5 +42,5 @@ class Feedback:
         return len(self.actions)
 
     def __getitem__(self, rows: slice | Ints) -> "Feedback":
-        distribution = None if self.distribution is None else self.distribution[rows]
-        return Feedback(self.actions[rows], self.costs[rows], self.propensities[rows], distribution)
+        optional = (None if each is None else each[rows] for each in (self.distribution, self.predicted_costs))
+        return Feedback(self.actions[rows], self.costs[rows], self.propensities[rows], *optional)

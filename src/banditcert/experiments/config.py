@@ -25,7 +25,7 @@ from banditcert.core.files import as_path
 from banditcert.experiments.as_typed import text_of
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.online.config import Contextual, OnlineConfig
-from banditcert.learning.methods import BOUNDS, LEARNERS, METHODS, is_objective, is_own
+from banditcert.learning.methods import BASELINES, BOUNDS, LEARNERS, METHODS, is_objective, is_own
 from banditcert.logs.spec import OPTIONS, Kind
 
 Item = TypeVar("Item")
@@ -210,7 +210,8 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
     """A user's log. It has a key for each option of `read_log`, and these, which say where it is and how to learn."""
 
     path: ExistingPath | Choices[ExistingPath]
-    methods: Choices[Method] = list(LEARNERS)
+    # They share δ, so each one more widens every limit.
+    methods: Choices[Method] = [name for name in LEARNERS if name not in BASELINES]
     effort: Literal["fast", "default"] = "default"
     depth: PositiveInt = 2
     action_costs: dict[ActionName, NonNegativeFloat] | None = None

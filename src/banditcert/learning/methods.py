@@ -23,8 +23,15 @@ HEURISTICS = {
     "su": "banditcert.learning.pac_bayes.corrections:Su",
     "metelli": "banditcert.learning.pac_bayes.corrections:Metelli",
 }
+# Nor have these, which the paper leaves out.
+BASELINES = {
+    "ips": "banditcert.learning.pac_bayes.baselines:Ips",
+    "self-normalised": "banditcert.learning.pac_bayes.baselines:SelfNormalised",
+    "doubly-robust": "banditcert.learning.pac_bayes.baselines:DoublyRobust",
+    "weighted-likelihood": "banditcert.learning.pac_bayes.baselines:WeightedLikelihood",
+}
 # The methods that the PAC-Bayes trainer fits, each named by its objective.
-METHODS = BOUNDS | HEURISTICS
+METHODS = BOUNDS | HEURISTICS | BASELINES
 _OBJECTIVE_LEARNER = "banditcert.learning.pac_bayes.learner:ObjectiveLearner"
 # Every method of `learn`.
 LEARNERS = {

@@ -25,6 +25,7 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "exp-smoothing, any-lambda": {"method": "exp-smoothing", "certificate": "any-lambda"},
     "exp-smoothing, any-alpha": {"method": "exp-smoothing", "certificate": "any-alpha", "alpha": 0.9},
     "exp-smoothing, adaptive alpha": {"method": "exp-smoothing", "alpha": "adaptive"},
+    "bernstein, control variate": {"method": "bernstein", "xi": -0.5},
     "log-smoothing, mixed-logit": {"method": "log-smoothing", "policy": "mixed-logit"},
     "metelli, held out": {"method": "metelli"},
 }

@@ -21,7 +21,7 @@ class CpuEngine:
         fits = len(stack.prior_means)
         self.means = Adam(stack.prior_means.reshape(fits, -1), learning_rate)
         self.log_sigmas = Adam(np.zeros((fits, 1), np.float32), learning_rate)
-        self.active: Array = stack.logged_weights.any(2) | objective.needs_distribution
+        self.active: Array = stack.logged_weights.any(2) | (stack.action_weights.shape[2] > 0)
         self.wanted = self.active.any(1)  # type: ignore[call-overload]
         inputs = stack.logged_weights.shape[2] + stack.action_weights.shape[2] + 2
         self.probes = 1j * COMPLEX_STEP * np.eye(inputs)[:, :, None]

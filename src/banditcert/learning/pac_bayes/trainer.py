@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self
 
@@ -122,6 +122,7 @@ def train(
         if distribution is not None:
             require(distribution.shape[1] == shape[0], "The logger's actions", distribution.shape[1], str(shape[0]))
 
+    fits = [Fit(objective.prepared(features, feature_rows, fit.feedback, shape[0]), fit.prior_mean) for fit in fits]
     device = resolve_device(device)
     stacks = math.ceil(len(fits) / max(1, STACK_BYTES // Stack.bytes_per_fit(fits[0], objective)))
     policies = []
@@ -129,7 +130,7 @@ def train(
         engine = _engine(features, Stack([fits[i] for i in members], objective), objective, family, optimiser, device)
         policies += descend(engine, feature_rows, family, shape[0], optimiser, seed)
         del engine  # before the next stack takes its memory
-    return policies
+    return [replace(policy, mean=objective.played(policy.mean)) for policy in policies]
 
 
 def _engine(
