@@ -48,7 +48,10 @@ def test_doubly_robust_expects_nothing_of_an_action_that_was_never_taken():
 
 
 def test_weighted_likelihood_is_a_weighted_logistic_regression():
-    objective, fit = objective_class("weighted-likelihood")(rows=ROWS, tau=0.2, temperature=1), Fit(FEEDBACK, np.zeros((3, 3)))
+    objective, fit = (
+        objective_class("weighted-likelihood")(rows=ROWS, tau=0.2, temperature=1),
+        Fit(FEEDBACK, np.zeros((3, 3))),
+    )
     (policy,) = train(FEATURES, [fit], objective, family="softmax", optimiser=Optimiser(200, ROWS, 0.05), device="cpu")
     model = LogisticRegression(C=1e9, fit_intercept=False, tol=1e-8)
     model.fit(FEATURES, ACTIONS, sample_weight=-COSTS / LOGGER[ACTIONS].clip(0.2))

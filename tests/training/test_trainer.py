@@ -49,7 +49,9 @@ def assert_same(found, expected, tolerance=2e-4):
 def test_the_fused_step_follows_autograd_and_torchs_adam(method, options, family):
     features, _, fits = problem()
     objective = objective_class(method)(rows=300, **options)
-    prepared = [Fit(objective.prepared(features, np.arange(300), fit.feedback, ACTIONS), fit.prior_mean) for fit in fits]
+    prepared = [
+        Fit(objective.prepared(features, np.arange(300), fit.feedback, ACTIONS), fit.prior_mean) for fit in fits
+    ]
     reference = TorchEngine(features, Stack(prepared, objective), objective, family, SHORT.learning_rate, "cpu")
     found = train(features, fits, objective, family=family, optimiser=SHORT, seed=3, device="cpu")
     assert abs(found[1].mean - fits[1].prior_mean).max() > 0.05

@@ -42,7 +42,19 @@ EVENTS = {
     "c.id": lambda user: dsjson({"id": f"u{user}"}),
     "c._visitor_id": lambda user: dsjson({"_visitor_id": user}),
     "UserId": lambda user: dsjson({}, UserId=f"u{user}", EventId=an_id(user)),
+    "user_#": lambda user: f"1:0:0.5 | user_premium user_{user}\n",
+    "f.uid#": lambda user: f"1:0:0.5 |f uid{user}:1 user_age:3\n",
+    "customer-#": lambda user: f"shared |s x customer-{an_id(user)}\n0:0:0.5 |a id=1\n|a id=2\n\n",
+    "member.id_#": lambda user: f"1:0:0.5 |member x id_{user}\n",
+    "user_*": lambda user: f"1:0:0.5 | user_{'abcde'[user % 5]}{'uvwxyz'[user % 6]} x\n",
+    "f.*@*": lambda user: f"1:0:0.5 |f x u{user}@example.org\n",
+    "visitor_#": lambda user: dsjson({f"visitor_{user}": True}),
+    "usr#": lambda user: dsjson({"_text": f"usr{user}"}),
+    "who": lambda user: f"1:0:0.5 | x who=user_{user}\n",
 }
+NO_USER = dict.fromkeys(["user_id", "s.contact"], "1:0:0.5 |s x\n")
+NO_USER |= dict.fromkeys(["a.uid", "customer-#"], "shared |s x\n0:0:0.5 |a id=1\n|a id=2\n\n")
+NO_USER |= dict.fromkeys(["UserId", "c._visitor_id"], dsjson({}))
 
 
 @pytest.mark.parametrize("name", EVENTS)
@@ -55,9 +67,36 @@ def test_users_who_come_back_are_found_and_are_no_feature(save, name):
     assert bc.read_log(path, group=False).records.groups is None
 
 
+@pytest.mark.parametrize("name", ["user_id", "s.contact", "a.uid", "UserId", "c._visitor_id", "customer-#"])
+def test_users_are_found_in_the_last_few_events_of_the_last_file(save, name):
+    anonymous = NO_USER[name] * 1100
+    paths = [save(anonymous, "1.dat"), save(anonymous + "".join(map(EVENTS[name], USERS[:55])), "2.dat")]
+    log = bc.read_log(paths, per="decision")
+    assert (log.spec.group, features_a_row(log)) == (name, {1})
+    assert log.records.groups.tolist() == [*range(2200), *(2200 + user for user in USERS[:55])]
+
+
+def test_one_event_with_two_users_does_not_hide_the_rest(save):
+    log = bc.read_log(save("1:0:0.5 | user_1 user_2\n" + "".join(map(EVENTS["user_#"], 2 * USERS))), per="decision")
+    assert log.records.groups.max() == 29
+
+
 @pytest.mark.parametrize(
     "feature",
-    ["|store id={many}", "| store_id={many}", "|user age:1{many}", "| user={few}", "| time={few}", "| day:1{few}"],
+    [
+        "| user_age_{many}",
+        "| user_{few}",
+        "| user_{many}:0.5",
+        "| item_{many}",
+        "|store id_{many}",
+        "| day_{many}",
+        "|store id={many}",
+        "| store_id={many}",
+        "|user age:1{many}",
+        "| user={few}",
+        "| time={few}",
+        "| day:1{few}",
+    ],
 )
 def test_what_only_looks_like_structure_stays_a_feature(save, feature):
     log = bc.read_log(save("".join(f"1:0:0.5 {feature.format(many=user, few=user % 3)}\n" for user in USERS)))

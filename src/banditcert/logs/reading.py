@@ -103,6 +103,8 @@ def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: li
     # Only parsing shows what VW's events have, so whatever could be inherited is looked for.
     reading.spec = given.stating(**inherited(given, remembered, find=str))
     table, vw = open_table(reading), reading.vw_log
+    if vw and len(vw.spare) > len(vw.selection.spare):  # later events may name users
+        return _read(open_table, given, remembered, replace(reading, spare=vw.spare, vw_log=None))
     find = partial(vw.find, table) if vw else table.find
     inheritance = inherited(given, remembered, find)
     asked = given.inheriting(inheritance)
@@ -111,7 +113,7 @@ def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: li
         spare, found = vw.selection.spare_features, _settle_spare_names(log, vw)
         is_judging = reading.played and not reading.is_learning
         if reading.found is None and not is_judging and found != spare & vw.selection.found:  # the head misled
-            return _read(open_table, given, remembered, replace(reading, found=found, vw_log=None))
+            return _read(open_table, given, remembered, replace(reading, spare=vw.spare, found=found, vw_log=None))
     require_users(log.records, remembered)
 
     def inheriting(specs: Sequence[LogSpec], is_learning: bool) -> Log | None:

@@ -36,6 +36,7 @@ class Reading:
         has_candidates: whether a policy of VW's needs each event to list them. None for any other.
         played: the specs of the saved policies that are to play in this log.
         is_learning: another policy is to be learned from it.
+        spare: the names in VW's events that an earlier reading thought worth collecting.
         found: the names in VW's events that an earlier reading found to be users, times or weights.
         vw_log: the `VwLog` of the files so far, if they are VW's.
     """
@@ -45,6 +46,7 @@ class Reading:
     has_candidates: bool | None = None
     played: Sequence[LogSpec] = ()
     is_learning: bool = False
+    spare: dict[str, bool] | None = None
     found: frozenset[str] | None = None
     vw_log: Any = None
 

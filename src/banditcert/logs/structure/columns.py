@@ -41,6 +41,9 @@ class SpareColumns:
     def looks_like(self, name: str, pattern: str) -> bool:
         """Whether the column holds text, and nine in ten of its first cells that are filled match the pattern."""
         cells = self.first_cells[name]
+        if not (holds_numbers(cells) or _is_filled(cells)):  # a column may have been added late
+            later = (batch.columns[name] for batch in self.table.batches([name]))
+            cells = next(filter(_is_filled, later), cells)
         return not holds_numbers(cells) and _mostly_match(cells, f"^({pattern})$")
 
     def numbers(self, name: str) -> Floats | None:
@@ -53,6 +56,10 @@ class SpareColumns:
 
 def _holds_values(cells: Column) -> bool:
     return not (holds_lists(cells) or holds_vectors(cells))
+
+
+def _is_filled(cells: Column) -> bool:
+    return not matches(as_text(cells), MISSING).all()
 
 
 def _mostly_match(cells: Column, pattern: str) -> bool:

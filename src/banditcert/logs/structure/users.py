@@ -26,6 +26,7 @@ _PERHAPS_USERS = (
     rf"|(.*_)?(account|client|device|cookie|session|browser|profile|install|lead|card|anon|anonymous|distinct)_?{_ID}"
     r"|(.*_)?(e_?mail(_?address)?|phone_?number|ip_?address)(_hash|_sha256|_md5)?"
 )
+PERSON = rf"(?i:({_PEOPLE}|uid)([-_]?id)?([-_][a-z]*)?\d[\w-]*)"  # a cell like user_123
 _HANDFUL = 20
 _NESTED_SHARE = 0.9  # a user may share a cookie now and then
 
@@ -50,7 +51,7 @@ def find_users(spare: SpareColumns, has_group: bool) -> FoundUsers:
     """
     columns, repeating = [], dict[str, Ints]()
     for name in spare.names:
-        holds_ids = spare.looks_like(name, EMAIL) or (spare.looks_like(name, UUID) and not names_things(name))
+        holds_ids = spare.looks_like(name, f"{EMAIL}|{PERSON}" if names_things(name) else f"{EMAIL}|{PERSON}|{UUID}")
         if not (holds_ids or may_name_users(name)):
             continue
         users = read_users(spare.table, name, allow_anonymous=True)

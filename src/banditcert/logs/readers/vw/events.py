@@ -1,6 +1,7 @@
 """What every parser of VW's formats gives: events, as plain arrays."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,9 +36,10 @@ class Events:
     probabilities: Floats
     counts: Counter[str]  # of what was left out or is worth a note
     named: dict[str, list[str]]  # the value of each name that has a role, such as the group
-    texts: list[str]  # the events as they were written, where labels were not asked for
+    texts: list[str]  # the events as they were written
     distribution: Floats | None = None  # the logger's probability of each candidate, if every event has them
     allowed: dict[int, tuple[int, ...]] = field(default_factory=dict)  # for --cb, by each event that lists its actions
+    outlines: Sequence[tuple[str, ...]] = ()  # in JSON, the keys of each event and of its context
 
 
 def refuse(source: Source, lines: Ints, bad: Mask, problem: str) -> None:

@@ -32,7 +32,7 @@ def json_events(source: Source, is_dsjson: bool, selection: Selection, labelled:
                 reader.add(number, line.strip())
             except BadEventError as error:
                 fail(source, number, str(error))
-        yield reader.block([] if labelled else [lines[number - first] for number in reader.shared.lines])
+        yield reader.block([lines[number - first] for number in reader.shared.lines])
 
 
 class _Reader:
@@ -47,6 +47,7 @@ class _Reader:
         self.shared, self.candidates = FeatureRows(self.selection), FeatureRows(self.selection)
         self.sizes: list[int] = []
         self.labels: list[Label] = []
+        self.outlines: list[tuple[str, ...]] = []
         self.allowed: dict[int, tuple[int, ...]] = {}
         self.counts: Counter[str] = Counter()
 
@@ -85,6 +86,7 @@ class _Reader:
         if not candidates and type(text) is str and (allowed := allowed_in(text)):
             self.allowed[len(self.labels)] = allowed
         self.labels.append(label)
+        self.outlines.append((*record, *dict(context)))
         for role in self.selection.roles:
             keys = ["_tag"] if role == TAG else role.split(".")
             if value := _field(fields, keys) or _field(context, keys):
@@ -131,6 +133,7 @@ class _Reader:
             texts=texts,
             distribution=distribution,
             allowed=self.allowed,
+            outlines=self.outlines,
         )
 
 

@@ -23,7 +23,7 @@ from banditcert.logs.readers.vw.formats import CANDIDATES, FEATURES, SHARED, WID
 from banditcert.logs.readers.vw.items import Items, as_catalogue
 from banditcert.logs.readers.vw.parsers import read_events
 from banditcert.logs.readers.vw.selection import Selection, roles_in
-from banditcert.logs.readers.vw.spare import spare_names
+from banditcert.logs.readers.vw.spare import SpareNames
 from banditcert.logs.spec import OPTIONS, LogSpec, flag
 from banditcert.logs.tables import Piece, Table
 
@@ -35,11 +35,9 @@ class VwLog:
     """What the files of one log have in common: they number their candidates alike, and are all of one kind."""
 
     def __init__(self, reading: Reading, first_file: Path, format: str) -> None:
-        spare = {
-            name: is_likely
-            for name, is_likely in spare_names(first_file, format, reading.spec).items()
-            if name not in _COLUMNS
-        }
+        self._search = SpareNames(reading.spec, first_file, format) if reading.spare is None else None
+        self._known_spare = reading.spare or {}
+        spare = self.spare
         found = [name for name in spare if spare[name]] if reading.found is None else reading.found
         self.selection, self._spool, self._items = Selection(reading, spare, found), Spool(), Items()
         # Rewards are minus the costs or, if lower is better, the costs themselves.
@@ -55,6 +53,8 @@ class VwLog:
         for events in progress(read_events(path, format, self.selection), "reading"):
             self._counts += events.counts
             if len(events.lines):
+                if self._search:
+                    self._search.look_through(events, format)
                 cells = self._cells(path, events)
                 self._columns = (self._columns or set(cells)) & set(cells)
                 blocks.append({name: self._spool.keep(column) for name, column in (cells | {"": events.lines}).items()})
@@ -101,6 +101,12 @@ class VwLog:
         refuse(path, events.lines, highest > MAX_ACTIONS, too_many)
         self._last_action = max(self._last_action, int(highest.max()))
         return actions.astype(np.int64)
+
+    @property
+    def spare(self) -> dict[str, bool]:
+        """The `SpareNames` of all its events. Those that the first events lacked have not been collected."""
+        found = self._search.found if self._search else self._known_spare
+        return {name: is_likely for name, is_likely in found.items() if name not in _COLUMNS}
 
     @property
     def notes(self) -> list[str]:

@@ -1,6 +1,5 @@
 """Finding what the user names among an event's features, while these still have names."""
 
-import re
 from bisect import bisect
 from collections.abc import Callable, Collection
 from functools import lru_cache
@@ -9,6 +8,7 @@ from typing import Any
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.readers.parsing import Reading, Source, fail
+from banditcert.logs.readers.vw.words import PRESENT, families_of, written_part
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.values import text_of
 
@@ -18,22 +18,24 @@ Namespaces = tuple[str, ...]
 TAG = "tag"
 
 
-def names_of(namespaces: Namespaces, feature: str) -> set[str]:
-    """All that may stand for a feature: its own name or a namespace's, alone or after those around it."""
+@lru_cache(1 << 12)
+def names_of(namespaces: Namespaces, feature: str, is_word: bool = False) -> frozenset[str]:
+    """All that may stand for a feature: its name, a word's family or a namespace, alone or after those around it."""
     parts = ("c", *namespaces, feature)  # DSJSON has the features under c
     runs = {parts[start:end] for end in range(2, len(parts) + 1) for start in range(end)}
-    return {separator.join(run) for run in runs for separator in ".^"}
+    names = frozenset(separator.join(run) for run in runs for separator in ".^")
+    return names.union(*(names_of(namespaces, family) for family in families_of(feature))) if is_word else names
 
 
-def _with_initial(namespaces: Namespaces, feature: str) -> set[str]:
+def _with_initial(names: frozenset[str], namespaces: Namespaces) -> frozenset[str]:
     """VW's own --ignore and --keep know a namespace by its first letter."""
-    return names_of(namespaces, feature) | {namespace[:1] for namespace in namespaces[-1:]}
+    return names | {namespace[:1] for namespace in namespaces[-1:]}
 
 
-def _keeps(spec: LogSpec, namespaces: Namespaces, feature: str) -> bool:
-    names = _with_initial(namespaces, feature)
-    is_chosen = spec.features is None or not names.isdisjoint(spec.features)
-    return is_chosen and names.isdisjoint(spec.left_out) and names_of(namespaces, feature).isdisjoint(roles_in(spec))
+def _keeps(spec: LogSpec, names: frozenset[str], namespaces: Namespaces) -> bool:
+    with_initial = _with_initial(names, namespaces)
+    is_chosen = spec.features is None or not with_initial.isdisjoint(spec.features)
+    return is_chosen and with_initial.isdisjoint(spec.left_out) and names.isdisjoint(roles_in(spec))
 
 
 def roles_in(spec: LogSpec) -> list[str]:
@@ -60,10 +62,10 @@ class Selection:
         keeps_few = any(each.features is not None for each in specs)
         self.is_active = keeps_few or bool(names)
         # A line of text that has none of these can stay as it is.
-        self._hints = [""] if keeps_few else [re.split(r"[.^]", name)[-1] for name in names]
+        self._hints = [""] if keeps_few else list(map(written_part, names))
         self._has_dropped = self._has_dropped_found = False
         self._collected: list[tuple[int, str, str, bool]] = []
-        self._verdict: Callable[[Namespaces, str], Any] = lru_cache(1 << 16)(self._judge)
+        self._verdict: Callable[[Namespaces, str, bool], Any] = lru_cache(1 << 16)(self._judge)
 
     def suits(self, other: LogSpec) -> bool:
         """Whether what has been read has the features that it would have under this other spec."""
@@ -72,20 +74,17 @@ class Selection:
 
     def keeps(self, line: int, namespaces: Namespaces, feature: str, value: Any) -> bool:
         """Whether this is to be a feature. Its value is collected if it has a role."""
-        is_kept, roles = self._verdict(namespaces, feature)
+        is_kept, roles = self._verdict(namespaces, feature, value in PRESENT)
         for role, is_value in roles:
             text = text_of(value)
             self.collect(line, role, text if is_value or not text else f"{feature}={text}".removesuffix("=1"))
         return is_kept
 
-    def _judge(self, namespaces: Namespaces, feature: str) -> tuple[bool, list[tuple[str, bool]]]:
+    def _judge(self, namespaces: Namespaces, feature: str, is_word: bool) -> tuple[bool, list[tuple[str, bool]]]:
         """Whether it is kept; and its roles, each with whether its value says all, or its name counts too."""
-        spec, played, names = self._reading.spec, self._reading.played, names_of(namespaces, feature)
-        self.seen |= _with_initial(namespaces, feature).intersection([*spec.left_out, *(spec.features or ())])
-        is_kept, is_played = (
-            _keeps(spec, namespaces, feature),
-            any(_keeps(each, namespaces, feature) for each in played),
-        )
+        spec, played, names = self._reading.spec, self._reading.played, names_of(namespaces, feature, is_word)
+        self.seen |= _with_initial(names, namespaces).intersection([*spec.left_out, *(spec.features or ())])
+        is_kept, is_played = _keeps(spec, names, namespaces), any(_keeps(each, names, namespaces) for each in played)
         if played and not self._reading.is_learning:
             is_kept = is_played  # as in a table, a saved policy reads whatever it was learned with
         elif is_played and not is_kept:
@@ -98,7 +97,8 @@ class Selection:
         self._has_dropped |= not is_kept
         self.spare_features |= names.intersection(self.spare)
         roles = [role for role in self.roles if role in names]
-        return is_kept, [(role, role == spec.time or role not in names_of(namespaces, "")) for role in roles]
+        own_names = names_of(namespaces, feature) - names_of(namespaces, "")
+        return is_kept, [(role, role == spec.time or role in own_names) for role in roles]
 
     def collect(self, line: int, role: str, value: str, is_decisive: bool = False) -> None:
         """A value that `is_decisive` overrules any other of its event."""

@@ -54,7 +54,7 @@ def _one_a_line(lines: Lines, selection: Selection, labelled: bool) -> Events:
     listing = np.flatnonzero(fields["label_words"] > (fields["kind"] == LABELLED)).tolist()
     allowed = {event: found for event in listing if (found := allowed_in(label_of(lines.texts[rows[event]])))}
     labels = fields["action"], fields["cost"], fields["probability"]
-    named, texts = selection.take(source, numbers, numbers + 1), [] if labelled else [lines.texts[row] for row in rows]
+    named, texts = selection.take(source, numbers, numbers + 1), [lines.texts[row] for row in rows.tolist()]
     sizes = np.zeros(len(rows), int)
     return Events(numbers, lines.features[rows], None, sizes, *labels, counts, named, texts, allowed=allowed)
 
@@ -89,7 +89,7 @@ def _with_candidates(lines: Lines, selection: Selection, labelled: bool) -> Even
         probabilities=lines.fields["probability"][rows],
         counts=counts,
         named=selection.take(source, lines.numbers[0] + firsts, lines.numbers[0] + ends),
-        texts=[] if labelled else ["\n".join(lines.texts[first:end]) for first, end in zip(firsts, ends, strict=True)],
+        texts=["\n".join(lines.texts[first:end]) for first, end in zip(firsts, ends, strict=True)],
     )
 
 
