@@ -1,5 +1,6 @@
-# One card, shared by three jobs at a time. With the default `device: auto` they find it by themselves.
-resources: [gpu=3]
-set-resources:
-  train_arm: {gpu: 1}
-  embed_shard: {gpu: 1}
+# One card. `device: auto` never takes it, so this asks for it by name.
+config:
+  device: cuda
+# The jobs that may use it at once. Each takes at most an eighth of its memory for a stack of fits.
+resources:
+  gpu: 8

@@ -3,59 +3,19 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 
 from banditcert.bounds import Catoni, ExpSmoothing, LogSmoothing, certified_cost
-from banditcert.core.devices import resolve_device
 from banditcert.core.errors import DivergenceError, InputError
-from banditcert.core.feedback import Feedback
 from banditcert.estimators import importance
-from banditcert.experiments.simulation import simulate_log
 from banditcert.learning.methods import BOUNDS, METHODS, objective_class
 from banditcert.learning.pac_bayes import trainer
-from banditcert.learning.pac_bayes.autograd import TorchEngine
+from banditcert.learning.pac_bayes.batches import Batches
 from banditcert.learning.pac_bayes.cpu import CpuEngine
 from banditcert.learning.pac_bayes.stack import Fit, Stack
 from banditcert.learning.pac_bayes.trainer import Optimiser, descend, train
 from banditcert.policies.choice import TRAINABLE_FAMILIES
-from banditcert.policies.linear import LinearPolicy, unit_rows
-
-ACTIONS, SHORT = 4, Optimiser(epochs=2, batch_size=64, learning_rate=0.02)
-OBJECTIVES = [(method, {"temperature": 1} if method == "weighted-likelihood" else {}) for method in METHODS] + [
-    ("exp-smoothing", {"alpha": "adaptive", "lambda_rule": "released"}),
-    ("bernstein", {"xi": -0.5}),
-    ("london", {"london_complexity": "released", "kl": "lemma-d1"}),
-]
-
-
-def problem(rows=300):
-    rng = np.random.default_rng(0)
-    features, truth = unit_rows(rng.standard_normal((rows, 6), np.float32)), rng.normal(size=(ACTIONS, 6))
-    labels = (features @ truth.T).argmax(1)
-    priors = [eta * truth for eta in (0, 0.5, 2)]
-    loggers = [LinearPolicy("softmax", prior).probabilities(features) for prior in priors]
-    logs = [simulate_log(np.arange(len(labels)), logger, labels, rng) for logger in loggers]
-    return features, labels, [Fit(Feedback.of(log), prior) for log, prior in zip(logs, priors, strict=True)]
-
-
-def assert_same(found, expected, tolerance=2e-4):
-    for one, other in zip(found, expected, strict=True):
-        assert one.mean == pytest.approx(other.mean, abs=tolerance)
-        assert one.sigma == pytest.approx(other.sigma, abs=tolerance)
-
-
-@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
-@pytest.mark.parametrize(("method", "options"), OBJECTIVES)
-def test_the_fused_step_follows_autograd_and_torchs_adam(method, options, family):
-    features, _, fits = problem()
-    objective = objective_class(method)(rows=300, **options)
-    prepared = [
-        Fit(objective.prepared(features, np.arange(300), fit.feedback, ACTIONS), fit.prior_mean) for fit in fits
-    ]
-    reference = TorchEngine(features, Stack(prepared, objective), objective, family, SHORT.learning_rate, "cpu")
-    found = train(features, fits, objective, family=family, optimiser=SHORT, seed=3, device="cpu")
-    assert abs(found[1].mean - fits[1].prior_mean).max() > 0.05
-    assert_same(found, descend(reference, np.arange(300), family, ACTIONS, SHORT, 3))
+from banditcert.policies.linear import LinearPolicy
+from tests.helpers.training import SHORT, assert_same, problem
 
 
 @pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
@@ -106,34 +66,6 @@ def test_the_principles_weigh_their_terms():
     assert london.loss(np.array([[-0.5]]), np.array([4.0]), None) == pytest.approx([0.3])
 
 
-@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
-@pytest.mark.parametrize(("method", "options"), OBJECTIVES)
-def test_a_torch_step_never_reads_a_value_back(method, options, family):
-    # Tensors on the meta device have no values, so any wait for one raises.
-    features, _, fits = problem()
-    objective = objective_class(method)(rows=300, **options)
-    engine = TorchEngine(features, Stack(fits, objective), objective, family, 0.01, "meta")
-    rounds = engine.upload(np.arange(8))
-    engine.step(rounds, rounds, engine.upload(np.zeros((ACTIONS, 39), np.float32)))
-    assert engine.means.grad.is_meta
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-@pytest.mark.parametrize("family", TRAINABLE_FAMILIES)
-@pytest.mark.parametrize(("method", "options"), OBJECTIVES)
-def test_cuda_agrees_with_the_cpu(method, options, family):
-    features, _, fits = problem()
-    objective = objective_class(method)(rows=300, **options)
-    assert_same(*(train(features, fits, objective, family=family, optimiser=SHORT, device=d) for d in ("cuda", "cpu")))
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
-def test_cuda_is_refused_where_there_is_none():
-    assert resolve_device("auto") == "cpu"
-    with pytest.raises(InputError, match="no CUDA GPU"):
-        resolve_device("cuda")
-
-
 @pytest.mark.parametrize("family", ["gaussian", "mixed-logit"])
 def test_a_fit_that_diverges_says_so(family):
     features, _, fits = problem()
@@ -158,24 +90,8 @@ def test_jobs_that_start_together_compile_once(tmp_path, monkeypatch):
 def test_a_sigma_that_collapses_is_held_at_its_floor_and_is_no_divergence():
     features, _, fits = problem()
     objective = ExpSmoothing(rows=300)
-    engine = CpuEngine(features, Stack(fits, objective), objective, "gaussian", 1e-3)
+    batches = Batches(np.arange(300), size=64, epochs=2, noisy_actions=0, seed=0)
+    engine = CpuEngine(features, Stack(fits, objective), objective, "gaussian", batches, 1e-3)
     engine.log_sigmas.values[:] = -41
-    policies = descend(engine, np.arange(300), "gaussian", ACTIONS, SHORT, seed=0)
+    policies = descend(engine, batches, "gaussian")
     assert np.log([policy.sigma for policy in policies]) == pytest.approx(-30, abs=0.1)
-
-
-@pytest.mark.parametrize(
-    ("card", "has_kernels"),
-    [((6, 1), False), ((7, 0), False), ((7, 5), True), ((8, 9), True), ((9, 0), False), ((12, 1), True)],
-)
-def test_a_card_that_torch_has_no_kernels_for_is_passed_over(monkeypatch, card, has_kernels):
-    monkeypatch.setattr("banditcert.core.devices._has_cuda", lambda: True)
-    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_80", "sm_86", "compute_100"])
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda: card)
-    if has_kernels:
-        assert resolve_device("auto") == "cuda"
-        return
-    with pytest.warns(UserWarning, match="Using the CPU.*no kernels"):
-        assert resolve_device("auto") == "cpu"
-    with pytest.raises(InputError, match="no kernels"):
-        resolve_device("cuda")

@@ -151,12 +151,12 @@ def test_jobs_ask_for_more_with_more_data_and_on_a_retry(checkout):
         resources = re.search(r"rule train_arm:.*?resources: ([^\n]*)", output, re.DOTALL)[1]
         return {name: int(amount) for name, amount in re.findall(r"\b(mem_mb|runtime|gpu)=(\d+)", resources)}
 
-    first, retry = asked(), asked("--attempt", "2", "--config", "device=cuda")
-    assert (first["gpu"], retry["gpu"]) == (0, 1)
+    first, retry = asked(), asked("--attempt", "2")
     assert (retry["mem_mb"], retry["runtime"]) == pytest.approx((2 * first["mem_mb"], 2 * first["runtime"]), abs=1)
     os.truncate(checkout.result("features/digits/features.npy"), 2**30)  # sparse, so it takes no room
-    larger = asked()
-    assert larger["mem_mb"] > first["mem_mb"] + 1000
+    larger = asked("--profile", "profiles/gpu", "--config", "delta=0.05")  # which replaces the profile's own config
+    assert (first["gpu"], larger["gpu"]) == (0, 1)
+    assert larger["mem_mb"] > first["mem_mb"] + 2500 + 1000  # for CUDA, and for the data
     assert larger["runtime"] > first["runtime"]
 
 

@@ -15,6 +15,10 @@ from banditcert.experiments.training_job import file_name, method_of
 from banditcert.learning.methods import LEARNERS, modules_of
 from banditcert.core.seeds import derive_seed
 
+# Any --config replaces all of a profile's, which would lose the device that profiles/gpu names. Its resources remain.
+if "gpu" in workflow.resource_settings.resources:
+    config.setdefault("device", "cuda")
+
 try:
     given = workflow.config_settings
     settings = load_config(with_spellings(config, given.configfiles, given.config_args))
@@ -29,6 +33,7 @@ except InputError as error:
 RESULTS = f"results/{settings.name}"
 JOB_LOGS = f"{RESULTS}/job-logs"
 ENVIRONMENT = "../../envs/banditcert.yaml"
+CUDA_MB = 2500 if settings.device == "cuda" else 0  # of the host's memory, for its libraries
 SOURCES = {dataset: settings.source(dataset) for dataset in settings.datasets}
 TITLES = {dataset: source.title for dataset, source in SOURCES.items()}
 REFERENCES = {dataset: str(source.reference) for dataset, source in SOURCES.items() if source.reference}

@@ -12,12 +12,14 @@ rule evaluate_arm:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(600, 1),
+        mem_mb=memory(600 + CUDA_MB, 1),
         runtime=arm_minutes,
+        gpu=gpus,
     params:
         code=arm_digest("evaluate_arm"),
         arm=arm_settings,
         etas=settings.etas,
+        device=settings.device,
     script:
         "../scripts/evaluate_arm.py"
 

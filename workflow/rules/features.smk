@@ -29,7 +29,7 @@ rule embed_shard:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1500, 2),
+        mem_mb=memory(1500 + CUDA_MB, 2),
         runtime=minutes(10, 0.1),
         gpu=gpus,
     params:

@@ -11,7 +11,7 @@ rule train_arm:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1500, 2),
+        mem_mb=memory(1500 + CUDA_MB, 2),
         runtime=arm_minutes,
         gpu=gpus,
     params:

@@ -6,9 +6,10 @@ from banditcert.experiments.storage import load_arrays, save_results
 from banditcert.experiments.training_job import TrainingJob
 
 with job(snakemake) as record:
-    training = TrainingJob(**snakemake.params.arm)
+    params = snakemake.params
+    training = TrainingJob(**params.arm)
     data = load_features(snakemake.input.features, snakemake.input.labels)
     (logger,) = load_arrays(snakemake.input.logger, "mean")
     fits = load_fits(snakemake.input.fits, training.family)
-    results = list(evaluate_fits(training, fits, data, logger, snakemake.params.etas, snakemake.input.logs))
+    results = list(evaluate_fits(training, fits, data, logger, params.etas, snakemake.input.logs, params.device))
     save_results(snakemake.output.results, record, results)

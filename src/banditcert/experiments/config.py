@@ -308,6 +308,8 @@ class Config(Section):
         built_in, own = BUILT_IN.get(dataset, {"title": dataset}), given.model_dump(exclude_unset=True)
         if dataset not in BUILT_IN and given.is_table and own.get("features", "encoded") == "encoded":
             built_in |= ENCODED_TABLE
+        if self.device == "cuda":  # a GPU would finish a small shard in less time than its job takes to start
+            built_in = built_in | {"shards": 2}
         nested = {
             key: built_in.get(key, {}) | getattr(self, key).model_dump(exclude_unset=True) | own.get(key, {})
             for key in ("optimiser", "logger")

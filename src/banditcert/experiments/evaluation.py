@@ -10,9 +10,10 @@ from banditcert.certification.certify import Bets, Comparison
 from banditcert.certification.claims import VALUE
 from banditcert.certification.pac_bayes import Posterior, ValueBound
 from banditcert.certification.schedule import Schedule
-from banditcert.certification.targets import FreeTarget
+from banditcert.certification.targets import FreeTarget, Play
 from banditcert.core.arrays import Floats
-from banditcert.core.decisions import Candidates
+from banditcert.core.decisions import Candidates, Decisions
+from banditcert.core.devices import resolve_device
 from banditcert.core.feedback import Feedback
 from banditcert.experiments.bandit_logs import SimulatedDecisions, load_log
 from banditcert.experiments.data.dataset import Dataset
@@ -40,40 +41,96 @@ def _player(policy: LinearPolicy) -> Player:
     return Player(actions=actions, encoding=NO_COLUMNS, scorer=scorer, rule=rule)  # the features come encoded
 
 
+class _OnCpu:
+    """Plays policies in a dataset, as they would be served."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+
+    def test_reward(self, policy: LinearPolicy) -> float:
+        return reward_on_test_set(policy, self._data)
+
+    def target(self, policy: LinearPolicy, log: Decisions) -> FreeTarget:
+        return FreeTarget(_player(policy), range(log.action_count))
+
+
+class _OnCard:
+    """The same on a GPU, also in float64."""
+
+    def __init__(self, data: Dataset, device: str) -> None:
+        from banditcert.policies.exact_torch import CardFeatures  # the CPU's path never pays for importing torch
+
+        self._labels = data.y_test
+        self._train, self._test = CardFeatures(data.x_train, device), CardFeatures(data.x_test, device)
+
+    def test_reward(self, policy: LinearPolicy) -> float:
+        rows = np.arange(len(self._labels))
+        return float(self._test.play(policy, rows)[0][rows, self._labels].mean())
+
+    def target(self, policy: LinearPolicy, log: Decisions) -> FreeTarget:
+        return _PlayedAlready(policy, *self._train.play(policy, log.rows))
+
+
+class _PlayedAlready(FreeTarget):
+    """A policy whose probabilities and scores are known for every round of the log."""
+
+    def __init__(self, policy: LinearPolicy, probabilities: Floats, scores: Floats) -> None:
+        super().__init__(_player(policy), range(len(policy.mean)))
+        self._probabilities, self._scores = probabilities, scores
+
+    def play(self, decisions: Decisions) -> Play:
+        every = self._probabilities[decisions.rows]
+        return Play(decisions.at_logged_action(every), every, every, self._scores[decisions.rows])
+
+
 def evaluate_fits(
-    job: TrainingJob, fits: list[Trained], data: Dataset, logger: Floats, etas: Sequence[float], logs: Sequence[str]
+    job: TrainingJob,
+    fits: list[Trained],
+    data: Dataset,
+    logger: Floats,
+    etas: Sequence[float],
+    logs: Sequence[str],
+    device: str,
 ) -> Iterator[dict[str, Any]]:
+    device = resolve_device(device)
+    where = _OnCpu(data) if device == "cpu" else _OnCard(data, device)
     dense = job.objective_class.needs_distribution or job.held_out > 0
     for index, eta in enumerate(etas):
         source = SimulatedDecisions(load_log(logs[index], dense), data.x_train)
         prior = eta * logger
-        logging_reward = reward_on_test_set(LinearPolicy("softmax", prior), data)
+        logging_reward = where.test_reward(LinearPolicy("softmax", prior))
         for fit in fits:
             if fit.log == index:
                 options = job.variants[fit.variant]
                 yield {
                     "eta": eta,
                     "logging_reward": logging_reward,
-                    "reward": reward_on_test_set(fit.policy, data),
-                    "certified_reward": _certified_reward(job, options, fit.policy, prior, source),
+                    "reward": where.test_reward(fit.policy),
+                    "certified_reward": _certified_reward(job, options, fit.policy, prior, source, where),
                     "sigma": fit.policy.sigma if job.family in NOISY_FAMILIES else None,
                     "options": options,
                 }
 
 
 def _certified_reward(
-    job: TrainingJob, options: dict[str, Any], policy: LinearPolicy, prior: Floats, source: SimulatedDecisions
+    job: TrainingJob,
+    options: dict[str, Any],
+    policy: LinearPolicy,
+    prior: Floats,
+    source: SimulatedDecisions,
+    where: _OnCpu | _OnCard,
 ) -> float | None:
-    log, is_noisy = source.log, policy.family in NOISY_FAMILIES
-    rounds, target = np.arange(len(log)), FreeTarget(_player(policy), range(log.action_count))
-    comparison = Comparison(source, Support("unknown" if log.distribution is None else "distribution"), target)
+    log = source.log
+    if not (job.held_out or (issubclass(job.objective_class, Bound) and policy.family in NOISY_FAMILIES)):
+        return None
+    rounds, support = np.arange(len(log)), Support("unknown" if log.distribution is None else "distribution")
+    comparison = Comparison(source, support, where.target(policy, log))
     if job.held_out:
         training, certified = np.split(rounds, [job.training_rows(len(log))])
         schedule = Schedule.of(len(log), certified, seed=0, training_rows=training)
         return Bets(comparison, certified, schedule, [VALUE]).limit(VALUE, options["delta"])
     bound = job.objective_class(rows=len(log), **options)
-    if not (isinstance(bound, Bound) and is_noisy):
-        return None
+    assert isinstance(bound, Bound)
     if not bound.needs_distribution:  # rounds with no weight add nothing, and their propensities are slow to compute
         rounds = rounds[np.any(bound.certifier().weights(Feedback.of(log))[0], axis=0)]
     value = ValueBound(Posterior(bound, policy, prior), bound.delta)

@@ -1,7 +1,8 @@
 """Running a training job on the logs of every η0."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -38,39 +39,40 @@ class JobTrainer:
             del fits  # before the next group takes its memory
         return trained
 
-    def _train_group(self, fits: dict[int, Fit], rows: Ints) -> Iterator[Trained]:
+    def _train_group(self, fits: dict[int, Fit], rows: Ints) -> list[Trained]:
         chosen = self._choose_variants(fits, rows) if self.job.validation else None
-        for variant in range(len(self.job.variants)):
-            if members := [log for log in fits if chosen is None or chosen[log] == variant]:
-                policies = self._train(variant, [fits[log] for log in members], rows)
-                yield from (Trained(log, variant, policy) for log, policy in zip(members, policies, strict=True))
+        pairs = [(variant, log) for variant, log in self._pairs(fits) if chosen is None or chosen[log] == variant]
+        return self._train(pairs, fits, rows)
 
     def _choose_variants(self, fits: dict[int, Fit], rows: Ints) -> dict[int, int]:
         cut = round(len(rows) * (1 - self.job.validation))
-        parts = [Fit(fit.feedback[:cut], fit.prior_mean) for fit in fits.values()]
+        parts = {log: Fit(fit.feedback[:cut], fit.prior_mean) for log, fit in fits.items()}
         features = self.features[rows[cut:]]
         costs = [
-            [
-                _self_normalised_cost(policy, features, fit.feedback[cut:])
-                for policy, fit in zip(self._train(variant, parts, rows[:cut]), fits.values(), strict=True)
-            ]
-            for variant in range(len(self.job.variants))
+            _self_normalised_cost(trained.policy, features, fits[trained.log].feedback[cut:])
+            for trained in self._train(self._pairs(fits), parts, rows[:cut])
         ]
-        return dict(zip(fits, np.argmin(costs, 0).tolist(), strict=True))
+        return dict(zip(fits, np.reshape(costs, (-1, len(fits))).argmin(0).tolist(), strict=True))
 
-    def _train(self, variant: int, fits: list[Fit], rows: Ints) -> list[LinearPolicy]:
-        objective = self.job.objective_class(rows=len(rows), **self.job.variants[variant])
+    def _pairs(self, fits: dict[int, Fit]) -> list[tuple[int, int]]:
+        """Every variant with every log."""
+        return list(product(range(len(self.job.variants)), fits))
+
+    def _train(self, pairs: list[tuple[int, int]], fits: dict[int, Fit], rows: Ints) -> list[Trained]:
+        """In one call, so that on a GPU all the variants can share a stack."""
+        objectives = [self.job.objective_class(rows=len(rows), **options) for options in self.job.variants]
         optimiser = replace(self.optimiser, learning_rate=self.optimiser.learning_rate * self.job.learning_rate_factor)
-        return train(
+        policies = train(
             self.features,
-            fits,
-            objective,
+            [fits[log] for _, log in pairs],
+            [objectives[variant] for variant, _ in pairs],
             family=self.job.family,
             optimiser=optimiser,
             seed=self.seed,
             device=self.device,
             feature_rows=rows,
         )
+        return [Trained(log, variant, policy) for (variant, log), policy in zip(pairs, policies, strict=True)]
 
 
 def _self_normalised_cost(policy: LinearPolicy, features: Floats, feedback: Feedback) -> float:

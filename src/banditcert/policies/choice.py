@@ -22,7 +22,7 @@ NOISY_FAMILIES = ("gaussian", "mixed-logit")
 TRAINABLE_FAMILIES = (*NOISY_FAMILIES, "softmax")
 FAMILIES = (*TRAINABLE_FAMILIES, "greedy")
 RULED_OUT = -1e9  # a score so low that it is never played
-_NOT_FINITE = "A policy's features must be finite numbers."
+NOT_FINITE = "A policy's features must be finite numbers."
 _SYSTEM_RANDOM = random.SystemRandom()
 
 
@@ -85,7 +85,7 @@ class ChoiceRule:
             return self.probabilities(scores)[0].tolist()
         (row,) = scores.tolist()
         if not math.isfinite(sum(row)):
-            raise InputError(_NOT_FINITE)
+            raise InputError(NOT_FINITE)
         best, least = max(row), self.floor / len(row)
         most = (1 - self.floor) * (1 / row.count(best)) + least
         return [most if score == best else least for score in row]
@@ -102,7 +102,7 @@ class ChoiceRule:
 
     def _chosen(self, scores: Floats) -> Floats:
         if not np.isfinite(scores).all():
-            raise InputError(_NOT_FINITE)
+            raise InputError(NOT_FINITE)
         if self.family in NOISY_FAMILIES:
             return (exact.gaussian if self.family == "gaussian" else exact.mixed_logit)(scores, self.sigma)
         if self.band > 1:

@@ -20,7 +20,7 @@ from banditcert.policies.grids import EXACT_GRID, Grid
 SMALLEST = 1e-100
 _FEW_ROWS = 64
 _POWERS = np.arange(4)
-_LAGRANGE = np.linalg.inv(np.vander([-1, 0, 1, 2], increasing=True))  # from 1, u, u², u³ to the weights of these points
+LAGRANGE = np.linalg.inv(np.vander([-1, 0, 1, 2], increasing=True))  # from 1, u, u², u³ to the weights of these points
 
 
 class NoiseTable(NamedTuple):
@@ -47,26 +47,26 @@ def standard_normal(z: Floats) -> tuple[Floats, Floats]:
 def gaussian(scores: Floats, sigma: float) -> Floats:
     gaps = (scores.max(1, keepdims=True) - scores) / sigma
     if _is_for_numpy(gaps):
-        return _integrate_in_numpy(gaps, _gaussian_table())
+        return _integrate_in_numpy(gaps, gaussian_table())
     # No action has mass more than 6.5 (nine deviations) below minus half its gap, so most rows need fewer nodes.
     idle_nodes = (-gaps.max(1) / 2 - 6.5 - EXACT_GRID.low) / EXACT_GRID.step
-    return _integrate(gaps, _gaussian_table(), idle_nodes.clip(0).astype(np.int64) // 16 * 16)
+    return _integrate(gaps, gaussian_table(), idle_nodes.clip(0).astype(np.int64) // 16 * 16)
 
 
 def mixed_logit(scores: Floats, sigma: float) -> Floats:
     gaps = scores.max(1, keepdims=True) - scores
     if _is_for_numpy(gaps):
-        return _integrate_in_numpy(gaps, _mixed_logit_table(sigma))
-    return _integrate(gaps, _mixed_logit_table(sigma), np.zeros(len(scores), np.int64))
+        return _integrate_in_numpy(gaps, mixed_logit_table(sigma))
+    return _integrate(gaps, mixed_logit_table(sigma), np.zeros(len(scores), np.int64))
 
 
 @lru_cache
-def _gaussian_table() -> NoiseTable:
+def gaussian_table() -> NoiseTable:
     return tabulate(EXACT_GRID, 31, 32, standard_normal)
 
 
 @lru_cache(maxsize=16)
-def _mixed_logit_table(sigma: float) -> NoiseTable:
+def mixed_logit_table(sigma: float) -> NoiseTable:
     """The noise is a standard Gumbel plus σε. The trapezoid rule integrates ε out."""
     widest, spacing = 9 + min(sigma, 12), min(0.5, 0.25 / sigma)
 
@@ -105,7 +105,7 @@ def _integrate_in_numpy(gaps: Floats, table: NoiseTable) -> Floats:
         whole = fine_steps.astype(int)
         columns, first = np.divmod(whole, subdivisions)
         # Lagrange's cubic through four neighbouring rows of the table.
-        weights = (fine_steps - whole)[:, None, None] ** _POWERS @ _LAGRANGE
+        weights = (fine_steps - whole)[:, None, None] ** _POWERS @ LAGRANGE
         cdf, ratio = (weights @ table.windows[:, first, columns])[:, :, 0]
         mass[row, is_near] = ratio @ cdf.prod(0)
     return _normalised(mass)

@@ -1,4 +1,4 @@
-"""Differentiable propensities in plain torch: the GPU's path, and the reference for the CPU's kernels."""
+"""Differentiable propensities in plain torch: training on a GPU, and the reference for the CPU's kernels."""
 
 import math
 

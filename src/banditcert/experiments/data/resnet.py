@@ -11,6 +11,7 @@ from torchvision.models import ResNet50_Weights, resnet50
 from torchvision.transforms.v2 import functional as transforms
 
 from banditcert.core.arrays import Array, Floats
+from banditcert.core.devices import split_to_fit
 from banditcert.core.errors import InputError
 
 SIDE, WIDTH = 224, 2048
@@ -47,16 +48,19 @@ def embed(images: Array, weights: dict[str, Array], device: str, precision: str 
         return np.empty((0, WIDTH), np.float32)
     dtype = getattr(torch, precision)
     network = fuse(_network(weights)).to(device, dtype).to(memory_format=torch.channels_last)
-    pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
-    features = []
+    # One upload and one download, so that a GPU never waits for the host in between.
+    pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).to(device)
+
+    def embedded(batch: torch.Tensor) -> torch.Tensor:
+        scaled = transforms.resize(batch.permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 255, [SIDE, SIDE])
+        return network(((scaled - mean) / deviation).to(dtype, memory_format=torch.channels_last)).float()
+
+    # torchvision's `normalize` would upload these for each batch, and wait for the GPU to do so.
+    mean, deviation = torch.tensor([IMAGENET_MEAN, IMAGENET_STD], device=device)[..., None, None]
     # By default, cuDNN rounds float32 to TF32, which has 10 bits of mantissa.
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         # A CPU is fastest while a batch's activations stay in its cache.
-        for batch in pixels.split(8 if device == "cpu" else 64):
-            scaled = transforms.resize(batch.to(device) / 255, [SIDE, SIDE])
-            inputs = transforms.normalize(scaled, IMAGENET_MEAN, IMAGENET_STD)
-            features.append(network(inputs.to(dtype, memory_format=torch.channels_last)).float().cpu())
-    return torch.cat(features).numpy()
+        return torch.cat(split_to_fit(embedded, pixels, 8 if device == "cpu" else 256)).numpy(force=True)
 
 
 def _as_array(tensor: torch.Tensor) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from banditcert.bounds.base import Objective
 from banditcert.core.arrays import Array, Floats, Ints
 from banditcert.core.compiled import kernel
+from banditcert.learning.pac_bayes.batches import Batches, Block
 from banditcert.learning.pac_bayes.stack import BETAS, EPSILON, SMALLEST_LOG_SIGMA, Stack
 from banditcert.policies.fused import LAYERS
 
@@ -15,9 +16,11 @@ COMPLEX_STEP = 1e-40
 
 
 class CpuEngine:
-    def __init__(self, features: Floats, stack: Stack, objective: Objective, family: str, learning_rate: float) -> None:
+    def __init__(
+        self, features: Floats, stack: Stack, objective: Objective, family: str, batches: Batches, learning_rate: float
+    ) -> None:
         self.features, self.stack, self.objective, self.layer = features, stack, objective, LAYERS[family]
-        self.lambdas = objective.lambdas()[:, None]
+        self.batches, self.lambdas = batches, objective.lambdas()[:, None]
         fits = len(stack.prior_means)
         self.means = Adam(stack.prior_means.reshape(fits, -1), learning_rate)
         self.log_sigmas = Adam(np.zeros((fits, 1), np.float32), learning_rate)
@@ -27,10 +30,14 @@ class CpuEngine:
         self.probes = 1j * COMPLEX_STEP * np.eye(inputs)[:, :, None]
         self.gradient = np.empty((stack.prior_means[..., 0].size, features.shape[1]), np.float32)
 
-    def upload(self, array: Array) -> Array:
-        return array
+    def run(self, block: Block) -> None:
+        feature_rows, size = self.batches.feature_rows[block.rounds], self.batches.size
+        with np.errstate(all="ignore"):  # divergence is reported once, after the epoch
+            for step, noise in enumerate(block.noise):
+                batch = slice(step * size, (step + 1) * size)
+                self._step(block.rounds[batch], feature_rows[batch], noise)
 
-    def step(self, rounds: Ints, feature_rows: Ints, noise: Floats) -> None:
+    def _step(self, rounds: Ints, feature_rows: Ints, noise: Floats) -> None:
         batch_size, (fits, actions, width) = len(rounds), self.stack.prior_means.shape
         positions = self.wanted[rounds].nonzero()[0]  # type: ignore[index]
         rounds = rounds[positions]

@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 
 from banditcert.bounds.base import Objective
-from banditcert.core.arrays import Array, Floats, Ints
+from banditcert.core.arrays import Floats
 from banditcert.core.feedback import Feedback
+from banditcert.learning.pac_bayes.batches import Block
 
 # Adam's constants, as in torch.
 BETAS, EPSILON = (0.9, 0.999), 1e-8
@@ -39,7 +40,7 @@ class Stack:
     def __init__(self, fits: Sequence[Fit], objective: Objective) -> None:
         self.prior_means = np.array([fit.prior_mean for fit in fits], np.float32, order="C")  # (fits, K, d)
         rows, actions = len(fits[0].feedback), len(fits[0].prior_mean)
-        logged_terms, action_terms = map(len, objective.weights(fits[0].feedback[:1]))
+        logged_terms, action_terms = term_counts(objective, fits[0].feedback)
         self.actions = np.stack([fit.feedback.actions for fit in fits], 1).astype(np.int64)  # (rows, fits)
         self.logged_weights = np.empty((rows, len(fits), logged_terms), np.float32)
         self.action_weights = np.empty((rows, len(fits), action_terms, actions), np.float32)
@@ -54,17 +55,22 @@ class Stack:
 
     @staticmethod
     def bytes_per_fit(fit: Fit, objective: Objective) -> int:
-        logged_terms, action_terms = map(len, objective.weights(fit.feedback[:1]))
+        logged_terms, action_terms = term_counts(objective, fit.feedback)
         weights = len(fit.feedback) * (2 + logged_terms + action_terms * len(fit.prior_mean))
         return 4 * (weights + 5 * fit.prior_mean.size)  # prior, mean, gradient and Adam's two moments
+
+
+def term_counts(objective: Objective, feedback: Feedback) -> tuple[int, int]:
+    """How many arrays of weights it has on the logged action, and on all actions."""
+    logged, on_all = objective.weights(feedback[:1])
+    return len(logged), len(on_all)
 
 
 class Engine(Protocol):
     """Holds a stack's parameters on some device, and takes Adam's steps on them."""
 
-    def upload(self, array: Array) -> Array: ...
-
-    def step(self, rounds: Ints, feature_rows: Ints, noise: Floats) -> None: ...
+    def run(self, block: Block) -> None:
+        """Take a step on each of its batches."""
 
     def parameters(self) -> tuple[Floats, Floats]:
         """μ, (fits, K, d), and ln σ, (fits,)."""

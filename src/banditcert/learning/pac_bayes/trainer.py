@@ -1,8 +1,9 @@
 """The one trainer, for every objective and policy family."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from numbers import Integral
 from typing import Self
 
@@ -11,20 +12,18 @@ import numpy as np
 from banditcert.bounds.base import Objective
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require
-from banditcert.core.devices import resolve_device
+from banditcert.core.devices import resolve_device, split_to_fit
 from banditcert.core.errors import DivergenceError
 from banditcert.core.progress import progress
+from banditcert.learning.pac_bayes.batches import Batches
 from banditcert.learning.pac_bayes.cpu import CpuEngine
 from banditcert.learning.pac_bayes.stack import Engine, Fit, Stack
 from banditcert.policies.choice import TRAINABLE_FAMILIES
-from banditcert.policies.grids import DRAWS
 from banditcert.policies.linear import LinearPolicy
 
 __all__ = ["Fit", "Optimiser", "train"]
 
 STACK_BYTES = 800 * 2**20
-# Batches and their noise go to the device in blocks of about this many numbers.
-BLOCK_CELLS = 2**21
 # Adam moves a weight by about the learning rate at each step. The paper's 9,000 steps of 0.001 can move it this far.
 _REACH = 9
 _FEWEST_STEPS, _HIGHEST_RATE = 500, 0.05
@@ -67,7 +66,7 @@ class Optimiser:
 def train(
     features: Floats,
     fits: Sequence[Fit],
-    objective: Objective,
+    objective: Objective | Sequence[Objective],
     *,
     family: str = "gaussian",
     optimiser: Optimiser = Optimiser(),
@@ -84,19 +83,19 @@ def train(
     Args:
         features: (contexts, d), with rows of unit length. It may be memory-mapped.
         fits: one or more logs, each with its prior. They share their contexts and their number of actions.
-        objective: what to minimise, such as a bound from `banditcert.bounds`.
+        objective: what to minimise, such as a bound from `banditcert.bounds`, or a list with one for each fit.
         family: the kind of policy: gaussian, mixed-logit or softmax.
         optimiser: Adam's settings.
         seed: decides the order of the rounds, and a mixed-logit policy's noise.
-        device: auto, cpu or cuda.
+        device: cpu or cuda. `auto` is the CPU.
         feature_rows: (rounds,), the row of `features` that each round has. By default, round i has row i.
 
     Returns:
         One policy for each fit, in the same order.
 
     Raises:
-        InputError: the family or device is unknown, the arrays do not fit together, or the objective needs the
-            logger's whole distribution and a fit lacks it.
+        InputError: the family or device is unknown, the arrays do not fit together, the objective needs the
+            logger's whole distribution and a fit lacks it, or a GPU has too little memory for even one fit.
         DivergenceError: training left the range of finite numbers.
 
     Example:
@@ -122,46 +121,80 @@ def train(
         if distribution is not None:
             require(distribution.shape[1] == shape[0], "The logger's actions", distribution.shape[1], str(shape[0]))
 
-    fits = [Fit(objective.prepared(features, feature_rows, fit.feedback, shape[0]), fit.prior_mean) for fit in fits]
+    objectives = [objective] * len(fits) if isinstance(objective, Objective) else list(objective)
+    require(len(objectives) == len(fits), "The number of objectives", len(objectives), str(len(fits)))
+    fits = [
+        replace(fit, feedback=its.prepared(features, feature_rows, fit.feedback, shape[0]))
+        for fit, its in zip(fits, objectives, strict=True)
+    ]
+
+    size, noisy_actions = min(optimiser.batch_size, len(feature_rows)), shape[0] if family == "mixed-logit" else 0
+    batches = Batches(feature_rows, size, optimiser.epochs, noisy_actions, seed)
+    training = _Training(features, fits, objectives, family, batches, optimiser.learning_rate)
     device = resolve_device(device)
-    stacks = math.ceil(len(fits) / max(1, STACK_BYTES // Stack.bytes_per_fit(fits[0], objective)))
-    policies = []
-    for members in np.array_split(np.arange(len(fits)), stacks):
-        engine = _engine(features, Stack([fits[i] for i in members], objective), objective, family, optimiser, device)
-        policies += descend(engine, feature_rows, family, shape[0], optimiser, seed)
-        del engine  # before the next stack takes its memory
-    return [replace(policy, mean=objective.played(policy.mean)) for policy in policies]
+    stacks = training.on_cpu() if device == "cpu" else training.on_card(device)
+    policies = [policy for stack in stacks for policy in stack]
+    return [replace(policy, mean=its.played(policy.mean)) for policy, its in zip(policies, objectives, strict=True)]
 
 
-def _engine(
-    features: Floats, stack: Stack, objective: Objective, family: str, optimiser: Optimiser, device: str
-) -> Engine:
-    if device == "cpu":
-        return CpuEngine(np.ascontiguousarray(features), stack, objective, family, optimiser.learning_rate)
-    from banditcert.learning.pac_bayes.autograd import TorchEngine  # the CPU's path never pays for importing torch
+@dataclass(frozen=True)
+class _Training:
+    """Divides the fits into stacks, and yields the policies of each."""
 
-    return TorchEngine(features, stack, objective, family, optimiser.learning_rate, device)
+    features: Floats
+    fits: Sequence[Fit]
+    objectives: Sequence[Objective]
+    family: str
+    batches: Batches
+    learning_rate: float
+
+    def on_cpu(self) -> Iterator[list[LinearPolicy]]:
+        features = np.ascontiguousarray(self.features)
+
+        def trained(members: Ints) -> list[LinearPolicy]:
+            objective = self.objectives[members[0]]
+            stack = Stack([self.fits[i] for i in members], objective)
+            engine = CpuEngine(features, stack, objective, self.family, self.batches, self.learning_rate)
+            return descend(engine, self.batches, self.family)
+
+        for group in self._by_objective():
+            widest = max(1, STACK_BYTES // Stack.bytes_per_fit(self.fits[0], self.objectives[group[0]]))
+            yield from map(trained, _evenly(group, widest))
+
+    def on_card(self, device: str) -> Iterator[list[LinearPolicy]]:
+        # The CPU's path never pays for importing torch.
+        from banditcert.learning.pac_bayes.card import CardEngine, fusing_pays, widest_stack
+        from banditcert.learning.pac_bayes.variants import can_share_a_stack
+
+        def trained(members: Ints) -> list[LinearPolicy]:
+            fits, objectives = [self.fits[i] for i in members], [self.objectives[i] for i in members]
+            fuse = fusing_pays(len(fits), len(fits[0].prior_mean), self.batches)
+            engine = CardEngine(
+                self.features, fits, objectives, self.family, self.batches, self.learning_rate, device, fuse
+            )
+            return descend(engine, self.batches, self.family)
+
+        groups = self._by_objective()
+        if len(groups) > 1 and can_share_a_stack([self.objectives[i] for i, *_ in groups], self.fits[0].feedback):
+            groups = [np.concatenate(groups)]
+        for group in groups:
+            widest = widest_stack(self.fits[0], self.objectives[group[0]], self.batches, device)
+            yield from split_to_fit(trained, group, widest=len(_evenly(group, widest)[0]))
+
+    def _by_objective(self) -> list[Ints]:
+        """The runs of neighbouring fits that have the same one."""
+        return [np.array(list(run)) for _, run in groupby(range(len(self.fits)), lambda i: id(self.objectives[i]))]
 
 
-def descend(
-    engine: Engine, feature_rows: Ints, family: str, actions: int, optimiser: Optimiser, seed: int
-) -> list[LinearPolicy]:
+def _evenly(members: Ints, widest: int) -> list[Ints]:
+    return np.array_split(members, math.ceil(len(members) / widest))
+
+
+def descend(engine: Engine, batches: Batches, family: str) -> list[LinearPolicy]:
     """Run every epoch of Adam on the engine's stack of fits, and return their policies."""
-    shuffler, sampler = np.random.default_rng(seed).spawn(2)
-    batch_size = min(optimiser.batch_size, len(feature_rows))
-    # Row i of a batch takes draws i … i + 31. Each row has 32 independent draws for each action, as equation 48
-    # asks, while neighbouring rows share most of theirs: the batch means stay unbiased, at a 26th of the cost.
-    noise_shape = (actions if family == "mixed-logit" else 0, batch_size + DRAWS - 1)
-    block_rows = batch_size * max(1, BLOCK_CELLS // (batch_size + math.prod(noise_shape)))
-    for epoch in progress(range(optimiser.epochs), "training"):
-        order = shuffler.permutation(len(feature_rows))
-        for block in np.split(order, range(block_rows, len(order), block_rows)):
-            starts = range(0, len(block), batch_size)
-            noise = engine.upload(sampler.standard_normal((len(starts), *noise_shape), np.float32))
-            rounds, rows = engine.upload(block), engine.upload(feature_rows[block])
-            with np.errstate(all="ignore"):  # divergence is reported once, below
-                for step, start in enumerate(starts):
-                    engine.step(rounds[start : start + batch_size], rows[start : start + batch_size], noise[step])
+    for epoch, blocks in zip(progress(range(batches.epochs), "training"), batches.by_epoch(), strict=True):
+        for block in blocks:
+            engine.run(block)
         means, log_sigmas = engine.parameters()
         if not (np.isfinite(means).all() and (abs(log_sigmas) < 40).all()):
             raise DivergenceError(f"Training diverged in epoch {epoch + 1}. Try a smaller learning rate.")
