@@ -26,7 +26,7 @@ include: "workflow/rules/own_logs.smk"
 rule all:
     default_target: True
     input:
-        [getattr(rules, f"draw_{figure}").output for figure in FIGURES],
+        [getattr(rules, f"draw_{figure}").output for figure in FIGURES | SWEEPS],
         rules.describe_datasets.output,
         table_inputs(AUDIT),
         rules.draw_online.output,
@@ -67,10 +67,12 @@ rule logs:
         rules.compare_own_logs.output if settings.logs else [],
 
 
-for figure in FIGURES:
+for figure in FIGURES | SWEEPS:
 
     rule:
         name:
             figure
         input:
             getattr(rules, f"draw_{figure}").output,
+            # A sweep's figure is drawn from the runs of Figure 2, and comes with it.
+            [figure_files(sweep)["pdf"] for sweep in SWEEPS if figure == "figure2"],

@@ -14,6 +14,7 @@ from tabulate import tabulate
 from banditcert.core.arrays import Floats
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.leaderboard.problem import Problem
+from banditcert.experiments.libraries import INSTALLED
 from banditcert.policies.choice import draw
 
 FEATURES, ACTIONS, TEST_ROWS = 10, 8, 10_000
@@ -37,7 +38,7 @@ def synthetic(rows: int, offset: float = 0, continuous: bool = False) -> tuple[P
 
 
 def main() -> None:
-    if not ENTRIES["vw"].is_installed():
+    if not INSTALLED.version("vowpalwabbit"):
         raise SystemExit('This needs Vowpal Wabbit: pip install ".[benchmarks]"')
     table = []
     for name, settings in LOGS.items():

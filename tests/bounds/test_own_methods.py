@@ -197,4 +197,5 @@ def test_an_own_method_joins_every_comparison():
     for table in ("figure2", "principles", "corrections", "certificates"):
         assert {run.labels["method"] for run in tables[table]} >= set(own)
     assert not any(":" in run.name for runs in tables.values() for run in runs)
-    assert [run["method"] for run in LeaderboardPlan(config).runs][-2:] == own == config.logs["shop"].methods[-2:]
+    assert [run["method"] for run in LeaderboardPlan(config).runs][-2:] == own
+    assert [method.name for method in config.logs["shop"].methods[-2:]] == own

@@ -10,6 +10,7 @@ from banditcert.experiments.config import load_config
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.leaderboard.problem import Problem
 from banditcert.experiments.leaderboard.table import summary
+from banditcert.experiments.libraries import INSTALLED
 from banditcert.experiments.plan import LeaderboardPlan
 from banditcert.policies.choice import draw
 
@@ -32,7 +33,7 @@ def run(entry, problem):
 @pytest.mark.slow
 @pytest.mark.parametrize("method", ENTRIES)
 def test_an_entry_learns_on_the_shared_training_rounds_and_is_certified_on_the_rest(method, problem):
-    if not ENTRIES[method].is_installed():
+    if (library := ENTRIES[method].library) and not INSTALLED.version(library):
         pytest.skip("needs the benchmarks extra")
     outcome = run(ENTRIES[method], problem)
     assert 0.6 < outcome.certificate.lower < outcome.reward(np.eye(4)[problem.test_contexts.argmax(1)])

@@ -3,12 +3,15 @@ import re
 from dataclasses import asdict
 from functools import cache
 from glob import escape, glob
+from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
+from snakemake.settings.types import DeploymentMethod
 
 from banditcert.core.errors import InputError
 from banditcert.experiments.as_typed import with_spellings
 from banditcert.experiments.config import load_config
+from banditcert.experiments.libraries import Libraries
 from banditcert.experiments.plan import LeaderboardPlan, Plan
 from banditcert.experiments.provenance import code_digest
 from banditcert.experiments.training_job import file_name, method_of
@@ -26,29 +29,31 @@ try:
         from banditcert.experiments.trial_run import try_out
 
         for method in settings.every_own_method:
-            try_out(method, settings.delta)
+            try_out(method.name, settings.delta, **method.options)
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
 RESULTS = f"results/{settings.name}"
 JOB_LOGS = f"{RESULTS}/job-logs"
+BENCHMARKS = f"{RESULTS}/benchmarks"
 ENVIRONMENT = "../../envs/banditcert.yaml"
 CUDA_MB = 2500 if settings.device == "cuda" else 0  # of the host's memory, for its libraries
 SOURCES = {dataset: settings.source(dataset) for dataset in settings.datasets}
 TITLES = {dataset: source.title for dataset, source in SOURCES.items()}
 REFERENCES = {dataset: str(source.reference) for dataset, source in SOURCES.items() if source.reference}
+USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+libraries = Libraries(Path(workflow.source_path(ENVIRONMENT)) if USES_CONDA else None)
 plan = Plan(settings)
-board = LeaderboardPlan(settings)
+board = LeaderboardPlan(settings, libraries)
 
 
 def any_of(methods):
     """For `wildcard_constraints`."""
-    return "|".join(re.escape(file_name(method)) for method in methods)
+    return "|".join(re.escape(file_name(method)) for method in methods) or "(?!)"
 
 
 wildcard_constraints:
     dataset=r"[^/]+",
-    learner=any_of([*LEARNERS, *settings.every_own_method]),
     # In rules and paths, an arm is one training job: a method and policy, for every η0.
     arm=r"[^/]+\.[0-9a-f]{8}",
     seed=r"\d+",
@@ -77,8 +82,18 @@ def fetch_digest(wildcards):
     return digest("fetch_data")
 
 
-def own_log_digest(wildcards):
-    return digest("learn_own_log", *modules_of(method_of(wildcards.method)))
+def own_log_method(wildcards):
+    return {method.slug: method for method in settings.logs[wildcards.own_log].methods}[wildcards.method]
+
+
+def own_log_arguments(wildcards):
+    """Unless the config sets `held_out`, `learn` chooses it for the kind of log."""
+    shared = settings.model_dump(include={"device", "held_out"}, exclude_unset=True)
+    return shared | own_log_method(wildcards).options
+
+
+def learner_digest(wildcards):
+    return digest("run_learner", *modules_of(plan.learners[wildcards.learner].arguments["method"]))
 
 
 def arm_settings(wildcards):
@@ -97,6 +112,11 @@ def entry_of(wildcards):
 def entry_digest(wildcards):
     entry = entry_of(wildcards)
     return digest("run_entry", entry.function.partition(":")[0], *modules_of(entry.method))
+
+
+def entry_library(wildcards):
+    library = entry_of(wildcards).library
+    return library and libraries.version(library)
 
 
 def entry_results(wildcards):
@@ -160,12 +180,14 @@ def gpus(wildcards):
     return int(settings.device == "cuda")
 
 
-def figure_files(name):
+def figure_files(name, caption=None):
     """For `output`: a figure's PDF, PNG, data and record, with the PNG captioned in `snakemake --report`."""
     stem = f"{RESULTS}/figures/{name}"
     return {
         "pdf": f"{stem}.pdf",
-        "png": report(f"{stem}.png", caption=f"../report/{name}.rst", category="Figures", labels={"figure": name}),
+        "png": report(
+            f"{stem}.png", caption=f"../report/{caption or name}.rst", category="Figures", labels={"figure": name}
+        ),
         "csv": f"{stem}.csv",
         "record": f"{stem}.json",
     }

@@ -1,5 +1,3 @@
-from importlib.util import find_spec
-
 SCENARIOS = [
     "uniform",
     "sharp",
@@ -24,6 +22,8 @@ rule try_certificates:
         **table_files("coverage-{scenario}"),
     log:
         f"{JOB_LOGS}/try_certificates/{{scenario}}.log",
+    benchmark:
+        f"{BENCHMARKS}/try_certificates/{{scenario}}.tsv"
     conda:
         ENVIRONMENT
     threads: 1
@@ -46,6 +46,8 @@ rule try_bets:
         **table_files("bets-{part}"),
     log:
         f"{JOB_LOGS}/try_bets/{{part}}.log",
+    benchmark:
+        f"{BENCHMARKS}/try_bets/{{part}}.tsv"
     wildcard_constraints:
         part=r"\d+",
     conda:
@@ -62,7 +64,7 @@ rule try_bets:
             "repeats": settings.coverage.repeats,
             "delta": settings.delta,
         },
-        has_vw_estimators=find_spec("estimators") is not None,
+        library=libraries.version("vw-estimators"),
     script:
         "../scripts/derive_table.py"
 
@@ -72,6 +74,8 @@ rule try_shipping:
         **table_files("shipping"),
     log:
         f"{JOB_LOGS}/try_shipping.log",
+    benchmark:
+        f"{BENCHMARKS}/try_shipping.tsv"
     conda:
         ENVIRONMENT
     threads: 1
@@ -90,6 +94,8 @@ rule try_mistakes:
         **table_files("mistakes", typeset=True),
     log:
         f"{JOB_LOGS}/try_mistakes.log",
+    benchmark:
+        f"{BENCHMARKS}/try_mistakes.tsv"
     conda:
         ENVIRONMENT
     threads: 1

@@ -8,6 +8,8 @@ rule evaluate_arm:
         results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/{{arm}}.json",
     log:
         f"{JOB_LOGS}/evaluate_arm/{{dataset}}/seed{{seed}}/{{arm}}.log",
+    benchmark:
+        f"{BENCHMARKS}/evaluate_arm/{{dataset}}/seed{{seed}}/{{arm}}.tsv"
     conda:
         ENVIRONMENT
     threads: 1
@@ -33,6 +35,10 @@ rule run_learner:
         results=f"{RESULTS}/evaluations/{{dataset}}/seed{{seed}}/{{learner}}.json",
     log:
         f"{JOB_LOGS}/run_learner/{{dataset}}/seed{{seed}}/{{learner}}.log",
+    benchmark:
+        f"{BENCHMARKS}/run_learner/{{dataset}}/seed{{seed}}/{{learner}}.tsv"
+    wildcard_constraints:
+        learner=any_of(plan.learners),
     priority: 1  # These are the longest jobs: started late, one would run on alone while the other cores idle.
     conda:
         ENVIRONMENT
@@ -40,11 +46,11 @@ rule run_learner:
     resources:
         mem_mb=memory(1500, 3),
         runtime=minutes(20, 0.1),
+        gpu=gpus,
     params:
-        code=lambda wildcards: digest("run_learner", *modules_of(method_of(wildcards.learner))),
-        method=lambda wildcards: method_of(wildcards.learner),
+        code=learner_digest,
+        arguments=lambda wildcards: plan.learners[wildcards.learner].arguments,
         etas=settings.etas,
-        delta=settings.delta,
         seed=seed_for("auto"),
     script:
         "../scripts/run_learner.py"

@@ -25,6 +25,8 @@ rule embed_shard:
         shard=f"{RESULTS}/features/{{dataset}}/shards/{{shard}}.npz",
     log:
         f"{JOB_LOGS}/embed_shard/{{dataset}}/{{shard}}.log",
+    benchmark:
+        f"{BENCHMARKS}/embed_shard/{{dataset}}/{{shard}}.tsv"
     conda:
         ENVIRONMENT
     threads: 1

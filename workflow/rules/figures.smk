@@ -17,13 +17,16 @@ if REFERENCES:
         ["paper-comparison"],
         {"references": REFERENCES, "titles": TITLES},
     )
+SWEEPS = {
+    table: ("options:swept", [table], {"option": option, "titles": TITLES}) for table, option in plan.sweeps.items()
+}
 # It is no part of `all`.
 LEADERBOARD = {
     "leaderboard": ("leaderboard:leaderboard", ["leaderboard-runs"], {"titles": TITLES, "not_run": board.not_run}),
 }
 
 
-for figure, (function, tables, arguments) in (FIGURES | LEADERBOARD).items():
+for figure, (function, tables, arguments) in (FIGURES | SWEEPS | LEADERBOARD).items():
 
     rule:
         name:
@@ -32,7 +35,7 @@ for figure, (function, tables, arguments) in (FIGURES | LEADERBOARD).items():
             tables=table_inputs(tables),
             references=list(arguments.get("references", {}).values()),
         output:
-            **figure_files(figure),
+            **figure_files(figure, caption="sweep" if figure in SWEEPS else None),
         log:
             f"{JOB_LOGS}/draw_{figure}.log",
         localrule: True

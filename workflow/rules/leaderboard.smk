@@ -7,6 +7,8 @@ rule run_entry:
         results=f"{RESULTS}/leaderboard/{{dataset}}/seed{{seed}}/{{entry}}.json",
     log:
         f"{JOB_LOGS}/run_entry/{{dataset}}/seed{{seed}}/{{entry}}.log",
+    benchmark:
+        f"{BENCHMARKS}/run_entry/{{dataset}}/seed{{seed}}/{{entry}}.tsv"
     wildcard_constraints:
         entry=any_of(settings.leaderboard.methods),
     conda:
@@ -19,7 +21,7 @@ rule run_entry:
         code=entry_digest,
         function=lambda wildcards: entry_of(wildcards).function,
         options=lambda wildcards: entry_of(wildcards).options,
-        library=lambda wildcards: entry_of(wildcards).library_version(),
+        library=entry_library,
         etas=board.etas,
         delta=settings.delta,
         # The same for every entry, so that they split a log alike.
@@ -43,7 +45,7 @@ rule tabulate_leaderboard:
         mem_mb=memory(400),
     params:
         code=digest("tabulate_leaderboard"),
-        labels=board.runs,
+        labels=verbatim([run | {"options": settings.method(run["method"]).options} for run in board.runs]),
         titles=verbatim(TITLES),
         not_run=board.not_run,
         delta=settings.delta,

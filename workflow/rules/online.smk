@@ -1,9 +1,8 @@
-from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.online.config import VW_EXPLORERS
 
 # One job plays every game and one draws every figure: in a short run, starting a job costs more than a study does.
 ONLINE_STUDIES = ["regret", "growth", "proxies", "rank", "exploration", "routing", "quadratic"]
-HAS_VW = ENTRIES["vw"].is_installed()
+VW_VERSION = libraries.version("vowpalwabbit")
 
 
 rule play_online:
@@ -12,6 +11,8 @@ rule play_online:
         **{f"{study}_record": f"{RESULTS}/tables/online_{study}.json" for study in ONLINE_STUDIES},
     log:
         f"{JOB_LOGS}/play_online.log",
+    benchmark:
+        f"{BENCHMARKS}/play_online.tsv"
     conda:
         ENVIRONMENT
     threads: 1
@@ -34,6 +35,8 @@ rule play_online_contextual:
         record=f"{RESULTS}/tables/online_contextual/{{dataset}}.json",
     log:
         f"{JOB_LOGS}/play_online_contextual/{{dataset}}.log",
+    benchmark:
+        f"{BENCHMARKS}/play_online_contextual/{{dataset}}.tsv"
     conda:
         ENVIRONMENT
     threads: 1
@@ -44,8 +47,8 @@ rule play_online_contextual:
         code=digest("play_online_contextual", "banditcert.experiments.online.vowpal_wabbit"),
         title=lambda wildcards: TITLES[wildcards.dataset],
         settings=settings.online.contextual.model_dump(exclude={"skip"}),
-        explorers=VW_EXPLORERS if HAS_VW else {},
-        library=ENTRIES["vw"].library_version() if HAS_VW else None,
+        explorers=VW_EXPLORERS if VW_VERSION else {},
+        library=VW_VERSION,
     script:
         "../scripts/play_online_contextual.py"
 

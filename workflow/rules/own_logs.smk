@@ -8,17 +8,21 @@ rule learn_own_log:
         row=f"{RESULTS}/policies/{{own_log}}/{{method}}.json",
     log:
         f"{JOB_LOGS}/learn_own_log/{{own_log}}/{{method}}.log",
+    benchmark:
+        f"{BENCHMARKS}/learn_own_log/{{own_log}}/{{method}}.tsv"
     wildcard_constraints:
-        method=any_of([*LEARNERS, *settings.every_own_method]),
+        method=any_of(method.key for own in settings.logs.values() for method in own.methods),
     conda:
         ENVIRONMENT
     threads: 1
     resources:
         mem_mb=memory(3000, 1),
         runtime=minutes(20, 0.05),
+        gpu=gpus,
     params:
-        code=own_log_digest,
-        method=lambda wildcards: method_of(wildcards.method),
+        code=lambda wildcards: digest("learn_own_log", *modules_of(own_log_method(wildcards).name)),
+        method=lambda wildcards: own_log_method(wildcards).name,
+        arguments=own_log_arguments,
         source=lambda wildcards: settings.logs[wildcards.own_log].model_dump(mode="json", exclude={"methods"}),
         # Shared among the methods, so that the best of them can be picked by its certificate.
         delta=lambda wildcards: settings.delta / len(settings.logs[wildcards.own_log].methods),
@@ -30,7 +34,7 @@ rule learn_own_log:
 rule compare_own_logs:
     input:
         [
-            rules.learn_own_log.output.row.format(own_log=name, method=file_name(method))
+            rules.learn_own_log.output.row.format(own_log=name, method=method.slug)
             for name, own in settings.logs.items()
             for method in own.methods
         ],
@@ -45,6 +49,8 @@ rule compare_own_logs:
         mem_mb=memory(400),
     params:
         code=digest("compare_own_logs"),
-        labels=[{"log": name} for name, own in settings.logs.items() for _ in own.methods],
+        labels=verbatim(
+            [{"log": name, "options": method.options} for name, own in settings.logs.items() for method in own.methods]
+        ),
     script:
         "../scripts/compare_own_logs.py"

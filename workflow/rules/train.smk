@@ -7,6 +7,8 @@ rule train_arm:
         fits=f"{RESULTS}/fits/{{dataset}}/seed{{seed}}/{{arm}}.npz",
     log:
         f"{JOB_LOGS}/train_arm/{{dataset}}/seed{{seed}}/{{arm}}.log",
+    benchmark:
+        f"{BENCHMARKS}/train_arm/{{dataset}}/seed{{seed}}/{{arm}}.tsv"
     conda:
         ENVIRONMENT
     threads: 1

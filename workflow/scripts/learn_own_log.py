@@ -6,5 +6,5 @@ from banditcert.experiments.storage import save_results
 
 with job(snakemake) as record:
     params, folder = snakemake.params, Path(snakemake.output.row).with_suffix("")
-    row = learn_and_save(params.source, params.method, params.delta, params.seed, folder)
+    row = learn_and_save(params.source, params.method, folder, delta=params.delta, seed=params.seed, **params.arguments)
     save_results(snakemake.output.row, record, [row])

@@ -8,5 +8,5 @@ with job(snakemake) as record:
     data = load_features(snakemake.input.features, snakemake.input.labels)
     (logger,) = load_arrays(snakemake.input.logger, "mean")
     logs = zip(params.etas, snakemake.input.logs, strict=True)
-    results = [run_learner(params.method, data, logger, eta, log, params.delta, params.seed) for eta, log in logs]
+    results = [run_learner(data, logger, eta, log, seed=params.seed, **params.arguments) for eta, log in logs]
     save_results(snakemake.output.results, record, results)

@@ -12,6 +12,6 @@ with job(snakemake) as record:
     data = load_features(snakemake.input.features, snakemake.input.labels)
     (logger,) = load_arrays(snakemake.input.logger, "mean")
     rounds = len(load_log(snakemake.input.logs[0], with_distribution=False))
-    optimiser = Optimiser.suited_to(rounds, **params.source["optimiser"])
+    optimiser = Optimiser.suited_to(rounds, **params.source["optimiser"] | params.arm["optimiser"])
     trainer = JobTrainer(TrainingJob(**params.arm), data.x_train, optimiser, params.seed, params.device)
     save_fits(snakemake.output.fits, record, trainer.run(snakemake.input.logs, [eta * logger for eta in params.etas]))

@@ -1,6 +1,7 @@
 """Keeping the spelling of settings that Snakemake and YAML read as numbers: 2024_01_15 is a name, not 20240115."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -34,6 +35,15 @@ def text_of(value: Any) -> Any:
     if isinstance(value, bool) or not isinstance(value, int | float | date):
         return value
     return getattr(value, "text", str(value))
+
+
+def value_text(value: Any) -> str:
+    """An option's value as a config would have it."""
+    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")
+
+
+def options_text(options: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value_text(value)}" for name, value in options.items())
 
 
 def _spelt(value: Any, typed: Any) -> Any:

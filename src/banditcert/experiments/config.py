@@ -12,8 +12,10 @@ from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainValidator,
     PositiveFloat,
     PositiveInt,
+    TypeAdapter,
     ValidationError,
     create_model,
     model_validator,
@@ -24,6 +26,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import as_path
 from banditcert.experiments.as_typed import text_of
 from banditcert.experiments.leaderboard.entries import ENTRIES
+from banditcert.experiments.method_options import Method, combinations
 from banditcert.experiments.online.config import Contextual, OnlineConfig
 from banditcert.learning.methods import BASELINES, BOUNDS, LEARNERS, METHODS, is_objective, is_own
 from banditcert.logs.spec import OPTIONS, Kind
@@ -33,7 +36,7 @@ Item = TypeVar("Item")
 
 def _distinct(items: list[Item]) -> list[Item]:
     if repeated := [item for item in items if items.count(item) > 1]:
-        raise ValueError(f"{repeated[0]!r} is listed twice")
+        raise ValueError(f"{repeated[0]} is listed twice")
     return items
 
 
@@ -68,7 +71,7 @@ Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$"), BeforeValidator(text_of)]
 ActionName = Annotated[str, BeforeValidator(lambda id: str(text_of(id)))]  # it may also be true or false
 Fraction = Annotated[float, Field(gt=0, lt=1)]
-Method = Annotated[str, _one_of(*LEARNERS, or_own=True)]
+MethodName = Annotated[str, _one_of(*LEARNERS, or_own=True)]
 Protocol = Literal["released", "printed"]
 
 PAPER_BOUNDS = ("exp-smoothing", "london", "catoni", "bernstein")
@@ -76,6 +79,37 @@ PAPER_BOUNDS = ("exp-smoothing", "london", "catoni", "bernstein")
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class MethodWithOptions(BaseModel):
+    """Every other key is an option of the method. A list of values is a sweep."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: MethodName
+
+
+def _combinations(entry: Any) -> list[Method]:
+    if not isinstance(entry, dict):
+        return [Method(_METHOD_NAME.validate_python(entry))]
+    given = MethodWithOptions.model_validate(entry)
+    return combinations(given.name, given.model_extra or {})
+
+
+def _methods(entries: Any) -> list[Method]:
+    return _distinct([method for swept in _METHOD_ENTRIES.validate_python(entries) for method in swept])
+
+
+def _named(*methods: str) -> Any:
+    """The default of a field of `Methods`."""
+    return Field(list(methods), validate_default=True)
+
+
+_METHOD_NAME: TypeAdapter[str] = TypeAdapter(MethodName)
+_METHOD_ENTRIES: TypeAdapter[list[list[Method]]] = TypeAdapter(
+    Annotated[list[Annotated[list[Method], PlainValidator(_combinations)]], Field(min_length=1)]
+)
+Methods = Annotated[list[Method], PlainValidator(_methods, json_schema_input_type=Choices[str | MethodWithOptions])]
 
 
 class OptimiserConfig(Section):
@@ -176,7 +210,7 @@ class Ablation(Study):
 
 
 class Certificates(Study):
-    methods: Choices[Method] = [*METHODS, "auto"]
+    methods: Methods = _named(*METHODS, "auto")
 
 
 class Leaderboard(Study):
@@ -211,7 +245,7 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
 
     path: ExistingPath | Choices[ExistingPath]
     # They share δ, so each one more widens every limit.
-    methods: Choices[Method] = [name for name in LEARNERS if name not in BASELINES]
+    methods: Methods = _named(*(name for name in LEARNERS if name not in BASELINES))
     effort: Literal["fast", "default"] = "default"
     depth: PositiveInt = 2
     action_costs: dict[ActionName, NonNegativeFloat] | None = None
@@ -241,7 +275,7 @@ class Config(Section):
     seeds: Choices[NonNegativeInt] = [0]
     etas: Choices[NonNegativeFloat] = [0.0, 0.11, 0.22, 0.33, 0.44, 0.56, 0.67, 0.78, 0.89, 1.0]
     protocols: Choices[Protocol] = ["released", "printed"]
-    methods: Choices[Method] = list(PAPER_BOUNDS)
+    methods: Methods = _named(*PAPER_BOUNDS)
     policies: Choices[Literal["gaussian", "mixed-logit", "softmax"]] = ["gaussian", "mixed-logit"]
     device: Device = "auto"
     delta: Fraction = 0.05
@@ -291,16 +325,20 @@ class Config(Section):
         return self
 
     @property
-    def own_methods(self) -> list[str]:
+    def own_methods(self) -> list[Method]:
         """The user's own among `methods`. They join every comparison whose methods the config does not list."""
-        return list(filter(is_own, self.methods))
+        return [method for method in self.methods if is_own(method.name)]
 
     @property
-    def every_own_method(self) -> list[str]:
+    def every_own_method(self) -> list[Method]:
         """The user's own, wherever the config names them."""
-        named = self.methods + self.certificates.methods + self.leaderboard.methods
+        named = self.methods + self.certificates.methods + list(map(self.method, self.leaderboard.methods))
         named += [method for log in self.logs.values() for method in log.methods]
-        return list(dict.fromkeys(filter(is_own, named)))
+        return list({method.key: method for method in named if is_own(method.name)}.values())
+
+    def method(self, key: str) -> Method:
+        """The one of `methods` that has this key, or else the method of this name with no options."""
+        return next((method for method in self.methods if method.key == key), Method(key))
 
     def source(self, dataset: str) -> Source:
         """A dataset's settings: the user's for it, over the user's top-level ones, over the built-in ones."""
@@ -327,13 +365,19 @@ def load_config(raw: dict[str, Any]) -> Config:
     except ValidationError as error:
         raise InputError("\n  ".join(["The config is not valid:", *map(_describe, error.errors())])) from None
 
-    def with_own(section: Certificates | Leaderboard | OwnLog) -> Section:
+    def joined(section: Certificates | Leaderboard | OwnLog, methods: list[Any]) -> Section:
         if "methods" in section.model_fields_set:
             return section
-        return section.model_copy(update={"methods": section.methods + config.own_methods})
+        return section.model_copy(update={"methods": section.methods + methods})
 
-    comparisons = {"certificates": with_own(config.certificates), "leaderboard": with_own(config.leaderboard)}
-    return config.model_copy(update=comparisons | {"logs": {name: with_own(log) for name, log in config.logs.items()}})
+    comparisons = {
+        "certificates": joined(
+            config.certificates, [each for each in config.methods if each.options or is_own(each.name)]
+        ),
+        "leaderboard": joined(config.leaderboard, [method.key for method in config.own_methods]),
+        "logs": {name: joined(log, config.own_methods) for name, log in config.logs.items()},
+    }
+    return config.model_copy(update=comparisons)
 
 
 def _describe(problem: Any) -> str:

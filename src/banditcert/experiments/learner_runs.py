@@ -12,12 +12,11 @@ from banditcert.experiments.evaluation import reward_on_test_set
 from banditcert.policies.linear import LinearPolicy
 
 
-def run_learner(
-    method: str, data: Dataset, logger: Floats, eta: float, path: str, delta: float, seed: int
-) -> dict[str, Any]:
-    simulated = load_log(path, with_distribution=False)
-    log = Log(data.x_train[simulated.rows], simulated.actions, simulated.rewards, simulated.propensities)
-    result = learn(log, method, delta=delta, seed=seed)
+def run_learner(data: Dataset, logger: Floats, eta: float, path: str, **arguments: Any) -> dict[str, Any]:
+    """The `arguments` are those of `learn`. Like a bound, the learner is told the logger's whole distribution."""
+    simulated = load_log(path, with_distribution=True)
+    log = Log(data.x_train[simulated.rows], simulated.actions, simulated.rewards, simulated.distribution)
+    result = learn(log, **arguments)
     is_label = np.array(result.policy.actions) == data.y_test[:, None]
     return {
         "eta": eta,

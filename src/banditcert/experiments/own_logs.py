@@ -24,8 +24,11 @@ COLUMNS = (
 )
 
 
-def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int, folder: Path) -> dict[str, Any]:
-    """Save the policy with its report, and return its row of the comparison. `source` holds the log's config keys."""
+def learn_and_save(source: dict[str, Any], method: str, folder: Path, **arguments: Any) -> dict[str, Any]:
+    """Save the policy with its report, and return its row of the comparison.
+
+    `source` holds the log's config keys, and the `arguments` are those of `learn` that come from elsewhere.
+    """
     settings = dict(source)
     path, own = (
         settings.pop("path"),
@@ -37,9 +40,7 @@ def learn_and_save(source: dict[str, Any], method: str, delta: float, seed: int,
     trial_share = settings.pop("trial_share")
     log = read_log(path, **settings, like=baseline if isinstance(baseline, Policy) else None)
     try:
-        result = learn(
-            log, method, baseline=baseline, delta=delta, seed=seed, device="cpu", **terms, **own.get(method, {})
-        )
+        result = learn(log, method, baseline=baseline, **terms, **own.get(method, {}) | arguments)
     except UnmetNeedError as declined:
         kept = {"reason": _KEPT} if (folder / store.INDEX).exists() else {}
         return {"method": method, "verdict": f"not run: needs {declined.need}"} | kept

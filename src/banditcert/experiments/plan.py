@@ -1,15 +1,20 @@
 """Which runs each table needs. A study is a list of training jobs for each dataset, with labels for their rows."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
+from banditcert.experiments.as_typed import options_text
 from banditcert.experiments.config import PAPER_BOUNDS, Config, Study
 from banditcert.experiments.leaderboard.entries import ENTRIES, Entry, bound_entry, held_out_entry
-from banditcert.experiments.training_job import TrainingJob, file_name
+from banditcert.experiments.libraries import INSTALLED, Libraries
+from banditcert.experiments.method_options import OPTIMISER_OPTIONS, Method, sweeps
+from banditcert.experiments.training_job import TrainingJob
 from banditcert.learning.methods import BOUNDS, METHODS, is_bound, is_objective, is_own, objective_class
 from banditcert.policies.choice import NOISY_FAMILIES
 
@@ -22,13 +27,21 @@ LEADERBOARD_ETAS = (0, 0.11, 0.33, 1)
 
 
 @dataclass(frozen=True)
+class LearnerJob:
+    """A method that `learn` trains and certifies in one call."""
+
+    name: str
+    arguments: dict[str, Any]  # of `learn`
+
+
+@dataclass(frozen=True)
 class Run:
-    job: TrainingJob | None  # None for a learner that `learn` trains and certifies in one call
+    job: TrainingJob | LearnerJob
     labels: dict[str, Any]  # columns of the table: dataset, protocol, seed, method, policy, and the study's own
 
     @property
     def name(self) -> str:
-        return self.job.name if self.job else file_name(self.labels["method"])
+        return self.job.name
 
 
 @dataclass(frozen=True)
@@ -56,15 +69,26 @@ class Setting:
             TrainingJob(method, METHODS.get(method, method), family, options), self._labels(method, policy) | labels
         )
 
-    def certified(self, method: str, policy: str | None = None) -> Run:
-        """The same, for any method: one that has no bound of its own is certified on held-out rows."""
-        if not is_objective(method):
-            return Run(None, self._labels(method, "chosen") | {"certified_on": "held-out rows"})
-        if is_bound(method):
-            run = self.run(method, policy)
-            has_posterior = run.job is not None and run.job.family in NOISY_FAMILIES
-            return replace(run, labels=run.labels | {"certified_on": "the whole log" if has_posterior else "nothing"})
-        return _with(self.run(method, policy, certified_on="held-out rows"), held_out=self.config.held_out)
+    def certified(self, method: Method, policy: str | None = None) -> Run:
+        """The same, for any method and its options. One that has no bound of its own is certified on held-out rows."""
+        run = self._objective(method, policy) if is_objective(method.name) else self._learner(method)
+        return _labelled(run, options=method.options) if method.options else run
+
+    def _objective(self, method: Method, policy: str | None) -> Run:
+        optimiser = {name: value for name, value in method.options.items() if name in OPTIMISER_OPTIONS}
+        variant = {name: value for name, value in method.options.items() if name not in (*optimiser, "policy")}
+        run = _with(self.run(method.name, method.options.get("policy", policy), variant), optimiser=optimiser)
+        if not is_bound(method.name):
+            return _labelled(_with(run, held_out=self.config.held_out), certified_on="held-out rows")
+        has_posterior = isinstance(run.job, TrainingJob) and run.job.family in NOISY_FAMILIES
+        return _labelled(run, certified_on="the whole log" if has_posterior else "nothing")
+
+    def _learner(self, method: Method) -> Run:
+        """On a bound's terms: no floor, and the paper's features, except that `auto` and `rules` make their own."""
+        arguments = self.config.model_dump(include={"delta", "held_out", "device"})
+        arguments |= {"method": method.name, "floor": 0.0, "raw_contexts": is_own(method.name)} | method.options
+        labels = {"certified_on": "held-out rows", "own_features": not arguments["raw_contexts"]}
+        return Run(LearnerJob(method.slug, arguments), self._labels(method.name, "chosen") | labels)
 
     def _labels(self, method: str, policy: str) -> dict[str, Any]:
         where = {"dataset": self.dataset, "protocol": self.protocol, "seed": self.seed}
@@ -72,14 +96,32 @@ class Setting:
 
 
 def _with(run: Run, **changes: Any) -> Run:
-    assert run.job is not None
     return replace(run, job=replace(run.job, **changes))
+
+
+def _labelled(run: Run, **labels: Any) -> Run:
+    return replace(run, labels=run.labels | labels)
+
+
+def _with_each_policy(setting: Setting, method: Method) -> Iterator[Run]:
+    takes_any_policy = is_objective(method.name) and "policy" not in method.options
+    for policy in setting.config.policies[: None if takes_any_policy else 1]:
+        yield setting.certified(method, policy)
 
 
 def _comparison(setting: Setting) -> Iterator[Run]:
     for method in setting.config.methods:
-        for policy in setting.config.policies[: None if is_objective(method) else 1]:
-            yield setting.certified(method, policy)
+        yield from _with_each_policy(setting, method)
+
+
+def _swept(option: str, methods: list[Method], setting: Setting) -> Iterator[Run]:
+    """The runs of Figure 2 that set this option, with labels that tell it apart from their other settings."""
+    for method in methods:
+        others = {name: value for name, value in method.options.items() if name not in (option, "policy")}
+        for run in _with_each_policy(setting, method):
+            shows_policy = is_objective(method.name) and option != "policy"
+            unswept = ", ".join(filter(None, [options_text(others), run.labels["policy"] if shows_policy else ""]))
+            yield _labelled(run, swept=options_text({option: method.options[option]}), unswept=unswept or method.name)
 
 
 def _paper_comparison(setting: Setting) -> Iterator[Run]:
@@ -133,6 +175,14 @@ def _certificates(setting: Setting) -> Iterator[Run]:
 
 
 class Plan:
+    """The runs of a config.
+
+    Attributes:
+        tables: by name, the runs that each table gathers.
+        sweeps: for each of those tables that is about one swept option, that option.
+        jobs, learners: by name, the jobs of all these runs.
+    """
+
     def __init__(self, config: Config) -> None:
         def runs(
             choose: Callable[[Setting], Iterator[Run]],
@@ -153,7 +203,13 @@ class Plan:
             "ablation-runs": runs(_ablation, config.ablation, ["released"]),
             "certificates": runs(_certificates, config.certificates, config.protocols[:1]),
         }
-        self.jobs = {run.name: run.job for table in self.tables.values() for run in table if run.job}
+        self.sweeps = {}
+        for (method, option), methods in sweeps(config.methods).items():
+            table = re.sub(r"\W", "_", f"sweep_{method}_{option}")
+            self.sweeps[table], self.tables[table] = option, runs(partial(_swept, option, methods), Study())
+        jobs = [run.job for table in self.tables.values() for run in table]
+        self.jobs = {job.name: job for job in jobs if isinstance(job, TrainingJob)}
+        self.learners = {job.name: job for job in jobs if isinstance(job, LearnerJob)}
 
 
 class LeaderboardPlan:
@@ -166,12 +222,13 @@ class LeaderboardPlan:
         runs: the dataset, seed and method of each job.
     """
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, libraries: Libraries = INSTALLED) -> None:
         self._config, study = config, config.leaderboard
         nearest = {min(config.etas, key=lambda eta: abs(eta - wanted)) for wanted in LEADERBOARD_ETAS}
         self.etas = sorted(study.etas or nearest)
         self.protocol = config.protocols[0]
-        self.not_run = [method for method in study.methods if method in ENTRIES and not ENTRIES[method].is_installed()]
+        needs = {method: ENTRIES[method].library for method in study.methods if method in ENTRIES}
+        self.not_run = [method for method, library in needs.items() if library and not libraries.version(library)]
         methods = [method for method in study.methods if method not in self.not_run]
         jobs = product(config.datasets_for(study), config.seeds[: study.most_seeds], methods)
         self.runs = [{"dataset": dataset, "seed": seed, "method": method} for dataset, seed, method in jobs]
@@ -180,11 +237,12 @@ class LeaderboardPlan:
         """The entry for one of the config's `leaderboard.methods`. A bound has the settings that it has in Figure 2."""
         if method in ENTRIES:
             return ENTRIES[method]
-        if not is_bound(method):
-            return held_out_entry(method)
-        job = Setting(self._config, dataset, self.protocol, seed=0).run(method, "gaussian").job
-        assert job is not None
+        chosen = self._config.method(method)
+        if not is_bound(chosen.name):
+            return held_out_entry(chosen.name, chosen.options)
+        job = Setting(self._config, dataset, self.protocol, seed=0).certified(chosen, "gaussian").job
+        assert isinstance(job, TrainingJob)
         options = {name: value for name, value in job.variants[0].items() if name != "delta"}
-        optimiser = self._config.source(dataset).optimiser.model_dump()
+        optimiser = self._config.source(dataset).optimiser.model_dump() | job.optimiser
         candidates = 1 if is_own(method) else sum(name in BOUNDS for name in self._config.leaderboard.methods)
-        return bound_entry(method, options | {"optimiser": optimiser, "candidates": candidates})
+        return bound_entry(chosen.name, options | {"optimiser": optimiser, "candidates": candidates})

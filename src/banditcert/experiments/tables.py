@@ -8,18 +8,29 @@ from typing import Any
 import pandas as pd
 
 from banditcert.core.files import StrPath, reading
+from banditcert.experiments.as_typed import options_text
 from banditcert.experiments.job import Record
 from banditcert.experiments.storage import load_results, save_text
 
 
 def collect(paths: Sequence[StrPath], labels: Sequence[dict[str, Any]]) -> pd.DataFrame:
-    """One row for each result in these files: its file's labels, its figures, then any options that it has."""
-    rows = [
-        label | result | result.get("options", {})
-        for path, label in zip(paths, labels, strict=True)
-        for result in load_results(path)
-    ]
-    return pd.DataFrame(rows).drop(columns="options", errors="ignore")
+    """One row for each result in these files: its file's labels, its figures, then a column for each option.
+
+    A label and a result may each have `options`. A label's are those that the config gave, and the column `options`
+    has them in words. An option that is named like another column, such as eta, gets the column `option_eta`.
+    """
+    rows, options = [], []
+    for path, label in zip(paths, labels, strict=True):
+        given = label.get("options", {})
+        for result in load_results(path):
+            options.append(result.pop("options", {}) | given)
+            rows.append(label | result | {"options": options_text(given) or None})
+    table = pd.DataFrame(rows)
+    if table.options.isna().all():
+        table = table.drop(columns="options")
+    settings = pd.DataFrame(options, table.index, dtype=object)
+    settings = settings.map(lambda value: json.dumps(value) if isinstance(value, list | dict) else value)
+    return table.join(settings.rename(columns=lambda name: f"option_{name}" if name in table else name).infer_objects())
 
 
 def load_table(path: StrPath) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from banditcert.bounds.base import Objective
@@ -29,6 +29,7 @@ class TrainingJob:
     learning_rate_factor: float = 1.0
     validation: float = 0.0  # if above 0, this share of the log picks one variant, which is then fitted on all of it
     held_out: float = 0.0  # if above 0, this share of the log is kept from training, and certifies the policy
+    optimiser: dict[str, Any] = field(default_factory=dict)  # the method's own settings, which go over the dataset's
 
     @property
     def name(self) -> str:

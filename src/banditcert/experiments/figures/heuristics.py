@@ -7,14 +7,24 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from banditcert.experiments.figures.style import COLOURS, MARKERS, band, facets, legend_below, logger_line, looks
+from banditcert.experiments.figures.style import (
+    COLOURS,
+    MARKERS,
+    band,
+    facets,
+    legend_below,
+    logger_line,
+    looks,
+    with_options_in_names,
+)
 
 PRINCIPLES = {"smoothing-principle": ("Oranges_r", "-"), "london-principle": ("Blues_r", "--")}
 _OWN_COLOURS = [COLOURS[index] for index in (2, 4, 7, 6)]  # for users' own methods: neither orange nor blue
 
 
 def figure6(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.DataFrame]:
-    figure, panels = facets(table, titles, scale=1.25)
+    named = with_options_in_names(table)
+    figure, panels = facets(named, titles, scale=1.25)
     for ax, rows in panels:
         for method, (palette, linestyle) in PRINCIPLES.items():
             curves = rows[rows.method == method].groupby("distance_weight")
@@ -25,7 +35,7 @@ def figure6(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
         band(
             ax, rows[rows.method == "exp-smoothing"], "eta", "reward", "black", marker="o", label="exp-smoothing bound"
         )
-        others = [method for method in table.method.unique() if method not in ("exp-smoothing", *PRINCIPLES)]
+        others = [method for method in named.method.unique() if method not in ("exp-smoothing", *PRINCIPLES)]
         for method, colour in zip(others, cycle(_OWN_COLOURS)):
             band(ax, rows[rows.method == method], "eta", "reward", colour, marker="X", label=method)
         logger_line(ax, rows)
@@ -34,9 +44,10 @@ def figure6(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
 
 
 def figure7(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.DataFrame]:
-    figure, panels = facets(table, titles)
+    named = with_options_in_names(table)
+    figure, panels = facets(named, titles)
     for ax, rows in panels:
-        for method, look in looks(table.method.unique()):
+        for method, look in looks(named.method.unique()):
             tuned = r", $\lambda$ from validation" if method in ("su", "metelli") else ""
             band(ax, rows[rows.method == method], "eta", "reward", label=method + tuned, **look)
         logger_line(ax, rows)

@@ -99,6 +99,19 @@ def looks(names: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
         yield name, {"color": colour, "marker": marker}
 
 
+def literal(text: str) -> str:
+    """For a label that holds a user's text, in which matplotlib would take two dollar signs for maths."""
+    return text.replace("$", r"\$")
+
+
+def with_options_in_names(table: pd.DataFrame) -> pd.DataFrame:
+    """The table, with each method's options in its name, so that each setting of them gets a line of its own."""
+    if "options" not in table:
+        return table
+    named = table.method + " (" + table.options.map(literal, na_action="ignore") + ")"
+    return table.assign(method=named.fillna(table.method))
+
+
 def legend_below(figure: Figure, columns: int = 4, title: str | None = None) -> None:
     """One legend for all panels. The figure grows to hold it."""
     entries = {label: line for ax in figure.axes for line, label in zip(*ax.get_legend_handles_labels(), strict=True)}

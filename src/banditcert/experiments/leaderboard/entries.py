@@ -1,8 +1,6 @@
 """The leaderboard's entries and their settings. Adding one takes its file and an item in `ENTRIES`."""
 
 from dataclasses import dataclass, field
-from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Any
 
 _PACKAGE = "banditcert.experiments.leaderboard"
@@ -28,12 +26,6 @@ class Entry:
     settings: str = ""
     method: str | None = None
     library: str | None = None
-
-    def is_installed(self) -> bool:
-        return self.library is None or find_spec(self.library) is not None
-
-    def library_version(self) -> str | None:
-        return version(self.library) if self.library else None
 
 
 ENTRIES = {
@@ -74,6 +66,6 @@ def bound_entry(method: str, options: dict[str, Any]) -> Entry:
     return Entry(method, f"{_PACKAGE}.learners:bound", {"method": method, **options}, method=method)
 
 
-def held_out_entry(method: str) -> Entry:
+def held_out_entry(method: str, options: dict[str, Any]) -> Entry:
     """A user's method that has no bound of its own."""
-    return Entry(method, f"{_PACKAGE}.learners:held_out", {"method": method}, method=method)
+    return Entry(method, f"{_PACKAGE}.learners:held_out", {"method": method, **options}, method=method)
