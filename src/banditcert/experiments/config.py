@@ -1,21 +1,16 @@
 """The workflow's settings and their defaults. config/README.md describes each key."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    PlainValidator,
     PositiveFloat,
     PositiveInt,
-    TypeAdapter,
     ValidationError,
     create_model,
     model_validator,
@@ -25,91 +20,34 @@ from banditcert.core.devices import Device
 from banditcert.core.errors import InputError
 from banditcert.core.files import as_path
 from banditcert.experiments.as_typed import text_of
+from banditcert.experiments.config_types import (
+    ActionName,
+    Choices,
+    ExistingPath,
+    Fraction,
+    Methods,
+    Name,
+    Section,
+    Study,
+    Text,
+    UserPath,
+    default_methods,
+    existing,
+    one_of,
+)
 from banditcert.experiments.leaderboard.entries import ENTRIES
-from banditcert.experiments.method_options import Method, combinations
+from banditcert.experiments.method_options import Method
 from banditcert.experiments.online.config import Contextual, OnlineConfig
-from banditcert.learning.methods import BASELINES, BOUNDS, LEARNERS, METHODS, is_objective, is_own
+from banditcert.learning.methods import BASELINES, BOUNDS, LEARNERS, METHODS, is_own
 from banditcert.logs.spec import OPTIONS, Kind
 
-Item = TypeVar("Item")
-
-
-def _distinct(items: list[Item]) -> list[Item]:
-    if repeated := [item for item in items if items.count(item) > 1]:
-        raise ValueError(f"{repeated[0]} is listed twice")
-    return items
-
-
-def _one_of(*names: str, or_own: bool = False) -> AfterValidator:
-    def check(name: str) -> str:
-        if or_own and is_own(name):
-            is_objective(name)  # a bad name raises an InputError, which is a ValueError
-        elif name not in names:
-            raise ValueError(f"choose from {', '.join(names)}" + (", or name your own module:Class" if or_own else ""))
-        return name
-
-    return AfterValidator(check)
-
-
-def _existing(path: Path) -> Path:
-    if not path.exists():
-        raise ValueError("there is no such file or folder")
-    if re.search(r"\{.*\}", str(path)):
-        raise ValueError("Snakemake takes braces in a path for a wildcard, so rename it")
-    return path
-
-
-def _weights(name: str) -> str:
-    return str(_existing(as_path(name))) if name.endswith(".safetensors") else name
-
-
-# YAML and Snakemake read a name such as 7 or 2024_01_15 as a number.
-Text = Annotated[str, BeforeValidator(text_of)]
-UserPath = Annotated[Path, BeforeValidator(text_of), AfterValidator(as_path)]
-ExistingPath = Annotated[UserPath, AfterValidator(_existing)]
-Choices = Annotated[list[Item], Field(min_length=1), AfterValidator(_distinct)]
-Name = Annotated[str, Field(pattern=r"^\w[\w.-]*$"), BeforeValidator(text_of)]
-ActionName = Annotated[str, BeforeValidator(lambda id: str(text_of(id)))]  # it may also be true or false
-Fraction = Annotated[float, Field(gt=0, lt=1)]
-MethodName = Annotated[str, _one_of(*LEARNERS, or_own=True)]
 Protocol = Literal["released", "printed"]
 
 PAPER_BOUNDS = ("exp-smoothing", "london", "catoni", "bernstein")
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class MethodWithOptions(BaseModel):
-    """Every other key is an option of the method. A list of values is a sweep."""
-
-    model_config = ConfigDict(extra="allow")
-
-    name: MethodName
-
-
-def _combinations(entry: Any) -> list[Method]:
-    if not isinstance(entry, dict):
-        return [Method(_METHOD_NAME.validate_python(entry))]
-    given = MethodWithOptions.model_validate(entry)
-    return combinations(given.name, given.model_extra or {})
-
-
-def _methods(entries: Any) -> list[Method]:
-    return _distinct([method for swept in _METHOD_ENTRIES.validate_python(entries) for method in swept])
-
-
-def _named(*methods: str) -> Any:
-    """The default of a field of `Methods`."""
-    return Field(list(methods), validate_default=True)
-
-
-_METHOD_NAME: TypeAdapter[str] = TypeAdapter(MethodName)
-_METHOD_ENTRIES: TypeAdapter[list[list[Method]]] = TypeAdapter(
-    Annotated[list[Annotated[list[Method], PlainValidator(_combinations)]], Field(min_length=1)]
-)
-Methods = Annotated[list[Method], PlainValidator(_methods, json_schema_input_type=Choices[str | MethodWithOptions])]
+def _weights(name: str) -> str:
+    return str(existing(as_path(name))) if name.endswith(".safetensors") else name
 
 
 class OptimiserConfig(Section):
@@ -185,11 +123,6 @@ class Variation(Section):
     certificate: Literal["grid", "any-lambda", "any-alpha"] | None = None
 
 
-class Study(Section):
-    skip: list[Name] = []
-    most_seeds: PositiveInt | None = None
-
-
 class Sweep(Study):
     values: Annotated[int, Field(ge=2)] = 20
 
@@ -205,17 +138,21 @@ class Corrections(Study):
 
 
 class Ablation(Study):
-    methods: Choices[Annotated[str, _one_of(*BOUNDS)]] = ["exp-smoothing"]
+    methods: Choices[Annotated[str, one_of(*BOUNDS)]] = ["exp-smoothing"]
     learning_rate_factor: PositiveFloat = 100
 
 
 class Certificates(Study):
-    methods: Methods = _named(*METHODS, "auto")
+    methods: Methods = default_methods(*METHODS, "auto")
 
 
 class Leaderboard(Study):
     etas: Choices[NonNegativeFloat] | None = None
-    methods: Choices[Annotated[str, _one_of(*ENTRIES, *BOUNDS, or_own=True)]] = [*ENTRIES, *PAPER_BOUNDS]
+    methods: Choices[Annotated[str, one_of(*ENTRIES, *BOUNDS, or_own=True)]] = [
+        *ENTRIES,
+        *PAPER_BOUNDS,
+        "log-smoothing",
+    ]
 
 
 class Coverage(Section):
@@ -245,7 +182,7 @@ class OwnLog(LogOptions, Section):  # type: ignore[misc]
 
     path: ExistingPath | Choices[ExistingPath]
     # They share δ, so each one more widens every limit.
-    methods: Methods = _named(*(name for name in LEARNERS if name not in BASELINES))
+    methods: Methods = default_methods(*(name for name in LEARNERS if name not in BASELINES))
     effort: Literal["fast", "default"] = "default"
     depth: PositiveInt = 2
     action_costs: dict[ActionName, NonNegativeFloat] | None = None
@@ -275,7 +212,7 @@ class Config(Section):
     seeds: Choices[NonNegativeInt] = [0]
     etas: Choices[NonNegativeFloat] = [0.0, 0.11, 0.22, 0.33, 0.44, 0.56, 0.67, 0.78, 0.89, 1.0]
     protocols: Choices[Protocol] = ["released", "printed"]
-    methods: Methods = _named(*PAPER_BOUNDS)
+    methods: Methods = default_methods(*PAPER_BOUNDS)
     policies: Choices[Literal["gaussian", "mixed-logit", "softmax"]] = ["gaussian", "mixed-logit"]
     device: Device = "auto"
     delta: Fraction = 0.05

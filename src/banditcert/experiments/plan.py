@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from banditcert.experiments.as_typed import options_text
-from banditcert.experiments.config import PAPER_BOUNDS, Config, Study
+from banditcert.experiments.config import PAPER_BOUNDS, Config
+from banditcert.experiments.config_types import Study
 from banditcert.experiments.leaderboard.entries import ENTRIES, Entry, bound_entry, held_out_entry
 from banditcert.experiments.libraries import INSTALLED, Libraries
 from banditcert.experiments.method_options import OPTIMISER_OPTIONS, Method, sweeps

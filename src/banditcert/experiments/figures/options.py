@@ -28,7 +28,7 @@ def swept(table: pd.DataFrame, option: str, titles: Mapping[str, str]) -> tuple[
         certified_ax.sharey(test_ax)
         for ax, measure, mean_colour in (
             (test_ax, "reward", COLOURS[0]),
-            (certified_ax, "certified_reward", COLOURS[1]),
+            (certified_ax, "certified_reward", COLOURS[4]),
         ):
             for unswept, curves in rows.dropna(subset=measure).groupby("unswept", sort=False):
                 for value, curve in curves.groupby("swept", sort=False):

@@ -115,7 +115,9 @@ def with_options_in_names(table: pd.DataFrame) -> pd.DataFrame:
 def legend_below(figure: Figure, columns: int = 4, title: str | None = None) -> None:
     """One legend for all panels. The figure grows to hold it."""
     entries = {label: line for ax in figure.axes for line, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    columns = max(1, min(columns, int(figure.get_figwidth() / (0.55 + 0.062 * max(map(len, entries))))))
+    column_width = 0.55 + 0.062 * max(map(len, entries))
+    figure.set_figwidth(max(figure.get_figwidth(), column_width + 0.2))
+    columns = min(columns, int(figure.get_figwidth() / column_width))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, title=title, handlelength=2.6)
     figure.set_figheight(figure.get_figheight() + 0.19 * (-(-len(entries) // columns) + bool(title)) + 0.1)
 
