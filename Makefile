@@ -23,6 +23,7 @@ format: .venv/installed
 	.venv/bin/ruff format .
 	.venv/bin/snakefmt Snakefile workflow
 	.venv/bin/python docs/make_api.py > docs/api.md
+	.venv/bin/python -m banditcert.experiments.schema > workflow/schemas/config.schema.yaml
 
 benchmark: .venv/installed
 	.venv/bin/python benchmarks/training.py

@@ -15,6 +15,7 @@ include: "workflow/rules/features.smk"
 include: "workflow/rules/logging.smk"
 include: "workflow/rules/train.smk"
 include: "workflow/rules/evaluate.smk"
+include: "workflow/rules/penalties.smk"
 include: "workflow/rules/coverage.smk"
 include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
@@ -26,11 +27,13 @@ include: "workflow/rules/own_logs.smk"
 rule all:
     default_target: True
     input:
-        [getattr(rules, f"draw_{figure}").output for figure in FIGURES | SWEEPS],
-        rules.describe_datasets.output,
-        table_inputs(AUDIT),
-        rules.draw_online.output,
-        rules.compare_own_logs.output if settings.logs else [],
+        unless_reporting(
+            [getattr(rules, f"draw_{figure}").output for figure in FIGURES | SWEEPS],
+            rules.describe_datasets.output,
+            table_inputs(AUDIT),
+            rules.draw_online.output,
+            rules.compare_own_logs.output if settings.logs else [],
+        ),
 
 
 rule table1:

@@ -30,3 +30,7 @@ dependencies:
       - torchvision==0.29.1; platform_machine == "x86_64"
       - torchvision>=0.24; platform_machine != "x86_64"
       - tqdm==4.70.2
+      # The benchmarks extra. The workflow leaves out a peer whose line is removed.
+      - econml==0.17.1
+      - vowpalwabbit==9.11.9
+      - vw-estimators==0.2.2

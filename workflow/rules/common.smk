@@ -1,11 +1,13 @@
 import os
 import re
+import sys
 from dataclasses import asdict
 from functools import cache
 from glob import escape, glob
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
+from snakemake.io import is_flagged
 from snakemake.settings.types import DeploymentMethod
 
 from banditcert.core.errors import InputError
@@ -30,6 +32,11 @@ try:
 
         for method in settings.every_own_method:
             try_out(method.name, settings.delta, **method.options)
+    for dataset in settings.datasets if workflow.is_main_process else []:
+        if (source := settings.source(dataset)).reference and source.features == "resnet50":
+            from banditcert.experiments.published import require_same_image_size
+
+            require_same_image_size(dataset, str(source.reference), source.image_size)
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
@@ -100,9 +107,9 @@ def arm_settings(wildcards):
     return asdict(plan.jobs[wildcards.arm])
 
 
-def entry_logs(wildcards):
-    logs = dict(zip(settings.etas, rules.log_feedback.output.logs))
-    return [logs[eta].format(**wildcards) for eta in board.etas]
+def logs_at(etas):
+    """For `input`: the logs of some of the config's η0."""
+    return [rules.log_feedback.output.logs[settings.etas.index(eta)] for eta in etas]
 
 
 def entry_of(wildcards):
@@ -201,6 +208,15 @@ def table_files(name, typeset=False):
         files["csv"] = report(files["csv"], caption=f"../report/{name}.rst", category="Tables", labels={"table": name})
         files |= {"markdown": f"{stem}.md", "latex": f"{stem}.tex"}
     return files
+
+
+def unless_reporting(*files):
+    """For the default target's `input`. A report builds nothing, so it takes what has been built, by any target."""
+    flags = {word.partition("=")[0] for word in sys.argv}  # Snakemake does not tell a workflow what it is loaded for
+    if flags.isdisjoint({"--report", "--reporter"}) or "--report-after-run" in flags:
+        return list(files)
+    outputs = lambda: (file for rule in workflow.rules for file in rule.output)
+    return lambda wildcards: [str(file) for file in outputs() if is_flagged(file, "report") and os.path.exists(file)]
 
 
 def table_inputs(names):

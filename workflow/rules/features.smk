@@ -36,7 +36,7 @@ rule embed_shard:
         gpu=gpus,
     params:
         code=digest("embed_shard"),
-        source=source_settings("shards", "precision"),
+        source=source_settings("shards", "precision", "image_size"),
         device=settings.device,
     script:
         "../scripts/embed_shard.py"

@@ -2,7 +2,7 @@ rule run_entry:
     input:
         unpack(dataset_features),
         logger=rules.fit_logger.output.logger,
-        logs=entry_logs,
+        logs=logs_at(board.etas),
     output:
         results=f"{RESULTS}/leaderboard/{{dataset}}/seed{{seed}}/{{entry}}.json",
     log:

@@ -6,6 +6,11 @@ SIMULATIONS = {
 AUDIT = {
     "claims": ("audit:claims", ["paper-comparison", "sweep", "principles", "corrections"], {"titles": TITLES}),
     "ablation": ("audit:ablation", ["ablation-runs"], {"titles": TITLES}),
+    "penalties": (
+        "audit:penalties",
+        [f"penalties/{dataset}/seed{settings.seeds[0]}" for dataset in settings.datasets_for(settings.principles)],
+        {"titles": TITLES},
+    ),
 }
 if REFERENCES:
     AUDIT["reference"] = (

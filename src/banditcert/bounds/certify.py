@@ -32,10 +32,15 @@ class Certifier:
         chosen = probabilities[np.arange(len(feedback)), feedback.actions]
         self._sums += np.array([chosen @ w for w in logged] + [np.vdot(probabilities, w) for w in on_all_actions])
 
+    @property
+    def means(self) -> Floats:
+        """The bound's means over the log, (terms, 1), once every row has been added."""
+        return self._sums[:, None] / self.bound.rows
+
     def cost_limit(self) -> float:
         """Return the upper limit, in [-1, 0]. First add every row, except any whose weights are all zero."""
         bound = self.bound
-        limit = float(bound.limit(self._sums[:, None] / bound.rows, self.kl, bound.lambdas()[:, None])[0])
+        limit = float(bound.limit(self.means, self.kl, bound.lambdas()[:, None])[0])
         if math.isnan(limit):
             raise DivergenceError(f"The {type(bound).__name__} certificate is not a number.")
         return min(max(limit, -1.0), 0.0)

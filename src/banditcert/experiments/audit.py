@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from banditcert.experiments.published import published_points
+from banditcert.experiments.published import describe, published_points
 
 OURS = "exp-smoothing"
 # The paper says "comparable" and "near" without a number. These are ours.
@@ -56,17 +56,21 @@ def _ips_over_best_when_good(rows: pd.DataFrame) -> float:
     return good[1.0] - good.max()
 
 
-def _best_weight(rows: pd.DataFrame, method: str) -> pd.Series:
-    rewards = _by_eta(rows[rows.method == method], "distance_weight")
-    return rewards[rewards.mean().idxmax()]
+def best_weight(rows: pd.DataFrame, method: str) -> float:
+    """The weight at which a learning principle has its highest mean reward."""
+    return float(_by_eta(rows[rows.method == method], "distance_weight").mean().idxmax())
+
+
+def _at_best_weight(rows: pd.DataFrame, method: str) -> pd.Series:
+    return _by_eta(rows[rows.method == method], "distance_weight")[best_weight(rows, method)]
 
 
 def _principle_over_london(rows: pd.DataFrame) -> float:
-    return (_best_weight(rows, "smoothing-principle") - _best_weight(rows, "london-principle")).mean()
+    return (_at_best_weight(rows, "smoothing-principle") - _at_best_weight(rows, "london-principle")).mean()
 
 
 def _bound_over_principles(rows: pd.DataFrame) -> float:
-    principles = {method: _best_weight(rows, method) for method in ("smoothing-principle", "london-principle")}
+    principles = {method: _at_best_weight(rows, method) for method in ("smoothing-principle", "london-principle")}
     return _least_lead(_by_eta(rows, "method")[OURS], pd.DataFrame(principles))
 
 
@@ -157,11 +161,24 @@ def ablation(runs: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
     return table.assign(dataset=table.dataset.map(titles))
 
 
+def penalties(*datasets: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
+    """The tables of `penalties.PenaltyStudy`, with each implied weight as a multiple of the principle's best."""
+    table = pd.concat(datasets).sort_values(
+        ["dataset", "protocol"], key=lambda column: pd.factorize(column)[0], kind="stable"
+    )
+    implied = table.columns[table.columns.str.endswith("_weight")].drop("best_weight")
+    table[implied] = table[implied].div(table.best_weight, axis=0)
+    table = table.rename(columns={column: column.replace("_weight", "_ratio") for column in implied})
+    return table.assign(dataset=table.dataset.map(titles), best_weight=table.best_weight.map("{:g}".format))
+
+
 def reference_distance(
     comparison: pd.DataFrame, references: Mapping[str, str], titles: Mapping[str, str]
 ) -> pd.DataFrame:
     published = published_points(references)
     cell = ["dataset", "eta", "method", "policy"]
     cells = comparison.groupby(["protocol", *cell], sort=False, as_index=False).reward.mean().merge(published, on=cell)
-    distances = (cells.reward - cells.published).abs().groupby([cells.dataset.map(titles), cells.protocol], sort=False)
-    return distances.agg(cells="size", mean_distance="mean", worst_distance="max").reset_index()
+    distances = (cells.reward - cells.published).abs().groupby([cells.dataset, cells.protocol], sort=False)
+    table = distances.agg(cells="size", mean_distance="mean", worst_distance="max").reset_index()
+    described = {dataset: describe(path) for dataset, path in references.items()}
+    return table.assign(dataset=table.dataset.map(titles), reference=table.dataset.map(described))

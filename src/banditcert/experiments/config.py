@@ -1,5 +1,6 @@
 """The workflow's settings and their defaults. config/README.md describes each key."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -44,6 +45,9 @@ from banditcert.logs.spec import OPTIONS, Kind
 Protocol = Literal["released", "printed"]
 
 PAPER_BOUNDS = ("exp-smoothing", "london", "catoni", "bernstein")
+_IMAGENET_SIZE = 224
+# The jobs that share the ResNet's work at that size. A GPU would finish a small shard sooner than its job starts.
+_CPU_SHARDS, _GPU_SHARDS = 30, 2
 
 
 def _weights(name: str) -> str:
@@ -79,7 +83,8 @@ class Source(Section):
     ignore: list[Text] = []
     weights: Annotated[str, AfterValidator(_weights)] = "IMAGENET1K_V2"
     precision: Literal["float32", "bfloat16"] = "float32"
-    shards: PositiveInt = 30
+    image_size: Annotated[int, Field(ge=32, le=1024)] = _IMAGENET_SIZE
+    shards: PositiveInt | None = None
     rounds: PositiveInt | None = None
     optimiser: OptimiserConfig = OptimiserConfig()
     logger: LoggerConfig = LoggerConfig()
@@ -104,7 +109,7 @@ BUILT_IN: dict[str, dict[str, Any]] = {
     "mnist": {"title": "MNIST"},
     "fashion-mnist": {"title": "Fashion-MNIST"},
     "emnist": {"title": "EMNIST"},
-    "cifar100": {"title": "CIFAR-100", "label_column": "fine_label", "features": "resnet50"},
+    "cifar100": {"title": "CIFAR-100", "label_column": "fine_label", "features": "resnet50", "image_size": 32},
 }
 ENCODED_TABLE: dict[str, Any] = {
     "features": "encoded",
@@ -253,12 +258,14 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
-    def _only_tables_are_encoded(self) -> Self:
+    def _keys_suit_the_features(self) -> Self:
         for name, source in ((name, self.source(name)) for name in self.sources):
             if source.features == "encoded" and not source.is_table:
                 raise ValueError(f"sources.{name}.features: only a CSV, Parquet or JSON Lines table can be encoded")
             if source.features != "encoded" and (source.categorical or source.ignore):
                 raise ValueError(f"sources.{name}: categorical and ignore are only for a table that is encoded")
+            if source.features != "resnet50" and "image_size" in self.sources[name].model_fields_set:
+                raise ValueError(f"sources.{name}.image_size is only for features: resnet50")
         return self
 
     @property
@@ -283,13 +290,18 @@ class Config(Section):
         built_in, own = BUILT_IN.get(dataset, {"title": dataset}), given.model_dump(exclude_unset=True)
         if dataset not in BUILT_IN and given.is_table and own.get("features", "encoded") == "encoded":
             built_in |= ENCODED_TABLE
-        if self.device == "cuda":  # a GPU would finish a small shard in less time than its job takes to start
-            built_in = built_in | {"shards": 2}
         nested = {
             key: built_in.get(key, {}) | getattr(self, key).model_dump(exclude_unset=True) | own.get(key, {})
             for key in ("optimiser", "logger")
         }
-        return Source.model_validate(built_in | own | nested)
+        source = Source.model_validate(built_in | own | nested)
+        work = (source.image_size / _IMAGENET_SIZE) ** 2
+        sized: dict[str, Any] = {
+            "shards": source.shards or math.ceil(work * (_GPU_SHARDS if self.device == "cuda" else _CPU_SHARDS))
+        }
+        if source.features == "resnet50" and not given.title:
+            sized["title"] = f"{source.title} at {source.image_size} px"
+        return source.model_copy(update=sized)
 
     def datasets_for(self, study: Study | Contextual) -> list[str]:
         """The datasets that a study runs on: those it does not skip, or all if it would skip them all."""

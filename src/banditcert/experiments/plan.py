@@ -25,6 +25,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 }
 # Unless the config says otherwise, the leaderboard takes the logs whose η0 are nearest to these.
 LEADERBOARD_ETAS = (0, 0.11, 0.33, 1)
+_PENALTY_ETAS = (0.11, 0.33, 1)
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,7 @@ def _principles(setting: Setting) -> Iterator[Run]:
 def _corrections(setting: Setting) -> Iterator[Run]:
     study = setting.config.corrections
     yield setting.run("exp-smoothing")
+    yield setting.run("ips")
     for method, strengths in (("su", study.su), ("metelli", study.metelli)):
         run = setting.run(method, None, *({"strength": float(strength)} for strength in strengths))
         yield _with(run, validation=study.validation)
@@ -175,12 +177,17 @@ def _certificates(setting: Setting) -> Iterator[Run]:
         yield setting.certified(method)
 
 
+def nearest_etas(config: Config, wanted: Sequence[float]) -> list[float]:
+    return sorted({min(config.etas, key=lambda eta: abs(eta - each)) for each in wanted})
+
+
 class Plan:
     """The runs of a config.
 
     Attributes:
         tables: by name, the runs that each table gathers.
         sweeps: for each of those tables that is about one swept option, that option.
+        penalty_etas, penalty_bounds: the logs of the table `penalties`, and the bound's options for each protocol.
         jobs, learners: by name, the jobs of all these runs.
     """
 
@@ -204,6 +211,12 @@ class Plan:
             "ablation-runs": runs(_ablation, config.ablation, ["released"]),
             "certificates": runs(_certificates, config.certificates, config.protocols[:1]),
         }
+        self.penalty_etas = nearest_etas(config, _PENALTY_ETAS)
+        self.penalty_bounds = {
+            run.labels["protocol"]: run.job.variants[0]
+            for run in self.tables["principles"]
+            if run.labels["method"] == "exp-smoothing" and isinstance(run.job, TrainingJob)
+        }
         self.sweeps = {}
         for (method, option), methods in sweeps(config.methods).items():
             table = re.sub(r"\W", "_", f"sweep_{method}_{option}")
@@ -225,8 +238,7 @@ class LeaderboardPlan:
 
     def __init__(self, config: Config, libraries: Libraries = INSTALLED) -> None:
         self._config, study = config, config.leaderboard
-        nearest = {min(config.etas, key=lambda eta: abs(eta - wanted)) for wanted in LEADERBOARD_ETAS}
-        self.etas = sorted(study.etas or nearest)
+        self.etas = sorted(study.etas or nearest_etas(config, LEADERBOARD_ETAS))
         self.protocol = config.protocols[0]
         needs = {method: ENTRIES[method].library for method in study.methods if method in ENTRIES}
         self.not_run = [method for method, library in needs.items() if library and not libraries.version(library)]

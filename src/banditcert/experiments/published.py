@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,40 @@ from banditcert.logs.cells import Batch
 from banditcert.logs.readers.formats import open_table
 
 PUBLISHED_NAMES = {"ours": "exp-smoothing", "london": "london", "sakhi1": "catoni", "sakhi2": "bernstein"}
+
+
+class CifarTable(NamedTuple):
+    """One of the authors' two tables for CIFAR-100. Their files are often named alike, so its rewards identify it."""
+
+    origin: str
+    image_size: int
+    highest_and_mean_reward: tuple[float, float]
+
+
+_CIFAR_TABLES = [
+    CifarTable("the paper's", 32, (0.2944, 0.1731)),
+    CifarTable("the authors' rerun of 2026", 224, (0.5710, 0.3294)),
+]
+
+
+def describe(path: str) -> str:
+    """The file's name and, for CIFAR-100, which table it holds."""
+    known = _cifar_table(path)
+    return Path(path).name + (f": {known.origin}, at {known.image_size} px" if known else "")
+
+
+def require_same_image_size(dataset: str, path: str, image_size: int) -> None:
+    if (known := _cifar_table(path)) and known.image_size != image_size:
+        raise InputError(
+            f"sources.{dataset}: {path} is {known.origin}, from images of {known.image_size} pixels, but image_size is "
+            f"{image_size}. Set image_size to {known.image_size}, or give the table of your size as the reference."
+        )
+
+
+def _cifar_table(path: str) -> CifarTable | None:
+    rewards = _published(path).published
+    found = rewards.max(), rewards.mean()
+    return next((each for each in _CIFAR_TABLES if np.allclose(found, each.highest_and_mean_reward, 0, 1e-3)), None)
 
 
 def published_points(references: Mapping[str, str]) -> pd.DataFrame:

@@ -57,4 +57,4 @@ def save_table(table: pd.DataFrame, outputs: Mapping[str, StrPath], record: Reco
 def _display(value: Any) -> str:
     if pd.isna(value):
         return ""
-    return f"{value:.3f}" if isinstance(value, float) else str(value)
+    return f"{value:.{3 if abs(value) < 1000 else 0}f}" if isinstance(value, float) else str(value)

@@ -1,5 +1,6 @@
 """The 2,048 pooled features of a pretrained ResNet-50."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -40,8 +41,10 @@ def fetch_weights(name: str) -> dict[str, Array]:
     return body
 
 
-def embed(images: Array, weights: dict[str, Array], device: str, precision: str = "float32") -> Floats:
-    """Features of 8-bit images, (rows, height, width) or (rows, height, width, 3)."""
+def embed(
+    images: Array, weights: dict[str, Array], device: str, precision: str = "float32", side: int = SIDE
+) -> Floats:
+    """Features of 8-bit images, (rows, height, width) or (rows, height, width, 3), resized to `side` × `side`."""
     if images.dtype != np.uint8 or images.ndim < 3 or images.shape[3:] not in ((), (3,)):
         raise InputError(f"ResNet features need 8-bit grey or RGB images, not {images.dtype} of shape {images.shape}.")
     if not len(images):
@@ -52,7 +55,7 @@ def embed(images: Array, weights: dict[str, Array], device: str, precision: str 
     pixels = torch.from_numpy(images.reshape(*images.shape[:3], -1)).to(device)
 
     def embedded(batch: torch.Tensor) -> torch.Tensor:
-        scaled = transforms.resize(batch.permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 255, [SIDE, SIDE])
+        scaled = transforms.resize(batch.permute(0, 3, 1, 2).expand(-1, 3, -1, -1) / 255, [side, side])
         return network(((scaled - mean) / deviation).to(dtype, memory_format=torch.channels_last)).float()
 
     # torchvision's `normalize` would upload these for each batch, and wait for the GPU to do so.
@@ -60,7 +63,8 @@ def embed(images: Array, weights: dict[str, Array], device: str, precision: str 
     # By default, cuDNN rounds float32 to TF32, which has 10 bits of mantissa.
     with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         # A CPU is fastest while a batch's activations stay in its cache.
-        return torch.cat(split_to_fit(embedded, pixels, 8 if device == "cpu" else 256)).numpy(force=True)
+        batch_size = math.ceil((8 if device == "cpu" else 256) * (SIDE / side) ** 2)
+        return torch.cat(split_to_fit(embedded, pixels, batch_size)).numpy(force=True)
 
 
 def _as_array(tensor: torch.Tensor) -> Array:

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Any
 
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
+from banditcert.experiments.audit import COMPARABLE
 from banditcert.experiments.figures.style import (
     COLOURS,
     MARKERS,
@@ -20,6 +22,24 @@ from banditcert.experiments.figures.style import (
 
 PRINCIPLES = {"smoothing-principle": ("Oranges_r", "-"), "london-principle": ("Blues_r", "--")}
 _OWN_COLOURS = [COLOURS[index] for index in (2, 4, 7, 6)]  # for users' own methods: neither orange nor blue
+# These three lines often coincide, so each is narrower than the one under it.
+_NESTED: dict[str, dict[str, Any]] = {
+    "ips": {"color": "0.8", "linewidth": 6, "marker": ""},
+    "su": {
+        "label": r"su, $\lambda$ from validation",
+        "color": COLOURS[1],
+        "linewidth": 2.2,
+        "marker": "s",
+        "markersize": 6,
+    },
+    "metelli": {
+        "label": r"metelli, $\lambda$ from validation",
+        "color": "gold",
+        "linewidth": 0.9,
+        "linestyle": "--",
+        "marker": "^",
+    },
+}
 
 
 def figure6(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.DataFrame]:
@@ -48,8 +68,10 @@ def figure7(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
     figure, panels = facets(named, titles)
     for ax, rows in panels:
         for method, look in looks(named.method.unique()):
-            tuned = r", $\lambda$ from validation" if method in ("su", "metelli") else ""
-            band(ax, rows[rows.method == method], "eta", "reward", label=method + tuned, **look)
+            band(ax, rows[rows.method == method], "eta", "reward", **{"label": method} | look | _NESTED.get(method, {}))
         logger_line(ax, rows)
-    legend_below(figure)
+    rewards = table.groupby(["dataset", "protocol", "eta", "method"]).reward.mean().unstack()
+    gap = rewards[["su", "metelli"]].sub(rewards["ips"], axis=0).abs().max(axis=None)
+    verdict = "both are plain IPS: within" if gap < COMPARABLE else "su and metelli are within"
+    legend_below(figure, title=f"As tuned, {verdict} {gap:.3f} of ips")
     return figure, table

@@ -1,5 +1,6 @@
 """Our Figure 2, drawn over the points that the paper's authors published."""
 
+import textwrap
 from collections.abc import Mapping
 
 import pandas as pd
@@ -7,7 +8,9 @@ from matplotlib.figure import Figure
 
 from banditcert.experiments.figures.comparison import HOLLOW, POLICY_LINES
 from banditcert.experiments.figures.style import band, facets, legend_below, logger_line, looks
-from banditcert.experiments.published import published_points
+from banditcert.experiments.published import describe, published_points
+
+_NOTE_WIDTH = 36
 
 
 def over_published(
@@ -16,7 +19,10 @@ def over_published(
     ours, published = table[table.dataset.isin(references)], published_points(references)
     figure, panels = facets(ours, titles, scale=1.3, most_columns=3)
     for ax, rows in panels:
-        theirs = published[published.dataset == rows.dataset.iloc[0]]
+        dataset = rows.dataset.iloc[0]
+        theirs = published[published.dataset == dataset]
+        source = textwrap.fill(describe(references[dataset]), _NOTE_WIDTH)
+        ax.text(0.98, 0.02, source, transform=ax.transAxes, ha="right", va="bottom", size="x-small", parse_math=False)
         for method, look in looks(ours.method.unique()):
             for policy, curve in rows[rows.method == method].groupby("policy", sort=False):
                 name, points = f"{method}, {policy}", theirs[(theirs.method == method) & (theirs.policy == policy)]
