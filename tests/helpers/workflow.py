@@ -13,7 +13,7 @@ import signal
 import subprocess
 import sys
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -102,7 +102,7 @@ def _snakemake(checkout, words, output, killed_in):
     sys.modules.update(dict.fromkeys(checkout.without))
 
     def execute_script(script, file, edit=False):
-        _fork_job(file)
+        _fork_job(file, script.bench_record)
         if file.endswith(f".{killed_in}.py"):
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -111,7 +111,9 @@ def _snakemake(checkout, words, output, killed_in):
     main()
 
 
-def _fork_job(file):
+def _fork_job(file, benchmark):
+    from snakemake.benchmark import benchmarked
+
     if (child := os.fork()) == 0:
         try:
             runpy.run_path(file, run_name="__main__")
@@ -122,5 +124,7 @@ def _fork_job(file):
             traceback.print_exc()
         finally:
             os._exit(1)
-    if status := os.waitpid(child, 0)[1]:
+    with benchmarked(child, benchmark) if benchmark else nullcontext():
+        status = os.waitpid(child, 0)[1]
+    if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), file)
