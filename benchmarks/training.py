@@ -1,6 +1,8 @@
 """The cost of an `exp-smoothing` Gaussian step at batch 128, on one thread. Prints Markdown tables.
 
-python benchmarks/training.py [--device cuda] [--only steps|scaling]
+python benchmarks/training.py [--device cuda] [--only steps|scaling|card]
+
+`--device cuda` first sets a stack's step on the card beside one core's.
 """
 
 import argparse
@@ -28,13 +30,20 @@ from tabulate import tabulate
 import banditcert as bc
 from banditcert.bounds import ExpSmoothing
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.devices import resolve_device
 from banditcert.core.feedback import Feedback
 from banditcert.experiments.simulation import simulate_log
+from banditcert.learning.pac_bayes.batches import Batches
+from banditcert.learning.pac_bayes.card import CardEngine, fusing_pays
+from banditcert.learning.pac_bayes.cpu import CpuEngine
 from banditcert.learning.pac_bayes.learner import PRIOR_SHARE
-from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, train
+from banditcert.learning.pac_bayes.replay import Replayed
+from banditcert.learning.pac_bayes.stack import Engine, Stack
+from banditcert.learning.pac_bayes.trainer import Fit, Optimiser, descend, train
 from banditcert.policies.linear import LinearPolicy, unit_rows
 
 ROWS, BATCH, STACK, DRAWS = 57_000, 128, 10, 32
+TARGETS = {10: 10, 100: 50}  # for each K, how many times as fast as one core's a step should be on an H100
 
 
 def problem(actions: int, width: int, rounds: int, fits: int) -> tuple[Floats, Ints, list[Fit]]:
@@ -116,6 +125,51 @@ def compare_steps(actions: int, width: int, device: str) -> dict[str, object]:
     return {"K, d": f"{actions}, {width}"} | {f"{name}, ms": f"{1e3 * t:.3g}" for name, t in times.items()} | ratios
 
 
+def compare_devices(actions: int, width: int) -> dict[str, object]:
+    """A whole stack's step, with its batches' upload and without its set-up."""
+    features, rows, fits = problem(actions, width, ROWS, STACK)
+    bound, batches, card = ExpSmoothing(rows=ROWS), Batches(rows, BATCH, 1, 0, seed=0), resolve_device("cuda")
+    rate, times, set_up = Optimiser.learning_rate, {}, {}
+
+    def step_seconds(engine: Engine, epochs: int) -> float:
+        return seconds(lambda: descend(engine, batches, "gaussian"), epochs) / batches.steps
+
+    times["core"] = step_seconds(CpuEngine(features, Stack(fits, bound), bound, "gaussian", batches, rate), 1)
+    for name in ("captured", "fused"):
+        start = time.perf_counter()
+        engine = CardEngine(features, fits, [bound] * STACK, "gaussian", batches, rate, card, fuse=name == "fused")
+        set_up[name] = time.perf_counter() - start
+        times[name] = step_seconds(engine, 5)  # their median leaves out the first, which captures
+    times["floor"] = products_seconds(actions, width, card)
+
+    paper, best = Batches(rows, BATCH, Optimiser.epochs, 0, seed=0), min(times["captured"], times["fused"])
+    return {
+        "K, d": f"{actions}, {width}",
+        **{f"{name}, ms": f"{1e3 * t:.3g}" for name, t in times.items()},
+        **{f"core ÷ {name}": f"{times['core'] / times[name]:.3g}" for name in ("captured", "fused", "floor")},
+        "target": f"{TARGETS[actions]}: {'met' if times['core'] >= TARGETS[actions] * best else 'missed'}"
+        if actions in TARGETS
+        else "",
+        "compiling, s": f"{set_up['fused'] - set_up['captured']:.1f}",
+        "it saves in 20 epochs, s": f"{paper.steps * (times['captured'] - times['fused']):.1f}",
+        "training takes": "fused" if fusing_pays(STACK, actions, paper) else "captured",
+    }
+
+
+def products_seconds(actions: int, width: int, card: str, steps: int = 200) -> float:
+    """A stack's two matrix products alone, replayed as a graph."""
+    batch, means = torch.rand(BATCH, width, device=card), torch.rand(STACK * actions, width, device=card)
+    gradient = torch.empty_like(means)
+    products = Replayed(lambda: torch.mm((batch @ means.T).T, batch, out=gradient))
+
+    def lap() -> float:
+        for _ in range(steps):
+            products()
+        return gradient[0, 0].item()  # which waits for the card
+
+    return seconds(lap, 5) / steps
+
+
 def scaling(actions: int, rounds: int, device: str) -> dict[str, object]:
     step = stacked_step_seconds(*problem(actions, 784, rounds, 2), 2, device)
     epoch = step * -(-rounds // BATCH)
@@ -130,14 +184,18 @@ def scaling(actions: int, rounds: int, device: str) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--only", choices=["steps", "scaling"])
+    parser.add_argument("--only", choices=["steps", "scaling", "card"])
     arguments = parser.parse_args()
+    if arguments.only == "card" and arguments.device != "cuda":
+        parser.error("--only card needs --device cuda")
     torch.set_flush_denormal(True)
     stacked_step_seconds(*problem(2, 2, BATCH, 1), 1, arguments.device)  # loads the kernels
-    if arguments.only != "scaling":
-        shapes = [(10, 784), (47, 784), (100, 2048)]
+    shapes = [(10, 784), (47, 784), (100, 2048)]
+    if arguments.device == "cuda" and arguments.only in (None, "card"):
+        print(tabulate([compare_devices(*shape) for shape in shapes], "keys", "github"), end="\n\n")
+    if arguments.only in (None, "steps"):
         print(tabulate([compare_steps(*shape, arguments.device) for shape in shapes], "keys", "github"), end="\n\n")
-    if arguments.only != "steps":
+    if arguments.only in (None, "scaling"):
         sizes = [(10, ROWS), (10, 10 * ROWS), (100, ROWS), (1000, ROWS)]
         print(tabulate([scaling(*size, arguments.device) for size in sizes], "keys", "github"))
 

@@ -43,7 +43,7 @@ def split_to_fit(work: Callable[[Array], Result], items: Array, widest: int) -> 
 
 def is_out_of_memory(error: Exception) -> bool:
     """Only torch's own allocator raises OutOfMemoryError. The driver, cuBLAS and cuDNN say so in their messages."""
-    return bool(re.search(r"out of memory|_ALLOC(ATION)?_FAILED", str(error)))
+    return bool(re.search(r"OutOfMemoryError|out of memory|_ALLOC(ATION)?_FAILED", repr(error)))
 
 
 def _card() -> str:

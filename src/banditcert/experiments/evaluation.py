@@ -95,8 +95,10 @@ def evaluate_fits(
     device = resolve_device(device)
     where = _OnCpu(data) if device == "cpu" else _OnCard(data, device)
     dense = job.objective_class.needs_distribution or job.held_out > 0
+    # Once a card has played the policy, only the reward model of held-out rows still reads the features.
+    features = data.x_train if device == "cpu" or job.held_out else data.x_train[:, :0]
     for index, eta in enumerate(etas):
-        source = SimulatedDecisions(load_log(logs[index], dense), data.x_train)
+        source = SimulatedDecisions(load_log(logs[index], dense), features)
         prior = eta * logger
         logging_reward = where.test_reward(LinearPolicy("softmax", prior))
         for fit in fits:

@@ -148,7 +148,8 @@ def _gradients(variants: Variants, family: str, *tensors: Tensor) -> list[Tensor
 
     squared_distances = (means - held.prior_means).square().sum(2).sum(1, dtype=torch.float64)
     losses = variants.losses(batch_means, squared_distances, log_sigmas.double(), means[0].numel())
-    return list(torch.autograd.grad(losses.sum(), [means, log_sigmas], materialize_grads=True))
+    with torch.autograd.set_multithreading_enabled(False):  # on the thread that is being captured or traced
+        return list(torch.autograd.grad(losses.sum(), [means, log_sigmas], materialize_grads=True))
 
 
 def _uploaded(

@@ -34,9 +34,11 @@ class Replayed:
 
     def _warm_up(self) -> None:
         self._stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(self._stream):
-            self._step()
-        torch.cuda.current_stream().wait_stream(self._stream)
+        try:
+            with torch.cuda.stream(self._stream):
+                self._step()
+        finally:  # after a failure too, or a smaller stack could take memory that these kernels still use
+            torch.cuda.current_stream().wait_stream(self._stream)
 
     def _capture(self) -> None:
         """Record the step's kernels, without running them."""
