@@ -1,8 +1,9 @@
-"""Time and peak memory of the commands on Parquet logs of 32 features and 20 actions. Prints a Markdown table.
+"""Time and peak memory of the commands on large Parquet logs. Prints a Markdown table.
 
-python benchmarks/large_logs.py [--rows 1000000 10000000]
+python benchmarks/large_logs.py [--rows 10000000] [--features 32] [--actions 20] [--users] [--cores 1 2] [--keep DIR]
 
-It needs 1.5 GB in the temporary folder for each ten million rows.
+Memory is the peak of the sum over the command and its workers. "Arrow" is the time that PyArrow needs to read the
+same columns on those cores. With 32 features, ten million rows take 1.5 GB on disk, and with --users twice that.
 """
 
 import argparse
@@ -10,10 +11,12 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import expit, softmax
@@ -21,46 +24,83 @@ from tabulate import tabulate
 
 from banditcert.policies.choice import draw
 
-FEATURES, ACTIONS, FILE_ROWS = 32, 20, 100_000
+FILE_ROWS, VISITS = 250_000, 5
+READING = """
+import sys, time, pyarrow.dataset
+start = time.perf_counter()
+sum(map(len, pyarrow.dataset.dataset(sys.argv[1]).to_batches(fragment_readahead=2, batch_readahead=2)))
+print(time.perf_counter() - start)
+"""
 
 
-def write_log(folder: Path, rows: int) -> None:
-    merit, habit = np.random.default_rng(0).standard_normal((2, FEATURES, ACTIONS)) / np.sqrt(FEATURES)
-    rng = np.random.default_rng(rows)
+def write_log(folder: Path, rows: int, features: int, actions: int, has_users: bool, seed: int) -> None:
+    merit, habit = np.random.default_rng(0).standard_normal((2, features, actions), np.float32) / features**0.5
+    rng = np.random.default_rng(seed)
     folder.mkdir()
     for start in range(0, rows, FILE_ROWS):
-        contexts = rng.standard_normal((FEATURES, min(FILE_ROWS, rows - start)), np.float32).T
+        contexts = rng.standard_normal((features, count := min(FILE_ROWS, rows - start)), np.float32).T
         logger = softmax(contexts @ habit, 1)
-        taken = np.arange(len(contexts)), draw(logger, rng)
-        rewards = rng.random(len(contexts)) < expit((contexts @ merit)[taken] - 1)
+        taken = np.arange(count), draw(logger, rng)
+        rewards = rng.random(count) < expit((contexts @ merit)[taken] - 1)
         columns = {f"x{index}": column for index, column in enumerate(contexts.T)}
-        table = pa.table(columns | {"action": taken[1], "reward": rewards, "propensity": logger[taken]})
-        pq.write_table(table, folder / f"{start:09}.parquet", use_dictionary=False)
+        columns |= {"action": taken[1], "reward": rewards, "propensity": logger[taken]}
+        if has_users:
+            seconds = (1_700_000_000 + seed * rows // 10 + (start + taken[0]) // 10).astype("datetime64[s]")
+            columns |= {"user_id": rng.integers(rows // VISITS, size=count), "timestamp": seconds}
+        pq.write_table(pa.table(columns), folder / f"{start:010}.parquet", use_dictionary=["action"])
 
 
-def measure(*words: object) -> dict[str, int]:
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "banditcert", *map(str, words)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+def measure(cores: int, *words: object) -> dict[str, float]:
+    start, peak = time.perf_counter(), 0
+    command = [sys.executable, "-m", "banditcert", *map(str, words)]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=lambda: keep_to(cores))
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+        time.sleep(0.1)
+    if process.returncode:
         sys.exit(f"banditcert {words[0]} failed.")
-    return {"seconds": round(time.perf_counter() - start), "peak MB": usage.ru_maxrss // 1024}
+    return {"seconds": round(time.perf_counter() - start, 1), "peak MB": peak >> 20}
+
+
+def arrows_seconds(cores: int, log: Path) -> float:
+    environment = os.environ | {"OMP_NUM_THREADS": str(cores)}
+    command = [sys.executable, "-c", READING, str(log)]
+    return round(float(subprocess.check_output(command, preexec_fn=lambda: keep_to(cores), env=environment)), 1)
+
+
+def keep_to(cores: int) -> None:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
-    found = []
-    for rows in parser.parse_args().rows:
-        with TemporaryDirectory() as scratch:
-            log, policy = Path(scratch, "log"), Path(scratch, "policy")
-            write_log(log, rows)
-            commands = (
-                ("learn", log, "--out", policy),
-                ("evaluate", log, "--policy", policy),
-                ("predict", policy, log, "--out", Path(scratch, "actions.parquet")),
-            )
-            found += [{"command": words[0], "rows": f"{rows:,}"} | measure(*words) for words in commands]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--features", type=int, default=32)
+    parser.add_argument("--actions", type=int, default=20)
+    parser.add_argument("--users", action="store_true", help="add a column of users and one of times")
+    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--commands", nargs="+", default=["learn", "evaluate", "predict"])
+    parser.add_argument("--keep", type=Path, help="a folder in which the logs stay for the next run")
+    asked, found = parser.parse_args(), []
+    with TemporaryDirectory() as scratch:
+        folder = asked.keep or Path(scratch)
+        earlier, log, policy = (folder / name for name in ("earlier", "log", "policy"))
+        if not policy.exists():  # a linear policy, from other rows
+            folder.mkdir(exist_ok=True)
+            write_log(earlier, 100_000, asked.features, asked.actions, asked.users, seed=0)
+            write_log(log, asked.rows, asked.features, asked.actions, asked.users, seed=1)
+            measure(1, "learn", earlier, "--effort", "fast", "--out", policy)
+        commands = {
+            "learn": (log, "--out", Path(scratch, "learned")),
+            "evaluate": (log, "--policy", policy),
+            "predict": (policy, log, "--out", Path(scratch, "actions.parquet")),
+        }
+        for cores in asked.cores:
+            found.append({"cores": cores, "command": "Arrow", "seconds": arrows_seconds(cores, log)})
+            found += [
+                {"cores": cores, "command": each} | measure(cores, each, *commands[each]) for each in asked.commands
+            ]
     print(tabulate(found, "keys", "github"))
 
 

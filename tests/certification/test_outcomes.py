@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import banditcert as bc
-from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.certify import Bets
 from banditcert.certification.claims import BETTER, ON_REWARD, VALUE, Claim, Guessed
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.evidence import Evidence
 from banditcert.certification.reward_model import RidgeGuess
 from banditcert.certification.schedule import UNCOUNTED, Schedule, enough_rows

@@ -78,15 +78,19 @@ def test_true_shares_pass_however_users_rows_depend_on_each_other(design):
     rng = np.random.default_rng(0)
     for _ in range(300):
         actions, groups = design(rng)
-        assert implausible_arm(actions, np.array([0.5, 0.5]), groups) is None
-    assert implausible_arm(actions, np.array([0.8, 0.2]), groups) is not None
+        sizes = np.bincount(groups)
+        counts, by_user = np.bincount(actions), (np.bincount(actions, 1 / sizes[groups]), len(sizes))
+        assert implausible_arm(counts, np.array([0.5, 0.5]), *by_user) is None
+    assert implausible_arm(counts, np.array([0.8, 0.2]), *by_user) is not None
 
 
 def test_the_false_alarm_rate_on_independent_rows():
     from scipy.stats import binom
 
-    shares, rows = np.array([0.9, 0.1]), np.arange(400)
-    alarms = [count for count in range(401) if implausible_arm((rows < count) * 1, shares, None) is not None]
+    shares = np.array([0.9, 0.1])
+    alarms = [
+        count for count in range(401) if implausible_arm(np.array([400 - count, count]), shares, None, 0) is not None
+    ]
     assert 1 / 20_000 < binom.pmf(alarms, 400, 0.1).sum() <= 1 / 2000
 
 

@@ -13,7 +13,7 @@ from banditcert.api.examination import Examination, Terms
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
 from banditcert.api.rankings import for_any_lists
-from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
+from banditcert.api.saved import ready_for, saved_guardrails, with_saved_costs
 from banditcert.api.vetting import contexts_without, encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import divided
@@ -147,7 +147,7 @@ def compare(
         [('second', 'better'), ('first', 'worse')]
     """
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
-    log = with_saved_spec(log, [*policies.values(), baseline])
+    log = ready_for(log, [*policies.values(), baseline])
     guardrails = saved_guardrails(guardrails, list(policies.values()), log)
     terms = Terms.checked(
         log, baseline, delta, seed, anytime, guardrails, hidden_bias, action_costs=action_costs, control=control

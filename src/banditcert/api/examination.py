@@ -14,9 +14,10 @@ from banditcert.api.policies import Always
 from banditcert.api.saved import require_blind
 from banditcert.api.vetting import Vetted, vet
 from banditcert.certification.caveats import cap_warnings
-from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.certify import Bets
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import BETTER, WORSE, Claim
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.costs import Costs
 from banditcert.certification.drift import Drift
 from banditcert.certification.excess import clip_facts
@@ -24,6 +25,7 @@ from banditcert.certification.findings import Findings
 from banditcert.certification.guardrails import Guardrail, with_guardrails
 from banditcert.certification.overlap import Overlap, logged_share, with_overlap
 from banditcert.certification.pac_bayes import Posterior
+from banditcert.certification.remainder import Remainder
 from banditcert.certification.sample_size import Prospect
 from banditcert.certification.schedule import Schedule
 from banditcert.certification.segments import Bracket, Standing, rows_of_rules
@@ -37,6 +39,7 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.outcomes import with_outcomes
+from banditcert.logs.large.rest import derived
 from banditcert.logs.log import Log, with_records
 
 
@@ -131,7 +134,8 @@ class Examination:
 
     def on_every_row(self) -> Self:
         """For a policy and a baseline that no row has trained."""
-        return self.on_rows(_without_sizing(self.gross, np.arange(len(self.gross))))
+        rows = _without_sizing(self.gross, np.arange(len(self.gross)))
+        return replace(self, vetted=replace(self.vetted, rows=rows, finders=()))
 
     def with_delta(self, delta: float) -> Self:
         return replace(self, terms=replace(self.terms, delta=delta))
@@ -141,12 +145,12 @@ class Examination:
         support = self.gross.support
         if support.has_distribution or self.gross.spec.estimated or self.vetted.fault or not self.may_try(target):
             return self
-        share = logged_share(self.comparison(target), self.vetted.rows)
+        share = logged_share(self.comparison(target), self.vetted.rows, self._remainder)
         if share is None or self.gross.propensities[self.vetted.rows].min() == 1:
             return self
-        support = replace(support, source="mix", policy_share=share)
-        source = replace(self.source, log=with_records(self.source.log, support=support))
-        return replace(self, gross=with_records(self.gross, support=support), source=source)
+        knowing = partial(with_records, support=replace(support, source="mix", policy_share=share))
+        source = replace(self.source, log=derived(self.source.log, knowing))
+        return replace(self, gross=derived(self.gross, knowing), source=source)
 
     def may_try(self, target: Target) -> bool:
         """Whether a trial can be made of this policy and the baseline."""
@@ -174,6 +178,7 @@ class Examination:
             weights=records.weights,
             anytime=terms.anytime,
             requests=records.requests,
+            rest=records.rest,
         )
 
     def certificate(
@@ -197,7 +202,17 @@ class Examination:
             schedule = self.schedule(training_rows)
             rules = [] if fault else rows_of_rules(log, target, rows)
             findings = Findings.by_betting(
-                log, comparison, rows, schedule, drift, rules, terms.costs, terms.delta, terms.seed, fault
+                log,
+                comparison,
+                rows,
+                schedule,
+                drift,
+                self._remainder,
+                rules,
+                terms.costs,
+                terms.delta,
+                terms.seed,
+                fault,
             )
         else:
             findings = Findings.by_bound(log, comparison, rows, posterior, fault)
@@ -215,14 +230,14 @@ class Examination:
         certificate = with_overlap(with_guardrails(certificate, results), comparison, rows, self.may_try(target))
         if comparison.hidden_bias is None or certificate.certified_by == "nothing":
             return certificate
-        found = tolerance(partial(Bets, comparison, rows, schedule), drift, terms.delta)
+        found = tolerance(partial(self._bets, target, schedule), drift, terms.delta)
         return with_hidden_bias(certificate, terms.hidden_bias, found)
 
     def figures(self, target: Target) -> dict[str, float]:
         """Just the value and the gain of one arm, with their limits."""
         standing = Standing(None, self._drift(target, None))
         noise = len(self.gross.action_ids) ** 0.5 / 2  # a pilot may have no row of this arm
-        bets = Bets(self.comparison(target), self.vetted.rows, self.schedule(), standing.claims, least_noise=noise)
+        bets = self._bets(target, self.schedule(), standing.claims, noise)
         return standing.figures(self.source.log, bets, self.terms.delta)
 
     def prospects(self, target: Target) -> list[Prospect]:
@@ -247,6 +262,15 @@ class Examination:
                 found.append((Overlap.of(self._of(guardrail).comparison(target), own), len(own)))
         return found
 
+    @property
+    def _remainder(self) -> Remainder | None:
+        return Remainder.of(self.source.log, self.vetted.rows, self.vetted.finders, self.terms.seed)
+
+    def _bets(self, target: Target, schedule: Schedule, claims: Sequence[Claim], least_noise: float = 0.0) -> Bets:
+        bets = Bets(self.comparison(target), self.vetted.rows, schedule, claims, least_noise=least_noise)
+        bets.go_on(self._remainder)
+        return bets
+
     def _drift(self, target: Target, training_rows: Ints | None, bad_news: Claim = WORSE) -> Drift | None:
         records, alarm = self.source.log.records, bad_news if self.terms.anytime else None
         return Drift.find(records, self.comparison(target), self.vetted.rows, training_rows, alarm)
@@ -262,7 +286,7 @@ class Examination:
         drift = examination._drift(target, training_rows, BETTER if guardrail.is_upper else WORSE)
         brackets = [Bracket(rows, True, drift) for rows in guardrail.segments.values()]
         claims = [claim for bracket in brackets for claim in bracket.claims]
-        bets = Bets(examination.comparison(target), self.vetted.rows, self.schedule(training_rows), claims)
+        bets = examination._bets(target, self.schedule(training_rows), claims)
         return guardrail.results([bracket.figures(bets, self.terms.delta) for bracket in brackets])
 
 

@@ -34,7 +34,10 @@ def guarded_fit(
     users = None if log.records.groups is None else log.records.groups[training_rows]
     parts = folds(len(training_rows), users, stream(examination.terms.seed, "guardrails"))[0]
     fitting, judging = (training_rows[part] for part in parts)
-    judge, scale = examination.on_rows(judging), len(examination.vetted.rows) / len(judging)
+    judge, scale = (
+        examination.on_rows(judging),
+        len(examination.vetted.rows) * (examination.schedule().growth or 1) / len(judging),
+    )
 
     def fit_at(prices: Floats, rows: Ints = fitting) -> Fit:
         return fit(_with_prices(examination, rows, prices))
@@ -77,7 +80,9 @@ def _with_prices(examination: Examination, rows: Ints, prices: Floats) -> Log:
     remaining = iter(prices * np.ptp(part.reward_range))
     for guardrail in examination.terms.guardrails:
         own = [next(remaining) for _ in guardrail.segments]
-        penalties += sum(price * harm[rows] for price, harm in zip(own, guardrail.harms(), strict=True))
+        penalties += sum(
+            price * harm[rows] for price, harm in zip(own, guardrail.harms(examination.gross), strict=True)
+        )
         most += max(own)
     low, high = part.reward_range
     if part.lower_is_better:

@@ -12,7 +12,7 @@ from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.fitting import Fit, Fitter
 from banditcert.api.rankings import for_any_lists
-from banditcert.api.saved import with_saved_spec
+from banditcert.api.saved import ready_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.rankers import target_of
 from banditcert.certification.reuse.hashes import fingerprint_of
@@ -138,7 +138,7 @@ def learn(
         array([0, 1])
     """
     costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
-    log = with_saved_spec(log, [baseline], is_learning=True)
+    log = ready_for(log, [baseline], is_learning=True)
     terms = Terms.checked(log, baseline, delta, seed, guardrails=guardrails, hidden_bias=hidden_bias, **costs)
     terms = replace(terms, independent_positions=bool(independent_positions))
     log = terms.hiding_outcomes(log)

@@ -8,14 +8,15 @@ import numpy as np
 from banditcert.api.baselines import is_named
 from banditcert.api.policies import Always
 from banditcert.certification.checks.scan import Scan
+from banditcert.certification.claims import Part
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.reuse.new_rows import new_rows
-from banditcert.core.arrays import Mask
 from banditcert.core.certificate import BEST_ACTION, LOGGER
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.survey import fit_encoding
+from banditcert.logs.large.log import in_hand
 from banditcert.logs.log import Log
 from banditcert.logs.tables import MATRIX
 from banditcert.serving.policy import Policy
@@ -50,11 +51,14 @@ class Trained:
                 "false. Pass trained_on= the Log that it was trained on, whose rows are then left out, or "
                 f"trained_on={OTHER_DATA!r} if it saw none of these rows."
             )
-        return cls(policy, () if isinstance(policy, Always) else tuple(each for each in given if isinstance(each, Log)))
+        return cls(
+            policy,
+            () if isinstance(policy, Always) else tuple(in_hand(each) for each in given if isinstance(each, Log)),
+        )
 
 
-def rows_new_to(trained_on: Log, log: Log, rng: np.random.Generator) -> Mask:
-    """For each row of the log, whether it is certainly not one of `trained_on`. They are compared on shared columns."""
+def rows_new_to(trained_on: Log, log: Log, rng: np.random.Generator) -> Part:
+    """The rows of the log that are certainly not among those of `trained_on`. They are compared on shared columns."""
     own, theirs = log.context_columns, trained_on.context_columns
     shared = tuple(name for name in own.names if theirs.table.find(name))
     if not shared and own.names and theirs.names:

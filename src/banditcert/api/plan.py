@@ -12,7 +12,7 @@ from banditcert.api.baselines import Baseline
 from banditcert.api.examination import Examination, Terms
 from banditcert.api.policies import Always, as_target, name_of
 from banditcert.api.rankings import for_any_lists, request_length
-from banditcert.api.saved import saved_guardrails, with_saved_costs, with_saved_spec
+from banditcert.api.saved import ready_for, saved_guardrails, with_saved_costs
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import Claim
@@ -120,7 +120,7 @@ def plan(
         >>> 15_000 < bc.plan(log, lift=0.02, baseline=bc.Always("old")).rows < 18_000
         True
     """
-    log = with_saved_spec(log, [policy, baseline])
+    log = ready_for(log, [policy, baseline])
     terms = Terms.checked(
         log,
         baseline,

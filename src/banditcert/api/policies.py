@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from banditcert.api.contexts import as_user_sees_them
 from banditcert.api.continuous import always_target, given_target, require_same_range
-from banditcert.certification.certify import Comparison
 from banditcert.certification.checks.readings import are_probabilities
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.rankers import fixed_list, listed_in_rows, target_of
 from banditcert.certification.targets import (
     ActionMatch,
@@ -68,6 +69,21 @@ def name_of(policy: Any, cells: ActionRange | None = None) -> str:
 
 def as_target(policy: Any, source: EncodedLog) -> Target:
     """The target for any form of policy, in a pass over this source."""
+    target, contexts = _target(policy, source), source.log.context_columns
+    if isinstance(policy, str):
+        target.reads = [require_column(contexts.table, policy, "target-propensity")]
+    elif not isinstance(policy, Policy | Always):
+        target.reads, target.is_portable = (*contexts.names, *contexts.set_aside), False
+    return target if target.remake else target.remade_by(partial(_target, policy))
+
+
+def is_tabulated(policy: Any) -> bool:
+    """Whether it is given as something for each row of the log."""
+    is_general = isinstance(policy, Policy | Always | str) or callable(policy) or hasattr(policy, "predict")
+    return policy is not None and not is_general
+
+
+def _target(policy: Any, source: EncodedLog) -> Target:
     log = source.log
     if isinstance(policy, Policy):
         return _saved(policy, log, source.encoding)
@@ -183,12 +199,12 @@ def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
     is_declared = bool(_SAYS_PROBABILITY.search(column_key(name)))
     actions = None if is_declared else _as_actions(batches, name, log)
     if actions is not None and (ranker := listed_in_rows(log, actions)):
-        return ranker
+        return ranker.remade_by(partial(_actions_in_piece, name))
     try:
         values = np.concatenate([read_probabilities(batch, name) for batch in batches])
     except InputError as error:
         if (played := actions) is not None:
-            return AnsweringTarget(lambda rows: iter([played[rows]]), log.action_ids)
+            return _playing(played, log).remade_by(partial(_actions_in_piece, name))
         advice = "" if is_declared else f" If these are actions, give their ids, like {log.action_ids[0]!r}."
         raise InputError(f"{error}{advice}") from None
     are_likely_actions = actions is not None and len(np.unique(actions)) >= min(log.records.places, 3)
@@ -204,7 +220,28 @@ def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
             "pandas.get_dummies makes, or a column that is 1 where the policy agrees with the log and 0 elsewhere. "
             "Name such a column or Series of probabilities 'probability' to say that it is one."
         )
-    return LoggedActionTarget(values)
+    return LoggedActionTarget(values).remade_by(partial(_probabilities_in_piece, name))
+
+
+def _playing(actions: Ints, log: Log) -> Target:
+    return AnsweringTarget(lambda rows: iter([actions[rows]]), log.action_ids)
+
+
+def _actions_in_piece(name: str, source: EncodedLog) -> Target:
+    """A large log's sample has settled how the column is read."""
+    log, table = source.log, source.log.context_columns.table
+    actions = _as_actions(list(table.batches([name])), name, log)
+    if (
+        actions is None
+        or (target := listed_in_rows(log, actions) if log.records.ranking else _playing(actions, log)) is None
+    ):
+        raise InputError(f"{table.name}, column {name!r}: most cells are actions that the log has, but some are not.")
+    return target
+
+
+def _probabilities_in_piece(name: str, source: EncodedLog) -> Target:
+    batches = source.log.context_columns.table.batches([name])
+    return LoggedActionTarget(np.concatenate([read_probabilities(batch, name) for batch in batches]))
 
 
 def _as_actions(batches: list[Batch], name: str, log: Log) -> Ints | None:

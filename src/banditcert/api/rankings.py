@@ -1,7 +1,8 @@
 """Judging a ranker: by whole lists where the log allows it, and otherwise by adding up its positions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from banditcert.core.certificate import LOGGER, Certificate
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.estimators import effective_sample_size
+from banditcert.features.encoded_log import EncodedLog
+from banditcert.logs.large.rest import derived
 from banditcert.logs.log import Log, with_records
 from banditcert.logs.support import Support
 
@@ -113,12 +116,10 @@ class _RankedExamination(Examination):
             chances = each.of_logged_lists()
             if not _are_usable(chances[firsts] / records.list_propensities[firsts]):
                 return None
-            targets.append(LoggedActionTarget(chances))
+            targets.append(LoggedActionTarget(chances).remade_by(partial(_of_whole_lists, each.remaker())))
+            targets[-1].reads = each.columns(self.gross.context_columns.table)
         targets[0].player, targets[0].is_restricted = target.player, target.is_restricted
-        spec = replace(records.spec, propensity=records.spec.list_propensity)
-        log = with_records(
-            self.gross, spec=spec, propensities=records.list_propensities, support=Support(), has_zeros=False
-        )
+        log = derived(self.gross, _with_list_propensities)
         theirs = replace(self.baseline, target=None if baseline is None else targets[1])
         return replace(self, gross=log, source=replace(self.source, log=log), baseline=theirs), targets[0]
 
@@ -134,6 +135,15 @@ class _RankedExamination(Examination):
                     f"logger's neighbours says little of a new list. To judge whole lists, {_TRIAL}."
                 )
         return None
+
+
+def _with_list_propensities(log: Log) -> Log:
+    spec = replace(log.spec, propensity=log.spec.list_propensity)
+    return with_records(log, spec=spec, propensities=log.records.list_propensities, support=Support(), has_zeros=False)
+
+
+def _of_whole_lists(remake: Callable[[EncodedLog], Any], source: EncodedLog) -> Target:
+    return LoggedActionTarget(remake(source).of_logged_lists())
 
 
 def _are_usable(weights: Floats) -> bool:
@@ -160,7 +170,7 @@ def _for_a_request(certificate: Certificate, log: Log) -> Certificate:
         per = "Values are for a row, which is one position, since the log has no whole requests with ids."
     else:
         assert records.requests is not None
-        changes |= {"per": "request", "log_requests": int(records.requests.max()) + 1}
+        changes |= {"per": "request", "log_requests": records.census.requests}
         mean = "" if length == len(records.ranking.labels) else ", the mean in this log"
         per = f"Values are for a request: the total of {length:.3g} positions{mean}."
     return replace(

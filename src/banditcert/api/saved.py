@@ -3,22 +3,40 @@
 from collections.abc import Sequence
 from typing import Any
 
+from banditcert.api.policies import is_tabulated
 from banditcert.certification.costs import Costs
 from banditcert.certification.guardrails import Guardrail
 from banditcert.certification.targets import stock_for
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import id_text
-from banditcert.logs.log import Log, as_read_for
+from banditcert.logs.inheritance import require_users
+from banditcert.logs.large.log import in_hand
+from banditcert.logs.log import Log
 from banditcert.logs.tables import column_key
+from banditcert.serving.fingerprint import FirstFingerprint
 from banditcert.serving.player import feature_names
 from banditcert.serving.policy import Policy
 from banditcert.serving.trial import parts_of
 
 
-def with_saved_spec(log: Log, policies: list[Any], is_learning: bool = False) -> Log:
+def ready_for(log: Log, policies: list[Any], is_learning: bool = False) -> Log:
+    """The log as these policies need it. That of a large one is a sample, which knows of the rest."""
+    parts = [part.policy for each in policies if isinstance(each, Policy) for part in parts_of(each)]
+    # The first format's fingerprint has too few rows to be met in a sample.
+    needs_every_row = any(map(is_tabulated, policies)) or any(
+        type(each.fingerprint) is FirstFingerprint for each in parts
+    )
+    return in_hand(_with_saved_spec(log, policies, is_learning), is_learning, needs_every_row)
+
+
+def _with_saved_spec(log: Log, policies: list[Any], is_learning: bool) -> Log:
     """The log under the options that any saved ones among the `policies` remember, wherever the user stated none."""
     remembered = [each.spec for each in policies if isinstance(each, Policy)]
-    return as_read_for(log, remembered, is_learning) if remembered and isinstance(log, Log) else log
+    if not (remembered and isinstance(log, Log)):
+        return log
+    log = log._inheriting(remembered, is_learning) or log  # it is read again if they change anything
+    require_users(in_hand(log).records, remembered)
+    return log
 
 
 def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:

@@ -12,6 +12,7 @@ from banditcert.api.policies import Always
 from banditcert.certification.checks.faults import find_fault
 from banditcert.certification.checks.leaks import PROBABILITY_COLUMN, unused_columns
 from banditcert.certification.checks.scan import Scan
+from banditcert.certification.claims import Finder
 from banditcert.certification.reuse.new_rows import new_rows
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import BEST_ACTION, LOGGER
@@ -30,11 +31,12 @@ REUSED = "The {} was learned from these rows, or from some of them, so this is n
 
 @dataclass(frozen=True)
 class Vetted:
-    """`rows` may certify, unless there is a `fault`."""
+    """`rows` may certify, unless there is a `fault`. The `finders` tell which may in the rest of a large log."""
 
     rows: Ints
     fault: str | None
     notes: list[str]
+    finders: tuple[Finder, ...] = ()
 
 
 def encoding_for(log: Log, policies: Sequence[Any]) -> Encoding:
@@ -68,9 +70,9 @@ def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
     given = [each.policy for each in origins.values()]
     is_saved = any(isinstance(policy, Policy) and policy.encoding is scan.source.encoding for policy in given)
     unused = unused_columns(scan, [policy for policy in given if isinstance(policy, str)], with_contexts=is_saved)
-    fault, notes = find_fault(scan, rng, unused), list[str]()
+    fault, notes, finders = find_fault(scan, rng, unused), list[str](), list[Finder]()
     for role, origin in origins.items():
-        masks = [rows_new_to(each, log, rng) for each in origin.logs]
+        new = [rows_new_to(each, log, rng) for each in origin.logs]
         parts = parts_of(origin.policy) if isinstance(origin.policy, Policy) else ()
         for policy in (part.policy for part in parts if part.policy.certificate.log_rows):  # one action saw no rows
             own_scan = scan
@@ -78,19 +80,22 @@ def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
                 own_scan = Scan.of(EncodedLog(log, policy.encoding), rng)
                 if not _feature_names(policy.encoding) <= _feature_names(scan.source.encoding):
                     fault = fault or find_fault(own_scan, rng)
-            masks.append(new_rows(policy.fingerprint, own_scan, rng))
-        if not masks:
+            new.append(new_rows(policy.fingerprint, own_scan, rng))
+        if not new:
             continue
-        fresh = rows[np.all(masks, 0)[rows]]
+        fresh = rows[np.all([each.rows for each in new], 0)[rows]]
         if not len(fresh):
             return Vetted(rows, fault or REUSED.format(role), notes)
-        if len(fresh) < len(rows):
+        finders += [each.find for each in new]
+        if len(fresh) < len(rows) and log.records.rest:
+            notes.append(f"The rows that were in the log that the {role} was learned from are left out.")
+        elif len(fresh) < len(rows):
             notes.append(
                 f"{len(rows) - len(fresh):,} rows were in the log that the {role} was learned from. They are left out, "
                 f"and the certificate rests on the {len(fresh):,} new ones."
             )
         rows = fresh
-    return Vetted(rows, fault, notes)
+    return Vetted(rows, fault, notes, tuple(finders))
 
 
 def _feature_names(encoding: Encoding) -> set[str]:

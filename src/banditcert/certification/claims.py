@@ -15,8 +15,9 @@ the outcome is never more than a chosen depth below 0, which takes a known lower
 probabilities. Where q(a) is 0, the clip counts the action at its worst, so it is safe where the logger never goes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -24,6 +25,24 @@ from banditcert.certification.targets import Play, Played
 from banditcert.core.arrays import Floats, Mask
 from banditcert.core.batching import RowBatch
 from banditcert.core.decisions import Decisions
+from banditcert.logs.log import Log
+
+Finder: TypeAlias = Callable[[Log], Mask]
+
+
+class Part(NamedTuple):
+    """Some of a log's rows, and what finds the likes of them in any piece of it."""
+
+    rows: Mask
+    find: Finder
+
+    @classmethod
+    def of(cls, log: Log, find: Finder) -> Self:
+        return cls(find(log), find)
+
+
+def later_than(time: float) -> Finder:
+    return lambda log: np.asarray(log.records.clock) > time
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,7 @@ class Claim:
         rows: for each row of the log, whether the claim covers it. By default it covers all that are certified.
         margin: what the limit must clear.
         hidden_bias: one to allow for, in place of the batch's.
+        finders: they find its rows in each piece of a large log. It covers those that all of them do.
     """
 
     amounts: Floats | None = None
@@ -91,13 +111,17 @@ class Claim:
     rows: Mask | None = None
     margin: float = 0.0
     hidden_bias: float | None = None
+    finders: tuple[Finder, ...] = ()
 
     def holds(self, limit: float) -> bool:
         return limit < self.margin if self.is_upper else limit > self.margin
 
-    def within(self, rows: Mask | None) -> Self:
-        """The same claim, about only those of its rows that are among these."""
-        return replace(self, rows=self.rows if rows is None else rows if self.rows is None else rows & self.rows)
+    def within(self, part: Part | None) -> Self:
+        """The same claim, about only those of its rows that are in this part of the log."""
+        if part is None:
+            return replace(self)
+        rows = part.rows if self.rows is None else part.rows & self.rows
+        return replace(self, rows=rows, finders=(*self.finders, part.find))
 
     def limit(self, lowest: float) -> float:
         """The claim's own limit, from a lower limit on the mean of its `outcomes`."""

@@ -14,6 +14,7 @@ from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.ids import ActionId, id_text
+from banditcert.logs.large.rest import derived
 from banditcert.logs.log import Log, with_records
 
 
@@ -101,8 +102,9 @@ class Costs:
 
     def net(self, log: Log) -> Log:
         """The log with each action's cost taken off its reward, and a range that allows for that."""
-        if not self.action_costs:
-            return log
+        return derived(log, self._net) if self.action_costs else log
+
+    def _net(self, log: Log) -> Log:
         sign, (low, high), dearest = 1 if log.lower_is_better else -1, log.reward_range, max(self.action_costs.values())
         rewards = log.rewards + sign * self.of_actions(log.action_ids)[log.records.actions]
         span = (low, high + dearest) if log.lower_is_better else (low - dearest, high)

@@ -21,12 +21,12 @@ from banditcert.logs.misspelling import look_alikes
 
 def log_warnings(log: Log) -> list[str]:
     """The reasons, if any, why this log cannot show one policy to be better than another."""
-    warnings = []
-    if log.propensities.min() >= 1:
+    warnings, census = [], log.records.census
+    if census.propensities.low >= 1:
         warnings.append(f"Every propensity is 1. {FIXED_RULE}")
     if len(log.action_ids) == 1:
         warnings.append("The log has only one action, so it cannot show what others earn.")
-    if log.rewards.min() == log.rewards.max():
+    if census.rewards.low == census.rewards.high:
         warnings.append(f"Every reward is {log.rewards[0]:g}, so the log cannot tell the actions apart.")
     return warnings
 
@@ -46,21 +46,19 @@ def describe(log: Log) -> dict[str, Any]:
     rng = stream(0, "checks")
     scan = Scan.of(EncodedLog(log, encoding), rng)
     fault = find_fault(scan, rng, unused_columns(scan))
-    actions, count = log.records.actions, len(log.action_ids)
-    taken, counts = np.bincount(actions, minlength=count), 1 if log.records.weights is None else log.records.weights
-    sizes = np.bincount(actions, log.records.weights, count)
-    chances = log.propensities.clip(max=1)  # an end of a continuous action's range has no finite density
-    rewards, propensities = (np.bincount(actions, each * counts, count) for each in (log.rewards, chances))
+    census, count = log.records.census, len(log.action_ids)
+    taken, (sizes, rewards, propensities) = census.taken, census.by_action[:3]
+    counts = 1 if log.records.weights is None else log.records.weights
     if cells := log.spec.cells:
         notes.append(f"An action here is a cell {cells.width:g} wide, and its propensity is the density times that.")
     return {
-        "rows": len(log),
+        "rows": census.rows,
         "logging_value": float(rewards.sum() / sizes.sum()),
-        "rewarded_rows": int(np.count_nonzero(log.unit_rewards())),
-        "smallest_propensity": float(log.propensities.min()),
-        "largest_propensity": float(chances.max()),
+        "rewarded_rows": census.rewarded,
+        "smallest_propensity": census.propensities.low,
+        "largest_propensity": min(census.propensities.high, 1.0),
         "has_distribution": log.support.has_distribution,
-        "uniform_effective_sample_size": effective_sample_size(counts / log.propensities),
+        "uniform_effective_sample_size": effective_sample_size(counts / log.propensities) * census.rows / len(log),
         "young_rows": log.young_rows,
         "action_count": count,
         "most_candidates": log.records.places,

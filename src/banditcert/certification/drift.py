@@ -10,8 +10,19 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtri
 
-from banditcert.certification.certify import Bets, Comparison
-from banditcert.certification.claims import BETTER, ON_REWARD, VALUE, VALUE_AT_MOST, WORSE, Claim, Limits
+from banditcert.certification.certify import Bets
+from banditcert.certification.claims import (
+    BETTER,
+    ON_REWARD,
+    VALUE,
+    VALUE_AT_MOST,
+    WORSE,
+    Claim,
+    Limits,
+    Part,
+    later_than,
+)
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.batching import RowBatch
@@ -71,12 +82,14 @@ class Drift:
         if not (changes := [each for each in (of_gain, of_value) if each is not None]):
             return None
         early_until = seen.time_after(_END)
-        is_early, is_late = clock <= early_until, clock > max(seen.time_after(1 - _END), *changes)
+        late_after = max(seen.time_after(1 - _END), *changes)
+        is_early = Part(clock <= early_until, lambda log: ~later_than(early_until)(log))
+        is_late = Part(clock > late_after, later_than(late_after))
         parts = {VALUE: [is_late], VALUE_AT_MOST: [is_late]}
         if of_gain is not None:
             parts |= {claim: [is_early, is_late] for claim in (BETTER, WORSE) if claim is not alarm}
-        claims = {claim: [replace(claim, rows=part) for part in masks] for claim, masks in parts.items()}
-        return cls(of_gain is not None, early_until, float(clock[is_late].min()), claims)
+        claims = {claim: [claim.within(part) for part in own] for claim, own in parts.items()}
+        return cls(of_gain is not None, early_until, float(clock[is_late.rows].min()), claims)
 
     @property
     def all_claims(self) -> list[Claim]:

@@ -6,9 +6,10 @@ from banditcert.certification.claims import doubly_robust
 from banditcert.certification.targets import Play, Played
 from banditcert.core.arrays import Floats
 from banditcert.core.decisions import Decisions
+from banditcert.core.sums import Sums
 
 
-class Estimate:
+class Estimate(Sums):
     """Two estimates of one policy's value."""
 
     def __init__(self) -> None:
@@ -45,8 +46,10 @@ class Estimate:
         return math.sqrt(max(self._robust_squares / rows - (self._robust / rows) ** 2, 0) / rows)
 
 
-class Estimates:
+class Estimates(Sums):
     """Those of the policy and the baseline, and the logger's mean, over the rows that count."""
+
+    settings = ("_has_known_support",)
 
     def __init__(self, has_known_support: bool) -> None:
         self.policy, self.baseline, self.rows = Estimate(), Estimate(), 0

@@ -1,15 +1,17 @@
 """One claim's outcomes in the certified rows, and the limit that betting on them gives."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from banditcert.certification.claims import Claim, Guessed
 from banditcert.certification.intervals import aimed
+from banditcert.certification.intervals.binned import Binned, Knots
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.schedule import Schedule
-from banditcert.core.arrays import Floats
+from banditcert.core.arrays import Floats, Ints, Mask
 
 # How far below 0 an outcome may go. More lets the reward model remove more noise, but limits the stakes.
 _DEPTHS = (0.0, *np.geomspace(0.01, 30, 16).tolist())
@@ -17,22 +19,39 @@ _DEPTH_CELLS = 200_000
 _ANYTIME_DEPTH = 10.0
 
 
+class Settled(NamedTuple):
+    """How one claim is bet on under one reward model, in every piece of a large log."""
+
+    depth: float
+    cap: float
+    knots: Knots
+
+
 class Evidence:
-    """A tally of each unit's total outcome. Those of a log's pieces add up to the whole log's, in any order.
+    """A tally of each unit's total outcome, in a log or in a piece of one.
 
     Args:
         claim: what the outcomes test.
         schedule: the order of the units.
         depth: how far below 0 an outcome may go.
         least_spread: a spread that the outcomes are expected to have, even if the pilot's is less.
+        cap: the most that an outcome counts for, if the schedule is only that of a piece.
+
+    Attributes:
+        binned: those of a whole large log, which are then bet on in place of these.
     """
 
-    def __init__(self, claim: Claim, schedule: Schedule, depth: float = 0.0, least_spread: float = 0.0) -> None:
+    def __init__(
+        self, claim: Claim, schedule: Schedule, depth: float = 0.0, least_spread: float = 0.0, cap: float | None = None
+    ) -> None:
         self._claim, self._schedule, self._depth, self._least_spread = claim, schedule, depth, least_spread
         is_compact = schedule.sizes is None and claim.amounts is None  # each of very many rows has four such totals
         self.totals: Floats = np.zeros(schedule.units, "float32" if is_compact else "float64")
+        self.binned: Binned | None = None
         # A cap only lowers the outcomes, so the limits stay true, and no single row can win the bet.
-        self._cap = 1e30 if schedule.anytime else max(schedule.units * schedule.most_rows, 2)
+        self._cap = cap or (
+            1e30 if schedule.anytime else max((schedule.pilot + schedule.all_bets) * schedule.most_rows, 2)
+        )
 
     def add(self, batch: Guessed) -> None:
         """Take in a batch of rows that the schedule counts."""
@@ -46,26 +65,44 @@ class Evidence:
 
     def outcomes(self) -> tuple[Outcomes, Outcomes]:
         """Those of the pilot's units, and those of the units that are bet on."""
-        schedule, totals = self._schedule, self.totals
-        sizes, pilot = schedule.sizes, schedule.pilot
-        if self._claim.rows is not None:
-            counts = schedule.sizes_within(self._claim.rows)
-            totals, pilot = totals[counts > 0], int(np.count_nonzero(counts[:pilot]))
-            sizes = None if sizes is None else counts[counts > 0]
-        floor = -self._depth * (1 + 1e-3)  # with room for the rounding of the totals
-        everything = Outcomes(totals, floor, sizes, schedule.largest_size)
-        if self._claim.amounts is not None and sizes is None:
-            pilot = 0  # it has chosen nothing for this claim: no guess, no stakes, and no limit on a user's rows
-        return everything[:pilot], everything[pilot:]
+        everything, pilot, _ = self._counted()
+        return everything[:pilot], everything[pilot:] if self.binned is None else self.binned
+
+    def settled(self, step: float, batches: int) -> Settled:
+        """For the pieces of the large log that these rows are a sample of."""
+        pilot, outcomes = self.outcomes()
+        # Aimed stakes go by earlier histograms, so no later unit may have a say in the knots. Others need not care.
+        is_aimed = self._schedule.is_shuffled and self._claim.amounts is None
+        return Settled(self._depth, self._cap, Knots.suiting(pilot if is_aimed else outcomes, step, batches))
+
+    def counts(self, knots: Knots, batch_of: Ints) -> Any:
+        """Those of the units that are bet on, given the batch of every unit. They add up over a log's pieces."""
+        everything, pilot, units = self._counted()
+        return knots.counts(everything[pilot:], batch_of[units][pilot:])
 
     def lowest(self, delta: float) -> float:
         """A number that is above the outcomes' mean with probability at most δ."""
         pilot, outcomes = self.outcomes()
+        delta *= self._schedule.delta_share
         if self._schedule.anytime or self._claim.amounts is not None:
             return Mixture().lower_limit(outcomes, delta)
         if self._schedule.is_shuffled:
             return aimed.lower_limit(outcomes, pilot, delta, self._least_spread)
-        return Mixture.suggested_by(pilot, len(outcomes), delta).lower_limit(outcomes, delta)
+        return Mixture.suggested_by(pilot, max(len(outcomes), 1), delta).lower_limit(outcomes, delta)
+
+    def _counted(self) -> tuple[Outcomes, int, Mask | slice]:
+        """The outcomes of the units that the claim covers, how many of those are the pilot, and which they are."""
+        schedule = self._schedule
+        units: Mask | slice = slice(None)
+        sizes, pilot = schedule.sizes, schedule.pilot
+        if self._claim.rows is not None:
+            counts = schedule.sizes_within(self._claim.rows)
+            units, pilot = counts > 0, int(np.count_nonzero(counts[:pilot]))
+            sizes = None if sizes is None else counts[units]
+        if self._claim.amounts is not None and sizes is None:
+            pilot = 0  # it has chosen nothing for this claim: no guess, no stakes, and no limit on a user's rows
+        floor = -self._depth * (1 + 1e-3)  # with room for the rounding of the totals
+        return Outcomes(self.totals[units], floor, sizes, schedule.largest_size), pilot, units
 
 
 def best_depth(claim: Claim, pilot: Guessed, units: int, most_rows: int) -> float:

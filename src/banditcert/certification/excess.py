@@ -7,30 +7,30 @@ import numpy as np
 
 from banditcert.certification.claims import Limits
 from banditcert.certification.targets import Played
+from banditcert.core.arrays import Floats
 from banditcert.core.certificate import number
+from banditcert.core.sums import Sums
 from banditcert.logs.log import Log
 
 
-class Excess:
-    """A tally of the policy's gain in what was cut off, on the scale of the limits."""
+class Excess(Sums):
+    """The policy's gain in what was cut off."""
 
-    def __init__(self, log: Log) -> None:
-        self._log, self._total, self._rows = log, 0.0, 0.0
+    def __init__(self) -> None:
+        self._total = 0.0
 
-    def add(self, batch: Played) -> None:
-        if (excess := self._log.records.excess) is not None:
-            self._total += batch.decisions.total(batch.differences * excess[batch.decisions.rows])
-            self._rows += batch.decisions.total()
+    def add(self, batch: Played, excess: Floats) -> None:
+        self._total += batch.decisions.total(batch.differences * excess)
 
-    def heeded(self, limits: Limits, gain: float) -> tuple[Limits, str | None]:
-        """If the excess reverses the estimated `gain`, limits that claim no win or loss, and the reason.
+    def heeded(self, limits: Limits, gain: float, log: Log, rows: float) -> tuple[Limits, str | None]:
+        """If the excess reverses the estimated `gain` in the `rows`, limits that claim no verdict, and the reason.
 
         A loss that only the excess shows lowers the limit in any case, since a margin may be held against that.
         """
         if not self._total:
             return limits, None
-        span = float(np.ptp(self._log.reward_range))
-        whole = gain + (-1 if self._log.lower_is_better else 1) * self._total / max(self._rows, 1) / span
+        span = float(np.ptp(log.reward_range))
+        whole = gain + (-1 if log.lower_is_better else 1) * self._total / max(rows, 1) / span
         is_reversed = limits.gain_lower > 0 >= whole or limits.gain_upper < 0 <= whole
         if whole < 0:
             limits = replace(limits, gain_lower=max(min(limits.gain_lower, whole), -1))

@@ -2,35 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, Self
+from functools import partial
+from typing import Any, Literal, Self
 
-import numpy as np
-
-from banditcert.certification.certify import Bets, Comparison
-from banditcert.certification.checks.faults import WeightCheck
-from banditcert.certification.claims import BETTER, ON_REWARD, Limits
+from banditcert.certification.certify import Bets, Look
+from banditcert.certification.claims import BETTER, ON_REWARD, Limits, Part
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.costs import Costs
 from banditcert.certification.drift import Drift
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.excess import Excess
 from banditcert.certification.pac_bayes import BoundEvidence, Posterior
+from banditcert.certification.remainder import Remainder
 from banditcert.certification.sample_size import Prospect
-from banditcert.certification.schedule import UNCOUNTED, Schedule
+from banditcert.certification.schedule import Schedule
 from banditcert.certification.segments import Standing
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targeting import GainCurve
+from banditcert.certification.watch import Watch
 from banditcert.certification.weights import Weights
-from banditcert.core.arrays import Ints, Mask
+from banditcert.core.arrays import Ints
 from banditcert.core.seeds import stream
+from banditcert.core.sums import added
 from banditcert.logs.log import Log
-
-
-class Look(NamedTuple):
-    """The limits as they stood at some time, after so many rows."""
-
-    time: float
-    rows: int
-    limits: Limits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +55,8 @@ class Findings:
         rows: Ints,
         schedule: Schedule,
         drift: Drift | None,
-        rules: Sequence[Mask],
+        remainder: Remainder | None,
+        rules: Sequence[Part],
         costs: Costs,
         delta: float,
         seed: int,
@@ -69,37 +64,35 @@ class Findings:
     ) -> Self:
         """Judge a policy that was fixed before the sorted `rows` were seen, and within the rows of each of its `rules`.
 
-        The log is net of the `costs`.
+        The log is net of the `costs`. If it is a large one's sample, the `remainder` is bet on too.
         """
-        users, times = log.records.groups, log.records.clock
-        weights, check = Weights(len(rows), len(log.action_ids)), WeightCheck(log)
-        curve, uses = GainCurve(log, costs, comparison.policy), costs.claims(log, rows)
+        watcher = partial(Watch, all_rows=round(len(rows) * (schedule.growth or 1)))
+        watch, curve, uses = watcher(log, rows), GainCurve(log, costs, comparison.policy), costs.claims(log, rows)
         claims = [*ON_REWARD, *(claim for claim, _ in uses.values())]
         claims += drift.all_claims if drift else []
-        standings, excess = [Standing(each, drift) for each in rules], Excess(log)
+        standings = [Standing(each, drift) for each in rules]
         claims += [claim for standing in standings for claim in standing.claims]
-        bets = Bets(comparison, rows, schedule, claims, [weights, check, curve, excess])
+        bets = Bets(comparison, rows, schedule, claims, [watch, curve])
+        seen = added(watch.seen(), None if fault else bets.go_on(remainder, watcher))
         findings = cls(
             certified_by="betting",
             delta=delta,
             estimates=bets.estimates,
-            weights=weights,
-            excess=excess,
+            weights=seen.weights,
+            excess=seen.excess,
             single_actions=SingleActions.of(log, rows),
-            fault=fault or check.fault(),
+            fault=fault or seen.weight_bets.fault(log),
             anytime=schedule.anytime,
-            users=None if users is None else int(np.count_nonzero(np.bincount(users[rows]))),
+            users=seen.users,
             most_rows=schedule.most_rows,
         )
         if findings.fault:
             return findings
         limits, history = Limits(*(bets.limit(claim, delta) for claim in ON_REWARD)), []
         limits = drift.widened(limits, bets, delta) if drift else limits
-        if schedule.anytime and times is not None:
-            counted = np.flatnonzero(schedule.unit_of != UNCOUNTED)  # with `anytime`, a unit's rows have one time
-            in_order = np.sort(times[counted[np.unique(schedule.unit_of[counted], return_index=True)[1]]])
-            looks = bets.history(delta) | {schedule.units: limits}
-            history = [Look(float(in_order[units - 1]), units, then) for units, then in looks.items()]
+        if schedule.anytime and schedule.starts is not None:
+            last = schedule.starts.max() if remainder is None else log.records.census.times.high
+            history = [*bets.history(delta), Look(float(last), sum(map(len, bets.outcomes(BETTER))), limits)]
         facts = curve.facts(stream(seed, "ties")) | {"rules": [each.figures(log, bets, delta) for each in standings]}
         for name, (claim, unit) in uses.items():
             pilot, later = bets.outcomes(claim)
@@ -113,17 +106,17 @@ class Findings:
     def by_bound(cls, log: Log, comparison: Comparison, rows: Ints, posterior: Posterior, fault: str | None) -> Self:
         """Judge a policy that was trained on the sorted `rows`, by the bound that it was trained on."""
         assert comparison.policy.player is not None
-        weights = Weights(len(rows), len(log.action_ids))
         bound = BoundEvidence(posterior, comparison.policy.player.floor)
-        estimates, excess = Estimates(has_known_support=False), Excess(log)
-        comparison.gather(rows, [weights, bound, estimates, excess])
+        estimates, watch = Estimates(has_known_support=False), Watch(log, rows, len(rows))
+        comparison.gather(rows, [watch, bound, estimates])
+        seen = watch.seen()
         return cls(
             certified_by="pac-bayes",
             delta=posterior.bound.delta,
             limits=Limits() if fault else bound.limits(),
             estimates=estimates,
-            weights=weights,
-            excess=excess,
+            weights=seen.weights,
+            excess=seen.excess,
             single_actions=SingleActions.of(log, rows),
             fault=fault,
         )

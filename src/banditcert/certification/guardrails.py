@@ -3,16 +3,18 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
 
-from banditcert.certification.claims import BETTER, WORSE, Claim
-from banditcert.core.arrays import Floats, Mask
+from banditcert.certification.claims import BETTER, WORSE, Claim, Part
+from banditcert.core.arrays import Floats
 from banditcert.core.certificate import Certificate, guardrail_in_words
 from banditcert.core.errors import InputError
-from banditcert.features.outcomes import read_outcome, read_segments
+from banditcert.features.outcomes import Outcome, read_segments
+from banditcert.logs.large.rest import derived
 from banditcert.logs.log import Log, with_records
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
@@ -29,23 +31,19 @@ class Guardrail:
 
     Attributes:
         text: as the user wrote it.
-        name: the outcome's column.
+        outcome: what it is about.
         is_upper: whether its change from the baseline must stay below the `margin`, and not above it.
         margin: in the outcome's own units.
-        values: the outcome in each row.
-        span: the lowest and highest that it could be.
         by: the column of the segments, if there is one.
         segments: each one's rows, by its name. With no such column, None names the one that has them all.
     """
 
     text: str
-    name: str
+    outcome: Outcome
     is_upper: bool
     margin: float
-    values: Floats
-    span: tuple[float, float]
     by: str | None
-    segments: dict[str | None, Mask | None]
+    segments: dict[str | None, Part | None]
 
     @classmethod
     def all_of(cls, log: Log, texts: Any) -> tuple[Self, ...]:
@@ -67,14 +65,19 @@ class Guardrail:
                 '"refunds <= 0.2 in 0 to 500". Its number is a change from the baseline, in the outcome\'s own units.'
             )
         declared = None if parts["low"] is None else (float(parts["low"]), float(parts["high"]))
-        name, values, span = read_outcome(log, parts["name"], declared)
-        by, segments = read_segments(log, parts["by"]) if parts["by"] else (None, {None: None})
+        outcome = Outcome.of(log, parts["name"], declared)
+        by, finders = read_segments(log, parts["by"]) if parts["by"] else (None, {})
+        segments: dict[str | None, Part | None] = {label: Part.of(log, find) for label, find in finders.items()}
         is_upper = parts["sign"] in ("<=", "≤", "<")
-        return cls(text.strip(), name, is_upper, float(parts["margin"]), values, span, by, dict(segments.items()))
+        return cls(text.strip(), outcome, is_upper, float(parts["margin"]), by, segments or {None: None})
+
+    @property
+    def name(self) -> str:
+        return self.outcome.name
 
     @property
     def width(self) -> float:
-        return self.span[1] - self.span[0]
+        return self.outcome.span[1] - self.outcome.span[0]
 
     @property
     def claims(self) -> list[Claim]:
@@ -84,17 +87,17 @@ class Guardrail:
 
     def times(self, rows: float) -> Self:
         """The same margin, for the total of so many rows."""
-        return replace(self, values=rows * self.values, span=(rows * self.span[0], rows * self.span[1]))
+        return replace(self, outcome=self.outcome.times(rows))
 
     def as_reward(self, log: Log) -> Log:
         """The log with this outcome in place of its reward."""
-        spec = replace(log.spec, lower_is_better=False)
-        return with_records(log, spec=spec, rewards=self.values, reward_range=self.span, excess=None)
+        return derived(log, partial(_as_reward, self.outcome), [self.name, *filter(None, [self.by])])
 
-    def harms(self) -> list[Floats]:
+    def harms(self, log: Log) -> list[Floats]:
         """For each segment, what its claim would keep down: from 0 to 1 in its rows, and 0 in the others."""
-        harm = (self.values - self.span[0] if self.is_upper else self.span[1] - self.values) / self.width
-        return [harm if rows is None else np.where(rows, harm, 0) for rows in self.segments.values()]
+        values, (low, high) = self.outcome.values(log), self.outcome.span
+        harm = (values - low if self.is_upper else high - values) / self.width
+        return [harm if part is None else np.where(part.rows, harm, 0) for part in self.segments.values()]
 
     def results(self, changes: list[tuple[float, float, float]]) -> list[dict[str, Any]]:
         """The certificate's entries, from each segment's estimate of the change and its limits, on a scale of 1."""
@@ -109,6 +112,11 @@ class Guardrail:
                 | {"holds": bool(claim.holds(near)), "is_broken": not claim.holds(far) and far != claim.margin}
             )
         return found
+
+
+def _as_reward(outcome: Outcome, log: Log) -> Log:
+    spec = replace(log.spec, lower_is_better=False)
+    return with_records(log, spec=spec, rewards=outcome.values(log), reward_range=outcome.span, excess=None)
 
 
 def with_guardrails(certificate: Certificate, results: list[dict[str, Any]]) -> Certificate:

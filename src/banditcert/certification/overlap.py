@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from banditcert.certification.certify import Comparison, mixing_tolerance
+from banditcert.certification.comparison import Comparison, mixing_tolerance
+from banditcert.certification.remainder import Remainder
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.certificate import Certificate
 
@@ -107,11 +108,23 @@ def with_overlap(certificate: Certificate, comparison: Comparison, rows: Ints, m
     return replace(certificate, overlap="poor", reason=f"{cause} {certificate.reason}")
 
 
-def logged_share(comparison: Comparison, rows: Ints) -> float | None:
+def logged_share(comparison: Comparison, rows: Ints, remainder: Remainder | None) -> float | None:
     """The policy's share of the play, if every one of these propensities is that of one mix of it and the baseline.
 
     That mix is then the logger: one that gave some action less would give another more, and its rows would show it.
     """
+    ends = [_possible_shares(comparison, rows)]
+    if remainder and ends[0][0] <= ends[0][1]:
+        ends += remainder.total(comparison, lambda own, _, some: [_possible_shares(own, some)]) or []
+    low, high = max(low for low, _ in ends), min(high for _, high in ends)
+    if not 0 <= high - low <= 0.01:  # no share fits, or the rows do not tell
+        return None
+    middle = float(low + high) / 2
+    return round(middle, 3) if low <= round(middle, 3) <= high else middle
+
+
+def _possible_shares(comparison: Comparison, rows: Ints) -> tuple[float, float]:
+    """The lowest and the highest. They are the wrong way round if there is none."""
     low, high = 0.0, 1.0
     for batch in comparison.played(rows):
         assert batch.baseline is not None
@@ -121,8 +134,5 @@ def logged_share(comparison: Comparison, rows: Ints) -> float | None:
         ends = np.sort([(gap + sign * tolerance)[differs] / slope[differs] for sign in (-1, 1)], axis=0)
         low, high = ends[0].max(initial=low), ends[1].min(initial=high)
         if low > high or (abs(gap) > tolerance)[~differs].any():
-            return None
-    if high - low > 0.01:  # the rows do not tell
-        return None
-    middle = float(low + high) / 2
-    return round(middle, 3) if low <= round(middle, 3) <= high else middle
+            return 1.0, 0.0
+    return low, high

@@ -100,7 +100,8 @@ def target_of(player: Player, log: Log) -> Target:
     if player.layout is None:
         return player_target(player, log)
     parts = parts_of(player) if isinstance(player, Trial) else [(1.0, player)]
-    return ListTarget(log, [(share, Showing.of(part, log)) for share, part in parts], player)
+    target = ListTarget(log, [(share, Showing.of(part, log)) for share, part in parts], player)
+    return target.remade_by(lambda source: target_of(player, source.log))
 
 
 def fixed_list(log: Log, items: Sequence[ActionId]) -> Target:

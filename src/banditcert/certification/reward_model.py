@@ -40,7 +40,7 @@ class RidgeGuess:
 
     columns: Ints  # of the features that it uses
     limits: Floats  # (2, columns): later rows are clipped to the range that the fit saw
-    by_action: Floats  # (K,)
+    by_action: Floats  # (K,), or one number for lists of any length
     by_table: Floats  # one for each of `_tables`
     by_feature: Floats  # (columns, 2): alone, and times the policy's probability
 
@@ -76,7 +76,7 @@ class RidgeGuess:
 
         ends = np.cumsum([tables.shape[1], 2 * len(columns)])
         by_table, by_feature, by_common_action = np.split(ridge.coef_ * scales, ends)
-        by_action = np.full(decisions.candidates.width, ridge.intercept_)
+        by_action = np.full(decisions.candidates.width if len(actions) else 1, ridge.intercept_)
         by_action[actions] += by_common_action
         limits = np.stack([features.min(0), features.max(0)])
         return cls(columns, limits, by_action, by_table, by_feature.reshape(2, -1).T)

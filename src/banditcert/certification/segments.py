@@ -1,6 +1,5 @@
 """Limits within parts of a log, such as the rows that each of a policy's rules covers."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from banditcert.certification.certify import Bets
-from banditcert.certification.claims import BETTER, VALUE, VALUE_AT_MOST, WORSE, Claim
+from banditcert.certification.claims import BETTER, VALUE, VALUE_AT_MOST, WORSE, Claim, Finder, Part
 from banditcert.certification.drift import Drift
 from banditcert.certification.targets import Target
-from banditcert.core.arrays import Ints, Mask
+from banditcert.core.arrays import Ints
 from banditcert.core.certificate import Certificate
 from banditcert.core.matrices import dense_columns
 from banditcert.logs.log import Log
-from banditcert.models.rules import Leaf, RuleScorer, leaves
+from banditcert.models.rules import Leaf, RuleScorer, Split, leaves
 from banditcert.models.sparse import SubsetScorer
 
 FIGURES = ("value", "lower", "upper", "gain", "gain_lower", "gain_upper")
@@ -24,7 +23,7 @@ FIGURES = ("value", "lower", "upper", "gain", "gain_lower", "gain_upper")
 class Bracket:
     """The two limits on the policy's value, or on its gain, in some of a log's rows."""
 
-    def __init__(self, rows: Mask | None, of_gain: bool, drift: Drift | None) -> None:
+    def __init__(self, rows: Part | None, of_gain: bool, drift: Drift | None) -> None:
         def with_periods(claim: Claim) -> list[Claim]:
             return [each.within(rows) for each in (claim, *(drift.claims.get(claim, ()) if drift else ()))]
 
@@ -43,7 +42,7 @@ class Bracket:
 class Standing:
     """The policy's value and its gain in some rows, each with its limits."""
 
-    def __init__(self, rows: Mask | None, drift: Drift | None) -> None:
+    def __init__(self, rows: Part | None, drift: Drift | None) -> None:
         self._value, self._gain = Bracket(rows, False, drift), Bracket(rows, True, drift)
         self.claims = self._value.claims + self._gain.claims
 
@@ -54,7 +53,7 @@ class Standing:
         return dict(zip(FIGURES, (float(value), *map(float, sorted(limits)), *gains), strict=True))
 
 
-def rows_of_rules(log: Log, policy: Target, rows: Ints) -> list[Mask]:
+def rows_of_rules(log: Log, policy: Target, rows: Ints) -> list[Part]:
     """If the policy is two or more rules, the rows that each covers among the sorted `rows`."""
     if (player := policy.player) is None:
         return []
@@ -62,12 +61,24 @@ def rows_of_rules(log: Log, policy: Target, rows: Ints) -> list[Mask]:
     rules, columns = (scorer.inner, scorer.columns) if isinstance(scorer, SubsetScorer) else (scorer, None)
     if not isinstance(rules, RuleScorer) or isinstance(rules.tree, Leaf):
         return []
-    masks = defaultdict[int, Mask](lambda: np.zeros(len(log), bool))
-    for positions, features in player.encoding.batches(log.context_columns.table, rows, scorer.widest):
-        table = rules.columns.table(features if columns is None else dense_columns(features, columns))
-        for number, (_, reaches) in enumerate(leaves(rules.tree, table)):
-            masks[number][positions] = reaches
-    return list(masks.values())
+
+    def numbers_in(log: Log, rows: Ints) -> Ints:
+        numbers = np.full(len(log), -1)
+        for positions, features in player.encoding.batches(log.context_columns.table, rows, scorer.widest):
+            table = rules.columns.table(features if columns is None else dense_columns(features, columns))
+            for number, (_, reaches) in enumerate(leaves(rules.tree, table)):
+                numbers[positions[reaches]] = number
+        return numbers
+
+    def finder(number: int) -> Finder:
+        return lambda piece: numbers_in(piece, np.arange(len(piece))) == number
+
+    numbers = numbers_in(log, rows)
+    return [Part(numbers == number, finder(number)) for number in range(_leaf_count(rules.tree))]
+
+
+def _leaf_count(tree: Split | Leaf) -> int:
+    return 1 if isinstance(tree, Leaf) else _leaf_count(tree.yes) + _leaf_count(tree.no)
 
 
 def described(certificate: Certificate, rules: Sequence[dict[str, Any]] = (), **description: Any) -> Certificate:

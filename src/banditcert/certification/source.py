@@ -17,7 +17,7 @@ def source_facts(log: Log) -> dict[str, Any]:
     facts: dict[str, Any] = {"source": _name(records.table)}
     if records.clock is not None:
         shown = as_iso if records.times_are_dates else float
-        facts |= {"first_time": shown(records.clock.min()), "last_time": shown(records.clock.max())}
+        facts |= {"first_time": shown(records.census.times.low), "last_time": shown(records.census.times.high)}
     return facts
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -11,14 +11,16 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.batching import RowBatch, in_step
 from banditcert.core.decisions import Candidates, Decisions
 from banditcert.core.errors import InputError
-from banditcert.features.encoded_log import has_candidates
+from banditcert.features.encoded_log import EncodedLog, has_candidates
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
 from banditcert.logs.cells import as_column
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.log import Log
+from banditcert.logs.tables import Table
 from banditcert.policies.choice import ChoiceRule
 from banditcert.serving.player import Player
 from banditcert.serving.stock import Stock
+from banditcert.serving.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,22 @@ class Target(ABC):
     player: Player | None = None  # what it plays by, if it was learned
     is_restricted = False  # whether that player is held to each row's candidates
     ranks = False  # whether it fills a list's positions with distinct items
+
+    # For the pieces of a large log:
+    remake: Callable[[EncodedLog], "Target"] | None = None  # gives the same policy in another, if it holds this one
+    reads: Sequence[str] = ()  # columns that it needs, besides its player's
+    is_portable = True  # it calls no code of the user's
+
+    def remade_by(self, remake: Callable[[EncodedLog], "Target"]) -> Self:
+        self.remake = remake
+        return self
+
+    def remaker(self) -> Callable[[EncodedLog], "Target"]:
+        return self.remake or (lambda _: self)
+
+    def columns(self, table: Table) -> list[str]:
+        players = [part.policy for part in self.player.parts] if isinstance(self.player, Trial) else [self.player]
+        return [*self.reads, *(name for player in players if player for name in player.encoding.columns(table))]
 
     def begin(self, rows: Ints) -> None:  # noqa: B027 (most targets need no warning)
         """Called before a pass, with the rows that `play` will then get in order."""
@@ -142,7 +160,7 @@ class RestrictedTarget(Target):
 def player_target(player: Player, log: Log) -> Target:
     """Where the log says what could be chosen in each row, the policy chooses among just that."""
     if player.candidate_encoding or has_candidates(log):
-        return RestrictedTarget(player, log)
+        return RestrictedTarget(player, log).remade_by(lambda source: RestrictedTarget(player, source.log))
     return FreeTarget(player, log.action_ids)
 
 

@@ -40,7 +40,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     if is_blind := follows_a_fixed_rule(log):  # any estimate would only compare the contexts that got each action
         estimate = baseline = logger
     estimate = min(max(estimate, limits.lower), limits.upper)
-    limits, reversal = findings.excess.heeded(limits, estimate - baseline)
+    limits, reversal = findings.excess.heeded(limits, estimate - baseline, log, weights.size)
 
     verdict, problems = _verdict(limits), log_warnings(log) + caveats.baseline_warnings(estimates)
     reason = (fault or reversal or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
@@ -51,7 +51,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         reason = _wide_range(log, findings)
     if verdict == "inconclusive" and reason is None:
         reason = _imprecision(findings)
-        more_rows = _more_rows(len(log), estimate - baseline, limits, findings.delta)
+        more_rows = _more_rows(log.records.census.rows, estimate - baseline, limits, findings.delta)
     shares = _shares(log, weights, policy.action_ids)
     shares = shares if is_blind else _with_values(shares, log)
     coverage = caveats.coverage_warnings(log, weights, shares)
@@ -74,7 +74,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         delta=float(findings.delta),
         anytime=findings.anytime,
         rows=weights.rows,
-        log_rows=len(log),
+        log_rows=log.records.census.rows,
         young_rows=log.young_rows,
         groups=findings.users,
         per=log.records.per,
@@ -92,8 +92,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         effective_sample_size=weights.effective_sample_size,
         mean_weight=weights.mean,
         largest_weights=[
-            {"row": log.records.row_in_source(row) + 1, "weight": weight, "reward": float(log.rewards[row])}
-            for weight, row in weights.largest
+            {"row": row + 1, "weight": weight, "reward": reward} for weight, row, reward in weights.largest
         ],
         weight_counts=[{"up_to": 2.0**power, "rows": rows} for power, rows in sorted(weights.powers.items())],
         estimates={name: log.in_own_units(value) for name, value in by_estimator.items() if not is_blind},

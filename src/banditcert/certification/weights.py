@@ -1,46 +1,52 @@
 """What a policy's importance weights show: how well the log covers it, and the usual estimates of its value."""
 
 import math
-from collections import Counter
 
 import numpy as np
 
 from banditcert import estimators
 from banditcert.certification.targets import Played
 from banditcert.core.arrays import Floats, Ints
+from banditcert.core.sums import Sums, added
+from banditcert.logs.records import Records
 
 _LISTED_WEIGHTS, _LOWEST_POWER = 5, -10
 
 
-class Weights:
-    """A tally over `rows` rows of a log with `action_count` actions. No limit depends on it."""
+class Weights(Sums):
+    """A tally over about `all_rows` rows of a log with `action_count` actions. No limit depends on it."""
 
-    def __init__(self, rows: int, action_count: int) -> None:
-        self.rows, self.rewarded = rows, 0
-        self.largest: list[tuple[float, int]] = []  # a weight, and its row's position
-        self.powers: Counter[int] = Counter()  # rows, by the power of two just above their weight
+    settings = ("_all_rows",)
+
+    def __init__(self, all_rows: int, action_count: int) -> None:
+        self._all_rows, self.rows, self.rewarded = all_rows, 0, 0
+        self._heaviest: list[tuple[float, int]] = []  # a weight, and its row's position
+        self._named: list[tuple[float, int, float]] = []
+        self.powers: dict[int, int] = {}  # rows, by the power of two just above their weight
         # In the rest, each row counts by its sampling weight.
-        self._logged, self._played = np.zeros(action_count), np.zeros(0)
+        self._logged = np.zeros(action_count)
+        self._played: Floats | None = None
         self._totals: dict[str, float] = {}
-        self._size = self._sum = 0.0
+        self.size = self._sum = 0.0
         self._squares = np.zeros(3)  # of the sampling weights, times the 0th, 1st and 2nd power of the others
 
     def add(self, batch: Played) -> None:
         decisions, play = batch.decisions, batch.policy
         weights = play.logged / decisions.propensities
         counts = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
-        means = _estimates(decisions.rewards * counts, play.logged, decisions.propensities, self.rows)
+        means = _estimates(decisions.rewards * counts, play.logged, decisions.propensities, self._all_rows)
         for name, mean in means.items():
             self._totals[name] = self._totals.get(name, 0) + mean * len(decisions)
         counted = counts * weights
-        self._size += float(counts.sum())
+        self.size += float(counts.sum())
         self._sum += float(counted.sum())
         self._squares += counts @ counts, counts @ counted, counted @ counted
+        self.rows += len(batch)
         self.rewarded += int(np.count_nonzero(decisions.rewards))
         np.add.at(self._logged, decisions.actions, counts)
         if (played := play.every if play.own is None else play.own) is not None:
             listed = decisions.candidates.listed if play.own is None else None
-            if not len(self._played):
+            if self._played is None:
                 self._played = np.zeros(played.shape[1] if listed is None else len(self._logged))
             if listed is None:
                 self._played += counts @ played
@@ -48,20 +54,29 @@ class Weights:
                 np.add.at(self._played, listed.ravel(), (played * counts[:, None]).ravel())
         self._note_sizes(weights, decisions.rows)
 
+    def name_rows(self, records: Records) -> None:
+        """Look the rows with the largest weights up, while their piece of the log is at hand."""
+        self._named = [(each, records.row_in_source(row), float(records.rewards[row])) for each, row in self._heaviest]
+
+    @property
+    def largest(self) -> list[tuple[float, int, float]]:
+        """The largest few weights, each with its row's position in the source and its reward."""
+        return sorted(self._named, reverse=True)[:_LISTED_WEIGHTS]
+
     @property
     def logged(self) -> Floats:
         """The logger's decisions that took each of the log's actions. They add up to `rows`."""
-        return self._logged * (self.rows / self._size)
+        return self._logged * (self.rows / self.size)
 
     @property
     def played(self) -> Floats | None:
         """The policy's total probability of each of its own actions, if that is known."""
-        return self._played * (self.rows / self._size) if len(self._played) else None
+        return None if self._played is None else self._played * (self.rows / self.size)
 
     @property
     def estimates(self) -> dict[str, float]:
         ratio = self._totals["ips"] / self._sum if self._sum else 0.0
-        return {name: total / self._size for name, total in self._totals.items()} | {"self-normalised": ratio}
+        return {name: total / self.size for name, total in self._totals.items()} | {"self-normalised": ratio}
 
     @property
     def effective_sample_size(self) -> float:
@@ -69,19 +84,19 @@ class Weights:
 
     @property
     def mean(self) -> float:
-        return self._sum / self._size
+        return self._sum / self.size
 
     @property
     def standard_error(self) -> float:
         """Of the mean weight."""
-        return math.sqrt(max(float(np.dot(self._squares, [self.mean**2, -2 * self.mean, 1])), 0)) / self._size
+        return math.sqrt(max(float(np.dot(self._squares, [self.mean**2, -2 * self.mean, 1])), 0)) / self.size
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
         top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]
         listed = zip(weights[top].tolist(), rows[top].tolist(), strict=True)
-        self.largest = sorted([*self.largest, *listed], reverse=True)[:_LISTED_WEIGHTS]
+        self._heaviest = sorted([*self._heaviest, *listed], reverse=True)[:_LISTED_WEIGHTS]
         powers, counts = np.unique(np.ceil(np.log2(weights.clip(2.0**_LOWEST_POWER)) - 1e-9), return_counts=True)
-        self.powers.update(dict(zip(powers.astype(int).tolist(), counts.tolist(), strict=True)))
+        self.powers = added(self.powers, dict(zip(powers.astype(int).tolist(), counts.tolist(), strict=True)))
 
 
 def _estimates(rewards: Floats, target: Floats, logging: Floats, rows: int) -> dict[str, float]:

@@ -146,8 +146,9 @@ def trial(arguments: Namespace) -> Answer:
 
 def inspect(arguments: Namespace) -> Answer:
     from banditcert.certification.diagnostics import describe
+    from banditcert.logs.large.log import in_hand
 
-    log = _read_log(arguments)
+    log = in_hand(_read_log(arguments))
     if log.records.lacks_propensities:
         from banditcert.api.evaluate import with_propensities
         from banditcert.api.examination import Terms

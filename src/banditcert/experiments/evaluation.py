@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from banditcert.bounds.base import Bound
-from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.certify import Bets
 from banditcert.certification.claims import VALUE
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.pac_bayes import Posterior, ValueBound
 from banditcert.certification.schedule import Schedule
 from banditcert.certification.targets import FreeTarget, Play

@@ -2,75 +2,143 @@
 
 import copy
 import re
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
+from banditcert.core.sums import Span
 from banditcert.features.labels import IDENTIFIER, categories_of, folded
+from banditcert.logs.large.rest import derived, over_pieces
 from banditcert.logs.log import Log
 from banditcert.logs.reading import require_column
 from banditcert.logs.structure.changes import goes_with_actions
 from banditcert.logs.structure.totals import totals_of
-from banditcert.logs.tables import column_key
+from banditcert.logs.tables import Table, column_key
 
 MOST_SEGMENTS = 50
+_SEGMENTS = WeakKeyDictionary[Log, dict[str, tuple[dict[str, str], Ints]]]()  # so that a column is read just once
 
 
-def read_outcome(log: Log, name: str, span: tuple[float, float] | None) -> tuple[str, Floats, tuple[float, float]]:
-    """The column's own name, its value in each row, and their range: by default 0 to 1, or the reward's for that."""
-    records = log.records
-    if column_key(name) == column_key(log.spec.reward):
-        return log.spec.reward, log.rewards, log.reward_range
-    table = log.context_columns.table if records.added_up is None else records.added_up.table
-    name, (low, high) = require_column(table, name, "guardrails"), span or (0.0, 1.0)
-    if name in log.spec.columns:
-        raise InputError(f"{table.name}: the column {name!r} has another role, so it is no outcome for a guardrail.")
-    if not 0 < high - low < np.inf:
-        raise InputError(f"The range of {name!r} must be two finite numbers, the lower one first.")
-    advice = f'Write every value that could occur after the guardrail\'s margin, as in "{name} <= 2 in 0 to 500".'
-    parts = []
-    for batch in table.batches([name]):
-        parts.append(values := batch.numbers(name, "Write outcomes as numbers, or as true and false."))
-        batch.refuse(name, np.isnan(values), "is no outcome. Fill it in or, if it is still to arrive, pass --until.")
-        batch.refuse(name, (values < low) | (values > high), f"is outside the range [{low:g}, {high:g}]. {advice}")
-    if records.added_up is None or records.is_sizing is None:
-        return name, np.concatenate(parts), (low, high)
-    totals, of_totals = totals_of(np.concatenate(parts), (low, high), records.added_up.totals, records.is_sizing)
-    # Cutting a total would hide a harm, and a wider range only makes the bets more cautious.
-    return name, totals, (min(of_totals[0], float(totals.min())), max(of_totals[1], float(totals.max())))
+@dataclass(frozen=True)
+class Outcome:
+    """Another column that was recorded after the action.
+
+    Attributes:
+        name: the column's own name.
+        cell_span: the lowest and highest that a cell can be.
+        span: the same for a value. That is a user's total where rewards are, and otherwise a cell times the `factor`.
+    """
+
+    name: str
+    cell_span: tuple[float, float]
+    span: tuple[float, float]
+    factor: float = 1.0
+
+    @classmethod
+    def of(cls, log: Log, name: str, span: tuple[float, float] | None) -> Self:
+        """By default its cells are from 0 to 1. The reward has its own range."""
+        records = log.records
+        if column_key(name) == column_key(log.spec.reward):
+            return cls(log.spec.reward, log.reward_range, log.reward_range)
+        table = _table_of_cells(log)
+        name, (low, high) = require_column(table, name, "guardrails"), span or (0.0, 1.0)
+        if name in log.spec.columns:
+            raise InputError(
+                f"{table.name}: the column {name!r} has another role, so it is no outcome for a guardrail."
+            )
+        if not 0 < high - low < np.inf:
+            raise InputError(f"The range of {name!r} must be two finite numbers, the lower one first.")
+        outcome = cls(name, (low, high), (low, high))
+        seen = over_pieces(log, lambda piece: Span.of(outcome.values(piece)), [name])  # which checks every cell
+        if records.added_up is None or records.is_sizing is None:
+            return outcome
+        low, high = totals_of(outcome._cells(log), (low, high), records.added_up.totals, records.is_sizing)[1]
+        # Cutting a total would hide a harm, and a wider range only makes the bets more cautious.
+        return replace(outcome, span=(min(low, seen.low), max(high, seen.high)))
+
+    def times(self, factor: float) -> Self:
+        return replace(self, span=(factor * self.span[0], factor * self.span[1]), factor=factor)
+
+    def values(self, log: Log) -> Floats:
+        """One for each row of the log, or of a piece of it."""
+        if self.name == log.spec.reward:
+            return self.factor * log.rewards
+        cells, added_up = self._cells(log), log.records.added_up
+        return self.factor * (cells if added_up is None else np.bincount(added_up.totals, cells))
+
+    def _cells(self, log: Log) -> Floats:
+        name, (low, high), parts = self.name, self.cell_span, []
+        advice = f'Write every value that could occur after the guardrail\'s margin, as in "{name} <= 2 in 0 to 500".'
+        for batch in _table_of_cells(log).batches([name]):
+            parts.append(values := batch.numbers(name, "Write outcomes as numbers, or as true and false."))
+            batch.refuse(
+                name, np.isnan(values), "is no outcome. Fill it in or, if it is still to arrive, pass --until."
+            )
+            batch.refuse(name, (values < low) | (values > high), f"is outside the range [{low:g}, {high:g}]. {advice}")
+        return np.concatenate(parts)
 
 
-def read_segments(log: Log, name: str) -> tuple[str, dict[str, Mask]]:
-    """The column's own name, and the rows that have each of its values. Case or a stray space makes no other."""
+def _table_of_cells(log: Log) -> Table:
+    return log.context_columns.table if log.records.added_up is None else log.records.added_up.table
+
+
+def read_segments(log: Log, name: str) -> tuple[str, dict[str, Callable[[Log], Mask]]]:
+    """The column's own name, and what finds the rows with each of its values. Case or a stray space makes no other."""
     table = log.context_columns.table
     name = require_column(table, name, "guardrails")
-    numbers: dict[str, int] = {}
-    labels: dict[int, str] = {}
-    parts: list[Ints] = []
-    for batch in table.batches([name]):
-        texts, codes = categories_of(batch, name)
-        own = [numbers.setdefault(folded(text), len(numbers)) for text in texts]
-        labels = dict(zip(own[::-1], texts[::-1], strict=True)) | labels
-        if len(numbers) > MOST_SEGMENTS:
-            raise InputError(f"{table.name}: {name!r} would make more than {MOST_SEGMENTS} segments. Merge its values.")
-        parts.append(np.array(own)[codes])
+    spellings = over_pieces(
+        log, lambda piece: {key: [label] for key, label in _segments(piece, name)[0].items()}, [name]
+    )
+    labels = {key: each[0] for key, each in spellings.items()}
+    _require_few(len(labels), table, name)
     if name == log.spec.group or any(re.search(IDENTIFIER, label) for label in labels.values()):
         raise InputError(f"{table.name}: {name!r} names people, so it cannot make segments.")
-    if goes_with_actions(log.records, segments := np.concatenate(parts)):
+    if goes_with_actions(log.records, _segments(log, name)[1]):
         raise InputError(
             f"{table.name}: the arms' shares differ with {name!r} by more than chance, so it seems to come after the "
             "action. A segment must be known before acting."
         )
-    return name, {labels[number]: segments == number for number in sorted(labels, key=labels.__getitem__)}
+    return name, {labels[key]: partial(_rows_of_segment, name, key) for key in sorted(labels, key=labels.__getitem__)}
+
+
+def _rows_of_segment(name: str, key: str, log: Log) -> Mask:
+    if name not in (known := _SEGMENTS.setdefault(log, {})):
+        known[name] = _segments(log, name)
+    labels, numbers = known[name]
+    return numbers == [*labels, key].index(key)
+
+
+def _segments(log: Log, name: str) -> tuple[dict[str, str], Ints]:
+    """Each segment's first spelling by its folded one, and for each row, the place of its segment among those."""
+    table, labels, parts = log.context_columns.table, dict[str, str](), []
+    for batch in table.batches([name]):
+        texts, codes = categories_of(batch, name)
+        for text in texts:
+            labels.setdefault(folded(text), text)
+        _require_few(len(labels), table, name)
+        parts.append(np.array([list(labels).index(folded(text)) for text in texts], np.int8)[codes])
+    return labels, np.concatenate(parts)
+
+
+def _require_few(count: int, table: Table, name: str) -> None:
+    if count > MOST_SEGMENTS:
+        raise InputError(f"{table.name}: {name!r} would make more than {MOST_SEGMENTS} segments. Merge its values.")
 
 
 def with_outcomes(log: Log, names: Collection[str]) -> Log:
     """The log with these columns among its outcomes, which are no features."""
     if not (names := [name for name in names if name not in (log.spec.reward, *log.spec.outcomes)]):
         return log
+    return derived(log, partial(_with_outcomes, names))
+
+
+def _with_outcomes(names: list[str], log: Log) -> Log:
     changed, contexts = copy.copy(log), log.context_columns
     changed.records = replace(log.records, spec=replace(log.spec, outcomes=(*log.spec.outcomes, *names)))
     changed.context_columns = replace(contexts, names=tuple(name for name in contexts.names if name not in names))

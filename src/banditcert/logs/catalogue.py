@@ -81,7 +81,7 @@ class Catalogue:
         features = self.features
         if features is not None:
             (whole,) = features.table.batches(features.names, size=len(self))
-            chosen = in_memory(whole.source, len(numbers), whole[numbers].columns)
+            chosen = in_memory(str(whole.source), len(numbers), whole[numbers].columns)
             features = replace(features, table=replace(features.table, read=chosen.read))
         return replace(self, ids=tuple(self.ids[number] for number in numbers), features=features)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,10 +27,27 @@ Column: TypeAlias = Any
 
 
 @dataclass(frozen=True)
+class Files:
+    """The source of rows that are numbered through a whole table. `firsts` are those of each file's first row."""
+
+    whole: str
+    names: tuple[str, ...]
+    firsts: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return self.whole
+
+    def place(self, number: int) -> tuple[str, int]:
+        """The row's file, and its number there."""
+        file = bisect_right(self.firsts, number) - 1
+        return self.names[file], number - self.firsts[file] + 1
+
+
+@dataclass(frozen=True)
 class Batch:
     """Some rows of a table. But for `positions`, which are in the whole table, the attributes are those of `Piece`."""
 
-    source: str
+    source: str | Files
     numbers_in_source: Ints
     columns: dict[str, Column]
     are_events: bool
@@ -51,7 +69,10 @@ class Batch:
 
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
         place = "line" if self.are_events else f"column {name!r}, row"
-        raise InputError(f"{self.source}, {place} {self.numbers_in_source[row]}: {problem}")
+        source, number = self.source, int(self.numbers_in_source[row])
+        if isinstance(source, Files):
+            source, number = source.place(number)
+        raise InputError(f"{source}, {place} {number}: {problem}")
 
     def refuse(self, name: str, bad: Any, problem: str) -> None:
         """Fail at the first row where `bad` holds, if any, showing its cell."""

@@ -19,6 +19,7 @@ from banditcert.logs.ids import ActionId
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.records import Records, read_records, read_rewards
 from banditcert.logs.spec import LogSpec, flag
+from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
 
 # A logger that clips its draws takes an end of the range with a chance, and so with no finite density. No policy here
@@ -66,17 +67,24 @@ def refuse_numeric_actions(table: Table, spec: LogSpec) -> None:
 
 
 def read_any_records(
-    table: Table, spec: LogSpec, action_ids: Sequence[ActionId] | None, catalogue: Catalogue | None
+    table: Table,
+    spec: LogSpec,
+    action_ids: Sequence[ActionId] | None,
+    catalogue: Catalogue | None,
+    step: float | None = None,
 ) -> Records:
-    """Of separate actions, or of a continuous one."""
+    """Of separate actions, or of a continuous one.
+
+    A piece of a large log is told the `step` that those are rounded to, and works out no support of its own.
+    """
     if spec.action_range is None:
         return read_records(table, spec, action_ids, catalogue)
     if action_ids is not None or catalogue is not None or spec.distribution:
         raise InputError("A continuous action takes one density a row, and no shares, items or list of actions.")
-    return _read_continuous(table, spec)
+    return _read_continuous(table, spec, step)
 
 
-def _read_continuous(table: Table, spec: LogSpec) -> Records:
+def _read_continuous(table: Table, spec: LogSpec, step: float | None) -> Records:
     """Each row's action is its cell of the range, and its propensity is its density × the cells' width."""
     assert spec.action_range is not None
     if spec.shares is not None or spec.min_propensity is not None:
@@ -94,15 +102,12 @@ def _read_continuous(table: Table, spec: LogSpec) -> Records:
         raise InputError(f"{table.name} has no rows.")
     values, densities, rewards = map(np.concatenate, zip(*parts, strict=True))
     is_inside = (cells.low < values) & (values < cells.high)
-    step = _rounding_step(values[is_inside], cells)
-    _refuse_if_too_coarse(f"{table.name}, column {spec.action!r}", step, values[is_inside], cells)
-    if np.median(densities[is_inside]) * cells.width > 1.001:
-        raise InputError(
-            f"{table.name}, column {name!r}: most densities are above {1 / cells.width:g}, so the logger would keep "
-            f"within a {CELLS}th of the action's range. Check that they are per unit of {spec.action!r} and not in "
-            "percent, or narrow --action-range."
-        )
-    support, fault = support_of(values, densities, is_inside, step, least, cells, name)
+    support, fault = Support(), None
+    if step is None:
+        step = _rounding_step(values[is_inside], cells)
+        _refuse_if_too_coarse(f"{table.name}, column {spec.action!r}", step, values[is_inside], cells)
+        _refuse_if_too_dense(f"{table.name}, column {name!r}", densities[is_inside], spec.action, cells)
+        support, fault = support_of(values, densities, is_inside, step, least, cells, name)
     # Cells hold unequal numbers of rounded values, so each is put back at random among those that round to it.
     unrounded = values + step * (stream(0, "rounding").random(len(values)) - 0.5)
     propensities = np.where(is_inside, densities * cells.width, ON_AN_END)
@@ -147,6 +152,15 @@ def _rounding_step(values: Floats, cells: ActionRange) -> float:
         return 0.0
     step = float(gaps[gaps < 1.5 * gaps.min()].mean())
     return float(f"{step:.4g}") if np.abs(gaps / step - np.rint(gaps / step)).max() < 0.05 else 0.0
+
+
+def _refuse_if_too_dense(where: str, densities: Floats, action: str, cells: ActionRange) -> None:
+    if np.median(densities) * cells.width > 1.001:
+        raise InputError(
+            f"{where}: most densities are above {1 / cells.width:g}, so the logger would keep within a {CELLS}th of "
+            f"the action's range. Check that they are per unit of {action!r} and not in percent, or narrow "
+            "--action-range."
+        )
 
 
 def _refuse_if_too_coarse(where: str, step: float, inside: Floats, cells: ActionRange) -> None:

@@ -1,15 +1,16 @@
 """Checking what the user declares of the logger against the log's rows, and so settling the log's support."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
+from banditcert.core.arrays import Floats, Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import representative
+from banditcert.core.sums import Sums
 from banditcert.logs.ids import id_text, kept_apart
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import Lists
@@ -23,13 +24,14 @@ _MOST_FITTED_ACTIONS = 50
 
 def with_support(records: Records) -> Records:
     """Return the records with their support. Where each action has one share, that becomes its propensity."""
+    is_uneven = bool(records.known and records.known.is_uneven)
     if records.spec.action_range:  # its support was read with its densities
-        return records
+        return replace(records, support=Support()) if is_uneven else records
     shares, minimum = records.spec.shares, records.spec.min_propensity
     count = len(records.action_ids)
     if records.spec.estimated:
         return _as_estimated(records)
-    if records.catalogue and not records.spec.distribution and _is_even(records, shares):
+    if records.catalogue and not (records.spec.distribution or is_uneven) and _is_even(records, shares):
         support = Support("even")
         records = replace(records, propensities=np.ones(len(records.actions)) / records.sizes)
     elif shares is not None:
@@ -37,7 +39,7 @@ def with_support(records: Records) -> Records:
         records = replace(records, actions_declared=True)
     elif records.spec.distribution:
         support = Support("distribution")
-    elif (written := _constants(records)) is not None:
+    elif not is_uneven and (written := _constants(records)) is not None:
         support = Support("constant", written / written.sum(), as_written=written)
     else:
         support = Support("minimum" if minimum else "unknown")
@@ -48,6 +50,31 @@ def with_support(records: Records) -> Records:
         _check_minimum(records, minimum)
     never_explored = count == 1 or records.propensities.min() == 1
     return replace(records, support=Support() if never_explored else replace(support, minimum=float(minimum or 0)))
+
+
+def with_settled_support(records: Records, support: Support) -> Records | None:
+    """A piece of a large log with the `support` of its sample. None if its propensities do not bear that out."""
+    if records.spec.estimated:
+        return _as_estimated(records)
+    actions, propensities = records.actions, records.propensities
+    if support.floors is not None:
+        is_on_an_end = propensities > 1e6
+        if np.any(np.where(is_on_an_end, 0, propensities) < support.floors[actions] * (1 - FLOAT32_ERROR)):
+            return None
+    if support.as_written is not None and not np.allclose(propensities, support.as_written[actions], FLOAT32_ERROR, 0):
+        return None
+    if support.source == "even":
+        if not _is_even(records, records.spec.shares):
+            return None
+        propensities = np.ones(len(actions)) / records.sizes
+    elif support.shares is not None:
+        if support.source == "shares":
+            _require_shares(records, support.shares)
+        propensities = support.shares[actions]
+    records = replace(records, support=support, propensities=propensities if len(propensities) else actions * 0 + 1.0)
+    if records.spec.min_propensity is not None:
+        _check_minimum(records, records.spec.min_propensity)
+    return records
 
 
 def _as_estimated(records: Records) -> Records:
@@ -107,23 +134,55 @@ def _checked_shares(records: Records, declared: Shares) -> Floats:
     if odd := set(arms) ^ set(by_arm):
         raise InputError(f"{records.table.name}: the shares and the p_ columns differ on the arm {min(odd)!r}.")
     shares = np.array([by_arm[arm] for arm in arms])
+    _require_shares(records, shares)
+    if records.known is None:  # a sample leaves that to the whole log
+        checked = replace(records, support=Support("shares", shares))
+        require_plausible_arms(checked, ArmCounts.of(checked))
+    return shares
+
+
+def _require_shares(records: Records, shares: Floats) -> None:
     if len(records.propensities):
         expected = shares[records.actions]
         differs = np.abs(records.propensities - expected) > np.minimum(_TWO_DECIMALS, 0.05 * expected)
         _refuse(records, differs, "disagrees with its arm's share. Correct --shares, or leave it out.")
-    actions, groups = records.actions, records.groups
-    if records.weights is not None:  # thinning by the reward favours the better arm
-        kept = representative(np.arange(len(actions)), records.weights, np.random.default_rng(0))
-        actions, groups = actions[kept], None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
-    if len(arms) > 1 and (arm := implausible_arm(actions, shares, groups)) is not None:
-        rows = np.count_nonzero(actions == arm)
+
+
+@dataclass
+class ArmCounts(Sums):
+    """Each arm's `rows` in a test with declared shares, and its total share of each of the `users`' rows."""
+
+    rows: Ints
+    by_user: Floats | None
+    users: int
+
+    @classmethod
+    def of(cls, records: Records) -> Self | None:
+        if records.support.source != "shares":
+            return None
+        actions, groups, count = records.actions, records.groups, len(records.action_ids)
+        if records.weights is not None:  # thinning by the reward favours the better arm
+            kept = representative(np.arange(len(actions)), records.weights, np.random.default_rng(0))
+            actions, groups = actions[kept], None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
+        if groups is None:
+            return cls(np.bincount(actions, minlength=count), None, 0)
+        sizes = np.bincount(groups)
+        by_user = np.bincount(actions, (1 / sizes)[groups], count).astype(float)
+        return cls(np.bincount(actions, minlength=count), by_user, len(sizes))
+
+
+def require_plausible_arms(records: Records, counts: ArmCounts | None) -> None:
+    """Raise InputError if some arm has too many rows or too few for its declared share."""
+    if counts is None or (shares := records.support.shares) is None or len(shares) < 2:
+        return
+    if (arm := implausible_arm(counts.rows, shares, counts.by_user, counts.users)) is not None:
+        rows, total = counts.rows[arm], counts.rows.sum()
         grouping = " If one draw covered several rows, name their user or household with --group."
         raise InputError(
-            f"{records.table.name}: the arm {arms[arm]!r} has {rows:,} of {len(actions):,} rows "
-            f"({rows / len(actions):.2%}), too far from its share of {shares[arm]:.2%} to be chance. "
+            f"{records.table.name}: the arm {id_text(records.action_ids[arm])!r} has {rows:,} of {total:,} rows "
+            f"({rows / total:.2%}), too far from its share of {shares[arm]:.2%} to be chance. "
             f"Correct --shares, or find out which rows were lost.{grouping if records.groups is None else ''}"
         )
-    return shares
 
 
 def _check_minimum(records: Records, minimum: float) -> None:

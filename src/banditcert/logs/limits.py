@@ -14,6 +14,11 @@ MAX_COLUMNS = MAX_FEATURES + MAX_ACTIONS
 MAX_LINE = 1 << 21  # characters in a line of a text file
 MAX_NESTING = 32  # levels of records and lists
 
+LARGE_ROWS = 2_000_000  # a log with more is worked on in pieces
+CHECKED_ROWS = 250_000  # about the sample of such a log that is checked
+PIECE_ROWS = 1 << 18
+_SAMPLE_BYTES, _PIECE_BYTES = 1 << 29, 1 << 26
+
 _BATCH_CELLS = 1 << 21
 _BATCH_ROWS = 1 << 16
 
@@ -21,3 +26,13 @@ _BATCH_ROWS = 1 << 16
 def batch_rows(width: int) -> int:
     """How many rows of `width` numbers to handle at a time."""
     return min(_BATCH_ROWS, max(1, _BATCH_CELLS // max(width, 1)))
+
+
+def piece_rows(row_bytes: float) -> int:
+    """How many rows of this size make a piece of a large log."""
+    return min(PIECE_ROWS, max(1, int(_PIECE_BYTES / row_bytes)))
+
+
+def sample_rows(wanted: int, row_bytes: float) -> int:
+    """A sample of wide rows has fewer than are wanted."""
+    return min(wanted, max(1, int(_SAMPLE_BYTES / row_bytes)))

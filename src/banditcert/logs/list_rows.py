@@ -57,7 +57,7 @@ def with_a_row_for_each_position(table: Table, spec: LogSpec) -> tuple[Table, Lo
             cells |= repeated.columns | {name: each.values for name, each in lists.items()}
             yield Piece(batch.source, repeated.numbers_in_source, {name: cells[name] for name in columns})
 
-    unrolled = replace(table, columns=(*table.columns, *made), read=read, parts=())
+    unrolled = replace(table, columns=(*table.columns, *made), read=read, parts=(), row_groups=None)
     return unrolled, replace(spec, position=position, request=spec.request or request)
 
 

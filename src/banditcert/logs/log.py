@@ -17,7 +17,7 @@ from banditcert.logs.cells import as_column, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.continuous import read_any_records, refuse_numeric_actions
 from banditcert.logs.ids import ActionId, id_text
-from banditcert.logs.inheritance import inherited, note_on, require_users
+from banditcert.logs.inheritance import inherited, note_on
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.misspelling import refuse_misspelt_actions
 from banditcert.logs.offers import as_list_column, cell_lists
@@ -30,7 +30,7 @@ from banditcert.logs.structure.finding import with_structure
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table, in_memory, with_column
 
-# It takes the arguments of `as_read_for`, and gives None if they change nothing.
+# It takes the specs that some policies remember, and whether another is to be learned. None says that nothing changes.
 Inheriting: TypeAlias = Callable[[Sequence[LogSpec], bool], "Log | None"]
 # The columns that some of the arrays become.
 _USUAL_COLUMNS = {"actions": "action", "rewards": "reward", "propensities": "propensity"}
@@ -270,17 +270,10 @@ class Log:
         return Feedback(actions, -self.unit_rewards(rows), self.propensities[rows], distribution)
 
 
-def as_read_for(log: Log, remembered: Sequence[LogSpec], is_learning: bool) -> Log:
-    """The log under what some policies remember of their own logs. It is read again if that changes anything."""
-    log = log._inheriting(remembered, is_learning) or log
-    require_users(log.records, remembered)
-    return log
-
-
 def with_records(log: Log, **changes: Any) -> Log:
     """A copy of the log in which these fields of its records are changed."""
     changed = copy.copy(log)
-    changed.records = replace(log.records, **changes)
+    changed.records = replace(log.records, **changes, rest=None)  # which only `derived` can change alike
     return changed
 
 
@@ -292,17 +285,17 @@ def catalogue_for(
         return None
     if action_ids is not None:
         cells = as_column(list(action_ids))
-        items = items or Catalogue.of_cells([cells], _holds_numbers(table, spec.action), table.name)
+        items = items or Catalogue.of_cells([cells], holds_numbers_in(table, spec.action), table.name)
         if ((numbers := items.numbers(cells)) < 0).any():
             raise InputError(f"The items have no row for the action {action_ids[int(numbers.argmin())]!r}. Add one.")
         return items.only(numbers)
     if items is None and (name := spec.candidates) is not None:
         listed = (cell_lists(batch, name).values for batch in table.batches([name], size=batch_rows(64)))
-        return Catalogue.of_cells(listed, _holds_numbers(table, spec.action), table.name)
+        return Catalogue.of_cells(listed, holds_numbers_in(table, spec.action), table.name)
     return items
 
 
-def _holds_numbers(table: Table, name: str) -> bool:
+def holds_numbers_in(table: Table, name: str) -> bool:
     """Or may do, as any column of a text file may."""
     return table.is_text or any(holds_numbers(batch.columns[name]) for batch in islice(table.batches([name]), 1))
 

@@ -45,7 +45,7 @@ class LoggerColumns:
 def with_common_columns(table: Table, spec: LogSpec, spoken_for: set[str]) -> tuple[Table, list[str]]:
     """The table with just the logger's columns that every one of its files has or implies, and notes on that."""
     name = spec.propensity or "propensity"
-    if len({_likely_columns(part, name) for part in table.parts}) < 2:
+    if have_one_logger(table, spec):
         return table, []
     found = [LoggerColumns.find(part, spec, spoken_for) for part in table.parts]
     if not any(each.propensity or each.distribution for each in found):
@@ -56,6 +56,11 @@ def with_common_columns(table: Table, spec: LogSpec, spoken_for: set[str]) -> tu
         return joined(table.name, parts, columns), []
     unused = {column_key(column) for each in found for column in each.distribution}
     return joined(table.name, parts, [each for each in columns if column_key(each) not in unused]), [_PARTLY_KNOWN]
+
+
+def have_one_logger(table: Table, spec: LogSpec) -> bool:
+    """Whether all its files give the logger's probabilities in the same columns."""
+    return len({_likely_columns(part, spec.propensity or "propensity") for part in table.parts}) < 2
 
 
 def _likely_columns(table: Table, propensity: str) -> frozenset[str]:

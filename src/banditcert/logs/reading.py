@@ -4,7 +4,7 @@ import difflib
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,22 +12,28 @@ import numpy as np
 
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.logs.catalogue import read_items
+from banditcert.logs.catalogue import Catalogue, read_items
+from banditcert.logs.cells import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.continuous import read_any_records, refuse_numeric_actions, with_density
+from banditcert.logs.ids import id_order
 from banditcert.logs.inheritance import inherited, note_on, require_users
+from banditcert.logs.large.log import LargeLog, in_hand
+from banditcert.logs.large.reading import NotInPiecesError, read_sample
 from banditcert.logs.list_rows import with_a_row_for_each_position
-from banditcert.logs.log import Log, catalogue_for
+from banditcert.logs.log import Log, catalogue_for, holds_numbers_in
 from banditcert.logs.logger_columns import LoggerColumns, with_common_columns
+from banditcert.logs.pieces.base import Pieces
+from banditcert.logs.pieces.cutting import local_pieces
+from banditcert.logs.pieces.spark import is_spark_frame, spark_table
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.pipeline import is_pipeline_feedback, pipeline_table
+from banditcert.logs.records import Known
 from banditcert.logs.spec import OPTIONS, LogSpec
-from banditcert.logs.structure.clock import find_clock, read_clock, rows_between
-from banditcert.logs.structure.columns import SpareColumns
+from banditcert.logs.structure.clock import Period
 from banditcert.logs.support import declared_shares
 from banditcert.logs.tables import Table, column_key
-from banditcert.logs.values import text_of
 
 # Parts of the names that other tools give to these columns, likeliest first.
 USUAL_NAMES = {
@@ -90,37 +96,66 @@ def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any)
     require(all(hasattr(each, "spec") for each in policies), "like", like, "a saved policy, or a list of them")
     remembered = [each.spec for each in policies]
     if paths := paths_in(source):
-        return _read(partial(open_files, paths), spec, remembered, Reading())
+        return _read(_Source(partial(open_files, paths)), spec, remembered, Reading())
     if is_pipeline_feedback(source):
         spec = spec if spec.items is not None else replace(spec, items=source.get("action_context"))
         source = pipeline_table(source)
-    table = as_table(source)
-    return _read(lambda _: table, spec, remembered, Reading())
+    table, pieces = spark_table(source) if is_spark_frame(source) else (as_table(source), None)
+    return _read(_Source(lambda _: table, pieces), spec, remembered, Reading())
 
 
-def _read(open_table: Callable[[Reading], Table], given: LogSpec, remembered: list[LogSpec], reading: Reading) -> Log:
+@dataclass
+class _Source:
+    """What a log is read from. A large one is cut into `pieces` just once, however often it is read."""
+
+    open_table: Callable[[Reading], Table]
+    pieces: Pieces | None = None
+
+    def log_in(self, table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
+        read_whole = partial(_log_in, table, spec, vw, notes)
+        if vw:
+            return read_whole()
+        named = with_density(table, _with_own_names(table, spec))
+        if (pieces := self.pieces or local_pieces(table, named)) is None:
+            return read_whole()
+        self.pieces = pieces
+        refuse_numeric_actions(pieces.head, named)
+        try:
+            sample = read_sample(pieces, named, lambda rows, own, preset: _log_in(rows, own, None, notes, **preset))
+        except NotInPiecesError as error:
+            pieces.require_readable(str(error))
+            return read_whole()
+
+        def read_if_possible() -> Log:
+            pieces.require_readable("a value for each of its rows was given or asked for")
+            return read_whole()
+
+        return sample if sample.records.rest is None else LargeLog(sample, read_if_possible)
+
+
+def _read(source: _Source, given: LogSpec, remembered: list[LogSpec], reading: Reading) -> Log:
     """The log under the options that are `given`, and those that it inherits from the `remembered` ones."""
     # Only parsing shows what VW's events have, so whatever could be inherited is looked for.
     reading.spec = given.stating(**inherited(given, remembered, find=str))
-    table, vw = open_table(reading), reading.vw_log
+    table, vw = source.open_table(reading), reading.vw_log
     if vw and len(vw.spare) > len(vw.selection.spare):  # later events may name users
-        return _read(open_table, given, remembered, replace(reading, spare=vw.spare, vw_log=None))
+        return _read(source, given, remembered, replace(reading, spare=vw.spare, vw_log=None))
     find = partial(vw.find, table) if vw else table.find
     inheritance = inherited(given, remembered, find)
     asked = given.inheriting(inheritance)
-    log = _log_in(table, asked, vw, notes=note_on(inheritance))
+    log = source.log_in(table, asked, vw, notes=note_on(inheritance))
     if vw:
         spare, found = vw.selection.spare_features, _settle_spare_names(log, vw)
         is_judging = reading.played and not reading.is_learning
         if reading.found is None and not is_judging and found != spare & vw.selection.found:  # the head misled
-            return _read(open_table, given, remembered, replace(reading, spare=vw.spare, found=found, vw_log=None))
-    require_users(log.records, remembered)
+            return _read(source, given, remembered, replace(reading, spare=vw.spare, found=found, vw_log=None))
+    require_users(in_hand(log).records, remembered)
 
     def inheriting(specs: Sequence[LogSpec], is_learning: bool) -> Log | None:
         differs = vw and not all(map(vw.selection.suits, specs))
         if not (differs or inherited(asked, specs, find)):
             return None
-        again = _read(open_table, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))
+        again = _read(source, given, [*remembered, *specs], Reading(played=specs, is_learning=is_learning))
         if vw and is_learning and found:  # the baseline may read what the new policy must not
             _hide_from_learners(again, log, vw)
         return again
@@ -150,8 +185,8 @@ def _hide_from_learners(log: Log, without_structure: Log, vw: Any) -> None:
     log.context_columns = replace(log.context_columns, usable_indices=usable)
 
 
-def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
-    """`vw` is the `VwLog` of the table, if it has one."""
+def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str], **of_sample: Any) -> Log:
+    """`vw` is the `VwLog` of the table, if it has one. A large log's sample brings some fields of its records."""
     if vw:
         table, spec = vw.settled(table, spec)
     spec = with_density(table, _with_own_names(table, spec))
@@ -173,13 +208,23 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
     table, joining_notes = with_common_columns(table, spec, spoken_for)
     if not vw:
         table, spec = with_a_row_for_each_position(table, spec)
-    table, young_rows, period_notes = _in_period(table, spec, chosen or ())
+    table, young_rows, period_notes = _in_period(table, spec)
     notes = notes + joining_notes + period_notes
     logger = LoggerColumns.find(table, spec, spoken_for)
     spec = _with_logger(table, spec, logger, chosen or ())
     declared = logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ())
-    action_ids = list(declared) or None
+    known = of_sample.get("known") or Known()
+    action_ids = list(declared) or sorted(known.actions, key=id_order) or None
+    if known.actions and spec.candidates:
+        catalogue, action_ids = (
+            Catalogue.of_cells([as_column(action_ids)], holds_numbers_in(table, spec.action), ""),
+            None,
+        )
     records = read_any_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids))
+    if of_sample:
+        records = replace(records, has_zeros=records.has_zeros or bool(known.has_zeros), **of_sample)
+        records = replace(records, actions_declared=bool(declared or records.catalogue or spec.action_range))
+        records = replace(records, spec=replace(records.spec, zeros_rule_out=records.has_zeros))
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
     contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)
@@ -188,22 +233,12 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
     return Log.assembled(records, contexts, notes, young_rows)
 
 
-def _in_period(table: Table, spec: LogSpec, features: tuple[str, ...]) -> tuple[Table, int, list[str]]:
-    """The rows from `since` to `until`, how many are later, and notes. Going by the reward instead would be biased."""
-    if spec.since is None and spec.until is None:
+def _in_period(table: Table, spec: LogSpec) -> tuple[Table, int, list[str]]:
+    """The rows from `since` to `until`, how many are later, and notes."""
+    if (period := Period.of(table, spec)) is None:
         return table, 0, []
-    clock = read_clock(table, spec.time) if spec.time else None
-    if clock is None and "time" not in spec.stated:
-        clock = find_clock(SpareColumns.of(table, spec), features)
-    if clock is None:
-        option = "--since" if spec.until is None else "--until"
-        raise InputError(f"{option} needs --time, the column that says when each decision was made.")
-    is_old, is_young = rows_between(table.name, clock, spec.since, spec.until)
-    notes = []
-    if spec.since is not None:
-        notes.append(f"{is_old.sum():,} rows are earlier than {text_of(spec.since)}, and are left out.")
-    if spec.until is not None:
-        notes.append(f"{is_young.sum():,} rows are later than {text_of(spec.until)}, and are left out as too young.")
+    is_old, is_young = period.rows_outside(table)
+    notes = period.notes(table.name, len(is_old), int(is_old.sum()), int(is_young.sum()))
     return table.only(np.flatnonzero(~(is_old | is_young))), int(is_young.sum()), notes
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from banditcert.core.batching import in_step
 from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
+from banditcert.core.sums import Sums
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
 from banditcert.logs.cells import Batch, distinct_texts, holds_numbers
+from banditcert.logs.census import Census
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
 from banditcert.logs.offers import Lists
@@ -22,6 +24,10 @@ from banditcert.logs.probabilities import Offered, read_distribution, read_prope
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.support import Support
 from banditcert.logs.tables import Table
+from banditcert.logs.times import ISO
+
+if TYPE_CHECKING:
+    from banditcert.logs.large.rest import Rest
 
 _NO_REWARD = (
     "is no reward. If rewards are still to arrive, pass --until TIME, with a time by which every decision "
@@ -36,12 +42,38 @@ class AddedUp(NamedTuple):
     totals: Ints
 
 
+class Weighing(NamedTuple):
+    """A sampling weight is its cell, or the inverse of that, over a `unit`."""
+
+    is_inverse: bool
+    unit: float
+
+
 class Ranking(NamedTuple):
     """What a log of ranked lists calls its positions, and the mean length of a list if values are for a request."""
 
     labels: tuple[int, ...]
     length: float | None
     has_users: bool  # if not, any `groups` are its requests
+
+
+@dataclass
+class Known(Sums):
+    """What the pieces of a large log have shown, though its sample did not.
+
+    Attributes:
+        actions: all the actions' ids as they are spelt, if the sample lacked some.
+        positions: likewise, those in its ranked lists.
+        repeating: the column of users, if some come back.
+        has_zeros: the logger's distribution rules some actions out.
+        is_uneven: the propensities do not follow the sample's pattern, such as one constant for each action.
+    """
+
+    actions: set[str] = field(default_factory=set)
+    positions: set[int] = field(default_factory=set)
+    repeating: set[str] = field(default_factory=set)
+    has_zeros: int = False
+    is_uneven: int = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +95,8 @@ class Records:
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
     has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
     rounding_step: float = 0.0  # of a continuous action as it was logged
+    weighing: Weighing | None = None  # how the weights were made from their column
+    clock_format: str = ISO  # that of the times, if they are written as dates
     times_are_dates: bool = False  # and so are in seconds since 1970
     in_time_order: bool = False  # the logger may have learned from earlier rows
     names_users: bool = False  # some column does, even if nobody comes back
@@ -78,6 +112,26 @@ class Records:
     source_rows: Ints | None = None  # the position of their first row, among the `source_size` that were read
     source_size: int = 0
     added_up: AddedUp | None = None
+    # Where the rows are a sample of a large log, or a piece of one:
+    keys: Ints | None = None  # a hash of each row's user, or else of its place
+    numbers: Ints | None = None  # its place in the whole table, from 1
+    known: Known | None = None
+    rest: "Rest | None" = None
+
+    @property
+    def unit_keys(self) -> Ints:
+        assert self.keys is not None
+        return self.keys
+
+    @property
+    def row_numbers(self) -> Ints:
+        """Each row's place in the whole log, from 1."""
+        return np.arange(1, len(self.actions) + 1) if self.numbers is None else self.numbers
+
+    @cached_property
+    def census(self) -> Census:
+        """That of the whole log, even if these rows are a sample."""
+        return Census.of(self) if self.rest is None else self.rest.census
 
     @property
     def times(self) -> Floats | None:
@@ -90,6 +144,7 @@ class Records:
         return (
             all(each is None for each in (self.groups, self.times, self.weights, self.is_sizing))
             and not self.spec.estimated
+            and self.rest is None
         )
 
     @property
@@ -104,6 +159,8 @@ class Records:
 
     def row_in_source(self, row: int) -> int:
         """Where a row stood as the log was read. A user's total stands for their first row."""
+        if self.numbers is not None:
+            return int(self.numbers[row]) - 1
         return row if self.source_rows is None else int(self.source_rows[row])
 
     def only(self, rows: Ints) -> Self:
@@ -111,12 +168,12 @@ class Records:
         by_row = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray) and len(values)}
         lists = {name: _lists_of_rows(getattr(self, name), rows) for name in ("lists", "listed_probabilities")}
         changes: dict[str, Any] = {name: values[rows] for name, values in by_row.items()} | lists
-        return replace(self, **changes, table=self.table.only(rows), added_up=None)
+        return replace(self, **changes, table=self.table.only(rows), added_up=None, rest=None)
 
     @cached_property
     def places(self) -> int:
         """The most candidates that a row has."""
-        return len(self.action_ids) if self.lists is None else int(self.lists.sizes.max())
+        return len(self.action_ids) if self.lists is None else int(self.lists.sizes.max(initial=0))
 
     @property
     def offers_vary(self) -> bool:
@@ -187,7 +244,7 @@ def read_records(
         numeric_ids &= table.is_text or spec.action in table.untyped or holds_numbers(batch.columns[spec.action])
         if catalogue is None:
             actions = _actions(batch, spec.action, index, closed=action_ids is not None)
-            spelt_in[batch.source].update(np.flatnonzero(np.bincount(actions)).tolist())
+            spelt_in[str(batch.source)].update(np.flatnonzero(np.bincount(actions)).tolist())
         else:
             actions = catalogue.numbers(batch.columns[spec.action])
             batch.refuse(spec.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")

@@ -90,14 +90,16 @@ def _sum_to_one(values: Floats) -> bool:
     return bool(abs(values.sum() - 1) <= min(rounding, _MOST_ROUNDING) + FLOAT32_ERROR)
 
 
-def implausible_arm(actions: Ints, shares: Floats, groups: Ints | None) -> int | None:
-    """The arm whose count is furthest from its share, if chance cannot explain the gap."""
-    counts = np.bincount(actions, minlength=len(shares))
-    if groups is None:
+def implausible_arm(counts: Ints, shares: Floats, by_user: Floats | None, users: int) -> int | None:
+    """The arm whose count is furthest from its share, if chance cannot explain the gap.
+
+    If there are `users`, each gives `by_user` the share of their rows that each arm has.
+    """
+    if by_user is None:
         chances = _chance_of_independent_rows(counts, shares)
     else:
         # The log does not say whether an arm was drawn for each row or once for each user. Either may explain it.
-        chances = np.maximum(_chance_of_stopped_rows(counts, shares), _chance_of_users(actions, shares, groups))
+        chances = np.maximum(_chance_of_stopped_rows(counts, shares), _chance_of_users(by_user, shares, users))
     return int(chances.argmin()) if chances.min() < _FALSE_ALARM_RATE / len(shares) else None
 
 
@@ -119,10 +121,9 @@ def _chance_of_stopped_rows(counts: Ints, shares: Floats) -> Floats:
     return np.exp(xlogy(counts, shares) + xlogy(others, 1 - shares) - betaln(counts + 1, others + 1))
 
 
-def _chance_of_users(actions: Ints, shares: Floats, groups: Ints) -> Floats:
+def _chance_of_users(by_user: Floats, shares: Floats, users: int) -> Floats:
     """A p-value for one draw a user, however many rows follow: Chernoff's bound on the average user's share."""
     from scipy.special import rel_entr
 
-    sizes = np.bincount(groups)
-    found = np.minimum(np.bincount(actions, (1 / sizes)[groups], len(shares)) / len(sizes), 1)
-    return 2 * np.exp(-len(sizes) * (rel_entr(found, shares) + rel_entr(1 - found, 1 - shares)))
+    found = np.minimum(by_user / users, 1)
+    return 2 * np.exp(-users * (rel_entr(found, shares) + rel_entr(1 - found, 1 - shares)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch, Column
+from banditcert.logs.cells import Batch, Column, Files
 from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, batch_rows
 
@@ -23,7 +23,7 @@ MATRIX = "contexts"
 class Piece(NamedTuple):
     """Consecutive rows of one source, as a reader gives them."""
 
-    source: str
+    source: str | Files
     numbers: Ints  # as a user would count them there
     columns: dict[str, Column]
     are_events: bool = False  # of Vowpal Wabbit's, which are known by their lines
@@ -38,6 +38,13 @@ def numbered(source: str, parts: Iterable[tuple[int, dict[str, Column]]]) -> Ite
     for length, columns in parts:
         yield Piece(source, np.arange(first, first + length), columns)
         first += length
+
+
+class RowGroups(NamedTuple):
+    """The stretches of a file that can be read by themselves: each one's rows, and the table of some of them."""
+
+    sizes: list[int]
+    table: "Callable[[Sequence[int]], Table]"
 
 
 @lru_cache(maxsize=4096)
@@ -57,6 +64,7 @@ class Table:
     nested: tuple[str, ...] = ()  # records whose fields are among the columns. They can still be read whole
     added: tuple[str, ...] = ()  # columns that were passed beside the table, and are no part of its contexts
     parts: tuple["Table", ...] = ()  # the files that it joins, if there are several
+    row_groups: RowGroups | None = None
     vw_format: str | None = None  # that of its events, if it holds requests in one of Vowpal Wabbit's
     explain_reward: Callable[[float], str] | None = None  # that is out of range, if it was not written so
 
@@ -109,7 +117,7 @@ class Table:
             for batch in self.batches(columns, rows, size):
                 yield Piece(batch.source, batch.numbers_in_source, batch.columns, batch.are_events)
 
-        return replace(self, read=read, parts=())
+        return replace(self, read=read, parts=(), row_groups=None)
 
 
 def in_memory(name: str, length: int, cells: dict[str, Column]) -> Table:
@@ -125,4 +133,5 @@ def with_column(table: Table, name: str, cells: Column) -> Table:
             start, end = end, end + len(piece.numbers)
             yield piece._replace(columns=piece.columns | {name: cells[start:end]}) if name in columns else piece
 
-    return replace(table, columns=tuple(dict.fromkeys([*table.columns, name])), read=read, added=(*table.added, name))
+    columns = tuple(dict.fromkeys([*table.columns, name]))
+    return replace(table, columns=columns, read=read, added=(*table.added, name), row_groups=None)

@@ -99,6 +99,28 @@ class Policy(Player):
             for rows, features, numbers, offered in batches
         )
 
+    def transform(self, frame: Any, seed: int | None = None, *, candidates: Any = None, items: Any = None) -> Any:
+        """Draw an action for each row of a Spark DataFrame, on its executors.
+
+        Like any frame, the result is computed each time that it is used. Save it once, and serve and log that copy.
+
+        Args:
+            frame: the contexts. A policy that was certified per user draws once for each, by their first row.
+            seed: as in `act`.
+            candidates: a column's name, or one list for all rows, as in `probabilities`.
+            items: as in `probabilities`.
+
+        Returns:
+            The frame with the action and its propensity, in columns named as the policy's log had them. A ranker's
+            hold lists. What an earlier decision left in the frame, such as its reward, is dropped.
+
+        Raises:
+            InputError: a feature is missing, or cannot be read in the first rows. Spark itself reports a later row.
+        """
+        from banditcert.serving.spark import transformed
+
+        return transformed(self, frame, seed, {"candidates": candidates, "items": items})
+
     def sql(self, dialect: str | None = None) -> str:
         """Return a policy of the method `rules` as a SQL expression, which gives each row's action but for the floor.
 

@@ -31,15 +31,21 @@ def evidence_above_one(ratios: Floats, users: Ints | None = None, counts: Floats
 
     A user's rows are one bet, since one action may have been drawn for them all. `counts` are sampling weights.
     """
+    return Mixture().mixed(wealth_above_one(ratios, users, counts))
+
+
+def wealth_above_one(ratios: Floats, users: Ints | None = None, counts: Floats | None = None) -> Floats:
+    """The same for each constant stake. Those from the pieces of a log add up."""
     if counts is not None and len(counts):
         ratios = 1 + (ratios - 1) * (counts / counts.max())
-    if users is None or not len(users):
-        return Mixture().log_wealth(Outcomes(ratios), 1 + _ROUNDING)
-    sizes = np.bincount(users)
-    totals, sizes = np.bincount(users, ratios)[sizes > 0], sizes[sizes > 0]
-    most = enough_rows(sizes, len(sizes))
-    kept: Floats = np.minimum(most / sizes, 1)
-    return Mixture().log_wealth(Outcomes(totals * kept, 0, sizes * kept, most), 1 + _ROUNDING)
+    outcomes = Outcomes(ratios)
+    if users is not None and len(users):
+        sizes = np.bincount(users)
+        totals, sizes = np.bincount(users, ratios)[sizes > 0], sizes[sizes > 0]
+        most = enough_rows(sizes, len(sizes))
+        kept: Floats = np.minimum(most / sizes, 1)
+        outcomes = Outcomes(totals * kept, 0, sizes * kept, most)
+    return Mixture().log_wealth_by_stake(outcomes, outcomes.whole(), 1 + _ROUNDING)
 
 
 def is_alarming(evidence: Sequence[float], odds: float = ODDS) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from banditcert.certification.checks import fitted, hindsight
-from banditcert.certification.checks.alarms import ODDS, evidence_above_one, is_alarming
+from banditcert.certification.checks.alarms import ODDS, is_alarming, wealth_above_one
 from banditcert.certification.checks.causes import Cause
 from banditcert.certification.checks.choices import is_either_or
 from banditcert.certification.checks.densities import overlogged_stretch
@@ -14,15 +14,14 @@ from banditcert.certification.checks.leaks import Leak, Search, confounder_among
 from banditcert.certification.checks.observed import FIXED_RULE, follows_a_fixed_rule, later_outcome
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.checks.twins import twins
-from banditcert.certification.targets import Play, Played
-from banditcert.core.arrays import Floats, Ints
-from banditcert.core.decisions import Decisions
+from banditcert.certification.checks.weight_check import propensity_column
+from banditcert.certification.intervals.constant import Mixture
+from banditcert.core.arrays import Floats
+from banditcert.logs.large.rest import over_pieces
 from banditcert.logs.log import Log, with_records
 from banditcert.logs.subset import log_of_rows
 
 _FEWEST_EQUAL_REWARDS, _MOST_COPIES = 200, 20
-# The share of its due that a policy's weights must reach. If only they are known, it may play some unlogged actions.
-_DUE, _DUE_IF_UNKNOWN = 0.99, 0.9
 _COPIES = (
     "The log seems to hold duplicate rows: rows with the same context have the same action far too often for their "
     "propensities. Look for a file that was exported twice or a join that repeated rows, and remove the copies. If "
@@ -57,7 +56,7 @@ def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ())
     if sharing:
         return (
             "Rows with the same context have the same action more often than their propensities allow. Look for "
-            f"duplicate rows, and check the column {_propensity_column(log)!r}. If users come back and keep their "
+            f"duplicate rows, and check the column {propensity_column(log)!r}. If users come back and keep their "
             "action, name their column with --group."
         )
     return _feature_in_hindsight(search, of_items=False) or _on_leak(confounder_among(unused, scan, rng), log)
@@ -85,74 +84,11 @@ def _of_separate_draws(scan: Scan, rng: np.random.Generator) -> Scan:
     return Scan.of(replace(scan.source, log=top), rng)
 
 
-class WeightCheck:
-    """A tally that bets against the weights of policies that were fixed in advance.
-
-    They average at most 1. Where the logger's support is known, so is the least that they can average.
-    """
-
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._weights: list[list[Floats]] = []
-        self._shortfalls: list[list[Floats]] = []
-        self._users: list[Ints] = []
-        self._counts: list[Floats] = []
-
-    def add(self, batch: Played) -> None:
-        decisions, plays = batch.decisions, [play for play in (batch.policy, batch.baseline) if play is not None]
-        weights = [np.minimum(play.logged / decisions.propensities, 1e30) for play in plays]
-        self._weights.append([each.astype(np.float32) for each in weights])
-        if self._log.support.source != "unknown":
-            self._shortfalls.append([self._shortfall(*each, decisions) for each in zip(plays, weights, strict=True)])
-        if decisions.users is not None:
-            self._users.append(decisions.users)
-        if decisions.counts is not None:
-            self._counts.append(decisions.counts)
-
-    def fault(self) -> str | None:
-        if self._log.spec.estimated:
-            return None
-        users = np.concatenate(self._users) if self._users else None
-        counts = np.concatenate(self._counts) if self._counts else None
-        weights, shortfalls = (
-            [*map(np.concatenate, zip(*each, strict=True))] for each in (self._weights, self._shortfalls)
-        )
-        means = [float(np.average(each, weights=counts)) for each in weights]
-        column = _propensity_column(self._log)
-        if is_alarming([evidence_above_one(each, users, counts) for each in weights]):
-            return (
-                f"The weights average {max(means):.3g}, where true propensities give at most 1. Check that the column "
-                f"{column!r} holds the logger's own, unrounded, that no rows were filtered out, and that the policy "
-                "was chosen without these rows and uses nothing that was recorded after the action."
-            )
-        if is_alarming([evidence_above_one(each, users, counts) for each in shortfalls if each.mean() > 1]):
-            return (
-                f"The weights average {min(means):.3g}: the policy agrees with the logged actions far less often than "
-                f"the propensities in {column!r} say. It was probably trained on these rows, or uses something that "
-                "was recorded after the action. Judge it on fresh rows. If it is given as the probability of each "
-                "logged action and also plays actions outside the logger's support, give its probability of every "
-                "action."
-            )
-        return None
-
-    def _shortfall(self, play: Play, weights: Floats, decisions: Decisions) -> Floats:
-        """1, plus how far each weight falls short of its due as a share of the largest that the row could have had."""
-        least = self._log.support.least if decisions.distribution is None else decisions.distribution
-        least = np.broadcast_to(least, (len(decisions), decisions.candidates.width))
-        if play.every is None:
-            is_full = ((least > 0) | ~(self._log.records.candidates(decisions.rows) >= 0)).all(1)
-            due, largest = _DUE_IF_UNKNOWN * is_full, 1 / np.where(least > 0, least, 1).min(1)
-        else:
-            due = _DUE * np.einsum("ij,ij->i", play.every, least > 0)
-            largest = (play.every / np.where(least > 0, least, np.inf)).max(1)
-        return np.maximum(1 + (due - weights) / np.maximum(largest, 1), 0).astype(np.float32)
-
-
 def _on_leak(leak: Leak | None, log: Log) -> str | None:
     if leak is None:
         return None
     start = f"{leak.where} predicts the logged action better than the propensities allow."
-    wrong = f"the column {_propensity_column(log)!r} is wrong or rows were filtered, and dropping the feature would"
+    wrong = f"the column {propensity_column(log)!r} is wrong or rows were filtered, and dropping the feature would"
     wrong += " only hide the bias: use the logger's own propensities, and every row."
     if leak.is_of_items and log.catalogue is not None and not log.catalogue.ids_are_local:
         return (
@@ -199,7 +135,7 @@ def _feature_in_hindsight(search: Search, of_items: bool) -> str | None:
 
 
 def _fitted_propensities(scan: Scan, search: Search) -> str | None:
-    column = _propensity_column(search.log)
+    column = propensity_column(search.log)
     if fitted.balance_too_well(scan):
         sign = "they balance the features far more exactly than random draws would"
     elif fitted.are_overconfident(search.log, search.choices):
@@ -216,18 +152,18 @@ def _fitted_propensities(scan: Scan, search: Search) -> str | None:
 
 def _implausible_propensity(log: Log) -> str | None:
     """A clean log takes an action whose probability is under t with a chance of at most t × rows × candidates."""
-    row = int(log.propensities.argmin())
-    decisions = len(log) if log.records.weights is None else len(log) / log.records.weights.min()
-    if log.propensities[row] * decisions * log.records.places * ODDS >= 1:
+    census = log.records.census
+    least, row = min(census.least)
+    if least * census.rows / census.weights.low * log.records.places * ODDS >= 1:
         return None
     return (
-        f"Row {row + 1} has the propensity {log.propensities[row]:.3g}, too small to be believed in {len(log):,} rows. "
-        f"One such weight ruins the effective sample size. Check how the column {_propensity_column(log)!r} was logged."
+        f"Row {row + 1} has the propensity {least:.3g}, too small to be believed in {census.rows:,} rows. "
+        f"One such weight ruins the effective sample size. Check how the column {propensity_column(log)!r} was logged."
     )
 
 
 def _only_rewarded_rows(log: Log) -> str | None:
-    if log.lower_is_better or len(log) < _FEWEST_EQUAL_REWARDS or log.rewards.min() < log.reward_range[1]:
+    if log.lower_is_better or len(log) < _FEWEST_EQUAL_REWARDS or log.records.census.rewards.low < log.reward_range[1]:
         return None
     return (
         f"Every reward in the column {log.spec.reward!r} is {log.rewards[0]:g}, so it seems that only the "
@@ -239,19 +175,23 @@ def _overlogged_action(log: Log, copies: int) -> str | None:
     """Whether some action is taken more often than its propensities allow, even if each row stands `copies` times."""
     if log.spec.action_range and (fault := overlogged_stretch(log, copies)):
         return fault
-    actions, weights, count = log.records.actions, 1 / log.propensities, len(log.action_ids)
-    counted = weights if log.records.weights is None else weights * log.records.weights
-    excess = np.bincount(actions, counted, count) - len(log)
-    scores = excess / np.sqrt(np.maximum(np.bincount(actions, counted * weights, count) - len(log), 1))
+    census, count = log.records.census, len(log.action_ids)
+    excess, noise = census.by_action[3:] - census.size
+    scores = excess / np.sqrt(np.maximum(noise, 1))
     action = int(scores.argmax())
     if scores[action] < 3:  # far short of an alarm, which saves the bet
         return None
-    evidence = evidence_above_one((actions == action) * weights, log.records.groups, log.records.weights)
+
+    def wealth_in(piece: Log) -> Floats:
+        records = piece.records
+        return wealth_above_one((records.actions == action) / piece.propensities, records.groups, records.weights)
+
+    evidence = Mixture().mixed(over_pieces(log, wealth_in))
     if not is_alarming([evidence / copies], ODDS * count):
         return None
     return (
-        f"The action {log.action_ids[action]!r} was taken {1 + excess[action] / len(log):.3g} times as often as its "
-        f"propensities say. The column {_propensity_column(log)!r} must hold the logger's unrounded probability of the "
+        f"The action {log.action_ids[action]!r} was taken {1 + excess[action] / census.size:.3g} times as often as its "
+        f"propensities say. The column {propensity_column(log)!r} must hold the logger's unrounded probability of the "
         "action that it took, so an untreated row has 1 minus the chance of treatment. Correct it, and check that no "
         "rows were filtered out on their outcome."
     )
@@ -271,12 +211,8 @@ def _treatment_chance_fault(search: Search) -> str | None:
         mended = replace(search, sample=replace(sample, propensities=flipped))
         if misfit(flipped) < misfit(sample.propensities) and not any(mended.leaks()):
             return (
-                f"The column {_propensity_column(log)!r} seems to hold the chance of treatment on every row. A "
+                f"The column {propensity_column(log)!r} seems to hold the chance of treatment on every row. A "
                 "propensity is the probability of the action that was taken, so on the untreated rows, replace it by "
                 "1 minus itself."
             )
     return None
-
-
-def _propensity_column(log: Log) -> str:
-    return log.spec.propensity or "p_<action>"

@@ -1,16 +1,16 @@
 """Betting with stakes that aim to end just above 1/δ, which gives about the width of a normal interval.
 
-The gambler knows how many outcomes are left, and stakes as one hedges a digital option (compare Voráček and Orabona,
-"STaR-Bets", 2025). The normal approximation only chooses the stakes, so the limit is true at every sample size. It is
-for one look, and the outcomes must be in random order.
+The gambler knows how many outcomes are left, and stakes more while far from the goal and less when near it (compare
+Voráček and Orabona, "STaR-Bets", 2025). The normal approximation only chooses the stakes, so the limit is true at every
+sample size. It is for one look, and the outcomes must be in random order.
 """
 
 import math
-from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtri
 
+from banditcert.certification.intervals.binned import Binned
 from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Histogram, Outcomes, joined
 from banditcert.core.arrays import Array, Floats
@@ -39,7 +39,8 @@ def lower_limit(outcomes: Outcomes, pilot: Outcomes, delta: float, least_spread:
     if not len(outcomes):
         return 0.0
     batches = in_batches(outcomes)
-    limit = Mixture().lower_limit(outcomes, delta * _CONSTANT_SHARE, joined(batches))
+    whole = outcomes.whole() if isinstance(outcomes, Binned) else joined(batches)
+    limit = Mixture().lower_limit(outcomes, delta * _CONSTANT_SHARE, whole)
     grid = _Grid(pilot, len(outcomes), least_spread)
     # A pilot that understates the noise makes the first stakes far too large, so it must soon be outweighed.
     pilot = pilot[: max(len(outcomes) // 10, 20) if pilot.spread >= least_spread else 0]
@@ -74,11 +75,16 @@ class _Grid:
 
 
 def in_batches(outcomes: Outcomes) -> list[Histogram]:
+    return (
+        outcomes.batches if isinstance(outcomes, Binned) else outcomes.between(batch_edges(len(outcomes)), _KNOT_STEP)
+    )
+
+
+def batch_edges(units: int) -> list[int]:
     """Stakes change between batches. They are short at first, while little is known, and at the end, to finish well."""
-    towards_the_end = len(outcomes) - np.floor(len(outcomes) * np.linspace(1, 0, _BATCHES + 1) ** 2)
+    towards_the_end = units - np.floor(units * np.linspace(1, 0, _BATCHES + 1) ** 2)
     doubling = 2.0 ** np.arange(4, math.log2(towards_the_end[1] + 1))
-    edges = np.unique(np.concatenate([towards_the_end, doubling])).astype(int).tolist()
-    return [outcomes[start:stop].histogram(_KNOT_STEP) for start, stop in pairwise(edges)]
+    return np.unique(np.concatenate([towards_the_end, doubling])).astype(int).tolist()
 
 
 def rejects(means: Floats, batches: list[Histogram], outcomes: Outcomes, pilot: Outcomes, delta: float) -> Array:

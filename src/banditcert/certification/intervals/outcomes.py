@@ -1,6 +1,8 @@
 """What the intervals bet on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from banditcert.core.arrays import Floats
 
 _FEW = 48  # so few units are quicker to use as they are
-_MOST_CELLS = 1 << 22
+_MOST_CELLS, _CHUNK, _FINE_STEP = 1 << 22, 1 << 20, 0.004
 
 
 class Histogram(NamedTuple):
@@ -45,18 +47,31 @@ class Outcomes:
 
     @property
     def rows(self) -> float:
-        return len(self) if self.sizes is None else float(self.sizes.sum(dtype=np.float64))
+        return len(self) if self.sizes is None else self.total(self.sizes)
 
     @property
     def mean(self) -> float:
         """Over rows; 0 if there are none."""
-        return float(self.totals.sum(dtype=np.float64)) / max(self.rows, 1)
+        return self.total(self.totals) / max(self.rows, 1)
 
     @property
     def spread(self) -> float:
         """The standard deviation of a unit's total, around what the mean predicts for its size."""
         deviations = self.totals - self.mean * (1 if self.sizes is None else self.sizes)
-        return float(np.sqrt(np.square(deviations).sum(dtype=np.float64) / max(len(self), 1)))
+        return float(np.sqrt(self.total(np.square(deviations)) / max(len(self), 1)))
+
+    def total(self, values: Floats) -> float:
+        """The sum over the units of a value for each of the `totals`."""
+        return float(values.sum(dtype=np.float64))
+
+    def whole(self) -> Histogram:
+        """A fine histogram of them all."""
+        starts = range(0, max(len(self), 1), _CHUNK)
+        return joined([self[start : start + _CHUNK].histogram(_FINE_STEP) for start in starts])
+
+    def between(self, edges: Sequence[int], step: float) -> list[Histogram]:
+        """A histogram of the units from each of these edges up to the next."""
+        return [self[start:stop].histogram(step) for start, stop in pairwise(edges)]
 
     def largest_loss(self, mean: Floats | float) -> Floats | float:
         """The most that a stake of 1 against this mean can lose on one unit."""

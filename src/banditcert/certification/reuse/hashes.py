@@ -1,12 +1,13 @@
 """Hashing a log. No hash depends on the reward range, the propensities, or which other actions the log has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.arrays import Ints
 from banditcert.core.hashing import mix, reward_hashes
+from banditcert.core.sums import Tallied
 from banditcert.features.offers import id_hashes
 from banditcert.logs.log import Log
 from banditcert.serving.fingerprint import Fingerprint
@@ -20,16 +21,27 @@ _FEWEST_CHANGES = 48
 
 def fingerprint_of(scan: Scan) -> Fingerprint:
     log = scan.source.log
+    total, runs = in_order(log, _total_and_runs)
+    distinct, counts = np.unique(np.concatenate(runs), return_counts=True)
+    kept, census = distinct[counts == 1][:_KEPT_RUNS].tolist(), log.records.census
+    last_time = None if log.records.clock is None else census.times.high
+    return Fingerprint(census.rows, np.sort(row_keys(scan)), kept, total % 2**64, last_time)
+
+
+def in_order(log: Log, tally: Callable[[Log], Tallied]) -> Tallied:
+    """A tally of the whole log. If this is a sample, it is the sum over the large log's pieces of consecutive rows."""
+    return tally(log) if log.records.rest is None else log.records.rest.in_order().total(tally)
+
+
+def _total_and_runs(log: Log) -> tuple[int, list[Ints]]:
     outcomes = outcome_hashes(log)
-    runs = [np.empty(0, np.uint64)]
+    runs: list[Ints] = [np.empty(0, np.uint64)]
     for start, hashes in run_hashes(outcomes):
         actions = log.records.actions[start : start + len(hashes) + RUN_ROWS - 1]
         changes = np.append(0, np.cumsum(actions[1:] != actions[:-1]))
-        runs.append(np.sort(hashes[changes[RUN_ROWS - 1 :] - changes[: len(hashes)] >= _FEWEST_CHANGES])[:_KEPT_RUNS])
-    distinct, counts = np.unique(np.concatenate(runs), return_counts=True)
-    last_time = None if log.records.clock is None else float(log.records.clock.max())
-    kept = distinct[counts == 1][:_KEPT_RUNS].tolist()
-    return Fingerprint(len(log), np.sort(row_keys(scan)), kept, int(outcomes.sum()), last_time)
+        varied = hashes[changes[RUN_ROWS - 1 :] - changes[: len(hashes)] >= _FEWEST_CHANGES]
+        runs.append(np.sort(varied)[:_KEPT_RUNS].copy())
+    return int(outcomes.sum()), runs
 
 
 def row_keys(scan: Scan) -> Ints:

@@ -12,11 +12,13 @@ from scipy.special import gammaln
 
 from banditcert.certification.checks.alarms import at, evidence_above_one, is_alarming
 from banditcert.certification.checks.scan import Scan
+from banditcert.certification.claims import Finder, Part, later_than
 from banditcert.certification.reuse import first_format
 from banditcert.certification.reuse.hashes import (
     ACTION_BITS,
     REWARD_BITS,
     RUN_ROWS,
+    in_order,
     outcome_hashes,
     row_keys,
     run_hashes,
@@ -30,24 +32,21 @@ _ODDS = 1e6
 _CONTEXT_SHIFT = ACTION_BITS + REWARD_BITS
 
 
-def new_rows(known: Fingerprint | FirstFingerprint, scan: Scan, rng: np.random.Generator) -> Mask:
-    """For each row of the log, whether it is certainly new to the policy. `scan` must use the policy's encoding."""
+def new_rows(known: Fingerprint | FirstFingerprint, scan: Scan, rng: np.random.Generator) -> Part:
+    """The rows of the log that are certainly new to the policy. `scan` must use the policy's encoding."""
     log = scan.source.log
     if isinstance(known, FirstFingerprint):
-        return np.full(len(log), not first_format.overlaps(known, scan.source))
-    outcomes = outcome_hashes(log)
-    is_reused = (
-        _repeats_actions(known, scan)
-        or _holds_the_same_counts(known, scan)
-        or _is_whole_copy(known, scan, outcomes)
-        or _shares_a_run(known, log, outcomes)
-    )
-    if not is_reused:
-        return np.ones(len(log), bool)
-    for is_new in _explanations(known, scan, outcomes, rng):
-        if not _repeats_actions(known, scan.within(is_new)):
-            return is_new
-    return np.zeros(len(log), bool)
+        return _all_or_none(log, not first_format.overlaps(known, scan.source))
+    if not (_repeats_actions(known, scan) or _holds_the_same_counts(known, scan) or _shares_rows(known, scan)):
+        return _all_or_none(log, True)
+    for part in _explanations(known, scan, rng):
+        if not _repeats_actions(known, scan.within(part.rows)):
+            return part
+    return _all_or_none(log, False)
+
+
+def _all_or_none(log: Log, is_new: bool) -> Part:
+    return Part.of(log, lambda piece: np.full(len(piece), is_new))
 
 
 def _counts_in(sorted_keys: Ints, keys: Ints) -> Ints:
@@ -72,7 +71,7 @@ def _repeats_actions(known: Fingerprint, scan: Scan) -> bool:
 
 def _holds_the_same_counts(known: Fingerprint, scan: Scan) -> bool:
     """Among a few contexts: is the log far likelier as the policy's log plus some rows, than as a fresh one?"""
-    if not scan.is_whole or len(known.keys) < known.log_rows:
+    if not scan.is_whole or scan.source.log.records.rest or len(known.keys) < known.log_rows:
         return False
     keys = np.sort(row_keys(scan))
     kinds, old = np.unique(known.keys, return_counts=True)
@@ -86,34 +85,47 @@ def _holds_the_same_counts(known: Fingerprint, scan: Scan) -> bool:
     return bool(by_kind.sum() - by_context.sum() > math.log(_ODDS))
 
 
-def _is_whole_copy(known: Fingerprint, scan: Scan, outcomes: Ints) -> bool:
-    """Whether the log has the very actions and rewards of the policy's log, in any order, and its contexts."""
-    if int(outcomes.sum()) != known.total:
-        return False
-    return bool(np.mean(_counts_in(known.keys, row_keys(scan)) > 0) > 0.99)
+def _shares_rows(known: Fingerprint, scan: Scan) -> bool:
+    """Whether the log has one of the stored runs, or all the actions, rewards and contexts of the policy's log."""
+    stored, rows = np.array(known.runs, np.uint64), scan.source.log.records.census.rows
+
+    def tally(log: Log) -> tuple[int, int]:
+        outcomes = outcome_hashes(log)
+        return int(outcomes.sum()), _has_a_run(stored, log, outcomes, rows)
+
+    total, runs = in_order(scan.source.log, tally)
+    return bool(runs or (total % 2**64 == known.total and np.mean(_counts_in(known.keys, row_keys(scan)) > 0) > 0.99))
 
 
-def _shares_a_run(known: Fingerprint, log: Log, outcomes: Ints) -> bool:
-    """Whether the log has one of the stored runs, with actions too unlikely to have been drawn again."""
-    stored = np.array(known.runs, np.uint64)
+def _has_a_run(stored: Ints, log: Log, outcomes: Ints, rows: int) -> bool:
+    """One counts only if its actions are too unlikely to have been drawn again among so many `rows`."""
     for start, hashes in run_hashes(outcomes) if len(stored) else ():
         small = np.flatnonzero(hashes <= stored.max())
         for first in start + small[np.isin(hashes[small], stored)]:
-            surprise = -np.log(log.propensities[first : first + RUN_ROWS]).sum()
-            if surprise > math.log(_ODDS * len(stored) * len(log)):
+            if -np.log(log.propensities[first : first + RUN_ROWS]).sum() > math.log(_ODDS * len(stored) * rows):
                 return True
     return False
 
 
-def _explanations(known: Fingerprint, scan: Scan, outcomes: Ints, rng: np.random.Generator) -> Iterator[Mask]:
-    """Each way in which the log can be told apart into old rows and new ones, as a mask of the new ones."""
-    log, positions = scan.source.log, np.arange(len(outcomes))
-    if known.last_time is not None and log.records.clock is not None:
-        yield log.records.clock > known.last_time
-    if int(outcomes[: known.log_rows].sum()) == known.total:
-        yield positions >= known.log_rows
-    if int(outcomes[-known.log_rows :].sum()) == known.total:
-        yield positions < len(log) - known.log_rows
+def _explanations(known: Fingerprint, scan: Scan, rng: np.random.Generator) -> Iterator[Part]:
+    """Each way in which the log can be told apart into old rows and new ones, as the new ones."""
+    log, last_time, old_rows = scan.source.log, known.last_time, known.log_rows
+    if last_time is not None and log.records.clock is not None:
+        yield Part.of(log, later_than(last_time))
+    new = log.records.census.rows - old_rows
+    ends: list[Finder] = [
+        lambda piece: piece.records.row_numbers > old_rows,
+        lambda piece: piece.records.row_numbers <= new,
+    ]
+    totals = in_order(log, lambda piece: tuple(int(outcome_hashes(piece)[~find(piece)].sum()) for find in ends))
+    yield from (Part.of(log, find) for find, total in zip(ends, totals, strict=True) if total % 2**64 == known.total)
+    if log.records.rest is None:  # so no piece will need to find these
+        yield from (Part(is_new, lambda _: np.empty(0, bool)) for is_new in _by_keys(known, scan, rng))
+
+
+def _by_keys(known: Fingerprint, scan: Scan, rng: np.random.Generator) -> Iterator[Mask]:
+    """The ways that need every row of both logs."""
+    log, positions = scan.source.log, np.arange(len(scan.source.log))
     if len(known.keys) < known.log_rows:
         return
     keys = row_keys(scan if scan.is_whole else Scan.of(scan.source, rng, every_row=True))

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from banditcert.certification.certify import Bets, Comparison
+from banditcert.certification.certify import Bets
 from banditcert.certification.claims import BETTER, VALUE
+from banditcert.certification.comparison import Comparison
 from banditcert.certification.intervals import aimed
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.schedule import Schedule

@@ -3,24 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from banditcert.logs.arrow import pa
 from banditcert.logs.cells import plain
 from banditcert.logs.readers.nesting import with_flat_structs
 from banditcert.logs.readers.parsing import Reading, parsing
-from banditcert.logs.tables import Piece, Table, numbered
+from banditcert.logs.tables import Piece, RowGroups, Table, numbered
 
 
 def open_parquet(path: Path, reading: Reading) -> Table:
     import pyarrow.parquet as pq
 
-    def batches(columns: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
-        # Without a buffer, each row group would be loaded whole.
-        with parsing(path), pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as parquet:
-            yield from parquet.iter_batches(size, columns=columns, use_threads=False)
+    with pq.ParquetFile(place := path.absolute()) as parquet:
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+        sizes = [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
 
-    return _table(path, pq.read_schema(path), batches)
+    def table_of(row_groups: Sequence[int] | None) -> Table:
+        def batches(columns: Sequence[str], size: int) -> Iterator[pa.RecordBatch]:
+            # Without a buffer, each row group would be loaded whole.
+            with parsing(path), pq.ParquetFile(place, buffer_size=1 << 16, pre_buffer=False) as parquet:
+                yield from parquet.iter_batches(size, row_groups, columns, use_threads=False)
+
+        return _table(path, schema, batches)
+
+    return replace(table_of(None), row_groups=RowGroups(sizes, table_of))
 
 
 def open_feather(path: Path, reading: Reading) -> Table:

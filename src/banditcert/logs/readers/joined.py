@@ -58,7 +58,10 @@ def with_constants(table: Table, constants: dict[str, str | None]) -> Table:
             yield piece._replace(columns=piece.columns | repeated)
 
     columns = tuple(dict.fromkeys([*table.columns, *constants]))
-    return replace(table, columns=columns, read=read, untyped=(*table.untyped, *constants))
+    if groups := table.row_groups:
+        table_of = groups.table
+        groups = groups._replace(table=lambda numbers: with_constants(table_of(numbers), constants))
+    return replace(table, columns=columns, read=read, untyped=(*table.untyped, *constants), row_groups=groups)
 
 
 def name_of_several(names: Sequence[object]) -> str:

@@ -18,6 +18,7 @@ from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.joined import check_distinct, joined, name_of_several
 from banditcert.logs.readers.nesting import from_records, with_flat_structs
 from banditcert.logs.readers.parsing import Reading
+from banditcert.logs.readers.streams import is_stream, read_stream
 from banditcert.logs.tables import MATRIX, Table, in_memory
 
 
@@ -35,8 +36,8 @@ def as_table(data: Any, reading: Reading | None = None, plain_cells: bool = Fals
         return in_memory("the sparse matrix", column.shape[0], {MATRIX: column} if column.shape[1] else {})
     if hasattr(data, "iloc"):
         return _from_pandas(data) if data.ndim == 2 else _from_matrix(data)
-    if hasattr(data, "collect_schema") and hasattr(data, "collect"):  # a lazy frame of Polars
-        data = _collected(data)
+    if is_stream(data):
+        return read_stream(data)
     if hasattr(data, "__arrow_c_stream__") and pa.types.is_struct((rows := _stream(data)).type):
         columns = [(field.name, column) for field, column in zip(rows.type, rows.flatten(), strict=True)]
         return _from_columns("the table", len(rows), columns)
@@ -90,13 +91,6 @@ def check_same_order(arguments: Mapping[str, Any]) -> None:
                 f"The index of {name!r} differs from that of {other_name!r}, so their rows are probably not in the "
                 "same order. Align them, or pass arrays if the order is right."
             )
-
-
-def _collected(lazy: Any) -> Any:
-    try:
-        return lazy.collect()
-    except Exception as error:  # the query is the user's own, and its library is not ours to import
-        raise InputError(f"The lazy frame cannot be collected: {error}") from error
 
 
 def _stream(data: Any) -> Any:

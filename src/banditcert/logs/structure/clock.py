@@ -10,6 +10,7 @@ from banditcert.core.arrays import Floats, Mask
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa
 from banditcert.logs.cells import as_text, matches
+from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import is_named
 from banditcert.logs.tables import Table, in_memory
@@ -38,13 +39,28 @@ class Clock(NamedTuple):
     name: str
     times: Floats
     are_dates: bool
+    format: str = ISO
 
 
 def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = False) -> Clock:
     """An empty cell is NaN, if that is allowed."""
     read = TimeReader(name, format, allow_empty)
     times = np.concatenate([np.empty(0), *map(read, table.batches([name]))])
-    return Clock(name, times, bool(read.are_dates))
+    return Clock(name, times, bool(read.are_dates), format)
+
+
+def read_times(table: Table, name: str, format: str, allow_empty: bool) -> Floats:
+    """Those of a column that is known to tell the time."""
+    return _filled(read_clock(table, name, format, allow_empty).times)
+
+
+def _filled(times: Floats) -> Floats:
+    """A row with no time takes that of its neighbour in the file."""
+    if (is_known := np.isfinite(times)).all():
+        return times
+    from pandas import Series
+
+    return Series(times).where(is_known).ffill().bfill().fillna(0).to_numpy()
 
 
 def may_tell_time(name: str) -> bool:
@@ -74,16 +90,49 @@ def find_clock(spare: SpareColumns, features: tuple[str, ...]) -> Clock | None:
     return finest
 
 
-def rows_between(source: str, clock: Clock, since: object, until: object) -> tuple[Mask, Mask]:
-    """Which rows are earlier than `since`, and which are later than `until`. Either may be None."""
-    first = -np.inf if since is None else _moment(source, clock, "since", since)
-    last = np.inf if until is None else _moment(source, clock, "until", until)
-    is_old, is_young = clock.times < first, clock.times > last
-    if len(is_old) and (is_old | is_young).all():
-        ends = [f"earlier than --since {text_of(since)}"] * bool(is_old.any())
-        ends += [f"later than --until {text_of(until)}"] * bool(is_young.any())
-        raise InputError(f"{source}, column {clock.name!r}: every row is {' or '.join(ends)}.")
-    return is_old, is_young
+class Period(NamedTuple):
+    """The times from `since` to `until`. A row is left out by its time, since going by its reward would be biased."""
+
+    name: str
+    format: str
+    allow_empty: bool
+    since: object
+    until: object
+    first: float
+    last: float
+
+    @classmethod
+    def of(cls, table: Table, spec: LogSpec) -> "Period | None":
+        if spec.since is None and spec.until is None:
+            return None
+        clock = read_clock(table, spec.time) if spec.time else None
+        if clock is None and "time" not in spec.stated:
+            features = [field for name in spec.features or () for field in table.fields_of(table.find(name) or name)]
+            clock = find_clock(SpareColumns.of(table, spec), tuple(features))
+        if clock is None:
+            option = "--since" if spec.until is None else "--until"
+            raise InputError(f"{option} needs --time, the column that says when each decision was made.")
+        first = -np.inf if spec.since is None else _moment(table.name, clock, "since", spec.since)
+        last = np.inf if spec.until is None else _moment(table.name, clock, "until", spec.until)
+        return cls(clock.name, clock.format, not spec.time, spec.since, spec.until, first, last)
+
+    def rows_outside(self, table: Table) -> tuple[Mask, Mask]:
+        """Which rows are too old, and which are too young."""
+        times = read_times(table, self.name, self.format, self.allow_empty)
+        return times < self.first, times > self.last
+
+    def notes(self, source: str, rows: int, old: int, young: int) -> list[str]:
+        """On so many rows that are left out. It raises InputError if that is all of them."""
+        if rows and old + young >= rows:
+            ends = [f"earlier than --since {text_of(self.since)}"] * bool(old)
+            ends += [f"later than --until {text_of(self.until)}"] * bool(young)
+            raise InputError(f"{source}, column {self.name!r}: every row is {' or '.join(ends)}.")
+        notes = []
+        if self.since is not None:
+            notes.append(f"{old:,} rows are earlier than {text_of(self.since)}, and are left out.")
+        if self.until is not None:
+            notes.append(f"{young:,} rows are later than {text_of(self.until)}, and are left out as too young.")
+        return notes
 
 
 def _moment(source: str, clock: Clock, option: str, value: object) -> float:
@@ -100,12 +149,9 @@ def _moment(source: str, clock: Clock, option: str, value: object) -> float:
 
 def _clock_in(spare: SpareColumns, name: str) -> Clock | None:
     clock = _dates(spare, name) if spare.looks_like(name, DATE) else _counter(spare, name)
-    if clock is None or (is_empty := ~np.isfinite(clock.times)).mean() > _MOST_EMPTY:
+    if clock is None or np.mean(~np.isfinite(clock.times)) > _MOST_EMPTY:
         return None
-    from pandas import Series
-
-    # A row with no time takes that of its neighbour in the file.
-    return clock._replace(times=Series(clock.times).mask(is_empty).ffill().bfill().to_numpy())
+    return clock._replace(times=_filled(clock.times))
 
 
 def _dates(spare: SpareColumns, name: str) -> Clock | None:

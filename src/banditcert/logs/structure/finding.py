@@ -46,10 +46,13 @@ class _Finder:
     def find_weights(self) -> None:
         records = self.records
         if name := records.spec.weight:
-            self._change(weights=read_weights(records.table, name))
+            weights, weighing = read_weights(records.table, name)
         elif self._is_open("weight") and (name := find_weights(self.spare, self._chosen, records.rewards)):
             self._found("weight", name, "holds sampling weights, so each row counts in proportion to its own")
-            self._change(weights=read_weights(self.spare.table, name))
+            weights, weighing = read_weights(self.spare.table, name)
+        else:
+            return
+        self._change(weights=weights, weighing=weighing)
 
     def find_clock(self) -> None:
         if name := self.records.spec.time:
@@ -59,7 +62,8 @@ class _Finder:
             self._found("time", clock.name, "is not used as a feature: it says when each decision was made")
         else:
             return
-        self._change(clock=clock.times, times_are_dates=clock.are_dates, in_time_order=bool(name))
+        self._change(clock=clock.times, times_are_dates=clock.are_dates, clock_format=clock.format)
+        self._change(in_time_order=bool(name))
 
     def find_users(self) -> None:
         spec = self.records.spec
@@ -68,6 +72,9 @@ class _Finder:
         elif not self._is_open("group"):
             return
         found = find_users(self.spare, has_group=bool(spec.group))
+        if not (found.name or spec.group) and (known := self.records.known) and known.repeating:
+            (name,) = known.repeating
+            found = found._replace(name=name, users=read_users(self.spare.table, name, allow_anonymous=True))
         if found.name:
             self._found("group", found.name, "names users who come back, so each user counts as one draw")
             self._change(groups=found.users)
@@ -85,7 +92,10 @@ class _Finder:
                 self._change(fault=rankings.fault_without_positions(self.spare, self.records))
         if (name := self.records.spec.position) is None:
             return
-        positions, labels = rankings.read_positions(self._table_of("position"), name)
+        known = self.records.known
+        positions, labels = rankings.read_positions(self._table_of("position"), name, known.positions if known else ())
+        if known:
+            self._change(known=replace(known, positions=set(labels)))
         if len(labels) == 1:  # the rows of one position are single decisions
             return
         if self.records.spec.estimated or self.records.spec.action_range:
@@ -123,7 +133,7 @@ class _Finder:
             # Copies do no harm to a user's mean. They are a fault only if nobody has said that users repeat.
             self._change(fault=totals.copies_fault(spec.group or "") if "group" in spec.found else None)
             return
-        self.records, note = totals.by_user(records, self.contexts.table, users, firsts)
+        self.records, note = totals.sized_by_user(records, self.contexts.table, firsts)
         self.contexts = replace(self.contexts, table=self.contexts.table.only(np.sort(firsts)))
         self.notes.append(note)
 

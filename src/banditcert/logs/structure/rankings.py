@@ -1,6 +1,6 @@
 """Ranked lists: which position each row of a log has, and which request it belongs to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -73,17 +73,17 @@ def fault_without_positions(spare: SpareColumns, records: Records) -> str | None
     )
 
 
-def read_positions(table: Table, name: str) -> tuple[Ints, tuple[int, ...]]:
-    """Each row's position, counted from 0, and what the log calls the positions."""
+def read_positions(table: Table, name: str, others: Collection[int] = ()) -> tuple[Ints, tuple[int, ...]]:
+    """Each row's position, counted from 0, and what the log calls the positions, with any `others` that it has."""
     parts = []
     for batch in table.batches([name]):
         parts.append(values := batch.numbers(name, "Number the positions, from the top of the list."))
         batch.refuse(name, ~np.isfinite(values), "is no position. Keep only the items that were shown.")
         batch.refuse(name, values % 1 != 0, "is no position, which is a whole number.")
-    labels, positions = np.unique(np.concatenate(parts), return_inverse=True)
+    labels, positions = np.unique(np.concatenate([list(others), *parts]), return_inverse=True)
     if len(labels) > MAX_POSITIONS:
         raise InputError(f"{table.name}, column {name!r}: more than the limit of {MAX_POSITIONS:,} positions.")
-    return positions.astype(np.int32), tuple(map(int, labels))
+    return positions[len(others) :].astype(np.int32), tuple(map(int, labels))
 
 
 def with_lists(records: Records, table_of: Callable[[str], Table], positions: Ints, labels: tuple[int, ...]) -> Records:

@@ -64,33 +64,53 @@ def copies_fault(name: str) -> str:
     )
 
 
-def by_user(records: Records, table: Table, users: Ints, firsts: Ints) -> tuple[Records, str]:
-    """Each user's first row with their total reward, and a note that says so. `table` has all the log's columns."""
-    if records.weights is not None and not np.allclose(records.weights, records.weights[firsts[users]]):
-        raise InputError(
-            f"{records.table.name}: each user keeps one action, but their rows have different weights in "
-            f"{records.spec.weight!r}, so their totals are not known. Export all the rows of a sample of the users."
-        )
-    rows = np.sort(firsts)
-    part, added_up = records.only(rows), AddedUp(table, np.searchsorted(rows, firsts)[users])
-
+def sized_by_user(records: Records, table: Table, firsts: Ints) -> tuple[Records, str]:
+    """`by_user`, with a range for the totals, and a note that says so."""
     # A range must not come from the rows that it certifies. So a few users set it, and certify nothing.
+    rows = np.sort(firsts)
     order = np.random.default_rng(0).permutation(len(rows))
-    order = order if part.clock is None else order[np.argsort(part.clock[order], kind="stable")]
+    order = order if records.clock is None else order[np.argsort(records.clock[rows][order], kind="stable")]
     is_sizing = np.zeros(len(rows), bool)
     is_sizing[order[: min(int(_SIZING_SHARE * len(rows)), _MOST_SIZING_USERS)]] = True
-    totals, span = totals_of(records.rewards, records.reward_range, added_up.totals, is_sizing)
+    span = totals_of(records.rewards, records.reward_range, _places_of_totals(records, firsts), is_sizing)[1]
+    part = by_user(records, table, firsts, span)
 
     extent = f", from {span[0]:g} to {span[1]:g}" * math.isfinite(span[1])
     note = (
         f"Each user in {records.spec.group!r} has one action, so values are each user's total{extent}, and the "
         "features are those of their first row. To judge by rows, pass --per decision."
     )
-    if clipped := np.count_nonzero(totals != totals.clip(*span)):
-        note += f" {clipped:,} totals are beyond the range, and count as its end."
-        part = replace(part, excess=totals - totals.clip(*span))
-    part = replace(part, rewards=totals.clip(*span), reward_range=span, groups=np.arange(len(rows), dtype=np.int32))
-    return replace(part, is_sizing=is_sizing, source_rows=rows, source_size=len(users), added_up=added_up), note
+    if part.excess is not None:
+        note += f" {np.count_nonzero(part.excess):,} totals are beyond the range, and count as its end."
+    return replace(part, is_sizing=is_sizing), note
+
+
+def by_user(records: Records, table: Table, firsts: Ints, span: tuple[float, float]) -> Records:
+    """Each user's first row with their total reward, cut to the `span`. `table` has all the log's columns."""
+    if records.weights is not None and not np.allclose(records.weights, records.weights[firsts[records.groups]]):
+        raise InputError(
+            f"{records.table.name}: each user keeps one action, but their rows have different weights in "
+            f"{records.spec.weight!r}, so their totals are not known. Export all the rows of a sample of the users."
+        )
+    rows, added_up = np.sort(firsts), AddedUp(table, _places_of_totals(records, firsts))
+    totals = np.bincount(added_up.totals, records.rewards).astype(float)
+    excess = totals - totals.clip(*span)
+    return replace(
+        records.only(rows),
+        rewards=totals.clip(*span),
+        reward_range=span,
+        excess=excess if excess.any() else None,
+        groups=np.arange(len(rows), dtype=np.int32),
+        source_rows=rows,
+        source_size=len(records.actions),
+        added_up=added_up,
+    )
+
+
+def _places_of_totals(records: Records, firsts: Ints) -> Ints:
+    """For each row, the place of its user among the users' first rows."""
+    places: Ints = np.argsort(np.argsort(firsts))[records.groups]
+    return places
 
 
 def totals_of(

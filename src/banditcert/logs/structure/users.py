@@ -6,8 +6,9 @@ import numpy as np
 
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
-from banditcert.logs.arrow import pc
-from banditcert.logs.cells import as_text, matches
+from banditcert.core.hashing import mix
+from banditcert.logs.arrow import pa, pc
+from banditcert.logs.cells import Batch, as_text, matches
 from banditcert.logs.ids import GUARD
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import EMAIL, UUID, is_named, names_things
@@ -27,7 +28,7 @@ _PERHAPS_USERS = (
     r"|(.*_)?(e_?mail(_?address)?|phone_?number|ip_?address)(_hash|_sha256|_md5)?"
 )
 PERSON = rf"(?i:({_PEOPLE}|uid)([-_]?id)?([-_][a-z]*)?\d[\w-]*)"  # a cell like user_123
-_HANDFUL = 20
+_HANDFUL, _MOST_DIGITS = 20, 18
 _NESTED_SHARE = 0.9  # a user may share a cookie now and then
 
 
@@ -74,20 +75,39 @@ def find_users(spare: SpareColumns, has_group: bool) -> FoundUsers:
 
 def read_users(table: Table, name: str, allow_anonymous: bool) -> Ints:
     """A number for each row's user, from 0 in order of first appearance. An anonymous row is a user of its own."""
+    return numbered_users(np.concatenate([user_keys(batch, name, allow_anonymous) for batch in table.batches([name])]))
+
+
+def numbered_users(keys: Ints) -> Ints:
     from pandas import factorize
+
+    return factorize(keys)[0].astype(np.int32)
+
+
+def user_keys(batch: Batch, name: str, allow_anonymous: bool) -> Ints:
+    """A hash of each row's user, which is the same for 7 and "7"."""
     from pandas.util import hash_array
 
-    parts = []
-    for batch in table.batches([name]):
-        text = batch.text(name)
-        if not allow_anonymous:
-            batch.refuse(name, matches(text, "^$"), "names no user. Give each anonymous row an id of its own.")
-        if pc.any(pc.starts_with(text, "'")).as_py():
-            text = pc.replace_substring_regex(text, GUARD, r"\1")
-        text = pc.if_else(pc.match_substring(text, "@"), pc.utf8_lower(text), text)
-        hashes = hash_array(text.to_numpy(zero_copy_only=False), categorize=False)  # smaller than the ids
-        parts.append(np.where(matches(text, MISSING) & allow_anonymous, batch.positions.astype(np.uint64), hashes))
-    return factorize(np.concatenate(parts))[0].astype(np.int32)
+    cells = batch.columns[name]
+    is_whole = isinstance(cells, pa.Array) and pa.types.is_integer(cells.type) and not cells.null_count
+    if is_whole and 0 <= (values := cells.to_numpy()).min() <= values.max() < 10**_MOST_DIGITS:
+        return mix(values.astype(np.uint64))
+    text = batch.text(name)
+    if not allow_anonymous:
+        batch.refuse(name, matches(text, "^$"), "names no user. Give each anonymous row an id of its own.")
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, GUARD, r"\1")
+    if pc.any(is_address := pc.match_substring(text, "@")).as_py():
+        text = pc.if_else(is_address, pc.utf8_lower(text), text)
+    keys, is_number = np.empty(len(text), np.uint64), matches(text, f"^(0|[1-9][0-9]{{0,{_MOST_DIGITS - 1}}})$")
+    keys[is_number] = mix(text.filter(is_number).cast(pa.uint64()).to_numpy())
+    keys[~is_number] = hash_array(text.filter(~is_number).to_numpy(zero_copy_only=False), categorize=False)
+    return np.where(matches(text, MISSING), row_keys(batch.positions), keys) if allow_anonymous else keys
+
+
+def row_keys(rows: Ints) -> Ints:
+    """Those of rows that are units of their own. No user's number is this large."""
+    return mix(rows.astype(np.uint64) + np.uint64(1 << 63))
 
 
 def _has_few_named(spare: SpareColumns, name: str) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
+from banditcert.logs.records import Weighing
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import is_named
 from banditcert.logs.tables import Table
@@ -16,17 +17,23 @@ _PERHAPS_WEIGHTS, _PERHAPS_COUNTS = "weights?|wt|wgt|w", "count|cnt|n|rows|n_row
 _HANDFUL, _FEWEST_ROWS = 20, 10
 
 
-def read_weights(table: Table, name: str) -> Floats:
-    """Scaled to a mean of 1. A column that is named as the chance of keeping a row gives the inverse of that."""
+def read_weights(table: Table, name: str, weighing: Weighing | None = None) -> tuple[Floats, Weighing]:
+    """Scaled to a mean of 1. A column that is named as the chance of keeping a row gives the inverse of that.
+
+    A piece of a large log is given the `weighing` of its sample.
+    """
     parts = []
     for batch in table.batches([name]):
         parts.append(values := batch.numbers(name, "Correct it, or pass --weight none."))
         is_bad = ~(np.isfinite(values) & (values > 0))
         batch.refuse(name, is_bad, "is no sampling weight, which is above 0. Correct it, or pass --weight none.")
-    weights = np.concatenate(parts)
-    # Some tools write a rate of 10 for one row in ten.
-    weights = 1 / weights if is_named(name, _RATES) and weights.max() <= 1 else weights
-    return weights / weights.mean()
+        if weighing and weighing.is_inverse:
+            batch.refuse(name, values > 1, "is no chance of keeping a row, as nearly all the others are. Correct it.")
+    cells = np.concatenate(parts)
+    if weighing is None:
+        is_inverse = is_named(name, _RATES) and cells.max() <= 1  # some tools write a rate of 10 for one row in ten
+        weighing = Weighing(bool(is_inverse), float(np.mean(1 / cells if is_inverse else cells)))
+    return (1 / cells if weighing.is_inverse else cells) / weighing.unit, weighing
 
 
 def may_hold_weights(name: str) -> bool:

@@ -1,0 +1,68 @@
+"""Running one function on many tasks, on all cores."""
+
+import multiprocessing
+import pickle
+import shutil
+import tempfile
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_IDLE_SECONDS = 6  # workers outlast the pause between two passes, and give their memory back before a fit needs it
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+
+
+class Scratch:
+    """A temporary folder that only this user can read. It goes when this object does, or when the process is killed."""
+
+    def __init__(self) -> None:
+        from loky.backend import resource_tracker
+
+        def remove(folder: str) -> None:
+            shutil.rmtree(folder, ignore_errors=True)
+            resource_tracker.unregister(folder, "folder")
+
+        self.path = Path(tempfile.mkdtemp(prefix="banditcert-"))
+        resource_tracker.register(str(self.path), "folder")
+        weakref.finalize(self, remove, str(self.path))
+
+
+def in_workers(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+    """The results in the order of the tasks. Only a few wait at a time, so they need not all fit in memory."""
+    import cloudpickle
+    import loky
+
+    cores = min(loky.cpu_count(), len(tasks))
+    if cores < 2 or multiprocessing.current_process().daemon:  # which may not start processes
+        yield from map(function, tasks)
+        return
+    executor = loky.get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    scratch = Scratch()
+    # The function may hold a large model, so each worker reads it just once.
+    (saved := scratch.path / "function").write_bytes(cloudpickle.dumps(function))
+    waiting: deque[Any] = deque()
+    try:
+        for task in tasks:
+            waiting.append(executor.submit(_call, saved, task))
+            if len(waiting) > 2 * cores:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def _call(saved: Path, task: Any) -> Any:
+    return _loaded(saved)(task)
+
+
+@lru_cache(maxsize=1)
+def _loaded(saved: Path) -> Any:
+    return pickle.loads(saved.read_bytes())

@@ -1,0 +1,73 @@
+"""Counts and extremes over all of a log's rows. Those of its pieces add up to the whole log's."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from banditcert.core.arrays import Floats, Ints
+from banditcert.core.sums import Span, Sums
+
+if TYPE_CHECKING:
+    from banditcert.logs.records import Records
+
+
+@dataclass
+class Census(Sums):
+    """Rows count by their sampling weights, but in `rows` and `taken`.
+
+    Attributes:
+        rows: their number.
+        size: their total weight.
+        users: the number of users, which is 0 unless some repeat.
+        requests: the number of ranked lists, and `requests_size` their total weight.
+        taken: for each action, its number of rows.
+        by_action: (5, actions) the total over each action's rows of 1, the reward, the propensity, and its inverse
+            and the square of that.
+        least: for each piece, its least propensity and the position of that row in the source.
+    """
+
+    rows: int
+    size: float
+    users: int
+    requests: int
+    requests_size: float
+    rewarded: int
+    taken: Ints
+    by_action: Floats
+    least: list[tuple[float, int]]
+    rewards: Span
+    propensities: Span
+    weights: Span
+    times: Span
+    list_lengths: Span
+
+    @classmethod
+    def of(cls, records: "Records") -> Self:
+        actions, propensities, rewards = records.actions.astype(np.intp), records.propensities, records.rewards
+        weights, count, inverses = records.weights, len(records.action_ids), 1 / propensities
+
+        def by_action(values: Floats) -> Floats:
+            return np.bincount(actions, values if weights is None else weights * values, count).astype(float)
+
+        taken, row = np.bincount(actions, minlength=count), int(propensities.argmin())
+        sizes = taken if weights is None else np.bincount(actions, weights, count)
+        # An end of a continuous action's range has no finite density.
+        totals = [sizes, *map(by_action, (rewards, np.minimum(propensities, 1), inverses, inverses**2))]
+        firsts = np.empty(0, int) if records.requests is None else np.unique(records.requests, return_index=True)[1]
+        return cls(
+            rows=len(actions),
+            size=float(sizes.sum()),
+            users=0 if records.groups is None else int(np.count_nonzero(np.bincount(records.groups))),
+            requests=len(firsts),
+            requests_size=len(firsts) if weights is None else float(weights[firsts].sum()),
+            rewarded=int(np.count_nonzero(rewards != records.reward_range[records.spec.lower_is_better])),
+            taken=taken,
+            by_action=np.array(totals, float),
+            least=[(float(propensities[row]), records.row_in_source(row))],
+            rewards=Span.of(rewards),
+            propensities=Span.of(propensities),
+            weights=Span(1, 1) if weights is None else Span.of(weights),
+            list_lengths=Span() if records.requests is None else Span.of(np.bincount(records.requests)),
+            times=Span() if records.clock is None else Span.of(records.clock),
+        )

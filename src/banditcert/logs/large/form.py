@@ -1,0 +1,120 @@
+"""Reading a piece of a large log as its sample was read."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from banditcert.core.errors import InputError
+from banditcert.logs.continuous import read_any_records
+from banditcert.logs.declarations import with_settled_support
+from banditcert.logs.ids import spelling
+from banditcert.logs.log import Log, catalogue_for
+from banditcert.logs.pieces.keyed import Keyed, Keying
+from banditcert.logs.records import Known, Records
+from banditcert.logs.structure import rankings, totals
+from banditcert.logs.structure.clipping import clipped
+from banditcert.logs.structure.clock import Period, read_times
+from banditcert.logs.structure.users import numbered_users
+from banditcert.logs.structure.weights import read_weights
+from banditcert.logs.subset import log_of_rows
+from banditcert.logs.tables import Table, with_column
+
+
+class UnlikeSampleError(InputError):
+    """A piece has something that its log's sample lacked, which the sample must be read again to allow for."""
+
+    def __init__(self, known: Known) -> None:
+        super().__init__("The log has changed since it was read. Read it again.")
+        self.known = known
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (str(self),)
+
+
+@dataclass(frozen=True)
+class Form:
+    """All that the sample has settled of how a log is read.
+
+    Attributes:
+        like: the sample, without its rows.
+        unit: the column by which the pieces keep rows together, if there is one.
+        period: that of the rows that belong to the log, if not all do.
+    """
+
+    like: Log
+    unit: str | None
+    period: Period | None
+
+    @classmethod
+    def of(cls, sample: Log, keying: Keying, period: Period | None) -> Self:
+        like = log_of_rows(sample, np.arange(0))
+        like.records = replace(like.records, table=keying.like)
+        like.context_columns = replace(like.context_columns, table=keying.like)
+        return cls(like, keying.user, period)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that `read` needs."""
+        return [*self.like.spec.columns, *([self.period.name] if self.period else [])]
+
+    def read(self, piece: Keyed) -> Log | None:
+        """None if the piece has no row in the log's period."""
+        if not len(piece := in_period(piece, self.period)):
+            return None
+        like, table = self.like.records, piece.table
+        records = self._with_structure(replace(self._records(table), keys=piece.keys, numbers=piece.numbers))
+        if records.ranking:
+            table = with_column(table, rankings.POSITION, records.positions)
+        if like.per == "user":
+            assert records.groups is not None
+            firsts = totals.first_rows(records.groups, records.clock)
+            span = like.reward_range[0], like.reward_range[1] if like.spec.clip is None else np.inf
+            records, table = totals.by_user(records, table, firsts, span), table.only(np.sort(firsts))
+        if (supported := with_settled_support(records, like.support)) is None:
+            raise UnlikeSampleError(Known(is_uneven=True))
+        log = copy.copy(self.like)
+        log.records = supported if like.spec.clip is None else clipped(supported)[0]
+        log.context_columns = replace(log.context_columns, table=table)
+        return log
+
+    def _records(self, table: Table) -> Records:
+        like, spec = self.like.records, self.like.spec
+        try:
+            ids = None if spec.action_range else like.action_ids
+            own = read_any_records(table, spec, ids, like.catalogue, like.rounding_step)
+        except InputError:
+            if spec.items is not None or spec.action_range or len(spec.distribution) > 1 or type(spec.shares) is dict:
+                raise
+            ids = read_any_records(table, spec, None, catalogue_for(table, spec, None, None)).action_ids
+            raise UnlikeSampleError(Known(actions=set(map(spelling, ids)))) from None
+        if own.has_zeros and not like.has_zeros:
+            raise UnlikeSampleError(Known(has_zeros=True))
+        settled = ("spec", "action_ids", "actions_declared", "has_zeros", "times_are_dates", "in_time_order")
+        return replace(own, names_users=like.names_users, **{name: getattr(like, name) for name in settled})
+
+    def _with_structure(self, records: Records) -> Records:
+        like, spec, table = self.like.records, self.like.spec, records.table
+        if spec.weight:
+            records = replace(records, weights=read_weights(table, spec.weight, like.weighing)[0])
+        if spec.time:
+            records = replace(records, clock=read_times(table, spec.time, like.clock_format, "time" in spec.found))
+        if self.unit is not None and self.unit != spec.request:
+            assert records.keys is not None
+            users = numbered_users(records.keys)
+            if not spec.group and users.max() + 1 < len(users):
+                raise UnlikeSampleError(Known(repeating={self.unit}))
+            records = replace(records, groups=users if spec.group else None)
+        if spec.position:
+            labels = like.known.positions if like.known else set()
+            positions, found = rankings.read_positions(table, spec.position, labels)
+            if len(found) > len(labels):
+                raise UnlikeSampleError(Known(positions=set(found)))
+            if like.ranking:
+                records = rankings.with_lists(records, lambda _: table, positions, found)
+        return records
+
+
+def in_period(piece: Keyed, period: Period | None) -> Keyed:
+    return piece if period is None else piece.where(~np.logical_or(*period.rows_outside(piece.table)))
