@@ -1,11 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from banditcert.bounds import ExpSmoothing
 from banditcert.core.errors import InputError
 from banditcert.experiments import audit, illustrations
+from banditcert.experiments.figures.heuristics import figure7
 from banditcert.experiments.figures.reference import over_published
-from banditcert.experiments.published import PUBLISHED_NAMES
+from banditcert.experiments.penalties import implied_weights
+from banditcert.experiments.published import PUBLISHED_NAMES, describe, require_same_image_size
 
 TITLES, ETAS = {"toy": "Toy"}, [0.0, 0.4, 1.0]
 
@@ -75,6 +80,7 @@ def test_distance_from_a_reference_table(tmp_path, text):
     (path := tmp_path / "published.csv").write_text(text, encoding="utf-8")
     found = audit.reference_distance(COMPARISON, {"toy": path}, TITLES).iloc[0]
     assert (found.cells, found.mean_distance, found.worst_distance) == pytest.approx((4, 0.1, 0.2))
+    assert found.reference == "published.csv"
 
 
 @pytest.mark.parametrize(
@@ -91,6 +97,36 @@ def test_a_bad_reference_table_is_named(tmp_path, published, cause):
     published.to_csv(path := tmp_path / "published.csv", index=False)
     with pytest.raises(InputError, match=rf"published\.csv.*{cause}"):
         audit.reference_distance(COMPARISON, {"toy": path}, TITLES)
+
+
+@pytest.mark.parametrize(("name", "size", "other"), [("results_CIFAR_2023", 32, 224), ("results_CIFAR", 224, 32)])
+def test_each_cifar_table_is_known_by_its_numbers_and_only_met_at_its_own_size(tmp_path, name, size, other):
+    if not (source := Path(__file__).parents[3] / f"shared/data/reference/{name}.csv").exists():
+        pytest.skip("needs the authors' tables")
+    pd.read_csv(source).round(3).to_csv(path := tmp_path / "renamed.csv", index=False)
+    assert describe(path).endswith(f"at {size} px")
+    require_same_image_size("cifar100", path, size)
+    with pytest.raises(InputError, match=f"{size} pixels, but image_size is {other}"):
+        require_same_image_size("cifar100", path, other)
+
+
+@pytest.mark.parametrize(("rule", "lam"), [("printed", np.sqrt(2 * 0.01 / 3)), ("released", 2 * np.sqrt(0.01 * 3))])
+def test_the_weights_that_the_bound_implies(rule, lam):
+    rows = 2000
+    kl = 0.01 * rows - np.log(80)  # so that k = 0.01, and below, V = 3
+    slack = np.sqrt((kl + np.log(80 * np.sqrt(rows))) / (2 * rows))
+    found = implied_weights(ExpSmoothing(rows=rows, lambda_rule=rule), np.array([[-0.5], [1], [0.9], [2]]), np.array([kl]))
+    distance = (1 / (4 * rows * slack) + 1 / (rows * lam)) / 2
+    assert found == pytest.approx({"distance": distance, "variance": lam / 2, "bias": 1})
+
+
+@pytest.mark.parametrize(("su", "says"), [(0.901, "both are plain IPS: within 0.001"), (0.7, "are within 0.200")])
+def test_figure7_shows_lines_that_coincide_and_says_when_they_do(su, says):
+    rewards = {"exp-smoothing": 0.8, "ips": 0.9, "su": su, "metelli": 0.9}
+    figure, _ = figure7(table(*(({"method": m, "logging_reward": 0.1}, [r] * 3) for m, r in rewards.items())), TITLES)
+    under, between, over = (line.get_linewidth() for line in figure.axes[0].lines[1:4])
+    assert under > 2 * between > 4 * over
+    assert says in figure.legends[0].get_title().get_text()
 
 
 def test_clipping_shrinks_every_action_but_the_loggers():

@@ -28,6 +28,7 @@ PAPER = yaml.safe_load((Path(__file__).parents[2] / "config/paper.yaml").read_te
         ({"etas": ["nan"]}, "etas.0"),
         ({"methods": ["absent:Bound"]}, "methods.0: absent:Bound could not be imported"),
         ({"sources": {"digits": {"features": "encoded"}}}, "sources.digits.features"),
+        ({"sources": {"mnist": {"image_size": 32}}}, "sources.mnist.image_size is only for"),
         ({"seeds": []}, "seeds"),
         ({"name": "../elsewhere"}, "name"),
     ],
@@ -44,6 +45,12 @@ def test_a_datasets_own_settings_come_first_then_the_top_level_then_the_built_in
         "batch_size": 256,
         "learning_rate": 0.001,
     }
+
+
+def test_cifar100_has_the_papers_image_size_and_its_title_says_so():
+    for given, expected in (({}, (32, "CIFAR-100 at 32 px", 1)), ({"image_size": 224}, (224, "CIFAR-100 at 224 px", 30))):
+        source = load_config({"sources": {"cifar100": given}}).source("cifar100")
+        assert (source.image_size, source.title, source.shards) == expected
 
 
 def test_protocols_and_figures_share_the_fits_that_are_the_same():

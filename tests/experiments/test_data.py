@@ -202,22 +202,18 @@ def test_a_labelled_table(tmp_path):
 
 
 @pytest.mark.slow
-def test_resnet_features_are_those_before_the_classifier(tmp_path):
+def test_resnet_features_are_those_before_the_classifier_at_each_size(tmp_path):
     torch.manual_seed(0)
     network = models.resnet50().eval()
     save_file(network.state_dict(), tmp_path / "weights.safetensors")
     images = RNG.integers(256, size=(1, 8, 8, 3), dtype=np.uint8)
-    found = embed(images, fetch_weights(str(tmp_path / "weights.safetensors")), "cpu")
-    prepare = v2.Compose(
-        [
-            v2.ToImage(),
-            v2.ToDtype(torch.float32, scale=True),
-            v2.Resize(224),
-            models.ResNet50_Weights.DEFAULT.transforms(resize_size=224),
-        ]
-    )
-    with torch.no_grad():
-        np.testing.assert_allclose(network.fc(torch.tensor(found)), network(prepare(images[0])[None]), atol=0.01)
+    weights = fetch_weights(str(tmp_path / "weights.safetensors"))
+    for side in (32, 224):
+        found = embed(images, weights, "cpu", side=side)
+        theirs = models.ResNet50_Weights.DEFAULT.transforms(resize_size=side, crop_size=side)
+        prepare = v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Resize(side), theirs])
+        with torch.no_grad():
+            np.testing.assert_allclose(network.fc(torch.tensor(found)), network(prepare(images[0])[None]), atol=0.01)
 
 
 def test_weights_of_another_network_are_refused(tmp_path):
