@@ -14,3 +14,5 @@ principles:
   most_seeds: 1
 ablation:
   most_seeds: 1
+certificates:
+  most_seeds: 1

@@ -35,6 +35,7 @@ ablation:
   learning_rate_factor: 100
   skip: [fashion-mnist, emnist, cifar100]
 certificates:
+  most_seeds: null
   skip: [fashion-mnist, emnist, cifar100]
 online:
   actions: 1000

@@ -115,12 +115,14 @@ def test_the_weights_that_the_bound_implies(rule, lam):
     rows = 2000
     kl = 0.01 * rows - np.log(80)  # so that k = 0.01, and below, V = 3
     slack = np.sqrt((kl + np.log(80 * np.sqrt(rows))) / (2 * rows))
-    found = implied_weights(ExpSmoothing(rows=rows, lambda_rule=rule), np.array([[-0.5], [1], [0.9], [2]]), np.array([kl]))
+    found = implied_weights(
+        ExpSmoothing(rows=rows, lambda_rule=rule), np.array([[-0.5], [1], [0.9], [2]]), np.array([kl])
+    )
     distance = (1 / (4 * rows * slack) + 1 / (rows * lam)) / 2
     assert found == pytest.approx({"distance": distance, "variance": lam / 2, "bias": 1})
 
 
-@pytest.mark.parametrize(("su", "says"), [(0.901, "both are plain IPS: within 0.001"), (0.7, "are within 0.200")])
+@pytest.mark.parametrize(("su", "says"), [(0.901, "plain IPS: within 0.001"), (0.7, "both within 0.200")])
 def test_figure7_shows_lines_that_coincide_and_says_when_they_do(su, says):
     rewards = {"exp-smoothing": 0.8, "ips": 0.9, "su": su, "metelli": 0.9}
     figure, _ = figure7(table(*(({"method": m, "logging_reward": 0.1}, [r] * 3) for m, r in rewards.items())), TITLES)

@@ -48,7 +48,10 @@ def test_a_datasets_own_settings_come_first_then_the_top_level_then_the_built_in
 
 
 def test_cifar100_has_the_papers_image_size_and_its_title_says_so():
-    for given, expected in (({}, (32, "CIFAR-100 at 32 px", 1)), ({"image_size": 224}, (224, "CIFAR-100 at 224 px", 30))):
+    for given, expected in (
+        ({}, (32, "CIFAR-100 at 32 px", 1)),
+        ({"image_size": 224}, (224, "CIFAR-100 at 224 px", 30)),
+    ):
         source = load_config({"sources": {"cifar100": given}}).source("cifar100")
         assert (source.image_size, source.title, source.shards) == expected
 

@@ -1,17 +1,25 @@
 import sys
 
+import numpy as np
 import pytest
 
 from banditcert.core.errors import InputError
+from banditcert.experiments.bandit_logs import save_log
 from banditcert.experiments.config import load_config
+from banditcert.experiments.data.dataset import Dataset
+from banditcert.experiments.learner_runs import run_learner
 from banditcert.experiments.plan import LeaderboardPlan, Plan
+from banditcert.experiments.simulation import simulate_log
 from banditcert.experiments.storage import save_results
 from banditcert.experiments.tables import collect
+from banditcert.policies.linear import LinearPolicy, unit_rows
 
 OWN = """
 from dataclasses import dataclass
+import numpy as np
 from banditcert.bounds import Catoni
-from banditcert.learning.learner import Learner
+from banditcert.learning.learner import Fitted, Learner
+from banditcert.models.linear import LinearScorer
 
 @dataclass(frozen=True, kw_only=True)
 class Scaled(Catoni):
@@ -23,7 +31,8 @@ class Layered(Learner):
         super().__init__(method, delta, device)
 
     def fit(self, training, seed):
-        raise NotImplementedError
+        Layered.seen = self.device, training.decisions(with_distribution=True)
+        return Fitted(LinearScorer(np.eye(2)))
 """
 
 
@@ -115,6 +124,20 @@ def test_a_learner_is_on_a_bounds_terms_unless_its_options_differ():
         (shared | {"method": "optioned:Layered", "floor": 0, "raw_contexts": True}, False),
         (shared | {"method": "auto", "floor": 0.1, "raw_contexts": False}, True),
     ]
+
+
+@pytest.mark.slow
+def test_a_learner_gets_the_same_features_the_loggers_distribution_and_no_floor(tmp_path):
+    rng, logger = np.random.default_rng(0), np.eye(2)
+    features = unit_rows(rng.random((500, 2), np.float32))
+    labels, distribution = features.argmax(1), LinearPolicy("softmax", logger).probabilities(features)
+    save_log(path := tmp_path / "log.parquet", {}, simulate_log(np.arange(500), distribution, labels, rng))
+    (run,) = planned("optioned:Layered", held_out=0.4, device="cpu").tables["figure2"]
+    result = run_learner(Dataset(features, labels, features, labels), logger, 1, path, **run.job.arguments)
+    device, seen = sys.modules["optioned"].Layered.seen
+    assert (device, len(seen), result["reward"]) == ("cpu", 300, 1)
+    assert set(map(tuple, seen.features)) < set(map(tuple, features))
+    assert seen.distribution == pytest.approx(LinearPolicy("softmax", logger).probabilities(seen.features), abs=1e-6)
 
 
 def test_each_option_is_a_column_and_replaces_no_other(tmp_path):

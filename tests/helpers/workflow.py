@@ -7,6 +7,7 @@ both from a server that has imported them already. `command` is for the tests th
 import multiprocessing
 import os
 import re
+import resource
 import runpy
 import shutil
 import signal
@@ -45,11 +46,14 @@ class Checkout:
     def result(self, name):
         return self.path / "results/mini" / name
 
-    def run(self, *arguments, succeeds=True, killed_in=None):
-        """Returns all that was printed. `killed_in` names a script: Snakemake is killed as its first job ends."""
+    def run(self, *arguments, succeeds=True, killed_in=None, largest_file=None):
+        """Returns all that was printed. `killed_in` names a script: Snakemake is killed as its first job ends.
+
+        `largest_file` is the most bytes that any file may be given.
+        """
         with NamedTemporaryFile() as output:
             words = self._words(arguments, cores=1)
-            process = _SERVER.Process(target=_snakemake, args=(self, words, output.name, killed_in))
+            process = _SERVER.Process(target=_snakemake, args=(self, words, output.name, killed_in, largest_file))
             process.start()
             process.join()
             printed = output.read().decode()
@@ -72,7 +76,7 @@ class Checkout:
     @contextmanager
     def edited(self, name, old, new):
         if is_copied := name.startswith("src/") and not (self.path / "src").exists():
-            shutil.copytree(ROOT / "src", self.path / "src", ignore=shutil.ignore_patterns("__pycache__"))
+            shutil.copytree(ROOT / "src", self.path / "src")  # with its bytecode, which stays valid where no edit is
         path = self.path / name
         original, times = path.read_text(encoding="utf-8"), path.stat()
         try:
@@ -86,12 +90,14 @@ class Checkout:
                 shutil.rmtree(self.path / "src")
 
 
-def _snakemake(checkout, words, output, killed_in):
+def _snakemake(checkout, words, output, killed_in, largest_file):
     from snakemake.cli import main
     from snakemake.script import PythonScript
 
     multiprocessing.set_start_method("fork", force=True)  # or each job would leak the lock of its progress bars
     os.chdir(checkout.path)
+    if largest_file:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     with Path(output).open("ab") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())

@@ -83,7 +83,7 @@ def test_a_sampled_fit_is_certified_on_every_row(shop, monkeypatch):
 @pytest.mark.parametrize(
     ("settings", "named"),
     [
-        ({"method": "ips"}, "method"),
+        ({"method": "ipz"}, "method"),
         ({"delta": 1}, "delta"),
         ({"floor": math.nan}, "floor"),
         ({"seed": -1}, "seed"),

@@ -14,6 +14,6 @@ sweep: {values: 2}
 principles: {weights: [1.0e-4]}
 corrections: {su: [10, 100], metelli: [0.01]}
 coverage: {logs: 1, rows: 200, repeats: 2}
-certificates: {methods: [exp-smoothing, su, auto]}
+certificates: {methods: [exp-smoothing, su, {name: auto, effort: fast}]}
 leaderboard: {etas: [1], methods: [auto-fast, vw, econml, exp-smoothing, catoni]}
 online: {contextual: {rounds: 200}}

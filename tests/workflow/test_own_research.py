@@ -1,5 +1,7 @@
 """A researcher's own method on their own table, in one run."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,7 @@ SOURCE = "path: wine.csv, label_column: target, rounds: 20000, title: 'Wine {v2}
 CONFIG = [
     "--config",
     "datasets=[wine]",
-    "methods=[exp-smoothing, my_bound:McAllester, my_learner:LeastSquares]",
+    "methods=[exp-smoothing, {name: my_bound:McAllester, tau: [0.1, 3e-1]}, my_learner:LeastSquares]",
     f"sources={{wine: {{{SOURCE}}}, raw: {{{SOURCE}, features: raw}}}}",
     "name=2024_01_15",
 ]
@@ -35,9 +37,20 @@ def built(tmp_path_factory):
 
 def test_figure2_has_ones_own_methods_on_ones_own_table(built):
     table = pd.read_csv(built.path / "results/2024_01_15/tables/figure2.csv")
-    rewards = table[table.eta == 1].set_index("method").reward
-    assert list(rewards.index) == ["exp-smoothing", "my_bound:McAllester", "my_learner:LeastSquares"]
-    assert rewards.min() > 0.8
+    best_logged = table[table.eta == 1]
+    assert best_logged.method.tolist() == ["exp-smoothing", *["my_bound:McAllester"] * 2, "my_learner:LeastSquares"]
+    assert best_logged.reward.min() > 0.8
+    assert best_logged.tau.dropna().tolist() == [0.1, 0.3]
+    assert best_logged.certified_reward.is_unique
+    swept = pd.read_csv(built.path / "results/2024_01_15/figures/sweep_my_bound_McAllester_tau.csv")
+    assert swept.reward.tolist() == table[table.tau.notna()].reward.tolist()
+
+
+def test_a_new_value_and_a_new_share_rerun_just_their_jobs(built):
+    config = [word.replace("[0.1, ", "[0.2, 0.1, ") for word in CONFIG]
+    output = built.run("figure2", "--dry-run", *config, "held_out=0.5")
+    jobs = re.findall(r"wildcards: .*(?:arm|learner)=([^.\s]+)", output)
+    assert sorted(jobs) == ["my_bound--McAllester"] * 2 + ["my_learner--LeastSquares"]  # one arm's two rules
 
 
 def test_the_encoding_is_centred_on_the_loggers_rows(built):
@@ -51,7 +64,12 @@ def test_the_encoding_is_centred_on_the_loggers_rows(built):
 def test_editing_a_bound_reruns_its_jobs_alone(built):
     with built.edited("my_bound.py", "/ self.clip", "/ self.clip * 2"):
         jobs = {f"{rule} my_bound--McAllester" for rule in ("train_arm", "evaluate_arm")}
-        assert built.pending("figure2", *CONFIG) == jobs | {"collect_table", "draw_figure2", "figure2"}
+        assert built.pending("figure2", *CONFIG) == jobs | {
+            "collect_table",
+            "draw_figure2",
+            "draw_sweep_my_bound_McAllester_tau",
+            "figure2",
+        }
 
 
 def test_a_broken_contract_stops_the_run_before_any_job(built):

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import resource
 import shutil
 import subprocess
 
@@ -63,6 +62,7 @@ def test_outputs_say_how_they_were_made(built):
         )
     assert records["train_arm"]["params"]["source"]["optimiser"]["batch_size"] == 100
     assert records["train_arm"]["params"]["seed"] != records["log_feedback"]["params"]["seed"]
+    assert pd.read_csv(next(built.result("benchmarks/train_arm").rglob("catoni*")), sep="\t").s.item() >= 0
     rounds = pd.read_parquet(log)
     assert (rounds.filter(like="p_").to_numpy()[rounds.index, rounds.action] == rounds.propensity).all()
     assert set(rounds.row) <= set(np.load(built.result("loggers/digits/seed0.npz"))["unseen"])
@@ -125,21 +125,16 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_table(built, tm
     for script in ("log_feedback", "train_arm", "evaluate_arm"):
         checkout.run("figure2", killed_in=script)
         checkout.run("--unlock")
-    finished = subprocess.run(**checkout.command("figure2", cores=8))
+    finished = subprocess.run(**checkout.command("results/mini/tables/figure2.csv", cores=8))
     assert finished.returncode == 0, finished.stdout
     assert checkout.result("tables/figure2.csv").read_bytes() == built.result("tables/figure2.csv").read_bytes()
 
 
 def test_a_write_that_fails_half_way_leaves_nothing_that_counts_as_done(checkout):
-    def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
     log = checkout.result("logs/digits/seed0/eta0.3.parquet")
     whole = log.read_bytes()
     shutil.rmtree(log.parent)
-    failed = subprocess.run(**checkout.command(str(log.relative_to(checkout.path))), preexec_fn=limit_file_size)
-    assert failed.returncode != 0
-    assert "File too large" in failed.stdout
+    assert "File too large" in checkout.run(str(log.relative_to(checkout.path)), largest_file=100_000, succeeds=False)
     assert not list(log.parent.glob("*"))
     checkout.run(str(log.relative_to(checkout.path)))
     assert log.read_bytes() == whole
@@ -189,8 +184,15 @@ def test_every_figure_and_table_builds_and_is_reported(built):
     certificates = pd.read_csv(built.result("tables/certificates.csv"))
     assert (certificates[certificates.eta == 1].certified_reward > 0.3).tolist() == [True] * 3
 
-    built.run(*targets, "--report", "report.html")
-    assert "Figure 3 on every dataset" in (built.path / "report.html").read_text()
+    penalties = pd.read_csv(built.result("tables/penalties.csv"))
+    figure6 = pd.read_csv(built.result("tables/principles.csv")).groupby("method").reward.apply(list)
+    assert penalties.bound.tolist() == pytest.approx(figure6["exp-smoothing"], abs=1e-3)
+    assert penalties.principle.tolist() == pytest.approx(figure6["smoothing-principle"], abs=1e-3)
+    assert penalties.with_all.tolist() == pytest.approx(penalties.bound, abs=0.05)
+
+    built.run("--report", "report.html")  # with no target, although the online figures were not built
+    page = (built.path / "report.html").read_text()
+    assert ("Figure 3 on every dataset" in page, "online_regret.png" in page) == (True, False)
 
 
 def test_a_local_weights_file_is_an_input(built, tmp_path):

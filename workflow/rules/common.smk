@@ -67,9 +67,13 @@ wildcard_constraints:
     shard=r"\d+",
 
 
-@cache
 def digest(script, *modules):
     """For `params.code`: reruns a rule when its script, or package code that the script reaches, changes."""
+    return lambda wildcards: cached_digest(script, *modules)  # so that only the rules of this run pay for theirs
+
+
+@cache
+def cached_digest(script, *modules):
     return code_digest(workflow.source_path(f"../scripts/{script}.py"), *modules)
 
 

@@ -34,7 +34,7 @@ _NESTED: dict[str, dict[str, Any]] = {
     },
     "metelli": {
         "label": r"metelli, $\lambda$ from validation",
-        "color": "gold",
+        "color": COLOURS[3],
         "linewidth": 0.9,
         "linestyle": "--",
         "marker": "^",
@@ -72,6 +72,6 @@ def figure7(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
         logger_line(ax, rows)
     rewards = table.groupby(["dataset", "protocol", "eta", "method"]).reward.mean().unstack()
     gap = rewards[["su", "metelli"]].sub(rewards["ips"], axis=0).abs().max(axis=None)
-    verdict = "both are plain IPS: within" if gap < COMPARABLE else "su and metelli are within"
-    legend_below(figure, title=f"As tuned, {verdict} {gap:.3f} of ips")
+    verdict = "plain IPS:" if gap < COMPARABLE else "both"
+    legend_below(figure, title=f"As tuned, su and metelli are\n{verdict} within {gap:.3f} of ips")
     return figure, table

@@ -119,7 +119,9 @@ def legend_below(figure: Figure, columns: int = 4, title: str | None = None) -> 
     figure.set_figwidth(max(figure.get_figwidth(), column_width + 0.2))
     columns = min(columns, int(figure.get_figwidth() / column_width))
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns, title=title, handlelength=2.6)
-    figure.set_figheight(figure.get_figheight() + 0.19 * (-(-len(entries) // columns) + bool(title)) + 0.1)
+    figure.set_figheight(
+        figure.get_figheight() + 0.19 * (-(-len(entries) // columns) + len((title or "").splitlines())) + 0.1
+    )
 
 
 def save_figure(figure: Figure, data: pd.DataFrame, outputs: Mapping[str, StrPath], record: Record) -> None:
