@@ -16,7 +16,7 @@ from banditcert.certification.intervals.constant import Mixture
 from banditcert.certification.intervals.outcomes import Outcomes
 from banditcert.certification.ledger import Ledger
 from banditcert.certification.remainder import Remainder, Stakes, Watcher
-from banditcert.certification.reward_model import ConstantGuess, RidgeGuess
+from banditcert.certification.reward_model import ConstantGuess, NoGuess, RidgeGuess
 from banditcert.certification.schedule import UNCOUNTED, Schedule
 from banditcert.certification.targets import Played, Tally
 from banditcert.certification.watch import Seen
@@ -87,7 +87,7 @@ class Bets:
         stakes = Stakes(
             claims=[replace(claim, rows=None) for claim in self._evidence],
             settled=settled,
-            models=self._ledger.models,
+            models=self._ledger.models if self._guessed else [NoGuess()],
             schedule=schedule.without_rows(),
             tuned_until=float(tuned_until),
             batch_by_level=batch_by_level,

@@ -22,8 +22,10 @@ class Estimate(Sums):
         self._weights += decisions.total(weights)
         self._earned += decisions.total(weights * decisions.rewards)
         if play.every is not None:
-            self.off_offer += len(decisions) - float((play.every * decisions.candidates.is_real).sum())
-        if play.every is not None and guesses is not None:
+            self.off_offer += len(decisions) - float(
+                play.every.sum(where=True if decisions.candidates.listed is None else decisions.candidates.is_real)
+            )
+        if play.every is not None and guesses is not None and guesses.size:
             outcomes = doubly_robust(decisions, play.every, guesses)
             self._rows += decisions.total()
             self._robust += decisions.total(outcomes)

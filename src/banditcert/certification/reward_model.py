@@ -30,6 +30,13 @@ class ConstantGuess:
         return np.full((len(batch), batch.decisions.candidates.width), self.reward)
 
 
+class NoGuess:
+    """For rows whose outcomes have no use for a guess."""
+
+    def guesses(self, batch: Played) -> Floats:
+        return np.empty((len(batch), 0))
+
+
 @dataclass(frozen=True)
 class RidgeGuess:
     """A ridge regression of the reward on what is known of a row and an action.
@@ -85,7 +92,9 @@ class RidgeGuess:
         features = dense_columns(batch.decisions.features, self.columns)
         alone, if_chosen = (np.clip(features, *self.limits) @ self.by_feature).T
         policy, *others = _tables(batch)
-        guesses = policy * (self.by_table[0] + if_chosen)[:, None] + alone[:, None] + self.by_action
+        guesses = policy * (self.by_table[0] + if_chosen)[:, None]
+        guesses += alone[:, None]
+        guesses += self.by_action
         for table, slope in zip(others, self.by_table[1:], strict=True):
             guesses += slope * table
         return guesses.clip(0, 1, out=guesses)

@@ -26,7 +26,7 @@ class Weights(Sums):
         # In the rest, each row counts by its sampling weight.
         self._logged = np.zeros(action_count)
         self._played: Floats | None = None
-        self._totals: dict[str, float] = {}
+        self._totals = dict.fromkeys(_estimates(*np.ones((3, 1)), rows=1), 0.0)
         self.size = self._sum = 0.0
         self._squares = np.zeros(3)  # of the sampling weights, times the 0th, 1st and 2nd power of the others
 
@@ -34,15 +34,16 @@ class Weights(Sums):
         decisions, play = batch.decisions, batch.policy
         weights = play.logged / decisions.propensities
         counts = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
-        means = _estimates(decisions.rewards * counts, play.logged, decisions.propensities, self._all_rows)
-        for name, mean in means.items():
-            self._totals[name] = self._totals.get(name, 0) + mean * len(decisions)
+        if len(rewarded := np.flatnonzero(decisions.rewards)):  # the others add nothing
+            data = (each[rewarded] for each in (decisions.rewards * counts, play.logged, decisions.propensities))
+            for name, mean in _estimates(*data, rows=self._all_rows).items():
+                self._totals[name] += mean * len(rewarded)
         counted = counts * weights
         self.size += float(counts.sum())
         self._sum += float(counted.sum())
         self._squares += counts @ counts, counts @ counted, counted @ counted
         self.rows += len(batch)
-        self.rewarded += int(np.count_nonzero(decisions.rewards))
+        self.rewarded += len(rewarded)
         np.add.at(self._logged, decisions.actions, counts)
         if (played := play.every if play.own is None else play.own) is not None:
             listed = decisions.candidates.listed if play.own is None else None
@@ -92,14 +93,16 @@ class Weights(Sums):
         return math.sqrt(max(float(np.dot(self._squares, [self.mean**2, -2 * self.mean, 1])), 0)) / self.size
 
     def _note_sizes(self, weights: Floats, rows: Ints) -> None:
-        top = np.argpartition(weights, -min(_LISTED_WEIGHTS, len(weights)))[-_LISTED_WEIGHTS:]
+        lightest = self._heaviest[-1][0] if len(self._heaviest) == _LISTED_WEIGHTS else 0
+        top = np.flatnonzero(weights >= lightest)
+        top = top[np.argsort(weights[top], kind="stable")[-_LISTED_WEIGHTS:]]
         listed = zip(weights[top].tolist(), rows[top].tolist(), strict=True)
         self._heaviest = sorted([*self._heaviest, *listed], reverse=True)[:_LISTED_WEIGHTS]
-        powers, counts = np.unique(np.ceil(np.log2(weights.clip(2.0**_LOWEST_POWER)) - 1e-9), return_counts=True)
-        self.powers = added(self.powers, dict(zip(powers.astype(int).tolist(), counts.tolist(), strict=True)))
+        counts = np.bincount(np.frexp(np.maximum(weights, 2.0**_LOWEST_POWER) * (1 - 1e-9))[1] - _LOWEST_POWER)
+        self.powers = added(self.powers, {int(each) + _LOWEST_POWER: int(counts[each]) for each in counts.nonzero()[0]})
 
 
-def _estimates(rewards: Floats, target: Floats, logging: Floats, rows: int) -> dict[str, float]:
+def _estimates(rewards: Floats, target: Floats, logging: Floats, *, rows: int) -> dict[str, float]:
     """The estimators that are means over rows, with settings that depend on the number of rows alone."""
     data, tau, root = (rewards, target, logging), rows**-0.25, math.sqrt(rows + 1)
     return {

@@ -99,7 +99,9 @@ class Decisions(RowBatch):
 
     def total(self, values: Floats | float = 1.0) -> float:
         """The sum of a value for each row, in which each has its `counts`."""
-        return float(np.sum(values * (np.ones(len(self)) if self.counts is None else self.counts)))
+        if self.counts is None:
+            return float(np.sum(values)) if np.ndim(values) else float(values) * len(self)
+        return float(np.sum(values * self.counts))
 
     @cached_property
     def places(self) -> Ints:
@@ -109,7 +111,13 @@ class Decisions(RowBatch):
 
     def at_logged_action(self, table: Floats) -> Floats:
         """From an (n, places) table, each row's entry for the action that was taken."""
+        if table.flags.f_contiguous and len(table) == len(self):
+            return table.ravel("F").take(self._cells_by_column)
         return table[np.arange(len(self)), self.places]
+
+    @cached_property
+    def _cells_by_column(self) -> Ints:
+        return self.places * len(self) + np.arange(len(self))
 
 
 class DecisionSource(Protocol):

@@ -11,7 +11,8 @@ _FEATURE_STEP = 2.0**-10
 def mix(values: Ints) -> Ints:
     """Scramble unsigned 64-bit integers, by multiplying and folding."""
     for _ in range(2):
-        values = (values + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        values = values + np.uint64(1)
+        values *= np.uint64(0x9E3779B97F4A7C15)
         values ^= values >> np.uint64(32)
     return values
 

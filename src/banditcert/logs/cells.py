@@ -59,9 +59,19 @@ class Batch:
 
     def __getitem__(self, rows: slice | Ints) -> "Batch":
         columns = {name: _rows_of(column, rows) for name, column in self.columns.items()}
-        return Batch(
-            self.source, self.numbers_in_source[rows], columns, self.are_events, self.positions[rows], self.lenient
+        return replace(
+            self, numbers_in_source=self.numbers_in_source[rows], columns=columns, positions=self.positions[rows]
         )
+
+    def only(self, rows: Ints) -> "Batch":
+        """The same as `self[rows]` for rows that are sorted and distinct. Arrow is quicker to filter than to take."""
+        if not all(isinstance(column, pa.Array) for column in self.columns.values()):
+            return self[rows]
+        is_kept = np.zeros(len(self), bool)
+        is_kept[rows] = True
+        kept = pa.array(is_kept)
+        columns = {name: column.filter(kept) for name, column in self.columns.items()}
+        return replace(replace(self, columns={})[rows], columns=columns)
 
     def with_cells(self, name: str, cells: Column) -> "Batch":
         """These rows, with just one column."""
@@ -364,6 +374,8 @@ def _ordinary_numbers(cells: Column) -> Floats | None:
         return np.array(cells, np.float64) if set(map(type, cells)) <= {float, type(None)} else None
     if isinstance(cells, np.ndarray):
         return cells.astype(np.float64, copy=False)
+    if (pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)) and not cells.null_count:
+        return cells.to_numpy().astype(np.float64, copy=False)
     with suppress(pa.ArrowInvalid):
         return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     with suppress(pa.ArrowInvalid):

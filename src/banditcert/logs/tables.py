@@ -101,7 +101,10 @@ class Table:
             whole = Batch(*piece, np.arange(start, end))
             low, high = (start, end) if rows is None else np.searchsorted(rows, [start, end])
             if rows is not None and high - low < len(whole):
-                yield from (whole[rows[first : min(first + size, high)] - start] for first in range(low, high, size))
+                for first in range(low, high, size):
+                    own = rows[first : min(first + size, high)] - start
+                    is_dense = len(own) > max(own[-1] - own[0], 1000) / 2 and np.diff(own).all()
+                    yield whole[own[0] : own[-1] + 1].only(own - own[0]) if is_dense else whole[own]
             elif len(whole) > size:
                 yield from (whole[first : first + size] for first in range(0, len(whole), size))
             elif len(whole):

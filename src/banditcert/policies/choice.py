@@ -107,14 +107,17 @@ class ChoiceRule:
             return (exact.gaussian if self.family == "gaussian" else exact.mixed_logit)(scores, self.sigma)
         if self.band > 1:
             return best_bands(scores, self.band)
-        gaps = scores - scores.max(1, keepdims=True)
-        odds = np.exp(gaps) if self.family == "softmax" else gaps == 0
-        return odds / odds.sum(1, keepdims=True)
+        best = scores.max(1, keepdims=True)
+        odds = np.exp(scores - best) if self.family == "softmax" else (scores == best).astype(float)
+        totals = odds.sum(1, keepdims=True)
+        return odds if (totals == 1).all() else odds / totals
 
 
 def with_floor(probabilities: Floats, floor: float) -> Floats:
     """Move the share `floor` of each row's probability to the uniform distribution."""
-    return (1 - floor) * probabilities + floor / probabilities.shape[1]
+    floored = (1 - floor) * probabilities
+    floored += floor / probabilities.shape[1]
+    return floored
 
 
 def draw(probabilities: Floats, rng: np.random.Generator) -> Ints:

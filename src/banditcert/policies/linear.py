@@ -21,7 +21,8 @@ def unit_rows(features: Floats) -> Floats:
 def linear_scores(weights: Floats, features: Floats, unit_length: bool) -> Floats:
     """(rows, K) scores for (K, d) weights. They are float64, so that a row's action does not depend on its batch."""
     features = np.asarray(features, np.float64)
-    scores = features @ weights.T.astype(np.float64, copy=False)
+    # Each action's scores then lie together in memory, which makes a row's sum or largest several times quicker.
+    scores = (weights.astype(np.float64, copy=False) @ features.T).T
     if unit_length:
         lengths = np.sqrt(np.einsum("ij,ij->i", features, features))
         scores /= np.where(lengths > 0, lengths, 1)[:, None]

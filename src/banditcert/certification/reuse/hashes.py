@@ -14,7 +14,7 @@ from banditcert.serving.fingerprint import Fingerprint
 
 # A row's key is its context's hash, then its action's hash, then its reward's hash. So keys sort by context.
 ACTION_BITS, REWARD_BITS = 20, 12
-RUN_ROWS, _KEPT_RUNS, _CHUNK = 256, 256, 1 << 18
+RUN_ROWS, _KEPT_RUNS, _CHUNK = 256, 256, 1 << 15  # a chunk's hashes fit the processor's cache
 # Two logs that are sorted by action share runs without sharing rows, so a run must change action this often.
 _FEWEST_CHANGES = 48
 
