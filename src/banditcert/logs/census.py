@@ -18,6 +18,7 @@ class Census(Sums):
 
     Attributes:
         rows: their number.
+        source_rows: the number that they were added up from, or else the same.
         size: their total weight.
         users: the number of users, which is 0 unless some repeat.
         requests: the number of ranked lists, and `requests_size` their total weight.
@@ -28,6 +29,7 @@ class Census(Sums):
     """
 
     rows: int
+    source_rows: int
     size: float
     users: int
     requests: int
@@ -57,6 +59,7 @@ class Census(Sums):
         firsts = np.empty(0, int) if records.requests is None else np.unique(records.requests, return_index=True)[1]
         return cls(
             rows=len(actions),
+            source_rows=records.source_size or len(actions),
             size=float(sizes.sum()),
             users=0 if records.groups is None else int(np.count_nonzero(np.bincount(records.groups))),
             requests=len(firsts),

@@ -12,6 +12,7 @@ MAX_FEATURES = 10_000  # after encoding, sparse and hashed columns aside
 MAX_SPARSE_FEATURES = 1 << 20  # the indices that are kept of all sparse and hashed columns
 MAX_COLUMNS = MAX_FEATURES + MAX_ACTIONS
 MAX_LINE = 1 << 21  # characters in a line of a text file
+MAX_USER_ROWS = 250_000  # of one user in a large log. Any more are left out
 MAX_NESTING = 32  # levels of records and lists
 
 LARGE_ROWS = 2_000_000  # a log with more is worked on in pieces

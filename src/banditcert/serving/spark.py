@@ -42,7 +42,7 @@ def transformed(policy: Policy, frame: Any, seed: int | None, asked: dict[str, A
         rows = spark.with_users_together(rows, spark.keying_for(head, user))
     entropy = secrets.randbits(128) if seed is None else seed
     serve = partial(_served, policy, asked, entropy, [each.name for each in kept], added)
-    return rows.mapInArrow(serve, types.StructType([*kept, *from_arrow_schema(added)]))
+    return spark.mapped(rows, serve, types.StructType([*kept, *from_arrow_schema(added)]))
 
 
 def _served(

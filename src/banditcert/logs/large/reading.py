@@ -71,6 +71,9 @@ def read_sample(pieces: Pieces, spec: LogSpec, read: ReadSample) -> Log:
         if news is None:
             assert census is not None
             require_plausible_arms(log.records, arms)
+            if dropped := drawn.rows - census.source_rows:
+                most = pieces.keying.most_rows
+                log.notes.append(f"{dropped:,} rows come after their user's first {most:,}, and are left out.")
             return _with_census(log, Rest(drawn.pieces, form, drawn.share, census))
         known = added(known, news)
         known.actions |= set(map(spelling, log.action_ids)) if known.actions else set()
@@ -104,7 +107,8 @@ def _draw(pieces: Pieces, spec: LogSpec) -> _Drawn:
         raise NotInPiecesError(f"a few users in {pieces.keying.user!r} have all the rows")
     if (period := Period.of(sample.table, spec)) is None:
         return _Drawn(pieces, None, pieces.rows, share, sample, 0, [])
-    old, young = pieces.total(lambda piece: np.sum(period.rows_outside(piece.table), 1), [period.name]).tolist()
+    outside = pieces.in_order().total(lambda piece: np.sum(period.rows_outside(piece.table), 1), [period.name])
+    old, young = outside.tolist()
     notes, rows = period.notes(pieces.keying.like.name, pieces.rows, old, young), pieces.rows - old - young
     share = 1 if rows <= limits.sample_rows(limits.LARGE_ROWS, pieces.row_bytes) else wanted / rows
     return _Drawn(pieces, period, rows, share, in_period(pieces.sample(share), period), young, notes)

@@ -71,7 +71,8 @@ class Pieces(ABC):
             return joined_alike((batch for run in runs for batch in run.read(columns)), _ENOUGH_ROWS)
 
         own = list(batches([NUMBER, KEY]))
-        return Keyed(self.keying.table(batches), column_of(own, NUMBER).view(np.int64), column_of(own, KEY))
+        sample = Keyed(self.keying.table(batches), column_of(own, NUMBER).view(np.int64), column_of(own, KEY))
+        return sample.where(self.keying.is_kept(sample.keys))
 
     def _with_user(self, columns: Sequence[str]) -> list[str]:
         return list(dict.fromkeys([*columns, *filter(None, [self.keying.user])]))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.hashing import mix
 from banditcert.core.seeds import derive_seed
+from banditcert.logs import limits
 from banditcert.logs.arrow import pa
 from banditcert.logs.cells import Batch, Files, plain
 from banditcert.logs.structure.users import row_keys, user_keys
@@ -40,12 +41,14 @@ class Keying:
         files: which file each of its rows came from.
         user: the column of the users, if there are any.
         allow_anonymous: whether a row with no user is a unit of its own, and not a mistake.
+        most_rows: a user's rows after so many are left out, so that no robot can fill the memory.
     """
 
     like: Table
     files: Files
     user: str | None = None
     allow_anonymous: bool = True
+    most_rows: int = field(default_factory=lambda: limits.MAX_USER_ROWS)
 
     def batch(self, columns: dict[str, pa.Array], numbers: Ints) -> pa.RecordBatch:
         """Some rows' cells, with their `numbers` in the whole table, from 1, and their keys."""
@@ -56,9 +59,20 @@ class Keying:
 
     def piece(self, batches: Sequence[pa.RecordBatch]) -> Keyed:
         """These batches as one piece."""
+        if self.user is not None and not (is_kept := self.is_kept(column_of(batches, KEY))).all():
+            masks = np.split(is_kept, np.cumsum(list(map(len, batches)))[:-1])
+            batches = [batch.filter(mask) for batch, mask in zip(batches, masks, strict=True)]
         joined = list(joined_alike(batches))
         numbers, keys = (column_of(joined, name) for name in (NUMBER, KEY))
         return Keyed(self.table(lambda _: joined), numbers.view(np.int64), keys)
+
+    def is_kept(self, keys: Ints) -> Mask:
+        """Which of some rows are among their user's first `most_rows`."""
+        is_kept, in_order = np.ones(len(keys), bool), np.sort(keys) if len(keys) > self.most_rows else keys[:0]
+        ends = in_order[self.most_rows :]
+        for key in np.unique(ends[ends == in_order[: len(ends)]]):
+            is_kept[np.flatnonzero(keys == key)[self.most_rows :]] = False
+        return is_kept
 
     def table(self, batches_with: Callable[[list[str]], Iterable[pa.RecordBatch]]) -> Table:
         """A table of the batches that this function gives for some columns."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -88,7 +89,7 @@ class SparkPieces(Pieces):
             frame = with_users_together(frame, keying, math.ceil(self.rows / size / 2))
 
         def work(batches: Batches) -> Iterator[Tallied]:
-            pieces = in_pieces(batches, size) if keying.user is None else whole_users(batches, size)
+            pieces = in_pieces(batches, size) if keying.user is None else whole_users(batches, size, keying.most_rows)
             yield tallied(tally, keying, pieces)
 
         groups = min(math.ceil(self.rows / size / _MOST_GROUPS), _MOST_GROUPS)
@@ -117,10 +118,10 @@ class SparkPieces(Pieces):
 
     def _gathered(self, frame: Any, names: list[str], work: Callable[[Batches], Iterable[Any]], groups: int) -> Batches:
         """What the tasks' `work` yields, added up in some groups. Spark keeps only one attempt's output of a task."""
-        results = frame.mapInArrow(partial(_task, self.keying, names, work), "task long, part long, result binary")
+        results = mapped(frame, partial(_task, self.keying, names, work), "task long, part long, result binary")
         results = results.repartition(groups, "task", "part").sortWithinPartitions("task", "part")
         checksum = 0
-        for row in results.mapInArrow(_added_up, "result binary").toLocalIterator():
+        for row in mapped(results, _added_up, "result binary").toLocalIterator():
             errors, own, result = pickle.loads(row.result)
             if errors:
                 raise InputError(errors[0])
@@ -141,6 +142,12 @@ def column(name: str) -> Any:
     return functions.col("`" + name.replace("`", "``") + "`")
 
 
+def mapped(frame: Any, function: Callable[[Batches], Batches], schema: Any) -> Any:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*pandas", FutureWarning)  # about its version, though only Arrow is used
+        return frame.mapInArrow(function, schema)
+
+
 def numbered(frame: Any) -> Any:
     from pyspark.sql import functions
 
@@ -155,18 +162,23 @@ def with_users_together(frame: Any, keying: Keying, partitions: int | None = Non
         for batch in filter(len, batches):
             yield batch.append_column(KEY, keyed(batch, keying, [keying.user or ""])[KEY].view(pa.int64()))
 
-    frame = frame.mapInArrow(with_keys, types.StructType([*frame.schema, types.StructField(KEY, types.LongType())]))
-    return (frame.repartition(partitions, KEY) if partitions else frame.repartition(KEY)).sortWithinPartitions(KEY)
+    frame = mapped(frame, with_keys, types.StructType([*frame.schema, types.StructField(KEY, types.LongType())]))
+    return (frame.repartition(partitions, KEY) if partitions else frame.repartition(KEY)).sortWithinPartitions(
+        KEY, NUMBER
+    )
 
 
-def whole_users(batches: Batches, size: int) -> Iterator[list[pa.RecordBatch]]:
-    """Batches that are sorted by key, as pieces that part no user. Each has its rows in their first order."""
+def whole_users(batches: Batches, size: int, most_rows: int | None = None) -> Iterator[list[pa.RecordBatch]]:
+    """Batches that are sorted by key, as pieces that part no user. Each has its rows in their first order.
+
+    Some of a user's rows after `most_rows` may be dropped.
+    """
     left: list[pa.RecordBatch] = []
     for piece in in_pieces(batches, size):
         rows = pa.concat_batches([*left, *piece])
         keys = rows[KEY].to_numpy()
         last = int(np.argmax(keys == keys[-1]))
-        left = [rows[last:]]
+        left = [rows[last:][:most_rows]]
         yield [_by_number(rows[:last])]
     yield list(map(_by_number, left))
 
