@@ -142,17 +142,16 @@ def compare_devices(actions: int, width: int) -> dict[str, object]:
         times[name] = step_seconds(engine, 5)  # their median leaves out the first, which captures
     times["floor"] = products_seconds(actions, width, card)
 
-    paper, best = Batches(rows, BATCH, Optimiser.epochs, 0, seed=0), min(times["captured"], times["fused"])
+    paper = Batches(rows, BATCH, Optimiser.epochs, 0, seed=0)
+    taken, target = "fused" if fusing_pays(STACK, actions, paper) else "captured", TARGETS.get(actions)
     return {
         "K, d": f"{actions}, {width}",
         **{f"{name}, ms": f"{1e3 * t:.3g}" for name, t in times.items()},
         **{f"core ÷ {name}": f"{times['core'] / times[name]:.3g}" for name in ("captured", "fused", "floor")},
-        "target": f"{TARGETS[actions]}: {'met' if times['core'] >= TARGETS[actions] * best else 'missed'}"
-        if actions in TARGETS
-        else "",
+        "training takes": taken,
+        "target": target and f"{target}: {'met' if times['core'] >= target * times[taken] else 'missed'}",
         "compiling, s": f"{set_up['fused'] - set_up['captured']:.1f}",
         "it saves in 20 epochs, s": f"{paper.steps * (times['captured'] - times['fused']):.1f}",
-        "training takes": "fused" if fusing_pays(STACK, actions, paper) else "captured",
     }
 
 

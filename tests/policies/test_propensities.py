@@ -12,10 +12,10 @@ from banditcert.policies.reference import training_propensities
 
 def by_quadrature(scores, action):
     """P(s_a + ε_a is the largest), by adaptive quadrature around the integrand's peak."""
-    others = np.delete(scores, action)
+    others, counts = np.unique(np.delete(scores, action), return_counts=True)
 
     def log_density(t):
-        return special.log_ndtr(t - others).sum() - (t - scores[action]) ** 2 / 2 - math.log(2 * math.pi) / 2
+        return special.log_ndtr(t - others) @ counts - (t - scores[action]) ** 2 / 2 - math.log(2 * math.pi) / 2
 
     peak = optimize.minimize_scalar(lambda t: -log_density(t), bounds=(scores.min(), scores.max() + 6)).x
     return integrate.quad(
@@ -35,20 +35,15 @@ def score_patterns(actions):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("actions", [2, 3, 10, 100, 1000])
-@pytest.mark.parametrize("path", ["torch", "certificate"])
-def test_gaussian_propensities_match_quadrature(actions, path):
+def test_gaussian_propensities_match_quadrature(actions):
     for scores in score_patterns(actions):
-        found = (
-            gaussian_propensities(torch.tensor(scores)).numpy()
-            if path == "torch"
-            else exact.gaussian(scores[None], 1)[0]
-        )
-        assert found.sum() == pytest.approx(1, abs=1e-8)
+        found = np.stack([gaussian_propensities(torch.tensor(scores)).numpy(), exact.gaussian(scores[None], 1)[0]])
+        assert found.sum(1) == pytest.approx(1, abs=1e-8)
         for action in {0, *np.argsort(scores)[[0, actions // 2, -2, -1]]}:
             expected = by_quadrature(scores, action)
-            assert abs(found[action] - expected) < 1e-8
+            assert abs(found[:, action] - expected).max() < 1e-8
             if expected > 1e-90:
-                assert found[action] == pytest.approx(expected, rel=1e-5, abs=0)
+                assert found[:, action] == pytest.approx(expected, rel=1e-5, abs=0)
 
 
 def test_gaussian_gradients_match_finite_differences():

@@ -44,7 +44,7 @@ rule run_learner:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1500, 3),
+        mem_mb=memory(1500 + CUDA_MB, 3),
         runtime=minutes(20, 0.1),
         gpu=gpus,
     params:

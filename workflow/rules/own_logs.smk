@@ -16,7 +16,7 @@ rule learn_own_log:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(3000, 1),
+        mem_mb=memory(3000 + CUDA_MB, 1),
         runtime=minutes(20, 0.05),
         gpu=gpus,
     params:

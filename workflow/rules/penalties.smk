@@ -14,7 +14,7 @@ rule weigh_penalties:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=memory(1500, 2),
+        mem_mb=memory(1500 + CUDA_MB, 2),
         runtime=minutes(10, 0.1),
         gpu=gpus,
     params:

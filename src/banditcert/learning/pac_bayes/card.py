@@ -12,6 +12,7 @@ from torch.optim.adam import adam
 
 from banditcert.bounds.base import Objective
 from banditcert.core.arrays import Floats
+from banditcert.core.errors import InputError
 from banditcert.learning.pac_bayes.batches import Batches, Block
 from banditcert.learning.pac_bayes.replay import Replayed, fused
 from banditcert.learning.pac_bayes.stack import BETAS, EPSILON, SMALLEST_LOG_SIGMA, Fit, Stack, term_counts
@@ -24,7 +25,7 @@ _JOBS_A_CARD = 8
 _TEMPORARIES = 10
 # Estimates for an H100, which `benchmarks/training.py --device cuda` measures: what fusing saves in each step, and for
 # each row, fit and action in it. Compiling takes longer than the least saving, but leaves the card to other jobs.
-_SAVED_A_STEP, _SAVED_A_SCORE, _LEAST_SAVING = 150e-6, 3e-9, 4
+_SAVED_A_STEP, _SAVED_A_SCORE, _LEAST_SAVING = 150e-6, 3e-9, 3
 # Fused Adam gives a tensor only one block of threads for each 65,536 numbers. One launch takes up to 36 tensors.
 _ADAM_PIECES = 32
 
@@ -188,7 +189,12 @@ def _can_capture(objectives: Sequence[Objective], fit: Fit) -> bool:
         return True
     try:
         Variants.of(objectives, "meta").on_trial(*term_counts(objectives[0], fit.feedback), len(objectives), "meta")
-    except (RuntimeError, TypeError):
+    except TypeError as error:  # as NumPy's functions raise for a tensor that is not on the host
+        raise InputError(
+            f"{kind.__name__} cannot train on a GPU. Take its formula's functions from namespace(kl), or choose the "
+            f"device cpu. {error}"
+        ) from error
+    except RuntimeError:
         warnings.warn(
             f"{kind.__name__} trains slowly on a GPU, because its formula waits for the values of its arrays. "
             "Choose between results with namespace(kl).where, not with `if` or a mask.",
