@@ -8,6 +8,7 @@ import pytest
 import banditcert as bc
 from banditcert.experiments.config import load_config
 from banditcert.experiments.leaderboard.entries import ENTRIES
+from banditcert.experiments.leaderboard.peers import choose
 from banditcert.experiments.leaderboard.problem import Problem
 from banditcert.experiments.leaderboard.table import summary
 from banditcert.experiments.libraries import INSTALLED
@@ -43,8 +44,27 @@ def test_an_entry_learns_on_the_shared_training_rounds_and_is_certified_on_the_r
     rewards = problem.rewards.copy()
     rewards[held_out] = 0
     unrewarded = run(ENTRIES[method], replace(problem, rewards=rewards))
+    assert unrewarded.setting == outcome.setting
     assert np.array_equal(unrewarded.test_probabilities, outcome.test_probabilities)
     assert unrewarded.certificate.lower == pytest.approx(0, abs=0.01)
+
+
+def test_a_peer_chooses_on_training_rounds_that_it_did_not_fit_and_is_not_fooled_by_what_the_log_hides(problem):
+    policies = {
+        # Perfect in the few rounds where the logger shows anything of it, so its self-normalised estimate is 1.
+        "hidden": lambda contexts: np.eye(4)[np.where(contexts[:, 1] > 2.2, 1, 0)],
+        "sound": lambda contexts: 0.9 * np.eye(4)[contexts.argmax(1)] + 0.025,
+    }
+    fitted, judged = [], []
+
+    def train(setting, rows):
+        fitted.append(set(problem.contexts[rows, 1]))
+        return lambda contexts: judged.append(set(contexts[:, 1])) or policies[setting](contexts)
+
+    assert choose(problem, ["hidden", "sound"], train) == "sound"
+    for fitting, validation in zip(fitted, judged, strict=True):
+        assert not fitting & validation
+        assert fitting | validation == set(problem.contexts[problem.split()[0], 1])
 
 
 def test_the_bounds_share_delta_and_follow_the_configs_settings(problem):
@@ -64,7 +84,7 @@ def test_the_bounds_share_delta_and_follow_the_configs_settings(problem):
     assert outcome.certificate.lower == pytest.approx(expected.certificate.lower)
 
 
-def test_the_papers_best_is_chosen_on_each_log_and_is_charged_for_every_bound():
+def test_the_best_bound_is_chosen_on_each_log_and_is_charged_for_every_bound():
     runs = pd.DataFrame(
         [
             (0, "auto", 0.9, 0.8, 5.0),
@@ -75,12 +95,12 @@ def test_the_papers_best_is_chosen_on_each_log_and_is_charged_for_every_bound():
             (1, "catoni", 0.4, 0.3, 4.0),
         ],
         columns=["seed", "method", "reward", "certified_reward", "seconds"],
-    ).assign(dataset="digits", eta=0.0, logging_reward=0.1, certified_by="betting")
+    ).assign(dataset="digits", eta=0.0, logging_reward=0.1, certified_by="betting", setting="")
     table = summary(runs, {"digits": "Digits"}, not_run=["vw"]).set_index("entry")
     figures = table[["test reward", "certified reward", "processor seconds"]]
     assert figures.loc["auto"].tolist() == pytest.approx([0.85, 0.75, 6])
-    assert figures.loc["paper, best certificate"].tolist() == pytest.approx([0.55, 0.45, 5])
-    assert figures.loc["paper, best test reward"].tolist() == pytest.approx([0.6, 0.3, 5])
+    assert figures.loc["bounds, best certificate"].tolist() == pytest.approx([0.55, 0.45, 5])
+    assert figures.loc["bounds, best test reward"].tolist() == pytest.approx([0.6, 0.3, 5])
     assert figures.loc["Vowpal Wabbit"].isna().all()
     assert table.note.tolist() == ["", "catoni, london", "london", "not run: it needs the benchmarks extra"]
     assert summary(runs[runs.method == "auto"], {"digits": "Digits"}, []).entry.tolist() == ["auto"]

@@ -29,7 +29,7 @@ def test_without_the_peers_it_ranks_the_rest_and_says_who_is_missing(built):
     table = pd.read_csv(built.result("tables/leaderboard.csv")).set_index("entry")
     assert table.note[PEERS].str.startswith("not run").all()
     ran = table.drop(PEERS)
-    assert {"auto, fast", "paper, best certificate", "paper, best test reward"} == set(ran.index)
+    assert {"auto, fast", "bounds, best certificate", "bounds, best test reward"} == set(ran.index)
     assert (ran["test reward"] > ran["logger's reward"]).all()
     # A limit is for the training images that the rounds repeat, so the test reward is no ceiling on it.
     assert ran["certified reward"].between(0.3, 1, inclusive="neither").all()

@@ -45,24 +45,27 @@ ENTRIES = {
     "vw": Entry(
         "Vowpal Wabbit",
         f"{_PACKAGE}.vowpal_wabbit:run",
-        {"passes": 10, "estimator": "mtr"},
-        "a greedy linear policy (cb_explore, epsilon 0, cb_type {estimator}), from {passes} passes with the true "
-        "propensities and its default updates, which scale each feature. Writing its text format is not timed.",
+        {"passes": 10, "estimator": "mtr", "rates": [0.5, 0.05], "most_paired": 100},
+        "a greedy policy (cb_explore, epsilon 0, cb_type {estimator}), from {passes} passes with the true propensities "
+        "and its default updates, which scale each feature. It chooses its learning rate from {rates} and, with at "
+        "most {most_paired} features, whether to use all their pairs (-q ::). Writing its text format is not timed.",
         library="vowpalwabbit",
     ),
     "econml": Entry(
         "EconML forest",
         f"{_PACKAGE}.policy_forest:run",
-        {"trees": 100, "features_per_split": "sqrt", "boosting_rounds": 100},
-        "DRPolicyForest with {trees} honest trees and max_features={features_per_split}. It has the true propensities, "
-        "and a reward model of {boosting_rounds} LightGBM trees for each action, cross-fitted on two folds.",
+        {"trees": 100, "boosting_rounds": 100, "most_per_split": 100, "trial_share": 0.25},
+        "DRPolicyForest with {trees} trees. It has the true propensities, and a reward model of {boosting_rounds} "
+        "LightGBM trees for each action, cross-fitted on two folds. With {trial_share:.0%} of both numbers of trees, "
+        "it chooses whether its trees are honest, and whether a split tries every feature (up to {most_per_split}) "
+        "or the square root of their number.",
         library="econml",
     ),
 }
 
 
 def bound_entry(method: str, options: dict[str, Any]) -> Entry:
-    """A user's bound, or one of those that compete to be the paper's best."""
+    """A user's bound, or one of those that compete to be the best bound."""
     return Entry(method, f"{_PACKAGE}.learners:bound", {"method": method, **options}, method=method)
 
 

@@ -4,6 +4,9 @@ EconML fits its own propensity and reward models, on the contexts followed by an
 goes in as W, from where the propensity model reads it back. The reward model and the forest see only the contexts.
 """
 
+import math
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,39 +16,56 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
+from banditcert.experiments.leaderboard.peers import Play, choose, outcome_of
 from banditcert.experiments.leaderboard.problem import Outcome, Problem, Stopwatch
 
 _FEWEST_ROUNDS = 4  # of an action: LightGBM needs two in each of the two folds
 _FEATURES_PER_BOOSTED_TREE = 100  # which keeps the reward model quick on images
 
 
-def run(problem: Problem, trees: int, features_per_split: str, boosting_rounds: int) -> Outcome:
-    """Train the forest. The clock covers training and predicting the held-out rounds."""
-    training, held_out = problem.split()
-    playable = np.flatnonzero(np.bincount(problem.actions[training]) >= _FEWEST_ROUNDS)
+@dataclass(frozen=True)
+class _Setting:
+    max_features: int
+    honest: bool
+
+    def __str__(self) -> str:
+        return f"max_features={self.max_features} honest={self.honest}"
+
+
+def run(problem: Problem, trees: int, boosting_rounds: int, most_per_split: int, trial_share: float) -> Outcome:
+    """Train the forest with its best setting. The clock covers training and predicting the log's rounds."""
+    features, clock = problem.contexts.shape[1], Stopwatch()
+    per_split = min(features, most_per_split), math.isqrt(features)
+    settings = [_Setting(count, honest) for count in per_split for honest in (True, False)]
+    train_small = partial(_train, problem, clock, round(trial_share * trees), round(trial_share * boosting_rounds))
+    train = partial(_train, problem, clock, trees, boosting_rounds)
+    return outcome_of(problem, choose(problem, settings, train_small), train, clock)
+
+
+def _train(problem: Problem, clock: Stopwatch, trees: int, boosting_rounds: int, setting: _Setting, rows: Ints) -> Play:
+    playable = np.flatnonzero(np.bincount(problem.actions[rows]) >= _FEWEST_ROUNDS)
     if len(playable) < 2:
         raise InputError(f"EconML's forest needs two actions with at least {_FEWEST_ROUNDS} training rounds each.")
-    training = training[np.isin(problem.actions[training], playable)]
+    rows = rows[np.isin(problem.actions[rows], playable)]
     seed = problem.seed % 2**31
     forest = DRPolicyForest(
         model_propensity=_KnownPropensities(),
         model_regression=_BoosterForEachAction(len(playable), boosting_rounds, seed),
         n_estimators=trees,
-        max_features=features_per_split,
+        max_features=setting.max_features,
+        honest=setting.honest,
         n_jobs=1,
         random_state=seed,
     )
-
-    def probabilities(contexts: Floats) -> Floats:
-        return np.eye(problem.action_count)[playable[forest.predict(contexts)]]
-
-    clock = Stopwatch()
     with clock.running():
-        controls = problem.distribution[training][:, playable]
-        forest.fit(problem.rewards[training], problem.actions[training], X=problem.contexts[training], W=controls)
-        on_held_out = probabilities(problem.contexts[held_out])
-    certificate = problem.certify(held_out, on_held_out)
-    return Outcome(probabilities(problem.test_contexts), certificate, clock.seconds)
+        controls = problem.distribution[rows][:, playable]
+        forest.fit(problem.rewards[rows], problem.actions[rows], X=problem.contexts[rows], W=controls)
+
+    def play(contexts: Floats) -> Floats:
+        with clock.running():
+            return np.eye(problem.action_count)[playable[forest.predict(contexts)]]
+
+    return play
 
 
 class _KnownPropensities(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

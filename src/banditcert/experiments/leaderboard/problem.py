@@ -13,6 +13,7 @@ from banditcert.certification.splits import split
 from banditcert.core.arrays import Floats, Ints
 
 HELD_OUT = 0.3
+VALIDATION = 0.25  # of the training rounds, on which another tool compares its settings
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Problem:
         test_contexts: (m, d).
         delta: the chance that a certified reward is wrong.
         seed: decides the split of the log and every other random choice.
-        logger_weights: (K, d) those of a softmax logger. Only the paper's bounds use them, as their prior.
+        logger_weights: (K, d) those of a softmax logger. Only the bounds use them, as their prior.
     """
 
     contexts: Floats
@@ -64,11 +65,13 @@ class Outcome:
         test_probabilities: (m, K) its policy in the test contexts.
         certificate: what the log guarantees of that policy. Its `lower` is the certified reward.
         seconds: the processor time that it took.
+        setting: the one that another tool chose.
     """
 
     test_probabilities: Floats
     certificate: Certificate
     seconds: float
+    setting: str = ""
 
     def reward(self, test_rewards: Floats) -> float:
         """The policy's mean reward, given what each action earns in each test context, (m, K)."""

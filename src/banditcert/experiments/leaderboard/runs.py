@@ -29,4 +29,5 @@ def run_entry(
         "certified_reward": outcome.certificate.lower,
         "certified_by": outcome.certificate.certified_by,
         "seconds": outcome.seconds,
+        "setting": outcome.setting,
     }
