@@ -21,6 +21,8 @@ include: "workflow/rules/tables.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/online.smk"
 include: "workflow/rules/leaderboard.smk"
+include: "workflow/rules/selection.smk"
+include: "workflow/rules/deployments.smk"
 include: "workflow/rules/own_logs.smk"
 
 
@@ -63,6 +65,18 @@ rule leaderboard:
     input:
         rules.tabulate_leaderboard.output,
         rules.draw_leaderboard.output,
+
+
+rule selection:
+    input:
+        rules.tabulate_selection.output,
+        rules.draw_selection.output,
+
+
+rule deployments:
+    input:
+        rules.tabulate_deployments.output,
+        rules.draw_deployments.output,
 
 
 rule logs:

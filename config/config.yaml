@@ -16,3 +16,8 @@ ablation:
   most_seeds: 1
 certificates:
   most_seeds: 1
+selection:
+  logs: 20
+  most_seeds: 1
+deployments:
+  most_seeds: 1

@@ -37,6 +37,12 @@ ablation:
 certificates:
   most_seeds: null
   skip: [fashion-mnist, emnist, cifar100]
+selection:
+  most_seeds: null
+  logs: 100
+deployments:
+  most_seeds: null
+  rows: 40000
 online:
   actions: 1000
   switching: {rounds: 50000, seeds: 5}

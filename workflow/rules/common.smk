@@ -4,6 +4,7 @@ import sys
 from dataclasses import asdict
 from functools import cache
 from glob import escape, glob
+from itertools import product
 from pathlib import Path
 
 from snakemake.exceptions import WorkflowError
@@ -225,3 +226,22 @@ def unless_reporting(*files):
 
 def table_inputs(names):
     return [table_files(name)["csv"] for name in names]
+
+
+def study_files(name):
+    """For `output`: a study's table, and that of all its runs."""
+    runs = {f"runs_{kind}": file for kind, file in table_files(f"{name}-runs").items()}
+    return table_files(name, typeset=True) | runs
+
+
+def tabulates(study):
+    """For `params`: the module with the study's `summary` and `caption`, and the digest."""
+    name = f"banditcert.experiments.{study}.table"
+    return {"code": digest("tabulate_runs", name), "module": name}
+
+
+def study_runs(study, **choices):
+    """The wildcards of a study's jobs: each dataset, seed and η0, with every combination of the other `choices`."""
+    seeds = settings.seeds[: study.most_seeds]
+    choices = {"dataset": settings.datasets_for(study), "seed": seeds, "eta": sorted(study.etas), **choices}
+    return [dict(zip(choices, values)) for values in product(*choices.values())]

@@ -20,13 +20,15 @@ if REFERENCES:
 SWEEPS = {
     table: ("options:swept", [table], {"option": option, "titles": TITLES}) for table, option in plan.sweeps.items()
 }
-# It is no part of `all`.
-LEADERBOARD = {
+# These are no part of `all`.
+STUDIES = {
     "leaderboard": ("leaderboard:leaderboard", ["leaderboard-runs"], {"titles": TITLES, "not_run": board.not_run}),
+    "selection": ("selection:selection", ["selection-runs"], {"titles": TITLES, "delta": settings.delta}),
+    "deployments": ("deployments:deployments", ["deployments-runs"], {"titles": TITLES}),
 }
 
 
-for figure, (function, tables, arguments) in (FIGURES | SWEEPS | LEADERBOARD).items():
+for figure, (function, tables, arguments) in (FIGURES | SWEEPS | STUDIES).items():
 
     rule:
         name:

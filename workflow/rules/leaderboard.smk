@@ -16,7 +16,7 @@ rule run_entry:
     threads: 1
     resources:
         mem_mb=memory(1500, 10),
-        runtime=minutes(20, 0.1),
+        runtime=minutes(30, 0.5),
     params:
         code=entry_digest,
         function=lambda wildcards: entry_of(wildcards).function,
@@ -34,8 +34,7 @@ rule tabulate_leaderboard:
     input:
         entry_results,
     output:
-        **table_files("leaderboard", typeset=True),
-        **{f"runs_{kind}": file for kind, file in table_files("leaderboard-runs").items()},
+        **study_files("leaderboard"),
     log:
         f"{JOB_LOGS}/tabulate_leaderboard.log",
     localrule: True
@@ -44,11 +43,9 @@ rule tabulate_leaderboard:
     resources:
         mem_mb=memory(400),
     params:
-        code=digest("tabulate_leaderboard"),
+        **tabulates("leaderboard"),
         labels=verbatim([run | {"options": settings.method(run["method"]).options} for run in board.runs]),
-        titles=verbatim(TITLES),
-        not_run=board.not_run,
-        delta=settings.delta,
-        protocol=board.protocol,
+        summary=verbatim({"titles": TITLES, "not_run": board.not_run}),
+        caption={"not_run": board.not_run, "delta": settings.delta, "protocol": board.protocol},
     script:
-        "../scripts/tabulate_leaderboard.py"
+        "../scripts/tabulate_runs.py"

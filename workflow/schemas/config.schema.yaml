@@ -96,6 +96,40 @@ $defs:
       repeats: {default: 2000, exclusiveMinimum: 0, type: integer}
     title: Coverage
     type: object
+  Deployments:
+    additionalProperties: false
+    properties:
+      skip:
+        default: []
+        items: {pattern: '^\w[\w.-]*$', type: string}
+        type: array
+      most_seeds:
+        anyOf:
+        - {exclusiveMinimum: 0, type: integer}
+        - {type: 'null'}
+        default: null
+      etas:
+        default: [0.11]
+        items: {minimum: 0, type: number}
+        minItems: 1
+        type: array
+      rows: {default: 10000, exclusiveMinimum: 0, type: integer}
+      rounds:
+        default: [1, 2, 4, 8]
+        items: {exclusiveMinimum: 0, type: integer}
+        minItems: 1
+        type: array
+      floor: {default: 0.05, maximum: 1, minimum: 0, type: number}
+      methods:
+        default: [auto, exp-smoothing, london, catoni, bernstein, log-smoothing]
+        items:
+          anyOf:
+          - {type: string}
+          - {$ref: '#/$defs/MethodWithOptions'}
+        minItems: 1
+        type: array
+    title: Deployments
+    type: object
   Games:
     additionalProperties: false
     properties:
@@ -482,6 +516,49 @@ $defs:
       side: {default: 4, maximum: 12, minimum: 2, type: integer}
     title: Routing
     type: object
+  Selection:
+    additionalProperties: false
+    properties:
+      skip:
+        default: []
+        items: {pattern: '^\w[\w.-]*$', type: string}
+        type: array
+      most_seeds:
+        anyOf:
+        - {exclusiveMinimum: 0, type: integer}
+        - {type: 'null'}
+        default: null
+      etas:
+        default: [0.11, 1.0]
+        items: {minimum: 0, type: number}
+        minItems: 1
+        type: array
+      confused:
+        default: [0.0, 0.3]
+        items: {maximum: 1, minimum: 0, type: number}
+        minItems: 1
+        type: array
+      rows:
+        default: [2000]
+        items: {minimum: 100, type: integer}
+        minItems: 1
+        type: array
+      logs: {default: 100, minimum: 2, type: integer}
+      shares:
+        default: [0.01, 0.04, 0.16, 0.64]
+        items: {exclusiveMaximum: 1, exclusiveMinimum: 0, type: number}
+        minItems: 1
+        type: array
+      methods:
+        default: [exp-smoothing, london, catoni, bernstein, log-smoothing, implicit-exploration]
+        items:
+          anyOf:
+          - {type: string}
+          - {$ref: '#/$defs/MethodWithOptions'}
+        minItems: 1
+        type: array
+    title: Selection
+    type: object
   Source:
     additionalProperties: false
     description: One dataset. Its `optimiser` and `logger` keys take precedence over the top-level ones.
@@ -647,6 +724,8 @@ properties:
   ablation: {$ref: '#/$defs/Ablation'}
   certificates: {$ref: '#/$defs/Certificates'}
   leaderboard: {$ref: '#/$defs/Leaderboard'}
+  selection: {$ref: '#/$defs/Selection'}
+  deployments: {$ref: '#/$defs/Deployments'}
   coverage: {$ref: '#/$defs/Coverage'}
   logs:
     default: {}

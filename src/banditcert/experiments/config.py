@@ -36,10 +36,12 @@ from banditcert.experiments.config_types import (
     existing,
     one_of,
 )
+from banditcert.experiments.deployments.config import Deployments
 from banditcert.experiments.leaderboard.entries import ENTRIES
 from banditcert.experiments.method_options import Method
 from banditcert.experiments.online.config import Contextual, OnlineConfig
-from banditcert.learning.methods import BASELINES, BOUNDS, LEARNERS, METHODS, is_own
+from banditcert.experiments.selection.config import Selection
+from banditcert.learning.methods import BASELINES, BOUNDS, LEARNERS, METHODS, is_bound, is_own
 from banditcert.logs.spec import OPTIONS, Kind
 
 Protocol = Literal["released", "printed"]
@@ -233,6 +235,8 @@ class Config(Section):
     ablation: Ablation = Ablation()
     certificates: Certificates = Certificates()
     leaderboard: Leaderboard = Leaderboard()
+    selection: Selection = Selection()
+    deployments: Deployments = Deployments()
     coverage: Coverage = Coverage()
     logs: dict[Name, OwnLog] = {}
     online: OnlineConfig = OnlineConfig()
@@ -277,6 +281,7 @@ class Config(Section):
     def every_own_method(self) -> list[Method]:
         """The user's own, wherever the config names them."""
         named = self.methods + self.certificates.methods + list(map(self.method, self.leaderboard.methods))
+        named += self.selection.methods + self.deployments.methods
         named += [method for log in self.logs.values() for method in log.methods]
         return list({method.key: method for method in named if is_own(method.name)}.values())
 
@@ -314,7 +319,7 @@ def load_config(raw: dict[str, Any]) -> Config:
     except ValidationError as error:
         raise InputError("\n  ".join(["The config is not valid:", *map(_describe, error.errors())])) from None
 
-    def joined(section: Certificates | Leaderboard | OwnLog, methods: list[Any]) -> Section:
+    def joined(section: Certificates | Leaderboard | Selection | Deployments | OwnLog, methods: list[Any]) -> Section:
         if "methods" in section.model_fields_set:
             return section
         return section.model_copy(update={"methods": section.methods + methods})
@@ -324,6 +329,8 @@ def load_config(raw: dict[str, Any]) -> Config:
             config.certificates, [each for each in config.methods if each.options or is_own(each.name)]
         ),
         "leaderboard": joined(config.leaderboard, [method.key for method in config.own_methods]),
+        "selection": joined(config.selection, [method for method in config.own_methods if is_bound(method.name)]),
+        "deployments": joined(config.deployments, config.own_methods),
         "logs": {name: joined(log, config.own_methods) for name, log in config.logs.items()},
     }
     return config.model_copy(update=comparisons)

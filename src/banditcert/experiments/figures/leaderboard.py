@@ -8,7 +8,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from banditcert.experiments.figures.style import ETA_LABEL, band, legend_below, logger_line, looks, panels
 from banditcert.experiments.leaderboard.entries import ENTRIES
-from banditcert.experiments.leaderboard.table import MEASURES, BEST_BOUNDS, standings
+from banditcert.experiments.leaderboard.table import BEST_BOUNDS, MEASURES, standings
 
 
 def leaderboard(runs: pd.DataFrame, titles: Mapping[str, str], not_run: Sequence[str]) -> tuple[Figure, pd.DataFrame]:

@@ -7,6 +7,7 @@ from banditcert import learn
 from banditcert.experiments.leaderboard.problem import HELD_OUT, Outcome, Problem, Stopwatch
 
 _WARM_UP_ROWS = 500
+_warmed_up: set[tuple[str, str | None]] = set()  # each method and effort that this process has run
 
 
 def held_out(problem: Problem, method: str = "auto", **options: Any) -> Outcome:
@@ -28,7 +29,9 @@ def bound(problem: Problem, method: str, candidates: int, optimiser: dict[str, A
 
 def _timed_learn(problem: Problem, method: str, **arguments: Any) -> Outcome:
     # `learn` loads its libraries on first use. The other tools load theirs before the clock starts, too.
-    learn(problem.log(slice(_WARM_UP_ROWS)), method, seed=problem.seed, **arguments)
+    if (kind := (method, arguments.get("effort"))) not in _warmed_up:
+        learn(problem.log(slice(_WARM_UP_ROWS)), method, seed=problem.seed, **arguments)
+        _warmed_up.add(kind)
     log, clock = problem.log(), Stopwatch()
     with clock.running():
         result = learn(log, method, seed=problem.seed, **arguments)

@@ -2,6 +2,7 @@
 
 EconML fits its own propensity and reward models, on the contexts followed by any controls W. The logger's distribution
 goes in as W, from where the propensity model reads it back. The reward model and the forest see only the contexts.
+It never plays an action with fewer than four training rounds.
 """
 
 import math

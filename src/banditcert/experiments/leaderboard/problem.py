@@ -1,4 +1,10 @@
-"""What every entry is given and must return, and the rules that they share."""
+"""What every entry is given and must return, and the rules that they share. `entries.py` has each one's settings.
+
+Time is processor time on one thread. Imports, reading the log and playing the test set are not timed. This package's
+entries are timed for the whole of `learn`. Another tool is timed while it chooses its setting, trains, and plays the
+log's rounds, but not while it is certified. `evaluate` does that, and spends 1.5% of the held-out rounds on tuning its
+bets, where `learn` uses training rounds.
+"""
 
 import time
 from collections.abc import Iterator

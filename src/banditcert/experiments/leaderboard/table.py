@@ -71,9 +71,7 @@ def caption(runs: pd.DataFrame, not_run: Sequence[str], delta: float, protocol: 
             "The best test reward is chosen with hindsight."
         )
     if own := list(filter(is_own, methods)):
-        sentences.append(
-            f"{', '.join(own)}: your own. A bound is trained as those are, and certifies itself at delta."
-        )
+        sentences.append(f"{', '.join(own)}: your own. A bound is trained as those are, and certifies itself at delta.")
     if not_run:
         names = ", ".join(ENTRIES[method].title for method in not_run)
         sentences.append(f"Not run, for want of the benchmarks extra: {names}.")

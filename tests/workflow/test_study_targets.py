@@ -10,6 +10,7 @@ from tests.helpers.workflow import Checkout
 
 pytestmark = pytest.mark.slow
 
+TARGETS = ["leaderboard", "selection", "deployments"]
 PEERS = ["Vowpal Wabbit", "EconML forest"]
 
 
@@ -17,7 +18,7 @@ PEERS = ["Vowpal Wabbit", "EconML forest"]
 def built(tmp_path_factory):
     """Built as if the benchmarks extra were not installed."""
     checkout = Checkout.create(tmp_path_factory.mktemp("built"), without=("vowpalwabbit", "econml"))
-    checkout.run("leaderboard")
+    checkout.run(*TARGETS)
     return checkout
 
 
@@ -38,9 +39,24 @@ def test_without_the_peers_it_ranks_the_rest_and_says_who_is_missing(built):
     assert np.asarray(Image.open(built.result("figures/leaderboard.png"))).std() > 10
 
 
-def test_editing_an_entry_reruns_only_it(built):
+def test_selection_and_deployments_give_a_table_and_a_figure(built):
+    picks = pd.read_csv(built.result("tables/selection.csv")).set_index("method")
+    assert picks.error["ips"] < picks.width["catoni"]
+    assert 0 < picks.width["betting"] < picks.width["catoni"]
+    assert (picks.regret < picks["best reward"] - picks["logger's reward"]).all()
+    first, second = pd.read_csv(built.result("tables/deployments-runs.csv")).query("method == 'catoni'").itertuples()
+    assert first.logging_reward < first.value < second.value
+    assert 0 < second.certified_reward < second.value
+    for name in ("selection", "deployments"):
+        assert np.asarray(Image.open(built.result(f"figures/{name}.png"))).std() > 10
+
+
+def test_editing_a_bound_reruns_only_it(built):
     with built.edited("src/banditcert/bounds/catoni.py", "12, 128", "12, 64"):
-        assert entries_in(built.run("leaderboard", "--dry-run")) == {"catoni"}
+        printed = built.run(*TARGETS, "--dry-run")
+    assert entries_in(printed) == {"catoni"}
+    assert set(re.findall(r"wildcards: .*judge=([\w-]+)", printed)) == {"catoni"}
+    assert set(re.findall(r"wildcards: .*contestant=([\w-]+)", printed)) == {"catoni"}
 
 
 @pytest.mark.skipif(not (find_spec("vowpalwabbit") and find_spec("econml")), reason="needs the benchmarks extra")
