@@ -168,7 +168,7 @@ class Examination:
         if training_rows is None and records.is_sizing is not None:
             spare = np.setdiff1d(np.flatnonzero(records.is_sizing), self.vetted.rows)
             training_rows = spare if len(spare) else None
-        return Schedule.of(
+        schedule = Schedule.of(
             len(records.actions),
             self.vetted.rows,
             terms.seed,
@@ -180,6 +180,7 @@ class Examination:
             requests=records.requests,
             rest=records.rest,
         )
+        return replace(schedule, range_share=records.delta_share)
 
     def certificate(
         self,
@@ -286,7 +287,7 @@ class Examination:
         drift = examination._drift(target, training_rows, BETTER if guardrail.is_upper else WORSE)
         brackets = [Bracket(rows, True, drift) for rows in guardrail.segments.values()]
         claims = [claim for bracket in brackets for claim in bracket.claims]
-        bets = examination._bets(target, self.schedule(training_rows), claims)
+        bets = examination._bets(target, examination.schedule(training_rows), claims)
         return guardrail.results([bracket.figures(bets, self.terms.delta) for bracket in brackets])
 
 

@@ -113,7 +113,7 @@ def learn(
         seed: decides the split of the log and every other random choice.
         floor: the share of the policy's play that is spread evenly over its actions, so that it keeps exploring.
         held_out: the share of the log that certifies the policy, unless its method's own bound does. By default it is
-            0.3, or 0.45 for ranked lists.
+            0.3, or 0.45 for ranked lists. In a large log it is a share of the sample, and all the rest certifies too.
         prior: (K, d), the centre of a bound's prior, chosen without this log: usually the logger's own weights. The
             contexts must then be d numbers, which are only scaled to unit length, and no rows are spent on a prior.
         raw_contexts: hand a learner of your own the contexts as they are: numbers, with no scaling and no intercept.

@@ -116,7 +116,8 @@ class Guardrail:
 
 def _as_reward(outcome: Outcome, log: Log) -> Log:
     spec = replace(log.spec, lower_is_better=False)
-    return with_records(log, spec=spec, rewards=outcome.values(log), reward_range=outcome.span, excess=None)
+    of_range = {"reward_range": outcome.span, "delta_share": outcome.delta_share, "excess": None}
+    return with_records(log, spec=spec, rewards=outcome.values(log), **of_range)
 
 
 def with_guardrails(certificate: Certificate, results: list[dict[str, Any]]) -> Certificate:

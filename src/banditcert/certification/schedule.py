@@ -1,4 +1,8 @@
-"""The order in which a log's rows are bet on. Whatever is used to bet on a row must come from earlier ones."""
+"""The order in which a log's rows are bet on. Whatever is used to bet on a row must come from earlier ones.
+
+`learn` tunes the bets on training rows. `evaluate` tunes them on a small random share of the log, or on its earliest
+rows if it has times, and does not bet on those. `--anytime` without times tunes nothing, since the file may be sorted.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -36,6 +40,7 @@ class Schedule:
         starts: each unit's first time, unless the order is random or that of the file.
         largest_weight: that of any row.
         visits: a user's rows, or requests, after this many are not counted.
+        range_share: the share of δ that goes with the rewards' range.
         growth: how many times as many units the whole log has, if these rows are a sample of it.
     """
 
@@ -51,6 +56,7 @@ class Schedule:
     largest_weight: float = 1.0
     growth: float | None = None
     visits: int = 1
+    range_share: float = 1.0
 
     @classmethod
     def of(
@@ -149,7 +155,7 @@ class Schedule:
     def delta_share(self) -> float:
         """A monitor with times bets otherwise once its log is large, so the two ways share δ."""
         if not self.anytime or self.starts is None:
-            return 1.0
+            return self.range_share
         return _SHARE_WHILE_SMALL if self.growth is None else 1 - _SHARE_WHILE_SMALL
 
     @property

@@ -18,7 +18,7 @@ from banditcert.logs.large.rest import derived, over_pieces
 from banditcert.logs.log import Log
 from banditcert.logs.reading import require_column
 from banditcert.logs.structure.changes import goes_with_actions
-from banditcert.logs.structure.totals import totals_of
+from banditcert.logs.structure.totals import range_of_totals
 from banditcert.logs.tables import Table, column_key
 
 MOST_SEGMENTS = 50
@@ -33,19 +33,21 @@ class Outcome:
         name: the column's own name.
         cell_span: the lowest and highest that a cell can be.
         span: the same for a value. That is a user's total where rewards are, and otherwise a cell times the `factor`.
+        delta_share: that which goes with this span.
     """
 
     name: str
     cell_span: tuple[float, float]
     span: tuple[float, float]
     factor: float = 1.0
+    delta_share: float = 1.0
 
     @classmethod
     def of(cls, log: Log, name: str, span: tuple[float, float] | None) -> Self:
         """By default its cells are from 0 to 1. The reward has its own range."""
         records = log.records
         if column_key(name) == column_key(log.spec.reward):
-            return cls(log.spec.reward, log.reward_range, log.reward_range)
+            return cls(log.spec.reward, log.reward_range, log.reward_range, delta_share=records.delta_share)
         table = _table_of_cells(log)
         name, (low, high) = require_column(table, name, "guardrails"), span or (0.0, 1.0)
         if name in log.spec.columns:
@@ -58,9 +60,10 @@ class Outcome:
         seen = over_pieces(log, lambda piece: Span.of(outcome.values(piece)), [name])  # which checks every cell
         if records.added_up is None or records.is_sizing is None:
             return outcome
-        low, high = totals_of(outcome._cells(log), (low, high), records.added_up.totals, records.is_sizing)[1]
-        # Cutting a total would hide a harm, and a wider range only makes the bets more cautious.
-        return replace(outcome, span=(min(low, seen.low), max(high, seen.high)))
+        cells, users = outcome._cells(log), records.added_up.totals
+        # Cutting a total would hide a harm.
+        span, share = range_of_totals(cells, (low, high), users, records.is_sizing, must_hold=seen)
+        return replace(outcome, span=span, delta_share=share)
 
     def times(self, factor: float) -> Self:
         return replace(self, span=(factor * self.span[0], factor * self.span[1]), factor=factor)

@@ -62,13 +62,14 @@ def _taking_options(function: Callable[..., Log]) -> Callable[..., Log]:
 def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any) -> Log:
     """Read and check a log, which has a row for each decision. docs/logs.md is the full reference.
 
-    A file's contexts stay on disk, and are streamed when they are needed. Column names match whatever their case and
-    spacing. The fields of a nested record have dotted names, such as `user.age`.
+    A file's contexts stay on disk, and are streamed when they are needed. A log of over two million rows is worked on
+    in pieces, as docs/large-logs.md tells. Column names match whatever their case and spacing. The fields of a nested
+    record have dotted names, such as `user.age`.
 
     Args:
         source: a Parquet, Feather, CSV, TSV or JSON Lines file, a folder of them, or a list of files and folders; a
-            pandas or Polars DataFrame, or anything else with the Arrow stream interface; a dict of columns; a list of
-            dicts; or a feedback dict of Open Bandit Pipeline.
+            pandas, Polars or Spark DataFrame; a lazy frame, a DuckDB relation, an Arrow dataset, or anything else with
+            the Arrow stream interface; a dict of columns; a list of dicts; or a feedback dict of Open Bandit Pipeline.
         {options}
         like: a saved policy, or a list of them. Options that are not given are then those that it was learned with,
             where they fit this log. `evaluate` and the like apply them in any case, so this is needed only where the

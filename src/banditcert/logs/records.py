@@ -103,6 +103,7 @@ class Records:
     fault: str | None = None  # why no certificate from this log could be trusted, if its structure shows that
     excess: Floats | None = None  # how far each reward was above the cap, if there is one
     is_sizing: Mask | None = None  # they set the range of the rewards, and so certify nothing
+    delta_share: float = 1.0  # that is left, where the rows themselves have picked that range
     # Where each row is a position in a ranked list:
     ranking: Ranking | None = None
     positions: Ints | None = None  # counted from 0

@@ -46,7 +46,9 @@ class LargeLog(Log):
         if first.is_sizing is not None:
             is_sizing = np.isin(sample.records.unit_keys, first.unit_keys[first.is_sizing])
             sample.records = replace(sample.records, is_sizing=is_sizing)
-        sample.records = replace(sample.records, fault=first.fault, ranking=first.ranking)
+        sample.records = replace(
+            sample.records, fault=first.fault, ranking=first.ranking, delta_share=first.delta_share
+        )
         return with_rest(sample, replace(rest, share=share))
 
 

@@ -27,7 +27,7 @@ def files_in(folder: Path) -> list[Path]:
             if any(place.glob(marker)):
                 raise InputError(
                     f"{place} is {kind} table, whose folder also holds replaced and deleted rows. "
-                    "Export it as plain Parquet, or load it with its own reader and pass that table to read_log."
+                    "Export it as plain Parquet, or load it with Spark or its own reader and pass that to read_log."
                 )
     for entry in (entry for place in inside for entry in place.iterdir() if entry.name[0] not in "._"):
         if not entry.exists():

@@ -10,12 +10,14 @@ import numpy as np
 
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
+from banditcert.core.sums import Span
 from banditcert.logs.records import AddedUp, Records
 from banditcert.logs.tables import Table
 
 _ODDS = 1e4  # against fresh draws passing for a kept action
 _FEW_SWITCHES, _FEWEST_USERS = 0.1, 20
 _SIZING_SHARE, _MOST_SIZING_USERS, _MOST_CLIPPED = 0.08, 512, 0.02
+_SHARE_OF_WIDER = 0.02  # of δ, for all the ranges but the first
 
 
 def first_rows(users: Ints, clock: Floats | None) -> Ints:
@@ -72,7 +74,7 @@ def sized_by_user(records: Records, table: Table, firsts: Ints) -> tuple[Records
     order = order if records.clock is None else order[np.argsort(records.clock[rows][order], kind="stable")]
     is_sizing = np.zeros(len(rows), bool)
     is_sizing[order[: min(int(_SIZING_SHARE * len(rows)), _MOST_SIZING_USERS)]] = True
-    span = totals_of(records.rewards, records.reward_range, _places_of_totals(records, firsts), is_sizing)[1]
+    span, share = range_of_totals(records.rewards, records.reward_range, _places_of_totals(records, firsts), is_sizing)
     part = by_user(records, table, firsts, span)
 
     extent = f", from {span[0]:g} to {span[1]:g}" * math.isfinite(span[1])
@@ -82,7 +84,7 @@ def sized_by_user(records: Records, table: Table, firsts: Ints) -> tuple[Records
     )
     if part.excess is not None:
         note += f" {np.count_nonzero(part.excess):,} totals are beyond the range, and count as its end."
-    return replace(part, is_sizing=is_sizing), note
+    return replace(part, is_sizing=is_sizing, delta_share=share), note
 
 
 def by_user(records: Records, table: Table, firsts: Ints, span: tuple[float, float]) -> Records:
@@ -113,13 +115,26 @@ def _places_of_totals(records: Records, firsts: Ints) -> Ints:
     return places
 
 
-def totals_of(
-    values: Floats, span: tuple[float, float], users: Ints, is_sizing: Mask
-) -> tuple[Floats, tuple[float, float]]:
-    """Each user's total of some values within `span`, and a range that holds nearly all the totals."""
+def range_of_totals(
+    values: Floats, span: tuple[float, float], users: Ints, is_sizing: Mask, must_hold: Span | None = None
+) -> tuple[tuple[float, float], float]:
+    """A range that holds nearly all the users' totals of some values within `span`, and its share of δ.
+
+    The sizing users fix a ladder of ranges, each twice the last. The other users only pick among those, and since
+    the shares add up to 1, the limits are true whichever is picked. It is also wide enough for what it `must_hold`.
+    """
     totals, sizes, (low, high) = np.bincount(users, values).astype(float), np.bincount(users), span
-    largest = np.abs(totals) / np.where(totals < 0, -low or 1, high or 1)  # in values of the greatest size
+
+    def lengths(sums: Floats) -> Floats:
+        """In values of the greatest size."""
+        return np.abs(sums) / np.where(sums < 0, -low or 1, high or 1)
+
+    largest = lengths(totals)
     most = min(sizes[is_sizing].max(initial=1), 2 * math.ceil(largest[is_sizing].max(initial=0))) + 1
-    if (largest - most).clip(0).sum() > _MOST_CLIPPED * largest.sum():
-        most = math.ceil(largest.max())  # they were not typical, and a wider range only makes the bets more cautious
-    return totals, (float(min(low, most * low)), float(max(high, most * high)))
+    needed = largest.max() if (largest - most).clip(0).sum() > _MOST_CLIPPED * largest.sum() else most
+    if must_hold is not None:
+        needed = max(needed, *lengths(np.array([must_hold.low, must_hold.high])))
+    doublings = math.ceil(math.log2(needed / most))
+    share = _SHARE_OF_WIDER / (doublings * (doublings + 1)) if doublings else 1 - _SHARE_OF_WIDER
+    most, has_ladder = most * 2**doublings, low < 0 or math.isfinite(high)
+    return (float(min(low, most * low)), float(max(high, most * high))), share if has_ladder else 1.0
