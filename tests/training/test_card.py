@@ -242,6 +242,19 @@ def test_the_fused_step_equals_the_numba_step_on_a_real_card(monkeypatch, kind, 
     assert_as_on_the_cpu(kind(rows=300), family=family)
 
 
+@needs_a_card
+@pytest.mark.slow
+def test_resnet_features_on_a_real_card_equal_the_cpus():
+    from torchvision.models import resnet50
+
+    from banditcert.experiments.data.resnet import embed
+
+    weights = {name: value.numpy() for name, value in resnet50().state_dict().items() if not name.startswith("fc.")}
+    images = np.random.default_rng(0).integers(256, size=(3, 8, 8, 3), dtype=np.uint8)
+    found, expected = (embed(images, weights, device) for device in ("cuda", "cpu"))
+    assert abs(found - expected).max() < 1e-4 * abs(expected).max()
+
+
 def test_only_long_or_wide_runs_are_compiled():
     mnist, digits = Batches(np.arange(57_000), 128, 20, 0, 0), Batches(np.arange(20_000), 256, 5, 0, 0)
     assert engine.fusing_pays(200, 10, mnist)

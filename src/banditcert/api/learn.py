@@ -117,7 +117,7 @@ def learn(
         prior: (K, d), the centre of a bound's prior, chosen without this log: usually the logger's own weights. The
             contexts must then be d numbers, which are only scaled to unit length, and no rows are spent on a prior.
         raw_contexts: hand a learner of your own the contexts as they are: numbers, with no scaling and no intercept.
-        device: auto, cpu or cuda, for a method other than `auto`.
+        device: cuda trains a method other than `auto` on a GPU. Both cpu and auto are the CPU.
         options: epochs, batch_size, learning_rate, and the method's own, such as alpha or tau.
 
     Returns:
