@@ -5,11 +5,13 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - cloudpickle==3.1.3
       - filelock==4.7.0
       - huggingface-hub==2.8.0
       - Jinja2==3.1.6
       - lazy-loader==0.6
       - lightgbm==4.7.0
+      - loky==3.7.0
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6

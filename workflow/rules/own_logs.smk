@@ -14,7 +14,8 @@ rule learn_own_log:
         method=any_of(method.key for own in settings.logs.values() for method in own.methods),
     conda:
         ENVIRONMENT
-    threads: 1
+    # Only a large log is worked on by several cores.
+    threads: lambda wildcards, input: min(1 + int(input.size_mb // 500), 8)
     resources:
         mem_mb=memory(3000 + CUDA_MB, 1),
         runtime=minutes(20, 0.05),

@@ -114,8 +114,8 @@ class LocalPieces(Pieces):
         if self.runs:
             count = math.ceil(self.rows / size)
             edges = np.linspace(0, _BUCKETS, min(count, _BUCKETS) + 1).astype(int).tolist()
-            tasks: list[Any] = [[run.part(*ends) for run in self.runs] for ends in pairwise(edges)]
-            pieces: Any = partial(_whole_users, names, math.ceil(count / _BUCKETS / 2))
+            tasks: list[Any] = list(pairwise(edges))
+            pieces: Any = partial(_whole_users, self.runs, names, math.ceil(count / _BUCKETS / 2))
         else:
             tasks, pieces = self.tasks, partial(_in_order, keying, names, size)
         return total(self._map(lambda task: tallied(tally, keying, pieces(task)), tasks, "tallying", is_portable))
@@ -179,10 +179,12 @@ def _dealt(keying: Keying, size: int, folder: Path, task: list[_Section]) -> lis
     return runs
 
 
-def _whole_users(columns: list[str], count: int, task: list[Run]) -> Iterator[list[pa.RecordBatch]]:
-    """The task's buckets as `count` pieces. Each reads them again, which takes no more room."""
+def _whole_users(
+    runs: list[Run], columns: list[str], count: int, buckets: tuple[int, int]
+) -> Iterator[list[pa.RecordBatch]]:
+    """The buckets from one up to another, as `count` pieces. Each reads them again, which takes no more room."""
     for number in range(count):
-        batches = (batch for run in task for batch in run.read([*columns, NUMBER, KEY]))
+        batches = (batch for run in runs for batch in run.part(*buckets).read([*columns, NUMBER, KEY]))
         if count > 1:
             batches = (batch.filter(batch[KEY].to_numpy() % np.uint64(count) == number) for batch in batches)
         yield list(batches)

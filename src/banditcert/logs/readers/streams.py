@@ -21,7 +21,7 @@ _BATCH_ROWS, _BYTES_AT_ONCE = 1 << 16, 1 << 25
 
 def is_stream(data: Any) -> bool:
     """Whether it is a lazy frame of Polars, a relation of DuckDB, or a dataset, scanner or reader of Arrow."""
-    signs = ("collect_batches", "fetch_arrow_reader", "to_arrow_reader", "scanner", "scan_batches", "read_next_batch")
+    signs = ("sink_parquet", "fetch_arrow_reader", "to_arrow_reader", "scanner", "scan_batches", "read_next_batch")
     return any(hasattr(type(data), sign) for sign in signs)
 
 
@@ -73,13 +73,14 @@ def _chunks(data: Any) -> Iterator[pa.Table]:
         if waiting or is_first:
             yield pa.Table.from_batches(waiting, reader.schema)
     except Exception as error:  # the query is the user's own, and its library is not ours to import
-        kind = "lazy frame" if hasattr(data, "collect_batches") else "table"
+        kind = "lazy frame" if hasattr(data, "sink_parquet") else "table"
         raise InputError(f"The {kind} cannot be read: {error}") from error
 
 
 def _reader(data: Any) -> pa.RecordBatchReader:
-    if hasattr(data, "collect_batches"):
-        data = data.collect_batches(chunk_size=_BATCH_ROWS)
+    if hasattr(data, "sink_parquet"):  # older releases of Polars have no stream to give
+        batches = data.collect_batches(chunk_size=_BATCH_ROWS, lazy=True) if hasattr(data, "collect_batches") else None
+        data = batches if hasattr(batches, "__arrow_c_stream__") else data.collect()
     if hasattr(data, "scanner"):
         data = data.scanner(batch_size=_BATCH_ROWS, batch_readahead=1, fragment_readahead=1)
     if hasattr(data, "scan_batches"):
