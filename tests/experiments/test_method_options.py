@@ -144,7 +144,7 @@ def test_each_option_is_a_column_and_replaces_no_other(tmp_path):
     save_results(path := tmp_path / "run.json", {}, [{"eta": 0.3, "reward": 0.9, "options": {"kl": "exact"}}])
     table = collect([path] * 2, [{"method": "a", "options": {"eta": 5, "widths": [4, 4]}}, {"method": "b"}])
     assert table.to_csv(index=False).splitlines() == [
-        "method,options,eta,reward,kl,option_eta,widths",
-        'a,"eta=5, widths=[4, 4]",0.3,0.9,exact,5.0,"[4, 4]"',
-        "b,,0.3,0.9,exact,,",
+        "method,eta,reward,options,kl,option_eta,widths",
+        'a,0.3,0.9,"eta=5, widths=[4, 4]",exact,5.0,"[4, 4]"',
+        "b,0.3,0.9,,exact,,",
     ]

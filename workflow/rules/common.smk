@@ -99,8 +99,8 @@ def own_log_method(wildcards):
 
 
 def own_log_arguments(wildcards):
-    """Unless the config sets `held_out`, `learn` chooses it for the kind of log."""
-    shared = settings.model_dump(include={"device", "held_out"}, exclude_unset=True)
+    """Unless the config sets them, the CPU trains, and `learn` chooses `held_out` for the kind of log."""
+    shared = {"device": "cpu"} | settings.model_dump(include={"device", "held_out"}, exclude_unset=True)
     return shared | own_log_method(wildcards).options
 
 

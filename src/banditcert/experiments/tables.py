@@ -21,10 +21,11 @@ def collect(paths: Sequence[StrPath], labels: Sequence[dict[str, Any]]) -> pd.Da
     """
     rows, options = [], []
     for path, label in zip(paths, labels, strict=True):
-        given = label.get("options", {})
+        columns = dict(label)
+        given = columns.pop("options", {})
         for result in load_results(path):
             options.append(result.pop("options", {}) | given)
-            rows.append(label | result | {"options": options_text(given) or None})
+            rows.append(columns | result | {"options": options_text(given) or None})
     table = pd.DataFrame(rows)
     if table.options.isna().all():
         table = table.drop(columns="options")
