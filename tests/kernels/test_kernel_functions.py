@@ -2,11 +2,22 @@ import json
 
 import numpy as np
 import pytest
+from scipy import special
 
 from banditcert import kernels
 from banditcert.core.errors import InputError
 
+
+def by_bessel(smoothness):
+    def formula(x, y):
+        scaled = max(np.sqrt(2 * smoothness) * np.linalg.norm(x - y) / 0.7, 1e-20)
+        return 2 ** (1 - smoothness) / special.gamma(smoothness) * scaled**smoothness * special.kv(smoothness, scaled)
+
+    return formula
+
+
 FORMULAS = [
+    *((kernels.Matern(0.7, smoothness), by_bessel(smoothness)) for smoothness in (0.5, 1.5, 2.5)),
     (kernels.Gaussian(0.7), lambda x, y: np.exp(-np.sum((x - y) ** 2) / (2 * 0.7**2))),
     (kernels.Sobolev(), lambda x, y: np.prod(np.minimum(x, y))),
     (kernels.Linear(), lambda x, y: x @ y),
@@ -32,6 +43,7 @@ def test_gaussian_is_accurate_far_from_the_origin():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda: kernels.Matern(1, 2), "0.5, 1.5 or 2.5"),
         (lambda: kernels.Gaussian(0), "lengthscale"),
         (lambda: kernels.Gaussian(float("nan")), "lengthscale"),
         (lambda: kernels.Linear()([[1, 2]], [[1, 2, 3]]), "2 and 3 coordinates"),

@@ -15,7 +15,7 @@ def test_the_log_of_a_run_evaluates_to_the_true_value(tmp_path, capsys):
     points, kernel = np.linspace(0, 1, 1000)[::50], kernels.Gaussian(lengthscale=0.1)
     moves = online.adversaries.iid([0.25, 0.7, 0.7], rounds=3000)
     losses = online.adversaries.kernel_losses(points, kernel, moves, weight=-1)
-    run = online.play(online.KernelExpWeights(points, kernel), losses)
+    run = online.play(online.KernelExpWeights(points, kernel, adviser=False), losses)
     run.write_log(tmp_path / "log.csv", target=np.eye(20)[14])
     assert main(["evaluate", str(tmp_path / "log.csv"), "--target-propensity", "target_propensity", "--json"]) == 0
     certificate = json.loads(capsys.readouterr().out)

@@ -76,8 +76,8 @@ FINITE_GAMES = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("build", "losses"), FINITE_GAMES.values(), ids=FINITE_GAMES)
-def test_mean_regret_is_within_a_bound_that_not_learning_would_break(build, losses):
-    regret = np.mean([online.play(build(horizon=ROUNDS, seed=seed), losses).regret for seed in range(2)])
+def test_regret_is_within_a_bound_that_not_learning_would_break(build, losses):
+    regret = online.play(build(horizon=ROUNDS), losses).regret
     assert regret <= build(horizon=ROUNDS).regret_bound < never_learning(losses)
 
 

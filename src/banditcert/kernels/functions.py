@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from banditcert.core.arrays import Floats
-from banditcert.core.checks import as_points, finite_array, number_above
+from banditcert.core.checks import as_points, finite_array, number_above, require
 from banditcert.core.errors import InputError
+
+_MATERN_POLYNOMIALS = {0.5: (1,), 1.5: (1, 1), 2.5: (1, 1, 1 / 3)}
 
 
 class Kernel(ABC):
@@ -118,6 +120,45 @@ class Gaussian(Kernel):
 
 
 @dataclass(frozen=True)
+class Matern(Kernel):
+    """The Matérn kernel, for functions that are rougher than the Gaussian kernel's.
+
+    With s = √(2 · smoothness) |x - y| / lengthscale, it is exp(-s) times 1, 1 + s or 1 + s + s²/3.
+
+    Attributes:
+        lengthscale: roughly the distance over which a function can change much. Above 0.
+        smoothness: ν, which is 0.5, 1.5 or 2.5 for functions with no, one or two derivatives. A rougher kernel needs a
+            larger proxy.
+
+    Raises:
+        InputError: the lengthscale is not a positive, finite number, or the smoothness is another.
+
+    Example:
+        >>> Matern(lengthscale=1, smoothness=0.5)([0.0], [0.0, 1.0]).round(2)
+        array([[1.  , 0.37]])
+    """
+
+    lengthscale: float = 1.0
+    smoothness: float = 2.5
+
+    def __post_init__(self) -> None:
+        for name in ("lengthscale", "smoothness"):
+            object.__setattr__(self, name, number_above(getattr(self, name), name))
+        require(self.smoothness in _MATERN_POLYNOMIALS, "smoothness", self.smoothness, "0.5, 1.5 or 2.5")
+
+    def diagonal(self, x: ArrayLike) -> Floats:
+        return np.ones_like(as_points(x)[:, 0])
+
+    def _gram(self, x: Floats, y: Floats) -> Floats:
+        # Expanding the square, as for the Gaussian, would lose half the digits of a small distance.
+        squares = sum(np.subtract.outer(left, right) ** 2 for left, right in zip(x.T, y.T, strict=True))
+        scaled = np.sqrt(squares) * ((2 * self.smoothness) ** 0.5 / self.lengthscale)
+        scaled = np.minimum(scaled, -np.log(np.finfo(scaled.dtype).tiny) / 2)  # keeps subnormal numbers out
+        terms = enumerate(_MATERN_POLYNOMIALS[self.smoothness])
+        return sum(factor * scaled**power for power, factor in terms) * np.exp(-scaled)
+
+
+@dataclass(frozen=True)
 class Sobolev(Kernel):
     """The kernel min(x, y) on [0, 1], for rough functions. In more dimensions it is the product over the coordinates.
 
@@ -185,6 +226,7 @@ def checked_kernel(kernel: object) -> Kernel:
 
 _BUILT_IN: dict[str, type[Kernel]] = {
     "gaussian": Gaussian,
+    "matern": Matern,
     "sobolev": Sobolev,
     "linear": Linear,
     "quadratic": Quadratic,

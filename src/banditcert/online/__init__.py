@@ -1,8 +1,9 @@
 """Learning round by round, from feedback that may come late.
 
 `ContextualBandit` learns an action for each context. The other learners take no context,
-and use exponential weights against losses that may change arbitrarily. They have the methods of `Learner`. Their regret
-is their expected total loss, less that of the best fixed action in hindsight. docs/online.md says which to choose.
+and use exponential weights against losses that may change arbitrarily. They have the methods of `Learner`. `GPUCB` is a
+baseline for those. Their regret is their expected total loss, less that of the best fixed action in hindsight.
+docs/online.md says which to choose.
 """
 
 from banditcert.online import adversaries
@@ -19,8 +20,10 @@ from banditcert.online.quadratic import QuadraticLoss
 from banditcert.online.runs import Run, play
 from banditcert.online.theory import regret_bound
 from banditcert.online.tickets import Ticket
+from banditcert.online.ucb import GPUCB
 
 __all__ = [
+    "GPUCB",
     "ContextualBandit",
     "Exp3",
     "Graph",

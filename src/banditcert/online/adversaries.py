@@ -1,12 +1,14 @@
-"""Adversaries that fix their moves in advance.
+"""Adversaries. All but `pursuit` fix their moves in advance.
 
 A move is a vector, and a sequence of moves is a (rounds, D) array. The same moves can serve as the points y of
 kernel losses, the weights of linear losses, the delays on a graph's edges or the coefficients of quadratics.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +21,10 @@ from banditcert.kernels import ExponentialDecay, Kernel, PolynomialDecay
 from banditcert.kernels.functions import checked_kernel
 from banditcert.online.graph import MAX_EDGES, Graph
 
-__all__ = ["LowerBound", "drifting", "evasion", "iid", "kernel_losses", "lower_bound", "switching"]
+__all__ = ["LowerBound", "drifting", "evasion", "iid", "kernel_losses", "lower_bound", "pursuit", "switching"]
 
 _BLOCK_CELLS = 100_000  # losses are computed this many at a time, so a long game needs little memory
+_CACHED_CELLS = 2_000_000
 
 
 def iid(moves: ArrayLike, rounds: int, *, seed: int = 0) -> Floats:
@@ -135,6 +138,43 @@ def evasion(points: ArrayLike, kernel: Kernel, rounds: int, *, period: int = 50,
     """
     stops = 1 + math.ceil(whole_number(rounds, "rounds") / whole_number(period, "period"))
     return kernel_losses(points, kernel, drifting(iid(points, stops, seed=seed), rounds))
+
+
+def pursuit(
+    points: ArrayLike, kernel: Kernel, rounds: int, *, memory: int = 3
+) -> Iterator[Callable[[Sequence[int]], Floats]]:
+    """Make the losses of a game like `evasion`, whose obstacle reacts: it goes to where the learner has lately been.
+
+    It never sees a round's action before it moves. The learners' `regret_bound` does not cover such losses.
+
+    Args:
+        points: (N, D) the learner's actions. The obstacle y starts at the first.
+        kernel: K. A point a loses K(a, y).
+        rounds: the number of rounds.
+        memory: the obstacle goes to the point that would have cost most in this many of the latest rounds.
+
+    Returns:
+        An iterator for `online.play`, with a function for each round from the actions so far to (N,) losses.
+
+    Raises:
+        InputError: a point is not finite, a count is below 1, or the kernel is not a `kernels.Kernel`.
+
+    Example:
+        >>> from banditcert.kernels import Gaussian
+        >>> losses = next(pursuit([0.0, 0.5, 1.0], Gaussian(0.1), rounds=1))
+        >>> losses([2, 1, 2]).round()
+        array([0., 0., 1.])
+    """
+    actions, kernel, memory = as_points(points), checked_kernel(kernel), whole_number(memory, "memory")
+
+    @lru_cache(maxsize=max(memory + 1, _CACHED_CELLS // len(actions)))
+    def closeness(point: int) -> Floats:
+        return kernel(actions[[point]], actions)[0]
+
+    def losses(played: Sequence[int]) -> Floats:
+        return closeness(int(np.argmax(sum(map(closeness, played[-memory:]))))).copy()
+
+    return repeat(losses, whole_number(rounds, "rounds"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dposv
@@ -25,8 +25,9 @@ class FeatureBandit(Learner[Action]):
 
     A shift is subtracted from each loss before it is fitted. So the features must be able to express a constant,
     unless that shift is zero. With a horizon, the shift is the middle of the loss range, and the rates are those of
-    `online.theory`. Without one, the shift is the mean of the earlier losses, and η falls as the variance of the
-    estimates adds up. A half-life discounts those sums and the count of rounds, so neither η nor γ falls to zero.
+    `online.theory`. Without one, the shift is the mean of the earlier losses. In round t, with N actions and m
+    features, η = √(ln N/(1 + V)) and γ = min(1/2, 0.2 √(m ln N/t)), where V sums the variances of the earlier estimates
+    under p. A half-life discounts those sums, and t becomes the effective number of rounds, so neither rate falls to 0.
     """
 
     _error = 0.0  # the most by which the features miss a loss
@@ -67,17 +68,14 @@ class FeatureBandit(Learner[Action]):
         return 2 + self.rank
 
     def _estimate(self, snapshot: Floats, loss: Any) -> Estimate:
-        observed, (shift, variance) = self._scaled(loss), snapshot[:2].tolist()
+        observed, (shift, variance) = self._range.scaled(loss), snapshot[:2].tolist()
         return Estimate((observed - shift) * snapshot[2:], observed, (observed - shift) ** 2 * variance)
 
     def _prompt_estimate(self, action: Action, loss: Any) -> Estimate:
         """With the loss at hand, it is spread directly. That rounds differently from scaling a snapshot."""
-        observed = self._scaled(loss)
+        observed = self._range.scaled(loss)
         coefficients, variance = self._spread((observed - self._shift()) * self._actions.features(action))
         return Estimate(coefficients, observed, variance)
-
-    def _scaled(self, loss: Any) -> float:
-        return (self._range.checked(loss) - self._range.middle) / self._range.radius
 
     def _shift(self) -> float:
         return self._loss_sum / self._weight_sum if self._horizon is None and self._rounds else 0.0
@@ -103,8 +101,5 @@ class FeatureBandit(Learner[Action]):
         header, arrays = super()._state()
         return State(header | {"error": self._error}, arrays)
 
-    @classmethod
-    def _restore(cls, state: State) -> Self:
-        learner = super()._restore(state)
-        learner._error = finite_array(state.settings["error"], "error").item()
-        return learner
+    def _restore_parts(self, state: State) -> None:
+        self._error = finite_array(state.settings["error"], "error").item()

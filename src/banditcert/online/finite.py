@@ -75,6 +75,12 @@ class FeatureActions(FiniteActions):
     def features(self, action: int) -> Floats:
         return self._columns[:, action]
 
+    def mean_features(self, masses: Floats) -> Floats:
+        return self._columns @ masses
+
+    def distribution(self, masses: Floats) -> "Categorical":
+        return Categorical(masses, self._columns)
+
     def arrays(self) -> Arrays:
         return {"features": self._columns.T, "design": self.exploration.occupancy()}
 

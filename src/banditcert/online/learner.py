@@ -24,6 +24,7 @@ class Estimate(NamedTuple):
     coefficients: Floats  # of the estimated loss function, in the features
     loss: float = 0.0  # as observed
     variance: float = 0.0  # of the estimated loss function under p
+    for_adviser: tuple[int, Floats] | None = None  # the action, and how much more the advice lost than its rivals
 
 
 class Learner(Resumable, Generic[Action]):
@@ -185,7 +186,9 @@ class Learner(Resumable, Generic[Action]):
         """
         self._tickets.require_room()
         action, propensity = self.act()
-        return Ticket(self._tickets.add(self._snapshot(action)), action, propensity)
+        snapshot = self._snapshot(action)
+        self._count_waiting(snapshot, 1)
+        return Ticket(self._tickets.add(snapshot), action, propensity)
 
     @exclusive
     def settle(self, id: int, loss: Any) -> None:
@@ -201,7 +204,7 @@ class Learner(Resumable, Generic[Action]):
         """
         round_ = self._tickets.checked(id)
         self._learn(self._estimate(self._tickets.kept[round_], loss), round_)
-        del self._tickets.kept[round_]
+        self._count_waiting(self._tickets.kept.pop(round_), -1)
 
     @exclusive
     def drop(self, id: int) -> None:
@@ -216,7 +219,7 @@ class Learner(Resumable, Generic[Action]):
         Raises:
             InputError: the ticket is unknown or closed.
         """
-        del self._tickets.kept[self._tickets.checked(id)]
+        self._count_waiting(self._tickets.kept.pop(self._tickets.checked(id)), -1)
 
     @abstractmethod
     def _rates(self) -> Rates: ...
@@ -236,9 +239,12 @@ class Learner(Resumable, Generic[Action]):
     def _prompt_estimate(self, action: Action, loss: Any) -> Estimate:
         return self._estimate(self._snapshot(action), loss)
 
+    def _count_waiting(self, snapshot: Floats, change: int) -> None:
+        """Called with 1 as a ticket opens, and with -1 as it closes."""
+
     def _learn(self, estimate: Estimate, round_: int) -> None:
         """Add the estimate of this round. Its weight depends on when it was drawn, and not on when it arrives."""
-        coefficients, loss, variance = estimate
+        coefficients, loss, variance, _ = estimate
         weight = 1.0
         if self._half_life is not None:
             self._fade(0.5 ** (max(round_ - self._newest, 0) / self._half_life))
@@ -300,6 +306,9 @@ class Learner(Resumable, Generic[Action]):
         }
         return State(header, {"totals": self._totals, **tickets, **self._actions.arrays()})
 
+    def _restore_parts(self, state: State) -> None:
+        """What a subclass needs before its tickets can be checked."""
+
     @classmethod
     def _restore(cls, state: State) -> Self:
         learner, (header, arrays) = cls.__new__(cls), state
@@ -315,9 +324,12 @@ class Learner(Resumable, Generic[Action]):
         if learner._totals.shape != (learner._actions.dimension,) or sums[1:].min() < 0:
             raise InputError("the totals do not fit the actions")
         ids, snapshots = arrays["ticket_ids"].tolist(), finite_array(arrays["snapshots"], "the tickets")
+        learner._restore_parts(state)
         if len(ids) != len(snapshots) or (ids and snapshots.shape[1:] != (learner._snapshot_size,)):
             raise InputError("the tickets do not fit the actions")
         issued = whole_number(header["issued"], "the number of draws", least=0)
         learner._tickets = OpenTickets(issued, zip(ids, snapshots, strict=True))
+        for snapshot in snapshots:
+            learner._count_waiting(snapshot, 1)
         learner._newest = whole_number(header["newest"], "the newest round", least=-1, most=issued - 1)
         return learner

@@ -56,3 +56,23 @@ def moments(columns: Floats, masses: Floats) -> tuple[Floats, Floats]:
                     total += weighted[action] * row[action]
                 moment[j, i] = moment[i, j] = moment[i, j] + total
     return mean, moment
+
+
+@kernel("f8[::1](f8[:, ::1], f8[::1, :])")
+def lengths(columns: Floats, triangle: Floats) -> Floats:
+    """|Tf| for each action, where T is the lower triangle of `triangle`."""
+    rank, count = columns.shape
+    squares, projected = np.zeros(count), np.empty(_BLOCK)
+    for start in range(0, count, _BLOCK):
+        totals = squares[start : start + _BLOCK]
+        for i in range(rank):
+            projected[:] = 0
+            for j in range(i + 1):
+                row, factor = columns[j, start : start + _BLOCK], triangle[i, j]
+                for action in range(len(totals)):
+                    projected[action] += factor * row[action]
+            for action in range(len(totals)):
+                totals[action] += projected[action] * projected[action]
+    for action in range(count):
+        squares[action] = math.sqrt(squares[action])
+    return squares

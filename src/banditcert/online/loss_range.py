@@ -42,6 +42,10 @@ class LossRange:
             raise InputError(f"the loss must be one number, that of the action played, not {values.size}")
         return values.item()
 
+    def scaled(self, loss: Any) -> float:
+        """The checked loss, with the range mapped to [-1, 1]."""
+        return (self.checked(loss) - self.middle) / self.radius
+
     def checked_array(self, losses: Any) -> Floats:
         values = finite_array(losses, "the loss").astype(np.float64, copy=False)
         clipped = values.clip(self.low, self.high)

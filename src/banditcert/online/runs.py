@@ -13,6 +13,8 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import StrPath, atomic
 from banditcert.core.progress import progress
 from banditcert.online.learner import Learner
+from banditcert.online.own import actions_for, own_move, require_methods
+from banditcert.online.quadratic import QuadraticLoss
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Run:
 
     Attributes:
         actions: the action played in each round.
-        propensities: (rounds,) the probability that each of those had.
+        propensities: (rounds,) the probability that each of those had, or NaN if a learner of your own did not say.
         losses: (rounds,) the loss of each.
         expected_losses: (rounds,) each round's mean loss under the learner's distribution.
         checkpoints: the numbers of rounds after which the regret was measured. The last is the end of the run.
@@ -52,11 +54,14 @@ class Run:
             target: (n_actions,) the probabilities of a fixed policy to evaluate. It adds the column target_propensity.
 
         Raises:
-            InputError: the run is on a graph or the ball, the suffix is another, or the target is not a distribution.
+            InputError: the run is on a graph or the ball or lacks propensities, the suffix is another, or the target is
+                not a distribution.
             OSError: the file cannot be written.
         """
         if self.n_actions is None:
             raise InputError("only a run over a finite list of actions can be written as a log")
+        if np.isnan(self.propensities).any():
+            raise InputError("a log needs propensities, so the learner's act must return (action, propensity)")
         if not str(path).endswith((".csv", ".csv.gz")):
             raise InputError(f"{path} must end in .csv or .csv.gz")
         columns: dict[str, Array] = {"round": np.arange(len(self.actions)), "action": np.array(self.actions)}
@@ -71,20 +76,25 @@ class Run:
             np.savetxt(scratch, table, fmt="%.17g", delimiter=",", header=",".join(columns), comments="")
 
 
-def play(learner: Learner[Any], losses: Iterable[Any], *, every: int = 100) -> Run:
+def play(learner: Any, losses: Iterable[Any], *, every: int = 100) -> Run:
     """Simulate a learner against known loss functions, and measure its regret.
 
     Args:
-        learner: any online learner. It is updated in place. A bandit is shown only the loss of its own action.
+        learner: any online learner. It is updated in place. A bandit is shown only the loss of its own action. One of
+            your own needs just `act()`, which returns an action's index or that and its propensity, and
+            `update(action, loss)`. Its regret counts the losses that it had, or their means if it also has
+            `probabilities()`.
         losses: one item for each round, which is that round's whole loss function: a loss for each action, a loss for
-            each edge of a graph, or a `QuadraticLoss`. `online.adversaries` makes such sequences.
+            each edge of a graph, or a `QuadraticLoss`. `online.adversaries` makes such sequences. For an adversary
+            that reacts, the item is a function that returns those from the list of the actions so far.
         every: the number of rounds between measurements of the regret.
 
     Returns:
         The run.
 
     Raises:
-        InputError: there are no rounds, an item has the wrong form, or a loss is outside the learner's range.
+        InputError: there are no rounds, an item or an action has the wrong form, or a loss is outside the learner's
+            range.
 
     Example:
         >>> from banditcert.online import Hedge
@@ -94,17 +104,26 @@ def play(learner: Learner[Any], losses: Iterable[Any], *, every: int = 100) -> R
         (array([100, 200, 250]), True)
     """
     every = whole_number(every, "every")
-    action_set = learner._actions
-    actions, records = [], []
+    require_methods(learner, repr(learner))
+    is_built_in = isinstance(learner, Learner)
+    action_set: Any = learner._actions if is_built_in else None
+    actions: list[Any] = []
+    records = []
     least: dict[int, float] = {}
     total: Any = np.zeros(1)
     for round_, item in enumerate(progress(losses, "playing"), start=1):
+        item = item(actions) if callable(item) and not isinstance(item, QuadraticLoss) else item
+        action_set = action_set or actions_for(item)
         vector = action_set.loss_vector(item)
-        action, propensity = learner.act()
-        loss = learner._range.checked(action_set.loss_of(action, vector))
-        records.append((propensity, loss, float(learner._occupancy() @ vector)))
+        if is_built_in:
+            (action, propensity), masses = learner.act(), learner._occupancy()
+            loss = learner._range.checked(action_set.loss_of(action, vector))
+        else:
+            action, propensity, masses = own_move(learner, action_set)
+            loss = action_set.loss_of(action, vector)
+        records.append((propensity, loss, float(masses @ vector)))
         actions.append(action)
-        learner.update(action, vector if learner._sees_all_losses else loss)
+        learner.update(action, vector if is_built_in and learner._sees_all_losses else loss)
         total = total + vector
         if round_ % every == 0:
             least[round_] = action_set.least_loss(total)
