@@ -31,6 +31,14 @@ def test_every_panel_of_a_figure_has_finite_data(name, tables):
 
 
 @pytest.mark.slow
+def test_the_two_bounds_of_a_hard_instance_are_labelled_with_one_order(tables):
+    for ax in FIGURES["growth"](tables["growth"]).axes[2:]:
+        lower, upper = (text.get_text() for text in ax.texts)
+        assert lower == upper
+        assert {"lower bound", "upper bound"} < set(ax.get_legend_handles_labels()[1])
+
+
+@pytest.mark.slow
 def test_only_the_players_that_see_contexts_beat_uniform_play():
     labels = np.random.default_rng(0).integers(2, size=150)
     contexts, explorers = np.eye(2)[labels], VW_EXPLORERS if find_spec("vowpalwabbit") else {}

@@ -22,6 +22,18 @@ CONFIG = [
     "name=2024_01_15",
 ]
 
+ONLINE_LEARNER = """
+class Middle:
+    def __init__(self, points):
+        self.choice = len(points) // 2
+
+    def act(self):
+        return self.choice
+
+    def update(self, action, loss):
+        pass
+"""
+
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
@@ -31,6 +43,7 @@ def built(tmp_path_factory):
     wine.to_csv(checkout.path / "numbers.csv", index=False)
     (checkout.path / "my_bound.py").write_text(BOUND)
     (checkout.path / "my_learner.py").write_text(LEARNER)
+    (checkout.path / "my_online.py").write_text(ONLINE_LEARNER)
     assert "better than chance" not in checkout.run("figure2", *CONFIG)
     return checkout
 
@@ -70,6 +83,17 @@ def test_editing_a_bound_reruns_its_jobs_alone(built):
             "draw_sweep_my_bound_McAllester_tau",
             "figure2",
         }
+
+
+def test_an_online_learner_plays_every_game_and_is_rerun_when_it_is_edited(built):
+    table = "results/2024_01_15/tables/online_regret/my_online--Middle.csv"
+    short = "switching: {rounds: 200, seeds: 1}, adversaries: {rounds: 200, seeds: 1}"
+    config = ["--config", "name=2024_01_15", f"online={{learners: [my_online:Middle], {short}}}"]
+    built.run(table, *config)
+    assert pd.read_csv(built.path / table).panel.nunique() == 9
+    assert not built.pending(table, *config)
+    with built.edited("my_online.py", "// 2", "// 3"):
+        assert built.pending(table, *config)
 
 
 def test_a_broken_contract_stops_the_run_before_any_job(built):

@@ -33,6 +33,10 @@ try:
 
         for method in settings.every_own_method:
             try_out(method.name, settings.delta, **method.options)
+    for learner in settings.online.learners if workflow.is_main_process else []:
+        from banditcert.experiments.online.own_learners import try_out
+
+        try_out(learner, settings.online)
     for dataset in settings.datasets if workflow.is_main_process else []:
         if (source := settings.source(dataset)).reference and source.features == "resnet50":
             from banditcert.experiments.published import require_same_image_size
@@ -106,6 +110,10 @@ def own_log_arguments(wildcards):
 
 def learner_digest(wildcards):
     return digest("run_learner", *modules_of(plan.learners[wildcards.learner].arguments["method"]))
+
+
+def online_learner_digest(wildcards):
+    return digest("play_own_online_learner", method_of(wildcards.learner).partition(":")[0])
 
 
 def arm_settings(wildcards):

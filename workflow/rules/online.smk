@@ -22,9 +22,33 @@ rule play_online:
     params:
         code=digest("play_online"),
         studies=ONLINE_STUDIES,
-        settings=settings.online.model_dump(exclude={"contextual"}),
+        settings=settings.online.model_dump(exclude={"contextual", "learners"}),
     script:
         "../scripts/play_online.py"
+
+
+rule play_own_online_learner:
+    output:
+        csv=f"{RESULTS}/tables/online_regret/{{learner}}.csv",
+        record=f"{RESULTS}/tables/online_regret/{{learner}}.json",
+    log:
+        f"{JOB_LOGS}/play_own_online_learner/{{learner}}.log",
+    benchmark:
+        f"{BENCHMARKS}/play_own_online_learner/{{learner}}.tsv"
+    wildcard_constraints:
+        learner=any_of(settings.online.learners),
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=memory(1000),
+        runtime=minutes(30),
+    params:
+        code=online_learner_digest,
+        learner=lambda wildcards: method_of(wildcards.learner),
+        settings=settings.online.model_dump(include={"actions", "switching", "adversaries"}),
+    script:
+        "../scripts/play_own_online_learner.py"
 
 
 rule play_online_contextual:
@@ -55,7 +79,14 @@ rule play_online_contextual:
 
 rule draw_online:
     input:
-        **{study: [rules.play_online.output[f"{study}_csv"]] for study in ONLINE_STUDIES},
+        **{study: [rules.play_online.output[f"{study}_csv"]] for study in ONLINE_STUDIES if study != "regret"},
+        regret=[
+            rules.play_online.output.regret_csv,
+            *expand(
+                rules.play_own_online_learner.output.csv,
+                learner=map(file_name, dict.fromkeys(settings.online.learners)),
+            ),
+        ],
         contextual=expand(
             rules.play_online_contextual.output.csv, dataset=settings.datasets_for(settings.online.contextual)
         ),

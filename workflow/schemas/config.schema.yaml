@@ -204,6 +204,10 @@ $defs:
     additionalProperties: false
     properties:
       actions: {default: 200, maximum: 100000, minimum: 20, type: integer}
+      learners:
+        default: []
+        items: {type: string}
+        type: array
       switching: {$ref: '#/$defs/Games'}
       adversaries: {$ref: '#/$defs/Games'}
       growth: {$ref: '#/$defs/Growth'}

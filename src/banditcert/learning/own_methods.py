@@ -22,13 +22,18 @@ from banditcert.models.scorer import Scorer
 _ROWS, _ACTIONS, _FITS = 1000, 4, 3
 
 
-def own_class(method: str) -> type[Objective] | type[Learner]:
-    """The class that the method names, or an InputError that says why it cannot be used."""
+def imported(method: str) -> Any:
+    """What `module:Class` names, or an InputError that says why it cannot be found."""
     if not re.fullmatch(r"\w+(\.\w+)*:\w+", method) or method.partition(":")[0].endswith(".py"):
         raise InputError(f"The method {method!r} must be named like my_module:MyBound, with no folder and no .py.")
     invalidate_caches()  # the file may have been written since Python last looked in the folder
     with blamed_on(method, "could not be imported from the working folder or an installed package"):
-        found = resolve(method)
+        return resolve(method)
+
+
+def own_class(method: str) -> type[Objective] | type[Learner]:
+    """The class that the method names, or an InputError that says why it cannot be used."""
+    found = imported(method)
     if not (inspect.isclass(found) and issubclass(found, Objective | Learner)):
         raise InputError(f"{method} must be a subclass of Bound, Objective or Learner. See docs/own-methods.md.")
     if inspect.isabstract(found):

@@ -46,6 +46,7 @@ class Contextual(_Settings):
 
 class OnlineConfig(_Settings):
     actions: Annotated[int, Field(ge=20, le=100_000)] = 200
+    learners: list[str] = []  # of your own, as module:Class
     switching: Games = Games()
     adversaries: Games = Games()
     growth: Growth = Growth()

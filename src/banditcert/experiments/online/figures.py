@@ -9,10 +9,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from banditcert.core.arrays import Floats
 from banditcert.experiments.figures.style import band, legend_below, looks, panels, titled_panels
 from banditcert.experiments.online.games import SADDLE
 from banditcert.experiments.online.studies import DECAYS
-from banditcert.kernels import PolynomialDecay
+from banditcert.kernels import ExponentialDecay, PolynomialDecay
 from banditcert.online import Graph, QuadraticLoss
 
 Label = Callable[[str, pd.DataFrame], str]  # from a series and its rows to its name in the legend
@@ -39,17 +40,18 @@ def growth(table: pd.DataFrame) -> Figure:
     table = table.sort_values(["panel", "series"], ascending=[True, False], kind="stable")
     figure, axes = _titled_panels(table, columns=2, xlabel="horizon n", ylabel="regret", scale=1.15, label=_with_slope)
     for ax, rows in axes:
-        for series, rate in _rates(rows.panel.iloc[0]).items():
+        order, rate = _growth_of_bounds(rows.panel.iloc[0])
+        for series in rows.series[rows.series.isin(REFERENCES)].unique():
             means = rows[rows.series == series].groupby("x").y.mean()
             horizons = means.index.to_numpy()
-            guide = means.iloc[0] * (horizons / horizons[0]) ** rate
+            guide = means.iloc[-1] * rate(horizons) / rate(horizons[-1])
             ax.plot(horizons, guide, color="0.85", linewidth=4, zorder=0.9)
-            ax.annotate(f"$n^{{{rate:.2g}}}$", (horizons[-1], guide[-1]), (4, -3), textcoords="offset points")
+            ax.annotate(order, (horizons[-1], guide[-1]), (4, -3), textcoords="offset points")
         ax.set(xscale="log", yscale="log")
         ax.set_xticks(rows.x.unique(), [f"{horizon:,.0f}" for horizon in rows.x.unique()])
         ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:,g}")
         ax.minorticks_off()
-        ax.margins(x=0.12)
+        ax.set_xlim(right=rows.x.max() * (rows.x.max() / rows.x.min()) ** 0.25)
         _legend_under(ax)
     figure.set_figheight(figure.get_figheight() + 0.8)
     return figure
@@ -160,19 +162,27 @@ def _legend_under(ax: Axes) -> None:
 
 
 def _with_slope(series: str, curve: pd.DataFrame) -> str:
+    """A bound's order is known. A slope fitted to a few short horizons would show its rounding instead."""
+    if series in REFERENCES:
+        return series
     means = curve.groupby("x").y.mean()
-    return f"{series}: slope {np.polyfit(np.log(means.index), np.log(means), 1)[0]:.2f}"
+    return f"{series}: fitted slope {np.polyfit(np.log(means.index), np.log(means), 1)[0]:.2f}"
 
 
 def _with_leverage(series: str, curve: pd.DataFrame) -> str:
     return f"{series}: g = {curve.leverage.max():.1f}"
 
 
-def _rates(panel: str) -> dict[str, float]:
-    """The powers of n that the theory gives, without their logarithms."""
+def _growth_of_bounds(panel: str) -> tuple[str, Callable[[Floats], Floats]]:
+    """The order of a panel's bounds in n, as a label and as a function.
+
+    On a hard instance with k signs, both bounds are of the order k√n, since the rank and ln N both grow as k does.
+    """
     decay = DECAYS.get(panel)
+    if isinstance(decay, ExponentialDecay):
+        return r"$\sqrt{n}\,\ln n$", lambda n: np.sqrt(n) * np.log(n)
     if isinstance(decay, PolynomialDecay):
-        return {"upper bound": decay.beta / (2 * decay.beta - 2), "lower bound": (decay.beta + 1) / (2 * decay.beta)}
-    if decay:
-        return {"upper bound": 0.5, "lower bound": 0.5}
-    return {"upper bound": 0.8 if "Sobolev" in panel else 0.5}
+        power = (decay.beta + 1) / (2 * decay.beta)
+    else:
+        power = 0.8 if "Sobolev" in panel else 0.5
+    return f"$n^{{{power:.2g}}}$", lambda n: n**power

@@ -1,12 +1,13 @@
-"""The games that the experiments play. Each is fixed: only the learner's draws change with the seed."""
+"""The games that the experiments play. Only the learner's draws change with the seed."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from banditcert.core.arrays import Floats
-from banditcert.kernels import Gaussian, Kernel, Sobolev
+from banditcert.kernels import Gaussian, Kernel, Matern, Sobolev
 from banditcert.online import Graph, QuadraticLoss, adversaries
 
 GAUSSIAN = Gaussian(lengthscale=0.1)
@@ -18,12 +19,13 @@ SADDLE = QuadraticLoss(np.array([[1, 0.5], [0.5, -0.5]]) / 2, np.array([-0.5, 0.
 class KernelGame:
     kernel: Kernel
     loss_range: tuple[float, float]
-    losses: Callable[[Floats, int], Iterator[Floats]]  # of the given points, for so many rounds
+    losses: Callable[[Floats, int], Iterator[Any]]  # of the given points, for so many rounds
+    reacts: bool = False  # to the learner, so that the regret bound does not hold
 
 
-def _chase(moves: Callable[[int], Floats]) -> KernelGame:
+def _chase(moves: Callable[[int], Floats], kernel: Kernel = GAUSSIAN) -> KernelGame:
     return KernelGame(
-        GAUSSIAN, (-1, 0), lambda points, rounds: adversaries.kernel_losses(points, GAUSSIAN, moves(rounds), weight=-1)
+        kernel, (-1, 0), lambda points, rounds: adversaries.kernel_losses(points, kernel, moves(rounds), weight=-1)
     )
 
 
@@ -38,13 +40,28 @@ def _signed_sobolev(points: Floats, rounds: int) -> Iterator[Floats]:
     return (choices[int(choice)] for choice in adversaries.iid(range(3), rounds)[:, 0])
 
 
+def _overtaking(points: Floats, rounds: int) -> Iterator[Floats]:
+    """The best point stays as good as it was, so only exploring can show that another has become better."""
+    steady, late = -GAUSSIAN([0.25, 0.7], points) * [[0.3], [0.7]]
+    return (steady if round_ < rounds / 4 else steady + late for round_ in range(rounds))
+
+
+def _at_random(rounds: int) -> Floats:
+    return adversaries.iid([0.2, 0.2, 0.2, 0.5, 0.8, 0.8], rounds)
+
+
 KERNEL_GAMES = {
     "switching": _chase(_wobbling_switches),
     "late switch": _chase(lambda rounds: np.where(np.arange(rounds) < 0.4 * rounds, 0.25, 0.7)),
-    "i.i.d.": _chase(lambda rounds: adversaries.iid([0.2, 0.2, 0.2, 0.5, 0.8, 0.8], rounds)),
+    "i.i.d.": _chase(_at_random),
     "drifting": _chase(lambda rounds: adversaries.drifting([0.1, 0.9, 0.6], rounds)),
     "evasion": KernelGame(GAUSSIAN, (0, 1), lambda points, rounds: adversaries.evasion(points, GAUSSIAN, rounds)),
     "signed Sobolev": KernelGame(Sobolev(), (-1, 1), _signed_sobolev),
+    "i.i.d., Matérn": _chase(_at_random, Matern(lengthscale=0.15)),
+    "overtaking": KernelGame(GAUSSIAN, (-1, 0), _overtaking),
+    "pursuit": KernelGame(
+        GAUSSIAN, (0, 1), lambda points, rounds: adversaries.pursuit(points, GAUSSIAN, rounds), reacts=True
+    ),
 }
 
 

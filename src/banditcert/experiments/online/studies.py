@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from banditcert import kernels, online
+from banditcert.core.arrays import Floats
 from banditcert.experiments.online import games
-from banditcert.experiments.online.config import OnlineConfig
+from banditcert.experiments.online.config import Games, OnlineConfig
+from banditcert.experiments.online.rivals import CoarseExp3, UniformPlay
 from banditcert.online.linear import Exploration
 
 Rows = Iterator[pd.DataFrame]
@@ -33,33 +35,35 @@ def run_study(name: str, config: OnlineConfig) -> pd.DataFrame:
 def regret(config: OnlineConfig) -> Rows:
     """x: rounds so far; y: regret."""
     points = np.linspace(0, 1, config.actions)
-    coarse = np.linspace(0, config.actions - 1, COARSE_ARMS).round().astype(int)
-    for name, game in games.KERNEL_GAMES.items():
-        size = config.switching if "switch" in name else config.adversaries
-        losses = partial(game.losses, points, size.rounds)
+    for title, game in games.KERNEL_GAMES.items():
+        size = size_of(title, config)
         tuned: dict[str, Any] = {"loss_range": game.loss_range, "horizon": size.rounds}
-
-        # Hedge's distribution does not depend on its draws, so one run stands for all seeds.
-        hedge = _play(online.KernelHedge(points, game.kernel, **tuned), losses(), size.rounds)
-        times = hedge.checkpoints
-        best = hedge.expected_losses.cumsum()[times - 1] - hedge.regrets
+        forgetting: dict[str, Any] = {"loss_range": game.loss_range, "half_life": HALF_LIFE_SHARE * size.rounds}
         for seed in range(size.seeds):
-            forgetting: dict[str, Any] = {"loss_range": game.loss_range, "half_life": HALF_LIFE_SHARE * size.rounds}
-            learners: dict[str, online.Learner[int]] = {
+            learners: dict[str, Any] = {
                 **_kernel_bandits(points, game, size.rounds, seed),
                 FORGETFUL: online.KernelExpWeights(points, game.kernel, seed=seed, **forgetting),
                 "Exp3": online.Exp3(len(points), seed=seed, **tuned),
+                f"Exp3 on {COARSE_ARMS} arms": CoarseExp3(len(points), COARSE_ARMS, seed=seed, **tuned),
             }
-            runs = {series: _play(learner, losses(), size.rounds) for series, learner in learners.items()}
-            runs[f"Exp3 on {COARSE_ARMS} arms"] = _play(
-                online.Exp3(COARSE_ARMS, seed=seed, **tuned), (row[coarse] for row in losses()), size.rounds
-            )
-            for series, run in runs.items():
-                # Against the best of all the points, also for the learner that has only some of them.
-                yield _rows(name, series, seed, times, run.expected_losses.cumsum()[times - 1] - best)
-        yield _rows(name, "Hedge, full information", 0, times, hedge.regrets)
-        yield _rows(name, "uniform play", 0, times, np.cumsum([row.mean() for row in losses()])[times - 1] - best)
-        yield _rows(name, "upper bound", 0, times, online.KernelExpWeights(points, game.kernel, **tuned).regret_bound)
+            if seed == 0:  # their distributions do not depend on their draws, so one run stands for all seeds
+                learners["Hedge, full information"] = online.KernelHedge(points, game.kernel, **tuned)
+                learners["GP-UCB"] = online.GPUCB(points, game.kernel, loss_range=game.loss_range)
+                learners["uniform play"] = UniformPlay(len(points))
+            for series, learner in learners.items():
+                yield (rows := regret_of(learner, title, series, seed, points, size.rounds))
+        if not game.reacts:
+            yield _rows(title, "upper bound", 0, rows.x, learners["theory parameters"].regret_bound)
+
+
+def size_of(title: str, config: OnlineConfig) -> Games:
+    return config.switching if "switch" in title else config.adversaries
+
+
+def regret_of(learner: Any, title: str, series: str, seed: int, points: Floats, rounds: int) -> pd.DataFrame:
+    """One run of the kernel game with this title."""
+    run = _play(learner, games.KERNEL_GAMES[title].losses(points, rounds), rounds)
+    return _rows(title, series, seed, run.checkpoints, run.regrets)
 
 
 def growth(config: OnlineConfig) -> Rows:
@@ -166,7 +170,7 @@ def _kernel_bandits(
     return {series: build(horizon=horizon) for series, horizon in _tunings(rounds).items()}
 
 
-def _play(learner: online.Learner[Any], losses: Any, rounds: int) -> online.Run:
+def _play(learner: Any, losses: Any, rounds: int) -> online.Run:
     return online.play(learner, losses, every=max(1, rounds // CHECKPOINTS))
 
 
