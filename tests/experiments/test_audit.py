@@ -122,7 +122,9 @@ def test_the_weights_that_the_bound_implies(rule, lam):
     assert found == pytest.approx({"distance": distance, "variance": lam / 2, "bias": 1})
 
 
-@pytest.mark.parametrize(("su", "says"), [(0.901, "plain IPS: within 0.001"), (0.7, "both within 0.200")])
+@pytest.mark.parametrize(
+    ("su", "says"), [(0.901, "in effect ips:\nmean gap 0.001"), (0.7, "differ from ips:\nmean gap 0.200")]
+)
 def test_figure7_shows_lines_that_coincide_and_says_when_they_do(su, says):
     rewards = {"exp-smoothing": 0.8, "ips": 0.9, "su": su, "metelli": 0.9}
     figure, _ = figure7(table(*(({"method": m, "logging_reward": 0.1}, [r] * 3) for m, r in rewards.items())), TITLES)

@@ -70,8 +70,12 @@ def figure7(table: pd.DataFrame, titles: Mapping[str, str]) -> tuple[Figure, pd.
         for method, look in looks(named.method.unique()):
             band(ax, rows[rows.method == method], "eta", "reward", **{"label": method} | look | _NESTED.get(method, {}))
         logger_line(ax, rows)
-    rewards = table.groupby(["dataset", "protocol", "eta", "method"]).reward.mean().unstack()
-    gap = rewards[["su", "metelli"]].sub(rewards["ips"], axis=0).abs().max(axis=None)
-    verdict = "plain IPS:" if gap < COMPARABLE else "both"
-    legend_below(figure, title=f"As tuned, su and metelli are\n{verdict} within {gap:.3f} of ips")
+    legend_below(figure, title=_distance_from_ips(table))
     return figure, table
+
+
+def _distance_from_ips(table: pd.DataFrame) -> str:
+    rewards = table.groupby(["dataset", "protocol", "eta", "method"]).reward.mean().unstack()
+    gaps = rewards[["su", "metelli"]].sub(rewards["ips"], axis=0).abs().max(axis=1)
+    verdict = "are in effect" if gaps.mean() < COMPARABLE else "differ from"
+    return f"As tuned, su and metelli {verdict} ips:\nmean gap {gaps.mean():.3f}, largest {gaps.max():.3f}"
