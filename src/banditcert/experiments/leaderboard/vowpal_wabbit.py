@@ -14,6 +14,7 @@ from banditcert.experiments.leaderboard.peers import Play, choose, outcome_of
 from banditcert.experiments.leaderboard.problem import Outcome, Problem, Stopwatch
 
 _DEFAULT_HASH_BITS = 18
+_MOST_HASH_BITS = 26  # a table of 1 GB
 _SLOTS_PER_WEIGHT = 16  # in its hash table, so that few weights collide
 _PAIRS = "-q ::"
 
@@ -33,7 +34,7 @@ def run(problem: Problem, passes: int, estimator: str, rates: Sequence[float], m
 
 def _train(problem: Problem, clock: Stopwatch, passes: int, flags: str, rows: Ints) -> Play:
     weights = problem.action_count * (problem.contexts.shape[1] + 1) ** (2 if _PAIRS in flags else 1)
-    bits = max(_DEFAULT_HASH_BITS, math.ceil(math.log2(_SLOTS_PER_WEIGHT * weights)))
+    bits = np.clip(math.ceil(math.log2(_SLOTS_PER_WEIGHT * weights)), _DEFAULT_HASH_BITS, _MOST_HASH_BITS)
     learner = f"--cb_explore {problem.action_count} --epsilon 0 {flags} --bit_precision {bits}"
     schedule = f"--passes {passes} --cache --holdout_off"
     with TemporaryDirectory() as folder:
