@@ -2,7 +2,7 @@
 
 python benchmarks/large_coverage.py [--logs 200]
 
-Logs count as large from 4,000 rows here, so that there can be many. A sample is an eighth of one, or a quarter to learn.
+Logs count as large from 4,000 rows here, so that there can be many. A sample is an eighth, or a quarter to learn.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from tests.large import worlds
 pytestmark = pytest.mark.slow
 RNG = np.random.default_rng
 ROWS = 16_000
+PLAYED = worlds.best(worlds.plain())
 
 
 def thinned():
@@ -65,6 +66,13 @@ timed = lambda: worlds.with_times(worlds.plain())  # noqa: E731
 KINDS = {
     "plain": (worlds.plain, {}, {}),
     "constant propensities": (lambda: worlds.plain(is_even=True), {}, {"baseline": bc.Always("c")}),
+    "unknown support, and a baseline": (worlds.plain, {}, {"baseline": bc.Always("c")}),
+    "a function of the row's index": (worlds.plain, {}, {"policy": lambda rows: PLAYED[rows.index]}),
+    "lists, of which some have no user": (
+        lambda: lists().assign(user_id=lambda rows: (rows.request_id // 2).where(rows.request_id % 3 > 0)),
+        {"list_propensity": False, "ignore": ["list_propensity"]},
+        {"policy": bc.Always([3, 2])},
+    ),
     "a distribution": (with_distribution, {}, {}),
     "users": (lambda: worlds.with_users(worlds.plain(is_even=True)), {}, {}),
     "users and times": (lambda: worlds.with_times(worlds.with_users(worlds.plain())), {"time": "timestamp"}, {}),
@@ -137,3 +145,14 @@ def test_a_policy_is_learned_from_a_sample_and_certified_on_the_rest(kind, in_pi
     elif kind != "one action each":
         assert 0.8 * len(log) < certificate.rows < 0.9 * len(log)
     assert all(rule["lower"] < rule["value"] < rule["upper"] for rule in certificate.rules if kind == "plain")
+
+
+def test_a_trials_log_is_known_for_one_in_every_piece(in_pieces):
+    old, new = (bc.learn(bc.read_log(worlds.plain(300, seed)), "rules", floor=0.1 * seed).policy for seed in (1, 6))
+    frame = worlds.plain(8000)[["x", "z"]]
+    actions, propensities = bc.trial(old, new).act(frame, seed=0)
+    frame = frame.assign(action=actions, propensity=propensities, reward=actions == worlds.best(frame))
+    in_pieces()
+    assert "one mix of the two" in " ".join(bc.evaluate(bc.read_log(frame), new, baseline=old).assumptions)
+    frame.loc[7999, "propensity"] *= 0.9
+    assert "one mix of the two" not in " ".join(bc.evaluate(bc.read_log(frame), new, baseline=old).assumptions)

@@ -137,3 +137,27 @@ def test_a_value_for_each_row_still_works(even):
     log = read(even)
     assert log.rewards.tolist() == even.reward.tolist()
     assert bc.evaluate(log, worlds.best(even)).rows == ROWS
+
+
+def test_a_function_sees_one_type_in_every_piece_of_a_text_file(even, tmp_path):
+    even.assign(tier=np.where(even.index == UNSAMPLED[-1], "vip", "1")).to_csv(tmp_path / "log.csv", index=False)
+    certificate = bc.evaluate(read(tmp_path / "log.csv"), lambda rows: np.where(rows.tier == "1", "a", "b"))
+    assert certificate.actions[0]["policy"] == pytest.approx(1 - 1 / ROWS)
+
+
+@pytest.mark.slow
+def test_changes_with_time_that_only_the_whole_log_shows(in_pieces):
+    in_pieces(sample=500, piece=50_000)
+    rng, time = np.random.default_rng(0), np.arange(100_000)
+    action = rng.random(len(time)) < 0.5
+    frame = pd.DataFrame({"timestamp": time, "action": action * 1, "propensity": 0.5})
+
+    def judged(**columns):
+        return bc.evaluate(read(frame.assign(**columns)), bc.Always(1), baseline=bc.Always(0))
+
+    steady = judged(reward=rng.random(len(time)) < 0.3 + 0.02 * action)
+    assert (steady.verdict, steady.warnings) == ("better", [])
+    fading = judged(reward=rng.random(len(time)) < 0.3 + action * np.where(time < 70_000, 0.04, -0.03))
+    assert (fading.verdict, fading.reason[:16]) == ("inconclusive", "The gain changes")
+    moved = (rng.random(len(time)) < np.where(time < 50_000, 0.48, 0.52)) * 1
+    assert "changed during the test" in judged(action=moved, reward=time >= 50_000).reason

@@ -1,6 +1,9 @@
 """A log's contexts in the form that a user's own function or classifier expects."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +12,9 @@ import pyarrow as pa
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import as_dense, is_sparse
+from banditcert.features.encoded_log import EncodedLog
 from banditcert.logs.cells import Batch, matches
+from banditcert.logs.large.rest import over_pieces
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.tables import MATRIX
@@ -33,7 +38,9 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
     names = [table.find(label) or "" for label in labels]
     if absent := [label for label, name in zip(labels, names, strict=True) if name not in allowed]:
         raise InputError(f"The policy needs the column {absent[0]!r}, which is not among the contexts of {table.name}.")
-    numeric = _numeric_columns(log, names) if table.is_text else set()
+    numeric = set(names) - worded_columns(log, names) if table.is_text else set()
+
+    index = log.records.row_numbers - 1
 
     def cells(batch: Batch, name: str) -> Any:
         column = batch.numbers(name) if name in numeric else batch.columns[name]
@@ -50,7 +57,7 @@ def as_user_sees_them(log: Log, columns: Sequence[str] | None, as_array: bool) -
                 yield batch.columns[MATRIX]
                 continue
             frame = pd.DataFrame(
-                dict(zip(labels, (cells(batch, name) for name in names), strict=True)), batch.positions
+                dict(zip(labels, (cells(batch, name) for name in names), strict=True)), index[batch.positions]
             )
             yield frame.to_numpy() if as_array else frame
 
@@ -63,12 +70,25 @@ def _named_matrix(arrays: Callable[[Ints], Iterator[Any]], columns: Sequence[str
     return lambda rows: (pd.DataFrame(as_dense(array), columns=columns) for array in arrays(rows))
 
 
-def _numeric_columns(log: Log, names: Sequence[str]) -> set[str]:
-    """The columns of a text file in which every cell is a number or empty, as pandas would find them."""
-    numeric = set(names)
+def worded_columns(log: Log, names: Sequence[str]) -> frozenset[str]:
+    """The columns of a text file in which some cell is neither a number nor empty, as pandas would find them."""
+    if log.context_columns.worded is not None:
+        return log.context_columns.worded
+    return frozenset(over_pieces(log, partial(_worded_in, names), names))
+
+
+def with_worded_columns(worded: frozenset[str], source: EncodedLog) -> EncodedLog:
+    """A large log's sample and its pieces must all take the same columns for numbers."""
+    log = copy.copy(source.log)
+    log.context_columns = replace(log.context_columns, worded=worded)
+    return replace(source, log=log)
+
+
+def _worded_in(names: Sequence[str], log: Log) -> set[str]:
+    worded = set[str]()
     for batch in log.context_columns.table.batches(names):
-        for name in list(numeric):
+        for name in set(names) - worded:
             distinct = pa.compute.unique(batch.text(name))
             if not (matches(distinct, NUMBER) | matches(distinct, MISSING)).all():
-                numeric.remove(name)
-    return numeric
+                worded.add(name)
+    return worded

@@ -231,7 +231,7 @@ class Examination:
         certificate = with_overlap(with_guardrails(certificate, results), comparison, rows, self.may_try(target))
         if comparison.hidden_bias is None or certificate.certified_by == "nothing":
             return certificate
-        found = tolerance(partial(self._bets, target, schedule), drift, terms.delta)
+        found = tolerance(partial(self._bets, target, schedule), findings.drift, terms.delta)
         return with_hidden_bias(certificate, terms.hidden_bias, found)
 
     def figures(self, target: Target) -> dict[str, float]:

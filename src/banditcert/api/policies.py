@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from banditcert.api.contexts import as_user_sees_them
+from banditcert.api.contexts import as_user_sees_them, with_worded_columns, worded_columns
 from banditcert.api.continuous import always_target, given_target, require_same_range
 from banditcert.certification.checks.readings import are_probabilities
 from banditcert.certification.comparison import Comparison
@@ -69,12 +69,20 @@ def name_of(policy: Any, cells: ActionRange | None = None) -> str:
 
 def as_target(policy: Any, source: EncodedLog) -> Target:
     """The target for any form of policy, in a pass over this source."""
-    target, contexts = _target(policy, source), source.log.context_columns
-    if isinstance(policy, str):
-        target.reads = [require_column(contexts.table, policy, "target-propensity")]
-    elif not isinstance(policy, Policy | Always):
-        target.reads, target.is_portable = (*contexts.names, *contexts.set_aside), False
-    return target if target.remake else target.remade_by(partial(_target, policy))
+    contexts = source.log.context_columns
+    if not (callable(policy) or hasattr(policy, "predict")) or source.log.records.rest is None:
+        target = _target(policy, source)
+        target.reads = [require_column(contexts.table, policy, "target-propensity")] if isinstance(policy, str) else ()
+        return target if target.remake else target.remade_by(partial(_target, policy))
+    shown = (*contexts.names, *contexts.set_aside)
+    worded = worded_columns(source.log, shown) if contexts.table.is_text else frozenset()
+
+    def make(piece: EncodedLog) -> Target:
+        return _target(policy, with_worded_columns(worded, piece))
+
+    target = make(source).remade_by(make)
+    target.reads, target.is_portable = shown, False
+    return target
 
 
 def is_tabulated(policy: Any) -> bool:
@@ -122,7 +130,7 @@ def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     target = player_target(policy, log)
     if policy.encoding is encoding:
         return target
-    own_pass = Comparison(EncodedLog(log, policy.encoding), log.support, target)
+    own_pass = Comparison(EncodedLog(log, policy.encoding), replace(log.support, policy_share=None), target)
     relayed = AnsweringTarget(lambda rows: (batch.policy.every for batch in own_pass.played(rows)), log.action_ids)
     relayed.player, relayed.is_restricted = policy, target.is_restricted
     return relayed

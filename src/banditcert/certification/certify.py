@@ -87,7 +87,7 @@ class Bets:
         stakes = Stakes(
             claims=[replace(claim, rows=None) for claim in self._evidence],
             settled=settled,
-            models=self._ledger.models if self._guessed else [NoGuess()],
+            models=self._ledger.models if self._comparison.support.source != "unknown" else [NoGuess()],
             schedule=schedule.without_rows(),
             tuned_until=float(tuned_until),
             batch_by_level=batch_by_level,

@@ -4,6 +4,7 @@ A limit on the mean over the whole log then says little of what is to come. So t
 early and the late rows too. Widening a limit keeps it true, so looking for a change costs no δ.
 """
 
+import math
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Self
 
@@ -43,6 +44,7 @@ class Drift:
     Attributes:
         of_gain: whether the gain changes, and not just the value.
         claims: for some of `ON_REWARD`, the same claim about the early or the late rows.
+        unproven: those among them whose change a large log's sample does not show. All its rows still may.
         early_gain: an estimate and its standard error, where the early rows trained the policy and cannot be bet on.
     """
 
@@ -51,6 +53,7 @@ class Drift:
     late_since: float
     claims: dict[Claim, list[Claim]]
     early_gain: tuple[float, float] | None = None
+    unproven: frozenset[Claim] = frozenset()
 
     @classmethod
     def find(
@@ -64,10 +67,10 @@ class Drift:
             return None
         seen = _Timeline.of(records, comparison, rows if training_rows is None else np.union1d(rows, training_rows))
         if training_rows is None or records.times is None:
-            return cls._within(seen, clock, alarm)
+            return cls._within(seen, records, alarm)
         # A policy looks better in its training rows. So where those are the early ones, only a rise is a change.
         is_certified = np.isin(seen.rows, rows)
-        found, early = cls._within(seen[is_certified], clock, alarm), seen.times <= seen.time_after(_END)
+        found, early = cls._within(seen[is_certified], records, alarm), seen.times <= seen.time_after(_END)
         (then, then_error), (now, now_error) = seen[early].gain(), seen[is_certified].gain()
         # Where the two policies seldom differed at first, as before a new kind of context came, there was less to gain.
         scale = min(seen[early].disagreement() / max(seen[is_certified].disagreement(), 1e-300), 1)
@@ -77,23 +80,38 @@ class Drift:
         return replace(found, of_gain=True, early_until=seen.time_after(_END), early_gain=(then, then_error))
 
     @classmethod
-    def _within(cls, seen: "_Timeline", clock: Floats, alarm: Claim | None) -> Self | None:
-        of_gain, of_value = seen.changes()
-        if not (changes := [each for each in (of_gain, of_value) if each is not None]):
+    def _within(cls, seen: "_Timeline", records: Records, alarm: Claim | None) -> Self | None:
+        (of_gain, of_value), clock = seen.changes(), np.asarray(records.clock)
+        changes = [each for each in (of_gain, of_value) if each is not None]
+        if not (changes or (records.rest and np.ptp(seen.times))):
             return None
-        early_until = seen.time_after(_END)
-        late_after = max(seen.time_after(1 - _END), *changes)
+        early_until, late_after = seen.time_after(_END), max([seen.time_after(1 - _END), *changes])
         is_early = Part(clock <= early_until, lambda log: ~later_than(early_until)(log))
         is_late = Part(clock > late_after, later_than(late_after))
         parts = {VALUE: [is_late], VALUE_AT_MOST: [is_late]}
-        if of_gain is not None:
+        unproven = set() if changes else set(parts)
+        if of_gain is not None or records.rest:
             parts |= {claim: [is_early, is_late] for claim in (BETTER, WORSE) if claim is not alarm}
+            unproven |= {BETTER, WORSE} if of_gain is None else set()
         claims = {claim: [claim.within(part) for part in own] for claim, own in parts.items()}
-        return cls(of_gain is not None, early_until, float(clock[is_late.rows].min()), claims)
+        late_since = float(clock[is_late.rows].min())
+        return cls(of_gain is not None, early_until, late_since, claims, unproven=frozenset(unproven))
 
     @property
     def all_claims(self) -> list[Claim]:
         return [part for parts in self.claims.values() for part in parts]
+
+    def as_shown_by(self, bets: Bets) -> Self | None:
+        """Without the unproven changes that these bets do not show either. None if that leaves none."""
+        if not self.unproven:
+            return self
+        claims = {
+            claim: parts
+            for claim, parts in self.claims.items()
+            if claim not in self.unproven or differ(bets, claim, parts)
+        }
+        of_gain = self.of_gain or BETTER in claims or WORSE in claims
+        return replace(self, of_gain=of_gain, claims=claims, unproven=frozenset()) if claims or of_gain else None
 
     def widened(self, limits: Limits, bets: Bets, delta: float) -> Limits:
         if self.early_gain is not None:
@@ -118,6 +136,18 @@ class Drift:
             f"rows until {early} and for those since {late}. If rewards are still to arrive, leave out the young rows "
             "with --until. If the world has changed, keep only the rows after that with --since."
         )
+
+
+def differ(bets: Bets, whole: Claim, parts: list[Claim]) -> bool:
+    """Whether the mean outcome in any of these parts of a claim's rows differs from the whole's beyond chance."""
+    everything = bets.outcomes(whole)[1]
+    for some in (bets.outcomes(part)[1] for part in parts):
+        if 0 < (share := some.rows / max(everything.rows, 1)) < 1:
+            # A short period may lack the rare large outcomes, and so seem to have little noise.
+            error = max(some.error, everything.error / math.sqrt(share)) * math.sqrt(1 - share)
+            if abs(some.mean - everything.mean) > _BEYOND_CHANCE * error + 1e-6:
+                return True
+    return False
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Estimate(Sums):
             self.off_offer += len(decisions) - float(
                 play.every.sum(where=True if decisions.candidates.listed is None else decisions.candidates.is_real)
             )
-        if play.every is not None and guesses is not None and guesses.size:
+        if play.every is not None and guesses is not None:
             outcomes = doubly_robust(decisions, play.every, guesses)
             self._rows += decisions.total()
             self._robust += decisions.total(outcomes)

@@ -53,14 +53,15 @@ class Evidence:
             1e30 if schedule.anytime else max((schedule.pilot + schedule.all_bets) * schedule.most_rows, 2)
         )
 
-    def add(self, batch: Guessed) -> None:
-        """Take in a batch of rows that the schedule counts."""
-        rows = batch.played.decisions.rows
-        outcomes = self._claim.outcomes(batch, self._depth).clip(-self._depth, self._cap)
-        if self._schedule.weights is not None:
-            outcomes *= self._schedule.weights[rows]
-        if self._claim.rows is not None:
-            outcomes *= self._claim.rows[rows]
+    def add(self, batch: Guessed, known: dict[Any, Floats] | None = None) -> None:
+        """Take in a batch of rows that the schedule counts. Claims that differ only in their rows share the `known`."""
+        rows, claim, known = batch.played.decisions.rows, self._claim, {} if known is None else known
+        key = id(batch), id(claim.amounts), claim.is_upper, claim.has_baseline, claim.hidden_bias, self._depth
+        if key not in known:
+            known[key] = claim.outcomes(batch, self._depth).clip(-self._depth, self._cap)
+            if self._schedule.weights is not None:
+                known[key] *= self._schedule.weights[rows]
+        outcomes = known[key] if claim.rows is None else known[key] * claim.rows[rows]
         np.add.at(self.totals, self._schedule.unit_of[rows], outcomes.astype(self.totals.dtype))
 
     def outcomes(self) -> tuple[Outcomes, Outcomes]:
@@ -76,7 +77,7 @@ class Evidence:
         return Settled(self._depth, self._cap, Knots.suiting(pilot if is_aimed else outcomes, step, batches))
 
     def counts(self, knots: Knots, batch_of: Ints) -> Any:
-        """Those of the units that are bet on, given the batch of every unit. They add up over a log's pieces."""
+        """A histogram of the units that are bet on, given the batch of every unit. It adds up over a log's pieces."""
         everything, pilot, units = self._counted()
         return knots.counts(everything[pilot:], batch_of[units][pilot:])
 

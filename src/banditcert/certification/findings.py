@@ -89,6 +89,7 @@ class Findings:
         if findings.fault:
             return findings
         limits, history = Limits(*(bets.limit(claim, delta) for claim in ON_REWARD)), []
+        drift = drift and drift.as_shown_by(bets)
         limits = drift.widened(limits, bets, delta) if drift else limits
         if schedule.anytime and schedule.starts is not None:
             last = schedule.starts.max() if remainder is None else log.records.census.times.high

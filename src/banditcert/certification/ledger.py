@@ -1,7 +1,7 @@
 """The tally of one piece of a log. A log that fits in memory is just one piece."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -9,10 +9,10 @@ from banditcert.certification.claims import Claim, Guessed
 from banditcert.certification.comparison import Comparison
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.evidence import Evidence
-from banditcert.certification.reward_model import RewardModel
+from banditcert.certification.reward_model import NoGuess, RewardModel
 from banditcert.certification.schedule import UNCOUNTED, Schedule
 from banditcert.certification.targets import Played, Tally
-from banditcert.core.arrays import Ints, Mask
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.batching import RowBatch
 
 Batch = TypeVar("Batch", bound=RowBatch)
@@ -40,12 +40,13 @@ class Ledger:
                 tally.add(certified)
         batch = _where(batch, self._schedule.unit_of[batch.decisions.rows] != UNCOUNTED)
         by_model = [self.with_guesses(batch, model) for model in self.models]
+        known: dict[Any, Floats] = {}
         for tried in self.evidence.values():
             for evidence, guessed in zip(tried, by_model, strict=False):
-                evidence.add(guessed)
+                evidence.add(guessed, known)
         # A pilot from the training rows is no part of the estimates.
         guessed = _where(by_model[0], self.is_certified[batch.decisions.rows])
-        self.estimates.add(guessed.played, guessed.guesses)
+        self.estimates.add(guessed.played, None if isinstance(self.models[0], NoGuess) else guessed.guesses)
 
     def with_guesses(self, batch: Played, model: RewardModel) -> Guessed:
         return Guessed.of(batch, model.guesses(batch), self._comparison.support.least, self._comparison.hidden_bias)

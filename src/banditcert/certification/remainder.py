@@ -45,7 +45,7 @@ class Remainder(NamedTuple):
 
     @classmethod
     def of(cls, sample: Log, rows: Ints, finders: Sequence[Finder], seed: int) -> Self | None:
-        """Like the sorted `rows` of the sample. If time matters and early ones are missing, so are they here."""
+        """The rest's rows that are like the sample's sorted `rows`. If time matters, these start as late."""
         records = sample.records
         if records.rest is None:
             return None

@@ -31,10 +31,10 @@ class ConstantGuess:
 
 
 class NoGuess:
-    """For rows whose outcomes have no use for a guess."""
+    """Where the logger's support is unknown, no outcome depends on a guess. This saves making one."""
 
     def guesses(self, batch: Played) -> Floats:
-        return np.empty((len(batch), 0))
+        return np.zeros((len(batch), 1))
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Prospect:
     @classmethod
     def of(cls, claim: Claim, outcomes: Outcomes, delta: float, has_constant_stakes: bool) -> Self:
         rows = max(outcomes.rows, 1e-9)
-        error = max(outcomes.spread * math.sqrt(len(outcomes)) / rows, 1e-12)
+        error = max(outcomes.error, 1e-12)
         lead = outcomes.mean - 1 + (claim.margin if claim.is_upper else -claim.margin)
         return cls.expected(lead, error, float(outcomes.largest_loss(1)) / rows, delta, has_constant_stakes)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from banditcert.certification.certify import Bets
 from banditcert.certification.claims import BETTER, VALUE, VALUE_AT_MOST, WORSE, Claim, Finder, Part
-from banditcert.certification.drift import Drift
+from banditcert.certification.drift import Drift, differ
 from banditcert.certification.targets import Target
 from banditcert.core.arrays import Ints
 from banditcert.core.certificate import Certificate
@@ -29,11 +29,16 @@ class Bracket:
 
         self._lower, self._upper = map(with_periods, (BETTER, WORSE) if of_gain else (VALUE, VALUE_AT_MOST))
         self.claims = self._lower + self._upper
+        self._is_unproven = drift is not None and (BETTER if of_gain else VALUE) in drift.unproven
 
     def figures(self, bets: Bets, delta: float) -> tuple[float, float, float]:
         """An estimate, and the lower and the upper limit."""
-        lowest = min(bets.limit(claim, delta) for claim in self._lower)
-        lower, upper = sorted((lowest, max(bets.limit(claim, delta) for claim in self._upper)))
+
+        def limits(whole: Claim, *periods: Claim) -> list[float]:
+            is_steady = self._is_unproven and not differ(bets, whole, list(periods))
+            return [bets.limit(claim, delta) for claim in (whole, *(() if is_steady else periods))]
+
+        lower, upper = sorted((min(limits(*self._lower)), max(limits(*self._upper))))
         outcomes = bets.outcomes(self._lower[0])[1]
         estimate = self._lower[0].limit(outcomes.mean) if len(outcomes) else (lower + upper) / 2
         return min(max(estimate, lower), upper), lower, upper

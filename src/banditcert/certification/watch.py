@@ -15,7 +15,7 @@ from banditcert.logs.log import Log
 
 @dataclass
 class Seen(Sums):
-    """That of a log's pieces adds up. `users` is None unless some repeat."""
+    """What a `Watch` has seen. It adds up over a log's pieces. `users` is None unless some repeat."""
 
     weights: Weights
     excess: Excess

@@ -1,9 +1,11 @@
 """Running one function on many tasks, on all cores."""
 
 import multiprocessing
+import os
 import pickle
 import shutil
 import tempfile
+import warnings
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -14,6 +16,7 @@ from typing import Any, TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_HOME = os.getpid()
 _IDLE_SECONDS = 6  # workers outlast the pause between two passes, and give their memory back before a fit needs it
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
@@ -24,13 +27,14 @@ class Scratch:
     def __init__(self) -> None:
         from loky.backend import resource_tracker
 
-        def remove(folder: str) -> None:
-            shutil.rmtree(folder, ignore_errors=True)
-            resource_tracker.unregister(folder, "folder")
+        def remove(folder: str, owner: int) -> None:
+            if os.getpid() == owner:  # and not a fork of it
+                shutil.rmtree(folder, ignore_errors=True)
+                resource_tracker.unregister(folder, "folder")
 
         self.path = Path(tempfile.mkdtemp(prefix="banditcert-"))
         resource_tracker.register(str(self.path), "folder")
-        weakref.finalize(self, remove, str(self.path))
+        weakref.finalize(self, remove, str(self.path), os.getpid())
 
 
 def in_workers(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
@@ -39,9 +43,11 @@ def in_workers(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Ite
     import loky
 
     cores = min(loky.cpu_count(), len(tasks))
-    if cores < 2 or multiprocessing.current_process().daemon:  # which may not start processes
+    # A daemon may not start processes, and a fork would wait for ever on the workers that it has inherited.
+    if cores < 2 or multiprocessing.current_process().daemon or os.getpid() != _HOME:
         yield from map(function, tasks)
         return
+    warnings.filterwarnings("ignore", "A worker stopped while", module="loky")  # as it was idle. Another takes over
     executor = loky.get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
     scratch = Scratch()
     # The function may hold a large model, so each worker reads it just once.

@@ -125,7 +125,7 @@ class _Source:
             sample = read_sample(pieces, named, lambda rows, own, preset: _log_in(rows, own, None, notes, **preset))
         except NotInPiecesError as error:
             pieces.require_readable(str(error))
-            return read_whole()
+            return _log_in(table, spec, vw, [*notes, f"This log is large, but is held in memory, since {error}."])
 
         def read_if_possible() -> Log:
             pieces.require_readable("a value for each of its rows was given or asked for")

@@ -73,7 +73,7 @@ class Knots:
         return csr_array((found[used], (batches, sizes * len(self.means) + first + places)), shape)
 
     def outcomes(self, counts: csr_array) -> "Binned":
-        """Those that have been counted."""
+        """The outcomes that these `counts` stand for."""
         stretches = [slice(start, stop) for start, stop in pairwise(counts.indptr) if stop > start]
         batches = [self._histogram(counts.indices[each], counts.data[each]) for each in stretches]
         summed = counts.sum(0)

@@ -60,6 +60,11 @@ class Outcomes:
         deviations = self.totals - self.mean * (1 if self.sizes is None else self.sizes)
         return float(np.sqrt(self.total(np.square(deviations)) / max(len(self), 1)))
 
+    @property
+    def error(self) -> float:
+        """The standard error of the `mean`."""
+        return self.spread * len(self) ** 0.5 / max(self.rows, 1e-9)
+
     def total(self, values: Floats) -> float:
         """The sum over the units of a value for each of the `totals`."""
         return float(values.sum(dtype=np.float64))

@@ -1,6 +1,7 @@
 """Hashing a log. No hash depends on the reward range, the propensities, or which other actions the log has."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _FEWEST_CHANGES = 48
 def fingerprint_of(scan: Scan) -> Fingerprint:
     log = scan.source.log
     total, runs = in_order(log, _total_and_runs)
-    distinct, counts = np.unique(np.concatenate(runs), return_counts=True)
+    distinct, counts = np.unique(runs.hashes, return_counts=True)
     kept, census = distinct[counts == 1][:_KEPT_RUNS].tolist(), log.records.census
     last_time = None if log.records.clock is None else census.times.high
     return Fingerprint(census.rows, np.sort(row_keys(scan)), kept, total % 2**64, last_time)
@@ -33,14 +34,22 @@ def in_order(log: Log, tally: Callable[[Log], Tallied]) -> Tallied:
     return tally(log) if log.records.rest is None else log.records.rest.in_order().total(tally)
 
 
-def _total_and_runs(log: Log) -> tuple[int, list[Ints]]:
-    outcomes = outcome_hashes(log)
-    runs: list[Ints] = [np.empty(0, np.uint64)]
+@dataclass(frozen=True)
+class _Smallest:
+    """The smallest hashes so far. Some are spare, since one that occurs twice is not kept."""
+
+    hashes: Ints
+
+    def __add__(self, other: "_Smallest") -> "_Smallest":
+        return _Smallest(np.sort(np.concatenate([self.hashes, other.hashes]))[: 16 * _KEPT_RUNS].copy())
+
+
+def _total_and_runs(log: Log) -> tuple[int, _Smallest]:
+    outcomes, runs = outcome_hashes(log), _Smallest(np.empty(0, np.uint64))
     for start, hashes in run_hashes(outcomes):
         actions = log.records.actions[start : start + len(hashes) + RUN_ROWS - 1]
         changes = np.append(0, np.cumsum(actions[1:] != actions[:-1]))
-        varied = hashes[changes[RUN_ROWS - 1 :] - changes[: len(hashes)] >= _FEWEST_CHANGES]
-        runs.append(np.sort(varied)[:_KEPT_RUNS].copy())
+        runs += _Smallest(hashes[changes[RUN_ROWS - 1 :] - changes[: len(hashes)] >= _FEWEST_CHANGES])
     return int(outcomes.sum()), runs
 
 

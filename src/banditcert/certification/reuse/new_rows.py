@@ -112,6 +112,8 @@ def _explanations(known: Fingerprint, scan: Scan, rng: np.random.Generator) -> I
     log, last_time, old_rows = scan.source.log, known.last_time, known.log_rows
     if last_time is not None and log.records.clock is not None:
         yield Part.of(log, later_than(last_time))
+    if log.records.rest and not log.records.rest.pieces.has_fixed_order:
+        return
     new = log.records.census.rows - old_rows
     ends: list[Finder] = [
         lambda piece: piece.records.row_numbers > old_rows,

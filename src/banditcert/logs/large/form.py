@@ -39,12 +39,12 @@ class Form:
 
     Attributes:
         like: the sample, without its rows.
-        unit: the column by which the pieces keep rows together, if there is one.
+        user: the column of the users that the pieces keep together, if there is one.
         period: that of the rows that belong to the log, if not all do.
     """
 
     like: Log
-    unit: str | None
+    user: str | None
     period: Period | None
 
     @classmethod
@@ -52,7 +52,7 @@ class Form:
         like = log_of_rows(sample, np.arange(0))
         like.records = replace(like.records, table=keying.like)
         like.context_columns = replace(like.context_columns, table=keying.like)
-        return cls(like, keying.user, period)
+        return cls(like, keying.units.user, period)
 
     @property
     def columns(self) -> list[str]:
@@ -100,11 +100,11 @@ class Form:
             records = replace(records, weights=read_weights(table, spec.weight, like.weighing)[0])
         if spec.time:
             records = replace(records, clock=read_times(table, spec.time, like.clock_format, "time" in spec.found))
-        if self.unit is not None and self.unit != spec.request:
+        if self.user is not None:
             assert records.keys is not None
             users = numbered_users(records.keys)
-            if not spec.group and users.max() + 1 < len(users):
-                raise UnlikeSampleError(Known(repeating={self.unit}))
+            if not spec.group and not spec.request and users.max() + 1 < len(users):
+                raise UnlikeSampleError(Known(repeating={self.user}))
             records = replace(records, groups=users if spec.group else None)
         if spec.position:
             labels = like.known.positions if like.known else set()

@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.core.sums import added
 from banditcert.logs import limits
-from banditcert.logs.census import Census
 from banditcert.logs.declarations import ArmCounts, require_plausible_arms
 from banditcert.logs.ids import spelling
 from banditcert.logs.large.form import Form, UnlikeSampleError, in_period
@@ -18,10 +18,11 @@ from banditcert.logs.large.rest import Rest, with_rest
 from banditcert.logs.list_rows import with_a_row_for_each_position
 from banditcert.logs.log import Log
 from banditcert.logs.pieces.base import Pieces
-from banditcert.logs.pieces.keyed import Keyed
+from banditcert.logs.pieces.keyed import Keyed, Units
 from banditcert.logs.records import Known
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure import rankings
+from banditcert.logs.structure.changes import Cells, changed_split_fault, split_has_changed
 from banditcert.logs.structure.clock import Period
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.users import find_users
@@ -30,6 +31,7 @@ from banditcert.logs.tables import Table
 # It reads a table as any log is read, with some fields of the records set beforehand.
 ReadSample: TypeAlias = Callable[[Table, LogSpec, dict[str, Any]], Log]
 _FEWEST_USERS, _MOST_READINGS = 50, 8
+_FEW_USERS = "a few users have all its rows"
 
 
 class NotInPiecesError(InputError):
@@ -38,11 +40,11 @@ class NotInPiecesError(InputError):
 
 @dataclass(frozen=True)
 class _Drawn:
-    """A sample's rows, and what they were drawn from. `rows` are those of the table in the log's period."""
+    """A sample's rows, and what they were drawn from. `outside` is how many of the table's are not in the period."""
 
     pieces: Pieces
     period: Period | None
-    rows: int
+    outside: int
     share: float
     sample: Keyed
     young_rows: int
@@ -61,17 +63,19 @@ def read_sample(pieces: Pieces, spec: LogSpec, read: ReadSample) -> Log:
         log = _read(drawn, spec, known, read)
         if drawn.share == 1:
             return log
-        if (unit := log.spec.group or log.spec.request) and unit != drawn.pieces.keying.user:  # the head misled
-            drawn = _draw(pieces.by_user(unit), spec)
+        units = drawn.pieces.keying.units
+        if (found := units._replace(user=log.spec.group or units.user, request=log.spec.request)) != units:
+            drawn = _draw(pieces.by(found), spec)  # the first rows misled
             continue
         if log.records.groups is not None and log.records.groups.max() < _FEWEST_USERS:
-            raise NotInPiecesError(f"a few users in {unit!r} have all the rows")
+            raise NotInPiecesError(_FEW_USERS)
         form = Form.of(log, drawn.pieces.keying, drawn.period)
-        census, arms, news = drawn.pieces.total(partial(_survey, form), form.columns)
+        census, arms, shifts, news = drawn.pieces.total(partial(_survey, form, Cells.of(log.records)), form.columns)
         if news is None:
-            assert census is not None
+            if shifts is not None and split_has_changed(shifts):
+                log.records = replace(log.records, fault=log.records.fault or changed_split_fault(log.records))
             require_plausible_arms(log.records, arms)
-            if dropped := drawn.rows - census.source_rows:
+            if dropped := pieces.rows - drawn.outside - census.source_rows:
                 most = pieces.keying.most_rows
                 log.notes.append(f"{dropped:,} rows come after their user's first {most:,}, and are left out.")
             return _with_census(log, Rest(drawn.pieces, form, drawn.share, census))
@@ -94,24 +98,27 @@ def _in_units(pieces: Pieces, spec: LogSpec) -> Pieces:
         if len(labels) > 1 and not request:
             raise NotInPiecesError("its ranked lists have no ids")
     if spec.group:
-        return pieces.by_user(spec.group, allow_anonymous="group" in spec.inherited)
+        return pieces.by(Units(spec.group, request, allow_anonymous="group" in spec.inherited))
     found = None if "group" in spec.stated else find_users(spare, has_group=False)
     # The first rows may well show nobody twice.
-    return pieces.by_user((found and (found.name or next(iter(found.columns), None))) or request)
+    return pieces.by(Units(found.name or next(iter(found.columns), None) if found else None, request))
 
 
 def _draw(pieces: Pieces, spec: LogSpec) -> _Drawn:
     wanted = limits.sample_rows(limits.CHECKED_ROWS, pieces.row_bytes)
     sample = pieces.sample(share := min(wanted / pieces.rows, 1))
     if not len(sample):
-        raise NotInPiecesError(f"a few users in {pieces.keying.user!r} have all the rows")
+        raise NotInPiecesError(_FEW_USERS)
     if (period := Period.of(sample.table, spec)) is None:
-        return _Drawn(pieces, None, pieces.rows, share, sample, 0, [])
-    outside = pieces.in_order().total(lambda piece: np.sum(period.rows_outside(piece.table), 1), [period.name])
-    old, young = outside.tolist()
-    notes, rows = period.notes(pieces.keying.like.name, pieces.rows, old, young), pieces.rows - old - young
+        return _Drawn(pieces, None, 0, share, sample, 0, [])
+
+    def count(piece: Keyed) -> Ints:
+        return np.array([*map(np.count_nonzero, period.rows_outside(piece.table)), len(piece)])
+
+    old, young, kept = pieces.total(count, [period.name]).tolist()
+    notes, rows = period.notes(pieces.keying.like.name, kept, old, young), kept - old - young
     share = 1 if rows <= limits.sample_rows(limits.LARGE_ROWS, pieces.row_bytes) else wanted / rows
-    return _Drawn(pieces, period, rows, share, in_period(pieces.sample(share), period), young, notes)
+    return _Drawn(pieces, period, old + young, share, in_period(pieces.sample(share), period), young, notes)
 
 
 def _read(drawn: _Drawn, spec: LogSpec, known: Known, read: ReadSample) -> Log:
@@ -123,12 +130,15 @@ def _read(drawn: _Drawn, spec: LogSpec, known: Known, read: ReadSample) -> Log:
     return log
 
 
-def _survey(form: Form, piece: Keyed) -> tuple[Census | None, ArmCounts | None, Known | None]:
+def _survey(form: Form, cells: Cells | None, piece: Keyed) -> tuple[Any, ...]:
+    """The piece's census, its arms' counts in all and by period, and anything in it that the sample lacked."""
     try:
         log = form.read(piece)
     except UnlikeSampleError as error:
-        return None, None, error.known
-    return (None, None, None) if log is None else (log.records.census, ArmCounts.of(log.records), None)
+        return None, None, None, error.known
+    if log is None:
+        return None, None, None, None
+    return log.records.census, ArmCounts.of(log.records), cells and cells.counts(log.records), None
 
 
 def _with_census(sample: Log, rest: Rest) -> Log:

@@ -56,7 +56,7 @@ class Rest:
         like = with_records(
             like, spec=replace(like.spec, group=None, position=None, request=None, time=None), ranking=None
         )
-        return replace(self, pieces=self.pieces.in_order(), form=replace(self.form, like=like, unit=None))
+        return replace(self, pieces=self.pieces.in_order(), form=replace(self.form, like=like, user=None))
 
     @property
     def is_unseen(self) -> Callable[[Log], Mask]:

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from banditcert.core.sums import total
 from banditcert.core.workers import Scratch
 from banditcert.logs.arrow import pa
-from banditcert.logs.pieces.keyed import KEY, NUMBER, Keyed, Keying, column_of, joined_alike, sampling_levels
+from banditcert.logs.pieces.keyed import KEY, NUMBER, Keyed, Keying, Units, column_of, joined_alike, sampling_levels
 from banditcert.logs.readers.runs import Run
 from banditcert.logs.tables import Table
 
@@ -36,10 +36,11 @@ class Pieces(ABC):
     rows: int
     row_bytes: float
     head: Table
+    has_fixed_order = True  # a row's number means the same in every pass
 
     @abstractmethod
-    def by_user(self, name: str | None, allow_anonymous: bool = True) -> Self:
-        """The same rows, with each user in the column `name` whole in one piece. With None, a row is its own unit."""
+    def by(self, units: Units) -> Self:
+        """The same rows, with each of these units whole in one piece."""
 
     @abstractmethod
     def total(self, tally: Callable[[Keyed], Tallied], columns: Sequence[str], is_portable: bool = True) -> Tallied:
@@ -54,7 +55,7 @@ class Pieces(ABC):
 
     def in_order(self) -> Self:
         """The same rows, in pieces of consecutive ones."""
-        return self.by_user(None)
+        return self.by(Units())
 
     def require_readable(self, cause: str) -> None:  # noqa: B027 (a table on this machine always is)
         """Raise InputError unless the whole table could be read into this process, as the `cause` needs."""
@@ -75,7 +76,7 @@ class Pieces(ABC):
         return sample.where(self.keying.is_kept(sample.keys))
 
     def _with_user(self, columns: Sequence[str]) -> list[str]:
-        return list(dict.fromkeys([*columns, *filter(None, [self.keying.user])]))
+        return list(dict.fromkeys([*columns, *self.keying.units.columns]))
 
 
 def without_rows(table: Table, columns: Sequence[str]) -> Table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,6 +32,24 @@ def sampling_levels(keys: Ints) -> Floats:
     return levels(keys, "sample")
 
 
+class Units(NamedTuple):
+    """What keeps rows together. A row with no user goes with its request or, failing that, is a unit of its own.
+
+    Attributes:
+        user: the column of the users, if there are any.
+        request: that of the ranked lists' ids, if there are any.
+        allow_anonymous: whether a row may have no user.
+    """
+
+    user: str | None = None
+    request: str | None = None
+    allow_anonymous: bool = True
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.user, self.request) if name]
+
+
 @dataclass(frozen=True)
 class Keying:
     """How rows get their keys.
@@ -39,27 +57,28 @@ class Keying:
     Attributes:
         like: a table with the whole one's columns, and no rows.
         files: which file each of its rows came from.
-        user: the column of the users, if there are any.
-        allow_anonymous: whether a row with no user is a unit of its own, and not a mistake.
         most_rows: a user's rows after so many are left out, so that no robot can fill the memory.
     """
 
     like: Table
     files: Files
-    user: str | None = None
-    allow_anonymous: bool = True
+    units: Units = field(default_factory=Units)
     most_rows: int = field(default_factory=lambda: limits.MAX_USER_ROWS)
 
     def batch(self, columns: dict[str, pa.Array], numbers: Ints) -> pa.RecordBatch:
         """Some rows' cells, with their `numbers` in the whole table, from 1, and their keys."""
-        keys = row_keys(numbers)
-        if self.user is not None:
-            keys = user_keys(Batch(self.files, numbers, columns, False, numbers), self.user, self.allow_anonymous)
+        rows, (user, request, allow_anonymous) = Batch(self.files, numbers, columns, False, numbers), self.units
+        keys = alone = row_keys(numbers)
+        if request:
+            keys = mix(user_keys(rows, request, allow_anonymous=True))  # which no user with the same id has
+        if user:
+            of_users = user_keys(rows, user, allow_anonymous)
+            keys = np.where(of_users == alone, keys, of_users)
         return pa.record_batch(columns | {NUMBER: numbers, KEY: keys})
 
     def piece(self, batches: Sequence[pa.RecordBatch]) -> Keyed:
         """These batches as one piece."""
-        if self.user is not None and not (is_kept := self.is_kept(column_of(batches, KEY))).all():
+        if self.units.columns and not (is_kept := self.is_kept(column_of(batches, KEY))).all():
             masks = np.split(is_kept, np.cumsum(list(map(len, batches)))[:-1])
             batches = [batch.filter(mask) for batch, mask in zip(batches, masks, strict=True)]
         joined = list(joined_alike(batches))

@@ -20,7 +20,17 @@ from banditcert.logs.arrow import pa
 from banditcert.logs.cells import Files
 from banditcert.logs.limits import piece_rows
 from banditcert.logs.pieces.base import HEAD_ROWS, Pieces, Tallied, bytes_a_row, sampled, tallied, without_rows
-from banditcert.logs.pieces.keyed import KEY, NUMBER, Keyed, Keying, as_arrow, in_pieces, joined_alike, sampling_levels
+from banditcert.logs.pieces.keyed import (
+    KEY,
+    NUMBER,
+    Keyed,
+    Keying,
+    Units,
+    as_arrow,
+    in_pieces,
+    joined_alike,
+    sampling_levels,
+)
 from banditcert.logs.readers.runs import Run
 from banditcert.logs.tables import Table
 
@@ -75,7 +85,7 @@ class LocalPieces(Pieces):
     head: Table
     sources: tuple[Table, Scratch]  # which keep the files of the tasks in being
     runs: list[Run] = field(default_factory=list)
-    _dealt: dict[tuple[str, bool], tuple[list[Run], Scratch]] = field(default_factory=dict)  # for a second reading
+    _dealt: dict[Units, tuple[list[Run], Scratch]] = field(default_factory=dict)  # for a second reading
 
     @classmethod
     def of(cls, table: Table, columns: Sequence[str]) -> Self:
@@ -99,15 +109,15 @@ class LocalPieces(Pieces):
         rows = sum(each.rows for task in tasks for each in task)
         return cls(keying, rows, row_bytes, tasks, replace(head, columns=tuple(columns)), (table, scratch))
 
-    def by_user(self, name: str | None, allow_anonymous: bool = True) -> Self:
-        keying = replace(self.keying, user=name, allow_anonymous=allow_anonymous)
-        if name is None:
+    def by(self, units: Units) -> Self:
+        keying = replace(self.keying, units=units)
+        if not units.columns:
             return replace(self, keying=keying, runs=[])
-        if (name, allow_anonymous) not in self._dealt:
+        if units not in self._dealt:
             scratch = Scratch()
             dealt = self._map(partial(_dealt, keying, self._size, scratch.path), self.tasks, "sorting by user")
-            self._dealt[name, allow_anonymous] = [run for each in dealt for run in each], scratch
-        return replace(self, keying=keying, runs=self._dealt[name, allow_anonymous][0])
+            self._dealt[units] = [run for each in dealt for run in each], scratch
+        return replace(self, keying=keying, runs=self._dealt[units][0])
 
     def total(self, tally: Callable[[Keyed], Tallied], columns: Sequence[str], is_portable: bool = True) -> Tallied:
         keying, names, size = self.keying, self._with_user(columns), self._size

@@ -19,7 +19,7 @@ from banditcert.logs import limits
 from banditcert.logs.arrow import pa
 from banditcert.logs.cells import Files
 from banditcert.logs.pieces.base import HEAD_ROWS, Pieces, Tallied, bytes_a_row, sampled, tallied, without_rows
-from banditcert.logs.pieces.keyed import KEY, NUMBER, Keyed, Keying, as_arrow, in_pieces
+from banditcert.logs.pieces.keyed import KEY, NUMBER, Keyed, Keying, Units, as_arrow, in_pieces
 from banditcert.logs.readers.objects import as_table
 from banditcert.logs.tables import Table
 
@@ -49,7 +49,7 @@ def head_of(frame: Any) -> Table:
 
 
 def keying_for(head: Table, user: str | None = None) -> Keying:
-    return Keying(without_rows(head, head.columns), _Partitions(NAME, (), ()), user)
+    return Keying(without_rows(head, head.columns), _Partitions(NAME, (), ()), Units(user))
 
 
 @dataclass(frozen=True)
@@ -68,14 +68,15 @@ class SparkPieces(Pieces):
     row_bytes: float
     head: Table
     frame: Any
+    has_fixed_order = False
     keeps_order: bool = False
     _checksums: set[int] = field(default_factory=set)
 
-    def by_user(self, name: str | None, allow_anonymous: bool = True) -> Self:
-        return replace(self, keying=replace(self.keying, user=name, allow_anonymous=allow_anonymous), _checksums=set())
+    def by(self, units: Units) -> Self:
+        return replace(self, keying=replace(self.keying, units=units), _checksums=set())
 
     def in_order(self) -> Self:
-        return replace(self.by_user(None), keeps_order=True)
+        return replace(self.by(Units()), keeps_order=True)
 
     def require_readable(self, cause: str) -> NoReturn:
         raise InputError(
@@ -85,11 +86,11 @@ class SparkPieces(Pieces):
     def total(self, tally: Callable[[Keyed], Tallied], columns: Sequence[str], is_portable: bool = True) -> Tallied:
         keying, names, size = self.keying, self._with_user(columns), limits.piece_rows(self.row_bytes)
         frame = self._numbered(names)
-        if keying.user is not None:
+        if keying.units.columns:
             frame = with_users_together(frame, keying, math.ceil(self.rows / size / 2))
 
         def work(batches: Batches) -> Iterator[Tallied]:
-            pieces = in_pieces(batches, size) if keying.user is None else whole_users(batches, size, keying.most_rows)
+            pieces = whole_users(batches, size, keying.most_rows) if keying.units.columns else in_pieces(batches, size)
             yield tallied(tally, keying, pieces)
 
         groups = min(math.ceil(self.rows / size / _MOST_GROUPS), _MOST_GROUPS)
@@ -110,7 +111,7 @@ class SparkPieces(Pieces):
 
         hashable = [column(each.name) for each in self.frame.schema if not _is_unhashable(each.dataType.simpleString())]
         frame = self.frame.withColumn(_CONTENT, functions.xxhash64(*hashable))
-        if self.keying.user is None and not self.keeps_order:
+        if not (self.keying.units.columns or self.keeps_order):
             # Rows are then known by their places, and a shuffle may give them in any order.
             frame = frame.sortWithinPartitions(_CONTENT)
         own = [top for top in self.frame.columns if any(name == top or name.startswith(f"{top}.") for name in names)]
@@ -160,7 +161,7 @@ def with_users_together(frame: Any, keying: Keying, partitions: int | None = Non
 
     def with_keys(batches: Batches) -> Batches:
         for batch in filter(len, batches):
-            yield batch.append_column(KEY, keyed(batch, keying, [keying.user or ""])[KEY].view(pa.int64()))
+            yield batch.append_column(KEY, keyed(batch, keying, keying.units.columns)[KEY].view(pa.int64()))
 
     frame = mapped(frame, with_keys, types.StructType([*frame.schema, types.StructField(KEY, types.LongType())]))
     return (frame.repartition(partitions, KEY) if partitions else frame.repartition(KEY)).sortWithinPartitions(

@@ -1,5 +1,7 @@
 """Whether the logger changed while it made the log."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from banditcert.core.arrays import Floats, Ints
@@ -14,13 +16,8 @@ _PERIODS = (2, 5, 20)  # few show a slow change best, and many a short one
 def has_changed(records: Records, clock: Floats) -> bool:
     """Whether the actions or their propensities go with the time, by more than chance explains."""
     rng = np.random.default_rng(0)
-    rows: Ints = np.arange(len(clock))
-    if records.groups is not None and records.support.shares is not None:
-        rows = np.unique(records.groups, return_index=True)[1]  # one draw may have covered all of a user's rows
-    rows = thinned(representative(rows, records.weights, rng), _MOST_ROWS, rng)
-    actions = records.actions[rows]
-    by_frequency = np.argsort(np.argsort(-np.bincount(actions), kind="stable"))
-    kinds = np.minimum(by_frequency[actions], _MOST_KINDS - 1)
+    rows = thinned(_separate_draws(records, rng), _MOST_ROWS, rng)
+    kinds = _kinds_of_actions(records.actions[rows], len(records.action_ids))[records.actions[rows]]
     tried = [kinds]
     if records.support.shares is None:
         chances = records.propensities[rows] * (1 if records.lists is None else records.lists.sizes[rows])
@@ -29,6 +26,53 @@ def has_changed(records: Records, clock: Floats) -> bool:
     periods = [_bins(clock[rows], count) for count in _PERIODS]
     least = min(_chance_if_independent(each, period) for each in tried for period in periods)
     return least * len(tried) * len(periods) < _FALSE_ALARM_RATE
+
+
+def changed_split_fault(records: Records) -> str:
+    stated = "the declared shares" if records.support.source == "shares" else "their constant propensities"
+    return (
+        f"The actions' shares of the rows change with {records.spec.time!r}, which {stated} do not allow. The split "
+        "seems to have been changed during the test. Give each row the propensity of its own time, or keep one steady "
+        "period with --since and --until."
+    )
+
+
+class Cells(NamedTuple):
+    """A large test's arms and periods, as its sample suggests them. All its rows can show a far smaller change."""
+
+    kinds: Ints
+    edges: Floats
+
+    @classmethod
+    def of(cls, sample: Records) -> "Cells | None":
+        if sample.clock is None or sample.support.shares is None:
+            return None
+        edges = np.quantile(sample.clock, np.arange(1, _PERIODS[-1]) / _PERIODS[-1], method="lower")
+        return cls(_kinds_of_actions(sample.actions, len(sample.action_ids)), edges)
+
+    def counts(self, piece: Records) -> Ints:
+        """(kinds, periods). Those of a log's pieces add up."""
+        assert piece.clock is not None
+        rows = _separate_draws(piece, np.random.default_rng(0))
+        cells = self.kinds[piece.actions[rows]] * _PERIODS[-1] + np.searchsorted(self.edges, piece.clock[rows])
+        return np.bincount(cells, minlength=_MOST_KINDS * _PERIODS[-1]).reshape(_MOST_KINDS, -1)
+
+
+def split_has_changed(counts: Ints) -> bool:
+    least = min(_chance_of_counts(counts.reshape(len(counts), periods, -1).sum(2)) for periods in _PERIODS)
+    return least * len(_PERIODS) < _FALSE_ALARM_RATE
+
+
+def _separate_draws(records: Records, rng: np.random.Generator) -> Ints:
+    rows: Ints = np.arange(len(records.actions))
+    if records.groups is not None and records.support.shares is not None:
+        rows = np.unique(records.groups, return_index=True)[1]  # one draw may have covered all of a user's rows
+    return representative(rows, records.weights, rng)
+
+
+def _kinds_of_actions(actions: Ints, count: int) -> Ints:
+    """For each action, its place by frequency. The rarer ones share the last."""
+    return np.minimum(np.argsort(np.argsort(-np.bincount(actions, minlength=count), kind="stable")), _MOST_KINDS - 1)
 
 
 def goes_with_actions(records: Records, kinds: Ints) -> bool:
@@ -48,16 +92,22 @@ def _bins(values: Floats, count: int) -> Ints:
 
 
 def _chance_if_independent(kinds: Ints, periods: Ints) -> float:
+    width = int(periods.max()) + 1
+    return _chance_of_counts(
+        np.bincount(kinds * width + periods, minlength=(kinds.max() + 1) * width).reshape(-1, width)
+    )
+
+
+def _chance_of_counts(counts: Ints) -> float:
     """The p-value of the chi-squared test, without the kinds and periods that are too rare for it."""
     from scipy.special import chdtrc
 
-    width = int(periods.max()) + 1
-    counts = np.bincount(kinds * width + periods, minlength=(kinds.max() + 1) * width).reshape(-1, width)
+    width = counts.shape[1]
     counts = counts[:, counts.sum(0) >= max(counts.sum() / (4 * width), 1)]
-    counts = counts[counts.sum(1) * counts.sum(0).min() >= _FEWEST_IN_A_CELL * counts.sum()]
+    counts = counts[counts.sum(1) * float(counts.sum(0).min()) >= _FEWEST_IN_A_CELL * counts.sum()]
     counts = counts[:, counts.sum(0) > 0]
     if min(counts.shape) < 2:
         return 1.0
-    expected = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+    expected = np.outer(counts.sum(1), counts.sum(0) / counts.sum())
     freedom = (counts.shape[0] - 1) * (counts.shape[1] - 1)
     return float(chdtrc(freedom, ((counts - expected) ** 2 / expected).sum()))

@@ -11,7 +11,7 @@ from banditcert.logs.declarations import with_support
 from banditcert.logs.records import Records
 from banditcert.logs.spec import flag
 from banditcert.logs.structure import rankings, totals
-from banditcert.logs.structure.changes import has_changed
+from banditcert.logs.structure.changes import changed_split_fault, has_changed
 from banditcert.logs.structure.clipping import clipped
 from banditcert.logs.structure.clock import find_clock, read_clock
 from banditcert.logs.structure.columns import SpareColumns
@@ -138,7 +138,7 @@ class _Finder:
         self.notes.append(note)
 
     def see_if_logger_changed(self) -> None:
-        records, name = self.records, self.records.spec.time
+        records = self.records
         if records.spec.fits_propensities:  # the fit allows for the time, and so needs rows from every period
             self._change(in_time_order=False)
             return
@@ -147,13 +147,7 @@ class _Finder:
         if records.clock is None or is_settled or not has_changed(records, records.clock):
             return
         if has_shares:
-            stated = "the declared shares" if records.support.source == "shares" else "their constant propensities"
-            fault = (
-                f"The actions' shares of the rows change with {name!r}, which {stated} do not allow. The split seems "
-                "to have been changed during the test. Give each row the propensity of its own time, or keep one "
-                "steady period with --since and --until."
-            )
-            self._change(fault=records.fault or fault)
+            self._change(fault=records.fault or changed_split_fault(records))
         else:
             self.notes.append("The logger changed over time, so rows count in that order, and late ones certify.")
             self._change(in_time_order=True)

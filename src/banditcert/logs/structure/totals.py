@@ -82,7 +82,9 @@ def sized_by_user(records: Records, table: Table, firsts: Ints) -> tuple[Records
         f"Each user in {records.spec.group!r} has one action, so values are each user's total{extent}, and the "
         "features are those of their first row. To judge by rows, pass --per decision."
     )
-    if part.excess is not None:
+    if records.known:  # a sample cannot count them
+        note += " Any total beyond the range counts as its end."
+    elif part.excess is not None:
         note += f" {np.count_nonzero(part.excess):,} totals are beyond the range, and count as its end."
     return replace(part, is_sizing=is_sizing, delta_share=share), note
 
