@@ -161,3 +161,10 @@ def test_changes_with_time_that_only_the_whole_log_shows(in_pieces):
     assert (fading.verdict, fading.reason[:16]) == ("inconclusive", "The gain changes")
     moved = (rng.random(len(time)) < np.where(time < 50_000, 0.48, 0.52)) * 1
     assert "changed during the test" in judged(action=moved, reward=time >= 50_000).reason
+
+
+def test_a_file_that_was_exported_twice_is_found_among_few_contexts(even):
+    frame = even.drop(columns=["x", "z"])
+    assert "exported twice" in read(pd.concat([frame, frame[1000:2000]])).sample.records.fault
+    rota = frame.assign(action=np.resize(worlds.ACTIONS, ROWS), reward=np.arange(ROWS) % 1000 == 0)
+    assert [read(each).sample.records.fault for each in (frame, frame.sort_values("action"), rota)] == [None] * 3

@@ -1,20 +1,22 @@
 """Reading a large table: drawing its sample, and checking every piece against what the sample shows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
-from banditcert.core.sums import added
+from banditcert.core.sums import Sums, added
 from banditcert.logs import limits
+from banditcert.logs.census import Census
 from banditcert.logs.declarations import ArmCounts, require_plausible_arms
 from banditcert.logs.ids import spelling
+from banditcert.logs.large.copies import COPIED_FILES, are_copied, kept_runs
 from banditcert.logs.large.form import Form, UnlikeSampleError, in_period
-from banditcert.logs.large.rest import Rest, with_rest
+from banditcert.logs.large.rest import Rest
 from banditcert.logs.list_rows import with_a_row_for_each_position
 from banditcert.logs.log import Log
 from banditcert.logs.pieces.base import Pieces
@@ -70,16 +72,10 @@ def read_sample(pieces: Pieces, spec: LogSpec, read: ReadSample) -> Log:
         if log.records.groups is not None and log.records.groups.max() < _FEWEST_USERS:
             raise NotInPiecesError(_FEW_USERS)
         form = Form.of(log, drawn.pieces.keying, drawn.period)
-        census, arms, shifts, news = drawn.pieces.total(partial(_survey, form, Cells.of(log.records)), form.columns)
-        if news is None:
-            if shifts is not None and split_has_changed(shifts):
-                log.records = replace(log.records, fault=log.records.fault or changed_split_fault(log.records))
-            require_plausible_arms(log.records, arms)
-            if dropped := pieces.rows - drawn.outside - census.source_rows:
-                most = pieces.keying.most_rows
-                log.notes.append(f"{dropped:,} rows come after their user's first {most:,}, and are left out.")
-            return _with_census(log, Rest(drawn.pieces, form, drawn.share, census))
-        known = added(known, news)
+        survey = drawn.pieces.total(partial(_Survey.of, form, Cells.of(log.records), pieces.rows), form.columns)
+        if survey.news is None:
+            return _settled(log, drawn, form, survey)
+        known = added(known, survey.news)
         known.actions |= set(map(spelling, log.action_ids)) if known.actions else set()
     raise InputError(f"{pieces.keying.like.name} gives other rows each time that it is read.")
 
@@ -130,24 +126,45 @@ def _read(drawn: _Drawn, spec: LogSpec, known: Known, read: ReadSample) -> Log:
     return log
 
 
-def _survey(form: Form, cells: Cells | None, piece: Keyed) -> tuple[Any, ...]:
-    """The piece's census, its arms' counts in all and by period, and anything in it that the sample lacked."""
-    try:
-        log = form.read(piece)
-    except UnlikeSampleError as error:
-        return None, None, None, error.known
-    if log is None:
-        return None, None, None, None
-    return log.records.census, ArmCounts.of(log.records), cells and cells.counts(log.records), None
+@dataclass
+class _Survey(Sums):
+    """What the pieces show: their census, the arms' counts in all and by period, and what the sample lacked."""
+
+    census: Census | None = None
+    arms: ArmCounts | None = None
+    by_period: Ints | None = None
+    runs: list[Ints] = field(default_factory=list)
+    news: Known | None = None
+
+    @classmethod
+    def of(cls, form: Form, cells: Cells | None, all_rows: int, piece: Keyed) -> Self:
+        try:
+            log = form.read(piece)
+        except UnlikeSampleError as error:
+            return cls(news=error.known)
+        if log is None:
+            return cls()
+        records = log.records
+        runs = kept_runs(records, all_rows) if records.groups is None else []  # a user is one bet, copies and all
+        return cls(records.census, ArmCounts.of(records), cells.counts(records) if cells else None, runs)
 
 
-def _with_census(sample: Log, rest: Rest) -> Log:
-    ranking, census = sample.records.ranking, rest.census
+def _settled(sample: Log, drawn: _Drawn, form: Form, survey: _Survey) -> Log:
+    """The sample with its rest, and with what only the whole log could show."""
+    records, census, pieces = sample.records, survey.census, drawn.pieces
+    assert census is not None
+    require_plausible_arms(records, survey.arms)
+    fault, ranking = records.fault or (COPIED_FILES if are_copied(survey.runs) else None), records.ranking
+    if survey.by_period is not None and split_has_changed(survey.by_period):
+        fault = fault or changed_split_fault(records)
     if ranking and ranking.length:
-        sample.records = replace(sample.records, ranking=ranking._replace(length=census.size / census.requests_size))
-    units = "rows" if sample.records.groups is None else "users"
+        ranking = ranking._replace(length=census.size / census.requests_size)
+    if dropped := pieces.rows - drawn.outside - census.source_rows:
+        most = pieces.keying.most_rows
+        sample.notes.append(f"{dropped:,} rows come after their user's first {most:,}, and are left out.")
     sample.notes.append(
-        f"This log is large, so a random sample of its {units} serves for any fit, for most checks, and for figures "
-        "that are no limits."
+        f"This log is large, so a random sample of its {'rows' if records.groups is None else 'users'} serves for any "
+        "fit, for some checks, and for some figures that are no limits."
     )
-    return with_rest(sample, rest)
+    sample.records = replace(records, fault=fault, ranking=ranking, rest=Rest(pieces, form, drawn.share, census))
+    return sample
