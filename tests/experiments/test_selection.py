@@ -89,3 +89,11 @@ def test_only_bounds_can_be_listed_and_each_value_of_an_option_is_a_job():
         load_config({"selection": {"methods": ["ips"]}})
     judges = load_config({"selection": {"methods": [{"name": "bernstein", "xi": [0, -0.5]}]}}).selection.judges()
     assert [judge["arguments"].get("options") for judge in judges.values()] == [None, None, {"xi": 0}, {"xi": -0.5}]
+
+
+def test_a_bound_of_ones_own_joins_both_studies_unless_they_list_their_methods():
+    own, learner = "banditcert.bounds.catoni:Catoni", "banditcert.learning.pac_bayes.baselines:DoublyRobust"
+    config = load_config({"methods": [own, learner]})
+    assert [method.name for method in config.selection.methods] == [*BOUNDS, own]
+    assert [method.name for method in config.deployments.methods[-2:]] == [own, learner]
+    assert len(load_config({"methods": [own], "selection": {"methods": ["london"]}}).selection.methods) == 1
