@@ -53,16 +53,18 @@ class Evidence:
             1e30 if schedule.anytime else max((schedule.pilot + schedule.all_bets) * schedule.most_rows, 2)
         )
 
-    def add(self, batch: Guessed, known: dict[Any, Floats] | None = None) -> None:
+    def add(self, batch: Guessed, known: dict[Any, Any] | None = None) -> None:
         """Take in a batch of rows that the schedule counts. Claims that differ only in their rows share the `known`."""
         rows, claim, known = batch.played.decisions.rows, self._claim, {} if known is None else known
         key = id(batch), id(claim.amounts), claim.is_upper, claim.has_baseline, claim.hidden_bias, self._depth
+        if not known:
+            known["units"] = self._schedule.unit_of[rows].astype(np.intp)
         if key not in known:
             known[key] = claim.outcomes(batch, self._depth).clip(-self._depth, self._cap)
             if self._schedule.weights is not None:
                 known[key] *= self._schedule.weights[rows]
         outcomes = known[key] if claim.rows is None else known[key] * claim.rows[rows]
-        np.add.at(self.totals, self._schedule.unit_of[rows], outcomes.astype(self.totals.dtype))
+        np.add.at(self.totals, known["units"], outcomes.astype(self.totals.dtype, copy=False))
 
     def outcomes(self) -> tuple[Outcomes, Outcomes]:
         """Those of the pilot's units, and those of the units that are bet on."""

@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 _HOME = os.getpid()
 _IDLE_SECONDS = 6  # workers outlast the pause between two passes, and give their memory back before a fit needs it
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+# Otherwise glibc gives each piece's arrays back to the system, which must clear their pages again for the next.
+_KEEPING_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(1 << 25), "MALLOC_TRIM_THRESHOLD_": str(1 << 27)}
 
 
 class Scratch:
@@ -48,7 +50,7 @@ def in_workers(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Ite
         yield from map(function, tasks)
         return
     warnings.filterwarnings("ignore", "A worker stopped while", module="loky")  # as it was idle. Another takes over
-    executor = loky.get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    executor = loky.get_reusable_executor(cores, timeout=_IDLE_SECONDS, env=_ONE_THREAD | _KEEPING_MEMORY)
     scratch = Scratch()
     # The function may hold a large model, so each worker reads it just once.
     (saved := scratch.path / "function").write_bytes(cloudpickle.dumps(function))

@@ -86,7 +86,7 @@ class Records:
     actions: Ints  # positions in action_ids
     rewards: Floats
     propensities: Floats
-    groups: Ints | None = None  # 0, 1, … in order of first appearance
+    groups: Ints | None = None  # 0, 1, … for the users
     clock: Floats | None = None  # when each decision was made
     weights: Floats | None = None  # for sampling, with a mean of 1
     support: Support = field(default_factory=Support)

@@ -15,6 +15,7 @@ _NAMED_MONTH = rf"\d\d?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
 DATE = rf"(?i:(\d{{4}}-\d\d-\d\d|\d{{1,4}}[/.]\d\d?[/.]\d{{2,4}}|{_NAMED_MONTH})([ T,].*)?)"
 # Warehouses end a time with "UTC", and Java with a name like [Europe/Paris] after the offset. ISO 8601 has neither.
 _ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
+_TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 class TimeReader:
@@ -25,13 +26,16 @@ class TimeReader:
         self.are_dates: bool | None = None
 
     def __call__(self, batch: Batch) -> Floats:
-        import pandas as pd
-
         name, column = self._name, batch.columns[self._name]
         is_typed = not holds_numbers(column) and pa.types.is_timestamp(column.type)
         are_dates = is_typed or not (holds_numbers(column) or matches(as_text(column), NUMBER).all())
-        if are_dates:
-            cells = column if is_typed else pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
+        if is_typed:
+            ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False)
+            times = ticks / _TICKS_A_SECOND[column.type.unit]
+        elif are_dates:
+            import pandas as pd
+
+            cells = pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
             parsed = pd.to_datetime(cells.to_pandas(), format=self._format, utc=True, errors="coerce")
             times = (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
         else:

@@ -53,15 +53,16 @@ class Knots:
         shape = self.batches, _SIZES * len(self.means)
         if not len(outcomes):
             return csr_array(shape)
-        means = outcomes.totals if outcomes.sizes is None else outcomes.totals / np.maximum(outcomes.sizes, 1e-300)
-        means = np.clip(means.astype(np.float64), self.floor, _LARGEST_MEAN)
+        sizes = None if outcomes.sizes is None else np.maximum(outcomes.sizes, 1e-100)
+        means = outcomes.totals.astype(np.float64) if sizes is None else outcomes.totals / sizes
+        means.clip(self.floor, _LARGEST_MEAN, out=means)
         below = (self._place(means) - self._place(self.floor)).clip(0, len(self.means) - 2)
         above = _share_towards_next(means, self.means, below)
         first, width, depth = int(below.min()), int(np.ptp(below)) + 2, 1
         cells, shares = below - first, [(0, 1 - above), (1, above)]
-        if outcomes.sizes is not None:
-            larger = np.searchsorted(-self.sizes, -outcomes.sizes, "right").clip(1, _SIZES - 1) - 1
-            smaller, depth = _share_towards_next(outcomes.sizes, self.sizes, larger), int(larger.max()) + 2
+        if sizes is not None:
+            larger = (np.log(self.most_rows / sizes) / np.log(_SIZE_RATIO)).astype(np.intp).clip(0, _SIZES - 2)
+            smaller, depth = _share_towards_next(sizes, self.sizes, larger), int(larger.max()) + 2
             cells += larger * width
             by_size = [(0, 1 - smaller), (width, smaller)]
             shares = [(step + other, share * part) for step, share in shares for other, part in by_size]
@@ -69,8 +70,8 @@ class Knots:
         found = np.zeros(self.batches * depth * width)
         for step, share in shares:
             found[step:] += np.bincount(cells, share, len(found) - step)
-        batches, sizes, places = np.unravel_index(used := np.flatnonzero(found), (self.batches, depth, width))
-        return csr_array((found[used], (batches, sizes * len(self.means) + first + places)), shape)
+        batches, size_places, places = np.unravel_index(used := np.flatnonzero(found), (self.batches, depth, width))
+        return csr_array((found[used], (batches, size_places * len(self.means) + first + places)), shape)
 
     def outcomes(self, counts: csr_array) -> "Binned":
         """The outcomes that these `counts` stand for."""

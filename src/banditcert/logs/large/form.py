@@ -16,7 +16,6 @@ from banditcert.logs.records import Known, Records
 from banditcert.logs.structure import rankings, totals
 from banditcert.logs.structure.clipping import clipped
 from banditcert.logs.structure.clock import Period, read_times
-from banditcert.logs.structure.users import numbered_users
 from banditcert.logs.structure.weights import read_weights
 from banditcert.logs.subset import log_of_rows
 from banditcert.logs.tables import Table, with_column
@@ -102,7 +101,7 @@ class Form:
             records = replace(records, clock=read_times(table, spec.time, like.clock_format, "time" in spec.found))
         if self.user is not None:
             assert records.keys is not None
-            users = numbered_users(records.keys)
+            users = np.unique(records.keys, return_inverse=True)[1].astype(np.int32)
             if not spec.group and not spec.request and users.max() + 1 < len(users):
                 raise UnlikeSampleError(Known(repeating={self.user}))
             records = replace(records, groups=users if spec.group else None)

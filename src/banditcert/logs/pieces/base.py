@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from banditcert.core.sums import total
 from banditcert.core.workers import Scratch
@@ -93,8 +92,7 @@ def bytes_a_row(head: Table, columns: Sequence[str]) -> float:
 
 def tallied(tally: Callable[[Keyed], Tallied], keying: Keying, pieces: Iterator[list[pa.RecordBatch]]) -> Tallied:
     """What one worker of this machine, or one task of Spark's, does with its pieces."""
-    with threadpool_limits(1):
-        return total(map(tally, filter(len, map(keying.piece, pieces))))
+    return total(map(tally, filter(len, map(keying.piece, pieces))))
 
 
 def sampled(batch: pa.RecordBatch, share: float) -> pa.RecordBatch:

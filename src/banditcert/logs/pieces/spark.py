@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, NoReturn, Self
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from banditcert.core.errors import InputError
 from banditcert.core.hashing import mix
@@ -91,7 +92,8 @@ class SparkPieces(Pieces):
 
         def work(batches: Batches) -> Iterator[Tallied]:
             pieces = whole_users(batches, size, keying.most_rows) if keying.units.columns else in_pieces(batches, size)
-            yield tallied(tally, keying, pieces)
+            with threadpool_limits(1):
+                yield tallied(tally, keying, pieces)
 
         groups = min(math.ceil(self.rows / size / _MOST_GROUPS), _MOST_GROUPS)
         return total(self._gathered(frame, names, work, groups))

@@ -75,23 +75,20 @@ def find_users(spare: SpareColumns, has_group: bool) -> FoundUsers:
 
 def read_users(table: Table, name: str, allow_anonymous: bool) -> Ints:
     """A number for each row's user, from 0 in order of first appearance. An anonymous row is a user of its own."""
-    return numbered_users(np.concatenate([user_keys(batch, name, allow_anonymous) for batch in table.batches([name])]))
-
-
-def numbered_users(keys: Ints) -> Ints:
     from pandas import factorize
 
+    keys = np.concatenate([user_keys(batch, name, allow_anonymous) for batch in table.batches([name])])
     return factorize(keys)[0].astype(np.int32)
 
 
 def user_keys(batch: Batch, name: str, allow_anonymous: bool) -> Ints:
     """A hash of each row's user, which is the same for 7 and "7"."""
-    from pandas.util import hash_array
-
     cells = batch.columns[name]
     is_whole = isinstance(cells, pa.Array) and pa.types.is_integer(cells.type) and not cells.null_count
     if is_whole and 0 <= (values := cells.to_numpy()).min() <= values.max() < 10**_MOST_DIGITS:
         return mix(values.astype(np.uint64))
+    from pandas.util import hash_array
+
     text = batch.text(name)
     if not allow_anonymous:
         batch.refuse(name, matches(text, "^$"), "names no user. Give each anonymous row an id of its own.")
