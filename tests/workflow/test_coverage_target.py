@@ -23,7 +23,7 @@ def test_the_coverage_target_tabulates_every_kind_of_certificate(tmp_path):
     checkout.run("coverage")
     table = pd.read_csv(checkout.result("tables/coverage.csv"))
     assert set(table.scenario) == {"all", *ran}
-    assert table[table.scenario == "all"].logs.value_counts().to_dict() == {len(scenarios) - 1: 24, 1: 4}
+    assert table[table.scenario == "all"].logs.value_counts().to_dict() == {len(scenarios) - 1: 25, 1: 4}
     assert set(pd.read_csv(checkout.result("tables/bets.csv")).role) == {"ours", "peer", "control", "not promised"}
     assert set(pd.read_csv(checkout.result("tables/shipping.csv")).role) == {"ours", "control"}
     assert set(pd.read_csv(checkout.result("tables/mistakes.csv")).withheld) == {0, 1}
