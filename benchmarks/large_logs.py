@@ -4,6 +4,7 @@ python benchmarks/large_logs.py [--rows 10000000] [--features 32] [--actions 20]
 
 Memory is the peak of the sum over the command and its workers. "Arrow" is the time that PyArrow needs to read the
 same columns on those cores. With 32 features, ten million rows take 1.5 GB on disk, and with --users twice that.
+--commands also takes dataset, duckdb, polars and spark, each of which is `evaluate` on the log as that tool reads it.
 """
 
 import argparse
@@ -31,6 +32,23 @@ start = time.perf_counter()
 sum(map(len, pyarrow.dataset.dataset(sys.argv[1]).to_batches(fragment_readahead=2, batch_readahead=2)))
 print(time.perf_counter() - start)
 """
+SOURCES = {
+    "dataset": "import pyarrow.dataset; source = pyarrow.dataset.dataset(log)",
+    "duckdb": "import duckdb; source = duckdb.read_parquet(log + '/*.parquet')",
+    "polars": "import polars; source = polars.scan_parquet(log)",
+    "spark": """import atexit, pyspark.sql
+spark = pyspark.sql.SparkSession.builder.master(f"local-cluster[{len(os.sched_getaffinity(0))},1,1024]").getOrCreate()
+atexit.register(spark.stop)
+source = spark.read.parquet(log)""",
+}
+JUDGING = """
+import os, sys, banditcert as bc
+os.environ |= {{"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}}
+log, policy = sys.argv[1:]
+{}
+certificate = bc.evaluate(bc.read_log(source), bc.load_policy(policy))
+print(f"{{certificate.lower:.5f}} to {{certificate.upper:.5f}}", file=sys.stderr)
+"""
 
 
 def write_log(folder: Path, rows: int, features: int, actions: int, has_users: bool, seed: int) -> None:
@@ -52,14 +70,14 @@ def write_log(folder: Path, rows: int, features: int, actions: int, has_users: b
 
 def measure(cores: int, *words: object) -> dict[str, float]:
     start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "banditcert", *map(str, words)]
+    command = [sys.executable, *map(str, words)]
     process = psutil.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=lambda: keep_to(cores))
     while process.poll() is None:
         with suppress(psutil.NoSuchProcess):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
         time.sleep(0.1)
     if process.returncode:
-        sys.exit(f"banditcert {words[0]} failed.")
+        sys.exit(f"This failed: {command}")
     return {"seconds": round(time.perf_counter() - start, 1), "peak MB": peak >> 20}
 
 
@@ -90,17 +108,17 @@ def main() -> None:
             folder.mkdir(exist_ok=True)
             write_log(earlier, 100_000, asked.features, asked.actions, asked.users, seed=0)
             write_log(log, asked.rows, asked.features, asked.actions, asked.users, seed=1)
-            measure(1, "learn", earlier, "--effort", "fast", "--out", policy)
+            measure(1, "-m", "banditcert", "learn", earlier, "--effort", "fast", "--out", policy)
         commands = {
             "learn": (log, "--out", Path(scratch, "learned")),
             "evaluate": (log, "--policy", policy),
             "predict": (policy, log, "--out", Path(scratch, "actions.parquet")),
         }
+        commands = {name: ("-m", "banditcert", name, *words) for name, words in commands.items()}
+        commands |= {name: ("-c", JUDGING.format(reading), log, policy) for name, reading in SOURCES.items()}
         for cores in asked.cores:
             found.append({"cores": cores, "command": "Arrow", "seconds": arrows_seconds(cores, log)})
-            found += [
-                {"cores": cores, "command": each} | measure(cores, each, *commands[each]) for each in asked.commands
-            ]
+            found += [{"cores": cores, "command": each} | measure(cores, *commands[each]) for each in asked.commands]
     print(tabulate(found, "keys", "github"))
 
 
