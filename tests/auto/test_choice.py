@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 import banditcert as bc
 from banditcert.learning.selection import folds, simplest_within_noise
@@ -54,6 +54,16 @@ def test_a_fast_fit_finds_a_bent_boundary_and_repeats():
     result = bc.learn(log, effort="fast")
     assert (chosen(result), value(result, x, means) > 0.95) == ("softmax-network", True)
     assert bc.learn(log, effort="fast").certificate == result.certificate
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_single_action_does_not_win_a_small_log_with_many_actions(seed):
+    rng = np.random.default_rng(seed)
+    centres, labels = rng.normal(size=(100, 30)), rng.integers(100, size=3000)
+    x, means = centres[labels] + 2.5 * rng.normal(size=(3000, 30)), np.eye(100)[labels]
+    result = bc.learn(clicks(x, means, rng, softmax(0.3 * x @ centres.T, 1)), effort="fast")
+    assert value(result, x, means) > 0.2  # any single action earns 0.01, and the logger 0.29
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ from banditcert.models.links import sigmoid
 _MOST_WEIGHT = 4
 # A covered candidate counts half the reward of an action whose propensity is this share of 1/(the cap on weights).
 _RARE = 0.3
+_CLEAR_LEAD = 3  # in standard errors
 
 
 class Judge:
@@ -53,6 +54,17 @@ class Judge:
         if place == 0 and rivals and rivals[0] is candidates[1]:
             place = int(lead(errors[0] - errors[1], self._rows.counts) > TIE)
         return [single, *rivals][place]
+
+    def best_earner(self, candidates: Sequence[Candidate]) -> Candidate:
+        """The first candidate, a single action, unless the log vouches for clearly more reward from another.
+
+        With many actions and few rewards, a model can rank them well and yet predict most of them badly. It is then no
+        help in judging, so this goes by the weighted rewards alone.
+        """
+        rows, single = self._rows, candidates[0]
+        gains = {each: (self._weights(each) - self._weights(single)) * rows.rewards for each in candidates}
+        ahead = [each for each in candidates if lead(gains[each], rows.counts) > _CLEAR_LEAD]
+        return max(ahead, key=lambda each: mean(rows, gains[each]), default=single)
 
     def best_value(self, candidates: Sequence[Candidate]) -> Candidate:
         """The simplest candidate whose policy is worth about as much as any."""

@@ -58,6 +58,8 @@ class AutoLearner(Learner):
             winner = judge.best_model(candidates[1:] or candidates)
         else:
             winner = judge.best_policy(candidates)
+        if has_values and winner is candidates[0]:
+            winner = judge.best_earner(candidates)
         may_cover = has_values and winner is not candidates[0]
         if may_cover and (covered := covered_candidates(lineup, judge, winner, training.log.records.has_zeros)):
             winner, candidates = judge.best_value([winner, *covered]), candidates + covered
