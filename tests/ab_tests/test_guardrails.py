@@ -32,6 +32,7 @@ def guarded():
     return bc.learn(bc.read_log(mailing(20_000, seed=1)), "rules", control="none", guardrails=[LEAVING])
 
 
+@pytest.mark.slow
 def test_a_broken_guardrail_is_named_and_stops_a_win(log):
     found = bc.evaluate(log, PUSH, baseline=NONE, guardrails=[LEAVING])
     (result,) = found.guardrails
@@ -47,6 +48,7 @@ def test_one_that_is_merely_uncertain_stops_it_too(log):
     assert (found.verdict, "not certified" in found.reason) == ("inconclusive", True)
 
 
+@pytest.mark.slow
 def test_each_segment_is_a_claim(log):
     found = bc.evaluate(log, PUSH, baseline=NONE, guardrails=["LEFT <= 0.15 by Region", "reward >= -0.01 by region"])
     assert [(each["name"], each["segment"], each["holds"]) for each in found.guardrails] == [
@@ -96,6 +98,7 @@ def test_a_saved_policy_is_judged_by_its_own_guardrails(guarded, log, tmp_path):
     assert bc.evaluate(without, policy, guardrails=[]).verdict == "better"
 
 
+@pytest.mark.slow
 def test_a_trial_is_judged_by_its_candidates_guardrails(guarded, log):
     found = bc.evaluate(log, bc.trial(NONE, guarded.policy), baseline=NONE)
     assert [each["guardrail"] for each in found.guardrails] == [LEAVING]
@@ -107,6 +110,7 @@ def test_a_stray_space_makes_no_other_segment():
     assert [each["segment"] for each in found.guardrails] == ["New York"]
 
 
+@pytest.mark.slow
 def test_a_comparison_ranks_a_safe_policy_first(log):
     assert list(bc.compare(log, {"push": PUSH, "mail": MAIL}, baseline=NONE, guardrails=[LEAVING])) == ["mail", "push"]
 

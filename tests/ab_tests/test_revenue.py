@@ -72,6 +72,7 @@ def test_the_cap_is_on_each_users_total_where_they_keep_their_action():
     assert bc.read_log(frame, clip=80).rewards == pytest.approx(frame.groupby("user_id").reward.sum().clip(upper=80))
 
 
+@pytest.mark.slow
 def test_a_wide_range_is_named_as_the_reason_and_an_undeclared_one_is_offered_a_cap():
     assert "--clip" in bc.evaluate(bc.read_log(shop(), reward_range=(0, 50_000)), NEW, baseline=OLD).reason
     assert "lower end" in bc.evaluate(bc.read_log(shop(), reward_range=(-5e4, 900)), NEW, baseline=OLD).reason

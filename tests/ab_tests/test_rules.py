@@ -47,6 +47,7 @@ def test_depth_two_is_the_best_of_all_trees(seed):
     assert gains.of(choices(best_tree(columns, gains, 2, 1), table)).sum() == pytest.approx(max(values))
 
 
+@pytest.mark.slow
 def test_an_interaction_that_no_single_split_shows_is_found_in_the_users_units():
     def best(contexts):
         return np.where((contexts.x > 50) == (contexts.z > 50), "a", "b")

@@ -19,6 +19,7 @@ def ruled_out_table():
     return pd.DataFrame(chances).add_prefix("p_").assign(x=x, action=actions, reward=rewards)
 
 
+@pytest.mark.slow
 def test_a_baseline_that_is_often_ruled_out_is_named_with_advice_that_works():
     log = bc.read_log(ruled_out_table())
     found = bc.learn(log, "rules", control=0).certificate

@@ -40,6 +40,7 @@ def test_a_mistake_is_named_by_learn_evaluate_and_inspect(mistake):
     assert CAUSES[mistake] in describe(log)["fault"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", mistakes.CLEAN)
 def test_clean_logs_pass(kind):
     assert not any(

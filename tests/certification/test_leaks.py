@@ -191,6 +191,7 @@ def test_a_fitted_model_must_say_what_trained_it(rng):
         bc.evaluate(log, model, trained_on="last week")
 
 
+@pytest.mark.slow
 def test_the_rows_that_trained_a_model_are_left_out(rng):
     frame = trial(rng, 3000, rate=0.5)
     early, model = bc.read_log(frame[:2000]), memoriser(frame[:2000])

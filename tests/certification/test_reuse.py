@@ -64,6 +64,7 @@ def test_a_rolling_window_and_a_shuffled_log_are_certified_on_their_new_rows():
         assert (certificate.rows, certificate.logging_value) == (1000, pytest.approx(NEW.reward.mean()))
 
 
+@pytest.mark.slow
 def test_old_rows_whose_features_were_rounded_are_not_taken_for_new_ones():
     policy = bc.learn(bc.read_log(OLD), effort="fast").policy
     certificate = bc.evaluate(bc.read_log(pd.concat([OLD, NEW]).round({"x": 3}).sort_values("x")), policy)

@@ -239,6 +239,7 @@ def test_an_item_that_is_logged_often_gets_an_effect_of_its_own_and_obps_items_a
     assert result.policy.probabilities([[1], [-1]]).argmax(1).tolist() == [3, 7]
 
 
+@pytest.mark.slow
 def test_trees_find_what_no_product_shows_and_are_saved(tmp_path):
     rng = np.random.default_rng(0)
     sizes, x, shown = (

@@ -32,6 +32,7 @@ def test_a_draw_past_the_limit_loses_nothing():
     assert learner.draw().id == 100_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["exp3", "kernel"])
 @pytest.mark.parametrize("batch", [100, 1000])
 def test_batches_cost_little_more_than_the_first_one(name, batch):

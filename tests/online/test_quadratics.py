@@ -63,6 +63,7 @@ def test_density_moments_and_draws_match_quadrature(exponent):
     assert (np.abs(drawn.T @ drawn / count - exact) <= 4.5 * spread + 1e-9).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [1e3, 1e6])
 def test_very_sharp_densities_match_closed_forms(size):
     rng = np.random.default_rng(0)

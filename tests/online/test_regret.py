@@ -104,6 +104,7 @@ def signed_sobolev():
     return [gram[0] / 2 - gram[1]] * ROUNDS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "losses"),
     [

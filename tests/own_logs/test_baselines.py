@@ -100,6 +100,7 @@ def test_learn_says_whether_personalising_pays(table, settings):
     assert (impersonal.baseline, impersonal.verdict == "better") == ("best-action (always video)", False)
 
 
+@pytest.mark.slow
 def test_compare_shares_delta_and_ranks(table):
     log = bc.read_log(table)
     ranked = bc.compare(log, {"video": bc.Always("video"), "best": best, "quiz": bc.Always("quiz")}, delta=0.06)
@@ -122,6 +123,7 @@ def test_declaring_support_tightens_the_upper_limit_and_the_output_says_so(shop)
     assert ["--min-propensity" in str(each) for each in (unknown, known)] == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("time", [None, "day"])
 def test_anytime_limits_are_wider_and_only_grow_with_the_log(table, time):
     log = table.assign(day=table.index // 100)

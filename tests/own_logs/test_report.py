@@ -105,6 +105,7 @@ def test_a_conditional_result_names_its_condition_and_guarantees_nothing():
         assert re.search("(up to|at most) 1.7", text)
 
 
+@pytest.mark.slow
 def test_without_estimates_none_is_shown():
     c = replace(judged(), estimates={}, estimate=0.3777, baseline_value=0.1888)
     for text in (shown(c), str(c)):
@@ -139,6 +140,7 @@ def test_a_notebook_gets_text_as_text_and_no_style_sheet():
     assert set(re.findall(r"<(\w+)", result._repr_html_())) == {"table", "tr", "th", "td"}
 
 
+@pytest.mark.slow
 def test_the_estimators_are_only_in_json(tmp_path, capsys):
     mailing(arms=(0, 1)).drop(columns="churn").to_csv(path := tmp_path / "log.csv", index=False)
     command = ["evaluate", str(path), "--always", "1", "--baseline-action", "0"]

@@ -247,6 +247,7 @@ def test_a_gain_must_hold_early_and_late(rng, fades):
     assert bc.evaluate(period, NEW, baseline=OLD).verdict == "better"
 
 
+@pytest.mark.slow
 def test_late_rewards_do_not_win_where_the_early_rows_train(rng):
     day = np.sort(rng.uniform(0, 14, 20_000))
     arrived = lambda is_new: 1 - np.exp((day - 14) / np.where(is_new, 0.04, 2.5))  # noqa: E731
@@ -273,6 +274,7 @@ def thinned(rng, rows=20_000, kept=0.1):
     return frame[rng.random(rows) < frame.chance]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "spell"),
     [("sample_weight", np.reciprocal), ("weight", lambda chances: 7 / chances), ("samplingRate", np.array)],
@@ -331,6 +333,7 @@ def test_a_single_decision_gets_no_certificate_on_ranked_lists(rng, kept):
     assert bc.read_log(frame, position=False).records.fault is None
 
 
+@pytest.mark.slow
 def test_what_only_looks_like_a_position_is_a_feature(rng):
     for columns in (
         {"position": rng.choice(["clerk", "manager"], 500)},

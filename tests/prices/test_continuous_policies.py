@@ -132,6 +132,7 @@ def test_users_guardrails_and_the_best_single_dose_come_with_it():
     assert 40 < float(best.split()[2]) < 60
 
 
+@pytest.mark.slow
 def test_a_user_who_keeps_one_dose_is_one_decision_and_is_served_one(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     users = table(1500).rename_axis("user_id").reset_index()

@@ -175,6 +175,7 @@ def test_a_log_that_refutes_independence_leads_to_a_trial(crowded):
     assert gain - 0.07 < found.improvement_lower < gain < found.improvement_upper < gain + 0.07
 
 
+@pytest.mark.slow
 def test_a_trial_needs_no_assumption_unless_it_lacks_the_chances_of_its_lists(shelf, ranker):
     rows = shelf.rows(1000, 1, bc.trial(FIXED, ranker))
     found = bc.evaluate(bc.read_log(rows), ranker, baseline=FIXED)
@@ -289,6 +290,7 @@ def test_users_and_times_come_with_a_ranked_log(shelf):
 # The commands
 
 
+@pytest.mark.slow
 def test_the_next_log_is_written_and_read_back(shelf, ranker, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     ranker.save("ranker")

@@ -85,6 +85,7 @@ def test_the_best_action_usually_wins_where_contexts_say_nothing():
     assert winners.count("best-action") >= 3
 
 
+@pytest.mark.slow
 def test_ordinary_columns_keep_their_flexible_models_beside_a_hashed_one(tmp_path):
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(2, 12_000))
@@ -107,6 +108,7 @@ def test_free_text_goes_from_a_file_to_predictions(tmp_path):
     assert (pd.read_csv(tmp_path / "out.csv").action == best).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_dense_policy_of_tokens_is_served_without_scipy(tmp_path):
     best = np.arange(600) % 3
     bc.learn(logged({"tags": [["all", f"t{each}"] for each in best]}, best), effort="fast").policy.save(tmp_path)

@@ -67,6 +67,7 @@ def policies(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("write", "policy", "name"), [(cb, "cb", "a.dat"), (cb_adf, "cb_adf", "a.ldf"), (dsjson, "cb_adf", "a.json")]
 )
