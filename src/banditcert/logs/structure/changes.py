@@ -16,14 +16,14 @@ _PERIODS = (2, 5, 20)  # few show a slow change best, and many a short one
 def has_changed(records: Records, clock: Floats) -> bool:
     """Whether the actions or their propensities go with the time, by more than chance explains."""
     rng = np.random.default_rng(0)
-    rows = thinned(_separate_draws(records, rng), _MOST_ROWS, rng)
+    rows = thinned(separate_draws(records, rng), _MOST_ROWS, rng)
     kinds = _kinds_of_actions(records.actions[rows], len(records.action_ids))[records.actions[rows]]
     tried = [kinds]
     if records.support.shares is None:
         chances = records.propensities[rows] * (1 if records.lists is None else records.lists.sizes[rows])
-        levels = _bins(chances.round(6), _MOST_KINDS)
+        levels = bins(chances.round(6), _MOST_KINDS)
         tried += [levels, np.minimum(kinds, 1) * 2 * _MOST_KINDS + levels]
-    periods = [_bins(clock[rows], count) for count in _PERIODS]
+    periods = [bins(clock[rows], count) for count in _PERIODS]
     least = min(_chance_if_independent(each, period) for each in tried for period in periods)
     return least * len(tried) * len(periods) < _FALSE_ALARM_RATE
 
@@ -53,7 +53,7 @@ class Cells(NamedTuple):
     def counts(self, piece: Records) -> Ints:
         """(kinds, periods). Those of a log's pieces add up."""
         assert piece.clock is not None
-        rows = _separate_draws(piece, np.random.default_rng(0))
+        rows = separate_draws(piece, np.random.default_rng(0))
         cells = self.kinds[piece.actions[rows]] * _PERIODS[-1] + np.searchsorted(self.edges, piece.clock[rows])
         return np.bincount(cells, minlength=_MOST_KINDS * _PERIODS[-1]).reshape(_MOST_KINDS, -1)
 
@@ -63,7 +63,7 @@ def split_has_changed(counts: Ints) -> bool:
     return least * len(_PERIODS) < _FALSE_ALARM_RATE
 
 
-def _separate_draws(records: Records, rng: np.random.Generator) -> Ints:
+def separate_draws(records: Records, rng: np.random.Generator) -> Ints:
     rows: Ints = np.arange(len(records.actions))
     if records.groups is not None and records.support.shares is not None:
         rows = np.unique(records.groups, return_index=True)[1]  # one draw may have covered all of a user's rows
@@ -83,7 +83,7 @@ def goes_with_actions(records: Records, kinds: Ints) -> bool:
     return _chance_if_independent(records.actions[rows].astype(int), kinds[rows]) < _FALSE_ALARM_RATE / 10
 
 
-def _bins(values: Floats, count: int) -> Ints:
+def bins(values: Floats, count: int) -> Ints:
     """About `count` bins of equal size, in which equal values stay together. A common value gets a bin of its own."""
     edges = np.unique(np.quantile(values, np.arange(1, count) / count, method="lower"))
     if len(edges) == count - 1 and not np.isin(edges, [values.min(), values.max()]).any():
