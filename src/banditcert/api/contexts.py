@@ -13,7 +13,8 @@ from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import as_dense, is_sparse
 from banditcert.features.encoded_log import EncodedLog
-from banditcert.logs.cells import Batch, matches
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import matches
 from banditcert.logs.large.rest import over_pieces
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log

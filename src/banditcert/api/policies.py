@@ -29,7 +29,8 @@ from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog
 from banditcert.features.encoding import Encoding
-from banditcert.logs.cells import Batch, as_column
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_column
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log

@@ -13,7 +13,7 @@ from banditcert.core.decisions import Candidates, Decisions
 from banditcert.core.errors import InputError
 from banditcert.features.encoded_log import EncodedLog, has_candidates
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import as_column
+from banditcert.logs.columns import as_column
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.log import Log
 from banditcert.logs.tables import Table

@@ -15,7 +15,8 @@ from banditcert.core.progress import progress
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
 from banditcert.features.feature import LARGEST, TOO_LARGE, Feature
-from banditcert.logs.cells import Batch, Column
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import Column
 from banditcert.logs.limits import MAX_FEATURES, MAX_SPARSE_FEATURES, batch_rows
 from banditcert.logs.tables import MATRIX, Table
 

@@ -12,7 +12,8 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.matrices import Entries
 from banditcert.features.hashed import Texts, flags_of, labels_in, text_hashes, tokens_in, words_in
 from banditcert.features.labels import categories_of, folded, gist, is_identifier, meaning
-from banditcert.logs.cells import Batch, as_text, distinct_texts, holds_lists, holds_numbers, is_pandas_own
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_text, distinct_texts, holds_lists, holds_numbers, is_pandas_own
 from banditcert.logs.durations import holds_durations, lists_in_seconds, seconds_in
 from banditcert.logs.values import TRUTHS
 

@@ -16,7 +16,8 @@ from banditcert.core.arrays import Ints
 from banditcert.core.matrices import Entries, is_sparse
 from banditcert.features.labels import categories_of, distinct_labels, meaning
 from banditcert.logs.arrow import pc
-from banditcert.logs.cells import Batch, as_text, distinct_texts, holds_lists, matches
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_text, distinct_texts, holds_lists, matches
 from banditcert.logs.offers import Lists
 from banditcert.logs.values import LISTS, MISSING, text_of
 

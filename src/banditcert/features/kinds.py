@@ -14,8 +14,8 @@ from banditcert.features.feature import Feature
 from banditcert.features.hashed import WRITTEN_TOKENS
 from banditcert.features.labels import IDENTIFIER, categories_of, folded, is_identifier
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import (
-    Batch,
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import (
     as_text,
     holds_numbers,
     holds_record_lists,

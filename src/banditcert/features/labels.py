@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 from banditcert.core.arrays import Ints
-from banditcert.logs.cells import Batch, Column, distinct_texts
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import Column, distinct_texts
 from banditcert.logs.durations import holds_durations, in_seconds, seconds_in
 from banditcert.logs.ids import id_text, unguarded
 from banditcert.logs.structure.names import EMAIL, UUID

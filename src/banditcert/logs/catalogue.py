@@ -11,7 +11,7 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import Column, as_column, as_text, distinct_texts, holds_numbers
+from banditcert.logs.columns import Column, as_column, as_text, distinct_texts, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ITEMS

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch, as_column, holds_lists, holds_numbers, matches
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_column, holds_lists, holds_numbers, matches
 from banditcert.logs.offers import cell_lists
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure.names import is_named

@@ -13,7 +13,7 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.feedback import Feedback
 from banditcert.logs.catalogue import Catalogue, read_items
-from banditcert.logs.cells import as_column, holds_numbers
+from banditcert.logs.columns import as_column, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.continuous import read_any_records, refuse_numeric_actions
 from banditcert.logs.ids import ActionId, id_text

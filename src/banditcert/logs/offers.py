@@ -11,7 +11,8 @@ import numpy as np
 from banditcert.core.arrays import Array, Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Batch, Column, as_column, as_plain_column, cell_text, holds_lists, matches, plain
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import Column, as_column, as_plain_column, cell_text, holds_lists, matches, plain
 from banditcert.logs.limits import MAX_CANDIDATES
 from banditcert.logs.values import LISTS
 

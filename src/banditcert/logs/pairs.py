@@ -11,7 +11,8 @@ import numpy as np
 from banditcert.core.arrays import Ints
 from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch, Column, holds_lists, matches
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import Column, holds_lists, matches
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS

@@ -13,7 +13,7 @@ import numpy as np
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.catalogue import Catalogue, read_items
-from banditcert.logs.cells import as_column
+from banditcert.logs.columns import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.continuous import read_any_records, refuse_numeric_actions, with_density
 from banditcert.logs.ids import id_order

@@ -15,8 +15,9 @@ from banditcert.core.errors import InputError
 from banditcert.core.progress import progress
 from banditcert.core.sums import Sums
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import Batch, distinct_texts, holds_numbers
+from banditcert.logs.cells import Batch
 from banditcert.logs.census import Census
+from banditcert.logs.columns import distinct_texts, holds_numbers
 from banditcert.logs.ids import ActionId, id_order, id_text, kept_apart, spelling, typed
 from banditcert.logs.limits import MAX_ACTIONS, MAX_CANDIDATES, MAX_PLACES, batch_rows
 from banditcert.logs.offers import Lists

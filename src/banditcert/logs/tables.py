@@ -12,7 +12,8 @@ import numpy as np
 
 from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch, Column, Files
+from banditcert.logs.cells import Batch, Files
+from banditcert.logs.columns import Column
 from banditcert.logs.ids import unguarded
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, batch_rows
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Batch, as_text, holds_numbers, matches
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_text, holds_numbers, matches
 from banditcert.logs.values import MISSING, NUMBER
 
 ISO = "ISO8601"

@@ -10,7 +10,7 @@ from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.features.feature import Feature
 from banditcert.logs.catalogue import TOTAL
-from banditcert.logs.cells import as_text, holds_lists, matches
+from banditcert.logs.columns import as_text, holds_lists, matches
 from banditcert.logs.tables import Table
 from banditcert.logs.values import MISSING
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import Batch, as_text
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_text
 from banditcert.logs.ids import id_text
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.weights import find_weights

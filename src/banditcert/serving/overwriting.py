@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import as_text, matches
+from banditcert.logs.columns import as_text, matches
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.parsing import Reading, suffix_of, text_lines
 from banditcert.logs.readers.vw.formats import TEXT_SUFFIXES, vw_format

@@ -12,7 +12,7 @@ from banditcert.core.batching import in_step
 from banditcert.core.decisions import NO_CANDIDATE, Candidates
 from banditcert.features.offers import CandidateEncoding
 from banditcert.logs.catalogue import UNKNOWN, Catalogue
-from banditcert.logs.cells import Column
+from banditcert.logs.columns import Column
 from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
 from banditcert.logs.offers import Lists

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic
-from banditcert.logs.cells import as_text
+from banditcert.logs.columns import as_text
 from banditcert.logs.ids import guarded
 from banditcert.logs.readers.parsing import suffix_of
 from banditcert.logs.readers.vw.formats import VW_SUFFIXES

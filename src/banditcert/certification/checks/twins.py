@@ -14,7 +14,7 @@ from banditcert.certification.checks.alarms import at, evidence_above_one, is_al
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.arrays import Ints, Mask
 from banditcert.core.hashing import mix, reward_hashes
-from banditcert.logs.cells import as_text, holds_vectors
+from banditcert.logs.columns import as_text, holds_vectors
 from banditcert.logs.tables import column_key
 
 _SMALL_SET = 20  # rows with one context. A larger set is a common context rather than copies of a row

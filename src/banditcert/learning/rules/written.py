@@ -8,7 +8,7 @@ import numpy as np
 from banditcert.features.feature import Feature
 from banditcert.features.labels import folded, usual_spelling
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import Column, matches
+from banditcert.logs.columns import Column, matches
 from banditcert.logs.durations import holds_durations
 from banditcert.logs.tables import Table
 from banditcert.models.rules import Written

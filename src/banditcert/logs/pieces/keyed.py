@@ -14,7 +14,8 @@ from banditcert.core.hashing import mix
 from banditcert.core.seeds import derive_seed
 from banditcert.logs import limits
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import Batch, Files, plain
+from banditcert.logs.cells import Batch, Files
+from banditcert.logs.columns import plain
 from banditcert.logs.structure.users import row_keys, user_keys
 from banditcert.logs.tables import Piece, Table
 

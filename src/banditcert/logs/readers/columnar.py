@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import plain
+from banditcert.logs.columns import plain
 from banditcert.logs.readers.nesting import with_flat_structs
 from banditcert.logs.readers.parsing import Reading, parsing
 from banditcert.logs.tables import Piece, RowGroups, Table, numbered

@@ -15,7 +15,7 @@ import numpy as np
 
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import matches, plain
+from banditcert.logs.columns import matches, plain
 from banditcert.logs.limits import MAX_LINE
 from banditcert.logs.readers.parsing import Reading, open_bytes, parsing, text_lines
 from banditcert.logs.tables import Piece, Table

@@ -10,7 +10,7 @@ from typing import Any
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Column, as_column, as_plain_column, is_spark_vector
+from banditcert.logs.columns import Column, as_column, as_plain_column, is_spark_vector
 from banditcert.logs.limits import MAX_COLUMNS, MAX_FEATURES, MAX_NESTING
 from banditcert.logs.tables import Piece, Table, numbered
 

@@ -13,7 +13,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.files import as_path
 from banditcert.core.matrices import is_sparse
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import as_column, as_typed_column
+from banditcert.logs.columns import as_column, as_typed_column
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.readers.joined import check_distinct, joined, name_of_several
 from banditcert.logs.readers.nesting import from_records, with_flat_structs

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from banditcert.core.errors import InputError
-from banditcert.logs.cells import as_column
+from banditcert.logs.columns import as_column
 from banditcert.logs.readers.objects import holds_columns
 from banditcert.logs.tables import MATRIX, Table, in_memory
 

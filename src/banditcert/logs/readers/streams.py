@@ -10,7 +10,7 @@ from typing import Any
 from banditcert.core.errors import InputError
 from banditcert.core.workers import Scratch
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import plain
+from banditcert.logs.columns import plain
 from banditcert.logs.readers.nesting import with_flat_structs
 from banditcert.logs.readers.runs import Run
 from banditcert.logs.tables import Piece, RowGroups, Table, numbered

@@ -9,7 +9,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Mask
 from banditcert.core.errors import InputError
 from banditcert.logs.arrow import pa
-from banditcert.logs.cells import as_text, matches
+from banditcert.logs.columns import as_text, matches
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import is_named

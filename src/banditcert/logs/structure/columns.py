@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from banditcert.core.arrays import Floats
-from banditcert.logs.cells import Column, as_text, holds_lists, holds_numbers, holds_vectors, matches
+from banditcert.logs.columns import Column, as_text, holds_lists, holds_numbers, holds_vectors, matches
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.tables import Table
 from banditcert.logs.values import MISSING, NUMBER

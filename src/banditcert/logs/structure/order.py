@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from banditcert.core.arrays import Ints
-from banditcert.logs.cells import distinct_texts
+from banditcert.logs.columns import distinct_texts
 from banditcert.logs.records import Records
 from banditcert.logs.structure.changes import bins, has_changed, separate_draws
 from banditcert.logs.structure.columns import SpareColumns

@@ -8,7 +8,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import thinned
-from banditcert.logs.cells import as_text, holds_lists, holds_vectors
+from banditcert.logs.columns import as_text, holds_lists, holds_vectors
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_POSITIONS
 from banditcert.logs.probabilities import read_probabilities

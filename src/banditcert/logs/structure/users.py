@@ -8,7 +8,8 @@ from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.core.hashing import mix
 from banditcert.logs.arrow import pa, pc
-from banditcert.logs.cells import Batch, as_text, matches
+from banditcert.logs.cells import Batch
+from banditcert.logs.columns import as_text, matches
 from banditcert.logs.ids import GUARD
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import EMAIL, UUID, is_named, names_things

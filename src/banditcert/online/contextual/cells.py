@@ -13,7 +13,7 @@ from banditcert.core.arrays import Floats
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import LARGEST
-from banditcert.logs.cells import as_column
+from banditcert.logs.columns import as_column
 from banditcert.logs.readers.nesting import dotted, flattened
 from banditcert.logs.tables import MATRIX
 from banditcert.logs.values import WRITTEN_VECTOR, number_of

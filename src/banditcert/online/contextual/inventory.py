@@ -15,7 +15,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.core.storage import State
 from banditcert.logs.catalogue import Catalogue, read_items
-from banditcert.logs.cells import Column
+from banditcert.logs.columns import Column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.ids import ActionId, id_text, kept_apart
 from banditcert.logs.limits import MAX_CANDIDATES, MAX_ITEMS

@@ -15,7 +15,7 @@ from banditcert.core.arrays import Array
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.core.storage import State
-from banditcert.logs.cells import Column
+from banditcert.logs.columns import Column
 from banditcert.logs.limits import MAX_FEATURES
 from banditcert.logs.tables import MATRIX, Table, in_memory
 from banditcert.online.contextual.cells import Cell, as_cell, spelt_number
