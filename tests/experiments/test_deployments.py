@@ -110,3 +110,10 @@ def test_the_table_shows_the_last_round_and_counts_the_bad_certificates_of_all()
     ).assign(dataset="d", eta=0.0, method="auto", rounds=2, logging_reward=0.1, reward=0.5, earned=0.4)
     (row,) = summary(runs, {"d": "D"})[["true value", "certified reward", "wrong", "withheld"]].to_numpy()
     assert row == pytest.approx([0.85, 0.75, 1, 1])
+
+
+@pytest.mark.parametrize("settings", [{"floor": 0}, {"methods": [{"name": "auto", "floor": 0}]}])
+def test_only_a_bound_may_be_deployed_with_no_floor(settings):
+    with pytest.raises(bc.InputError, match="needs a floor above 0"):
+        load_config({"deployments": settings})
+    assert load_config({"deployments": {"floor": 0, "methods": ["catoni"]}}).deployments.floor == 0

@@ -82,6 +82,7 @@ def test_an_own_method_takes_its_options_into_every_comparison():
     board = LeaderboardPlan(config)
     for run, options in zip(board.runs[-3:], expected, strict=True):
         assert board.entry(run["method"], "digits").options.items() >= options.items()
+    assert board.entry(board.runs[-1]["method"], "digits").options.items() >= {("floor", 0), ("raw_contexts", True)}
 
 
 def test_values_that_a_file_system_would_confuse_get_files_of_their_own():

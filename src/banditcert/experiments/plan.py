@@ -86,15 +86,19 @@ class Setting:
         return _labelled(run, certified_on="the whole log" if has_posterior else "nothing")
 
     def _learner(self, method: Method) -> Run:
-        """On a bound's terms: no floor, and the paper's features, except that `auto` and `rules` make their own."""
         arguments = self.config.model_dump(include={"delta", "held_out", "device"})
-        arguments |= {"method": method.name, "floor": 0.0, "raw_contexts": is_own(method.name)} | method.options
+        arguments |= {"method": method.name} | _learner_options(method)
         labels = {"certified_on": "held-out rows", "own_features": not arguments["raw_contexts"]}
         return Run(LearnerJob(method.slug, arguments), self._labels(method.name, "chosen") | labels)
 
     def _labels(self, method: str, policy: str) -> dict[str, Any]:
         where = {"dataset": self.dataset, "protocol": self.protocol, "seed": self.seed}
         return where | {"method": method, "policy": policy}
+
+
+def _learner_options(method: Method) -> dict[str, Any]:
+    """On a bound's terms: no floor, and the paper's features, except that `auto` and `rules` make their own."""
+    return {"floor": 0.0, "raw_contexts": is_own(method.name)} | method.options
 
 
 def _with(run: Run, **changes: Any) -> Run:
@@ -252,7 +256,7 @@ class LeaderboardPlan:
             return ENTRIES[method]
         chosen = self._config.method(method)
         if not is_bound(chosen.name):
-            return held_out_entry(chosen.name, chosen.options)
+            return held_out_entry(chosen.name, _learner_options(chosen))
         job = Setting(self._config, dataset, self.protocol, seed=0).certified(chosen, "gaussian").job
         assert isinstance(job, TrainingJob)
         options = {name: value for name, value in job.variants[0].items() if name != "delta"}

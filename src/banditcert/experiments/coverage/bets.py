@@ -178,7 +178,7 @@ def study(kinds: list[str], repeats: int, delta: float) -> pd.DataFrame:
             count = min(repeats, _MOST_PEER_REPEATS) if method.role == "peer" else repeats
             trials = [_trial(make(stream(repeat, kind)), method, delta, repeat) for repeat in range(count)]
             missed, slack = np.mean(trials, axis=0)
-            if not np.isnan(missed):
+            if not (np.isnan(missed) and method.role == "peer"):  # a peer may not answer this question
                 found = {"repeats": count, "missed": missed, "slack": slack}
                 rows.append({"kind": kind, "method": name, "role": method.role} | found)
     table = pd.DataFrame(rows)

@@ -46,6 +46,13 @@ class Deployments(Study):
             raise ValueError(f"{max(self.rounds)} rounds need at least {_FEWEST_ROWS_A_ROUND} rows each")
         return self
 
+    @model_validator(mode="after")
+    def _each_logger_explores(self) -> Self:
+        for each in self.contestants().values():
+            if each.scheme == "in time order" and not each.arguments(self.floor)["floor"]:
+                raise ValueError(f"{each.title} needs a floor above 0, or its next log would hold no other action")
+        return self
+
     def contestants(self) -> dict[str, Contestant]:
         """By each job's name. A bound that may pool the rounds takes part both ways."""
         found = {}

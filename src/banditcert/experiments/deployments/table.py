@@ -35,5 +35,5 @@ def caption(runs: pd.DataFrame, delta: float, floor: float) -> str:
         "those of every round and seed; a withheld one counts as 0. "
         "A bound learns and certifies on the latest round, with the deployed policy as its prior. A pooled one uses "
         "every round and the first prior, which its proof allows. Any other method learns on the earlier rows, and "
-        "is certified by bets on the later ones."
+        "is certified by bets on the later ones. In the first round, it divides the rows at random."
     )
