@@ -168,3 +168,63 @@ def test_a_file_that_was_exported_twice_is_found_among_few_contexts(even):
     assert "exported twice" in read(pd.concat([frame, frame[1000:2000]])).sample.records.fault
     rota = frame.assign(action=np.resize(worlds.ACTIONS, ROWS), reward=np.arange(ROWS) % 1000 == 0)
     assert [read(each).sample.records.fault for each in (frame, frame.sort_values("action"), rota)] == [None] * 3
+
+
+def test_weights_that_average_one_only_in_the_whole_log_are_asked_about(even):
+    weights = np.random.default_rng(2).lognormal(0, 0.7, ROWS)
+    with pytest.raises(bc.InputError, match="may hold sampling weights, or a feature"):
+        bc.read_log(even.assign(weight=weights / weights.mean()))
+    assert "weight" in read(even.assign(weight=70 * weights)).sample.context_columns.names
+
+
+@pytest.mark.slow
+def test_a_thinned_log_whose_rewarded_rows_are_stored_apart_passes_the_checks(in_pieces):
+    in_pieces(sample=4000)
+    frame = worlds.plain(60_000, is_even=True)
+    frame = pd.concat(
+        [frame[frame.reward > 0].assign(sample_weight=1), frame[frame.reward == 0][::5].assign(sample_weight=5)]
+    )
+    found = bc.evaluate(read(frame.drop(columns="propensity"), shares="equal"), worlds.best)
+    assert found.verdict == "better"
+    played = frame[frame.action == worlds.best(frame)]
+    assert found.estimates["self-normalised"] == pytest.approx(np.average(played.reward, weights=played.sample_weight))
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_lists_with_no_positions_are_found_though_the_sample_parts_their_rows(in_pieces, is_shuffled):
+    in_pieces(sample=1000)
+    rng = np.random.default_rng(1)
+    lists = pd.DataFrame({"request_id": np.arange(6000).repeat(3), "propensity": 1 / 30, "reward": 0})
+    lists = lists.assign(action=np.argsort(rng.random((6000, 30)))[:, :3].ravel())
+    lists = lists.sample(frac=1, random_state=0) if is_shuffled else lists
+    assert "parts of ranked lists" in read(lists).sample.records.fault
+    assert read(lists.assign(action=rng.integers(30, size=len(lists)))).sample.records.fault is None
+
+
+def test_a_piece_with_no_time_is_not_put_in_1970(even, in_pieces, tmp_path):
+    in_pieces(sample=1000, piece=200)
+    frame = worlds.with_times(even)
+    frame.loc[ROWS - 200 :, "timestamp"] = pd.NaT
+    with pytest.raises(bc.InputError, match=r"39\.parquet, column 'timestamp', row 1: many rows here have no time"):
+        bc.read_log(worlds.as_files(frame, tmp_path, 40), until="2025-01-05")
+
+
+def test_what_a_cap_cuts_off(even):
+    even.loc[UNSAMPLED[-1], "reward"] = 5010
+    found = bc.evaluate(read(even, clip=10), worlds.best)
+    assert (found.rows_above_clip, found.reward_above_clip) == pytest.approx((1 / ROWS, 5000 / even.reward.sum()))
+
+
+def test_an_estimate_that_only_the_sample_has_is_left_out(even):
+    assert "doubly-robust" in bc.evaluate(read(even), worlds.best).estimates
+    assert "doubly-robust" not in bc.evaluate(read(worlds.plain(ROWS)), worlds.best).estimates
+
+
+@pytest.mark.slow
+def test_a_monitor_is_blind_or_not_by_all_its_rows(in_pieces):
+    in_pieces(sample=1000, piece=30_000)
+    rng = np.random.default_rng(0)
+    is_new = rng.random(60_000) > 1 / 60
+    frame = pd.DataFrame({"action": is_new * 1, "propensity": np.where(is_new, 59 / 60, 1 / 60)})
+    log = read(frame.assign(reward=rng.random(60_000) < 0.3))
+    assert bc.evaluate(log, bc.Always(1), baseline=bc.Always(0), anytime=True).overlap != "blind"

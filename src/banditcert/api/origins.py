@@ -11,6 +11,7 @@ from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import Part
 from banditcert.certification.reuse.hashes import fingerprint_of
 from banditcert.certification.reuse.new_rows import new_rows
+from banditcert.certification.reuse.repeats import Kinds
 from banditcert.core.certificate import BEST_ACTION, LOGGER
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
@@ -68,5 +69,5 @@ def rows_new_to(trained_on: Log, log: Log, rng: np.random.Generator) -> Part:
             )
         shared = own.names  # an array's columns go by position
     encoding = fit_encoding(replace(own, names=shared), np.arange(len(log)), lenient=True)[0]
-    known = fingerprint_of(Scan.of(EncodedLog(trained_on, encoding), rng))
-    return new_rows(known, Scan.of(EncodedLog(log, encoding), rng), rng)
+    old, new = (Scan.of(EncodedLog(each, encoding), rng) for each in (trained_on, log))
+    return new_rows(fingerprint_of(old), new, rng, Kinds.in_whole(old))

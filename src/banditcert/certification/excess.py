@@ -44,12 +44,11 @@ class Excess(Sums):
 
 def clip_facts(gross: Log) -> dict[str, Any]:
     """The fields of a certificate on how much the cap cuts off, in the whole log."""
-    if (excess := gross.records.excess) is None or gross.spec.clip is None:
+    if gross.spec.clip is None or (census := gross.records.census).cut_off is None:
         return {}
-    weights = gross.records.weights
-    everything = float(np.average(np.abs(gross.rewards + excess), weights=weights))
+    rows, excess, everything = census.cut_off.tolist()
     return {
         "clip": gross.reward_range[1],
-        "rows_above_clip": float(np.average(excess > 0, weights=weights)),
-        "reward_above_clip": float(np.average(excess, weights=weights)) / (everything or 1),
+        "rows_above_clip": rows / census.size,
+        "reward_above_clip": excess / (everything or 1),
     }

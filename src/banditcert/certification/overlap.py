@@ -90,7 +90,7 @@ def with_overlap(certificate: Certificate, comparison: Comparison, rows: Ints, m
     if (overlap := Overlap.of(comparison, rows)) is None:
         return certificate
     by_side = overlap.noise / overlap.trial_noise
-    if certificate.anytime and by_side[1] > max(_BLIND, len(rows) / _ROWS_TO_SEE):
+    if certificate.anytime and by_side[1] > max(_BLIND, certificate.rows / _ROWS_TO_SEE):
         blind = (
             "This monitor is blind: where the two policies differ, the logger all but never played the baseline's "
             "actions, so even a large loss may raise no alarm. Give the baseline a share of the play, with a trial."

@@ -57,7 +57,8 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     coverage = caveats.coverage_warnings(log, weights, shares)
     notes = [] if fault else caveats.notes(log, findings, baseline_name, estimate, shares)
     by_estimator = weights.estimates
-    if estimates.policy.doubly_robust is not None:
+    has_every_guess = log.records.rest is None or log.support.source != "unknown"
+    if has_every_guess and estimates.policy.doubly_robust is not None:
         by_estimator["doubly-robust"] = estimates.policy.doubly_robust
 
     figures = _in_own_units(log, limits)

@@ -10,9 +10,14 @@ def thinned(rows: Ints, most: int, rng: np.random.Generator) -> Ints:
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
 
 
-def representative(rows: Ints, weights: Floats | None, rng: np.random.Generator) -> Ints:
-    """A sample of `rows` that needs no sampling weights. `weights` are those of the whole log, if it has any."""
-    return rows if weights is None else rows[rng.random(len(rows)) * weights[rows].max() < weights[rows]]
+def representative(rows: Ints, weights: Floats | None, rng: np.random.Generator, heaviest: float | None = None) -> Ints:
+    """A sample of `rows` that needs no sampling weights. `weights` are those of the whole log, if it has any.
+
+    The pieces of a large log are thinned alike if each is given the same `heaviest` weight.
+    """
+    if weights is None:
+        return rows
+    return rows[rng.random(len(rows)) * (heaviest or weights[rows].max()) < weights[rows]]
 
 
 def training_size(units: int, certified_share: float) -> int:

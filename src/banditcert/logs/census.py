@@ -25,6 +25,7 @@ class Census(Sums):
         taken: for each action, its number of rows.
         by_action: (5, actions) the total over each action's rows of 1, the reward, the propensity, and its inverse
             and the square of that.
+        cut_off: where rewards are capped, the number of those above the cap, their excess, and the size of them all.
         least: for each piece, its least propensity and the position of that row in the source.
     """
 
@@ -37,6 +38,7 @@ class Census(Sums):
     rewarded: int
     taken: Ints
     by_action: Floats
+    cut_off: Floats | None
     least: list[tuple[float, int]]
     rewards: Span
     propensities: Span
@@ -67,6 +69,7 @@ class Census(Sums):
             rewarded=int(np.count_nonzero(rewards != records.reward_range[records.spec.lower_is_better])),
             taken=taken,
             by_action=np.array(totals, float),
+            cut_off=_cut_off(records),
             least=[(float(propensities[row]), records.row_in_source(row))],
             rewards=Span.of(rewards),
             propensities=Span.of(propensities),
@@ -74,3 +77,10 @@ class Census(Sums):
             list_lengths=Span() if records.requests is None else Span.of(np.bincount(records.requests)),
             times=Span() if records.clock is None else Span.of(records.clock),
         )
+
+
+def _cut_off(records: "Records") -> Floats | None:
+    if (excess := records.excess) is None:
+        return None
+    weights = 1 if records.weights is None else records.weights
+    return np.array([np.sum(each * weights) for each in (excess > 0, excess, np.abs(records.rewards + excess))], float)

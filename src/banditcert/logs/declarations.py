@@ -162,7 +162,7 @@ class ArmCounts(Sums):
             return None
         actions, groups, count = records.actions, records.groups, len(records.action_ids)
         if records.weights is not None:  # thinning by the reward favours the better arm
-            kept = representative(np.arange(len(actions)), records.weights, np.random.default_rng(0))
+            kept = representative(np.arange(len(actions)), records.weights, np.random.default_rng(0), records.heaviest)
             actions, groups = actions[kept], None if groups is None else np.unique(groups[kept], return_inverse=True)[1]
         if groups is None:
             return cls(np.bincount(actions, minlength=count), None, 0)

@@ -117,6 +117,8 @@ class Records:
     # Where the rows are a sample of a large log, or a piece of one:
     keys: Ints | None = None  # a hash of each row's user, or else of its place
     numbers: Ints | None = None  # its place in the whole table, from 1
+    heaviest: float | None = None  # for a piece, the weight by which all the pieces' checks are scaled
+    has_fixed_order: bool = True  # Spark's rows have none
     known: Known | None = None
     rest: "Rest | None" = None
 

@@ -34,10 +34,12 @@ def evidence_above_one(ratios: Floats, users: Ints | None = None, counts: Floats
     return Mixture().mixed(wealth_above_one(ratios, users, counts))
 
 
-def wealth_above_one(ratios: Floats, users: Ints | None = None, counts: Floats | None = None) -> Floats:
-    """The same for each constant stake. Those from the pieces of a log add up."""
+def wealth_above_one(
+    ratios: Floats, users: Ints | None = None, counts: Floats | None = None, heaviest: float | None = None
+) -> Floats:
+    """The same for each constant stake. Those from the pieces of a log add up, given the `heaviest` of all its rows."""
     if counts is not None and len(counts):
-        ratios = 1 + (ratios - 1) * (counts / counts.max())
+        ratios = 1 + (ratios - 1) * (counts / (heaviest or counts.max()))
     outcomes = Outcomes(ratios)
     if users is not None and len(users):
         sizes = np.bincount(users)

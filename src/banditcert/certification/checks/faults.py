@@ -184,7 +184,8 @@ def _overlogged_action(log: Log, copies: int) -> str | None:
 
     def wealth_in(piece: Log) -> Floats:
         records = piece.records
-        return wealth_above_one((records.actions == action) / piece.propensities, records.groups, records.weights)
+        ratios = (records.actions == action) / piece.propensities
+        return wealth_above_one(ratios, records.groups, records.weights, records.heaviest)
 
     evidence = Mixture().mixed(over_pieces(log, wealth_in))
     if not is_alarming([evidence / copies], ODDS * count):

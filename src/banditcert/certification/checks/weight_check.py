@@ -73,14 +73,15 @@ class WeightCheck:
     def bets(self) -> WeightBets:
         users = np.concatenate(self._users) if self._users else None
         counts = np.concatenate(self._counts) if self._counts else None
+        heaviest = self._log.records.heaviest
         weights, shortfalls = (
             [*map(np.concatenate, zip(*each, strict=True))] for each in (self._weights, self._shortfalls)
         )
         return WeightBets(
             size=float(len(weights[0]) if counts is None else counts.sum()),
             totals=tuple(float(np.sum(each if counts is None else each * counts, dtype=float)) for each in weights),
-            above=tuple(wealth_above_one(each, users, counts) for each in weights),
-            below=tuple(wealth_above_one(each, users, counts) for each in shortfalls),
+            above=tuple(wealth_above_one(each, users, counts, heaviest) for each in weights),
+            below=tuple(wealth_above_one(each, users, counts, heaviest) for each in shortfalls),
         )
 
     def _shortfall(self, play: Play, weights: Floats, decisions: Decisions) -> Floats:

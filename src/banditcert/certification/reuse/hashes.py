@@ -7,14 +7,16 @@ import numpy as np
 
 from banditcert.certification.checks.scan import Scan
 from banditcert.core.arrays import Ints
-from banditcert.core.hashing import mix, reward_hashes
+from banditcert.core.hashing import context_hashes, mix, reward_hashes
 from banditcert.core.sums import Tallied
+from banditcert.features.encoding import Encoding
 from banditcert.features.offers import id_hashes
 from banditcert.logs.log import Log
 from banditcert.serving.fingerprint import Fingerprint
 
 # A row's key is its context's hash, then its action's hash, then its reward's hash. So keys sort by context.
 ACTION_BITS, REWARD_BITS = 20, 12
+CONTEXT_SHIFT = ACTION_BITS + REWARD_BITS
 RUN_ROWS, _KEPT_RUNS, _CHUNK = 256, 256, 1 << 15  # a chunk's hashes fit the processor's cache
 # Two logs that are sorted by action share runs without sharing rows, so a run must change action this often.
 _FEWEST_CHANGES = 48
@@ -55,10 +57,19 @@ def _total_and_runs(log: Log) -> tuple[int, _Smallest]:
 
 def row_keys(scan: Scan) -> Ints:
     """The key of each scanned row."""
-    log = scan.source.log
-    contexts = scan.hashes >> (ACTION_BITS + REWARD_BITS) << (ACTION_BITS + REWARD_BITS)
-    actions = _action_hashes(log)[log.records.actions[scan.rows]]
-    return contexts | (actions << REWARD_BITS) | (reward_hashes(log.rewards[scan.rows]) >> (64 - REWARD_BITS))
+    return _keys(scan.source.log, scan.rows, scan.hashes)
+
+
+def keys_of_piece(log: Log, encoding: Encoding) -> Ints:
+    """The key of every row."""
+    hashes = [context_hashes(features) for _, features in encoding.batches(log.context_columns.table)]
+    return _keys(log, np.arange(len(log)), np.concatenate(hashes))
+
+
+def _keys(log: Log, rows: Ints, hashes: Ints) -> Ints:
+    contexts = hashes >> CONTEXT_SHIFT << CONTEXT_SHIFT
+    actions = _action_hashes(log)[log.records.actions[rows]]
+    return contexts | (actions << REWARD_BITS) | (reward_hashes(log.rewards[rows]) >> (64 - REWARD_BITS))
 
 
 def outcome_hashes(log: Log) -> Ints:

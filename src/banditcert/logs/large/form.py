@@ -40,18 +40,20 @@ class Form:
         like: the sample, without its rows.
         user: the column of the users that the pieces keep together, if there is one.
         period: that of the rows that belong to the log, if not all do.
+        heaviest: the largest sampling weight that is known.
     """
 
     like: Log
     user: str | None
     period: Period | None
+    heaviest: float
 
     @classmethod
     def of(cls, sample: Log, keying: Keying, period: Period | None) -> Self:
         like = log_of_rows(sample, np.arange(0))
         like.records = replace(like.records, table=keying.like)
         like.context_columns = replace(like.context_columns, table=keying.like)
-        return cls(like, keying.units.user, period)
+        return cls(like, keying.units.user, period, sample.records.census.weights.high)
 
     @property
     def columns(self) -> list[str]:
@@ -96,7 +98,8 @@ class Form:
     def _with_structure(self, records: Records) -> Records:
         like, spec, table = self.like.records, self.like.spec, records.table
         if spec.weight:
-            records = replace(records, weights=read_weights(table, spec.weight, like.weighing)[0])
+            weights = read_weights(table, spec.weight, like.weighing)[0]
+            records = replace(records, weights=weights, heaviest=self.heaviest)
         if spec.time:
             records = replace(records, clock=read_times(table, spec.time, like.clock_format, "time" in spec.found))
         if self.user is not None:

@@ -72,7 +72,8 @@ def read_sample(pieces: Pieces, spec: LogSpec, read: ReadSample) -> Log:
         if log.records.groups is not None and log.records.groups.max() < _FEWEST_USERS:
             raise NotInPiecesError(_FEW_USERS)
         form = Form.of(log, drawn.pieces.keying, drawn.period)
-        survey = drawn.pieces.total(partial(_Survey.of, form, Cells.of(log.records), pieces.rows), form.columns)
+        surveyed = drawn.pieces if units.columns else drawn.pieces.in_order()  # in which copied files show
+        survey = surveyed.total(partial(_Survey.of, form, Cells.of(log.records), pieces.rows), form.columns)
         if survey.news is None:
             return _settled(log, drawn, form, survey)
         known = added(known, survey.news)
@@ -119,7 +120,8 @@ def _draw(pieces: Pieces, spec: LogSpec) -> _Drawn:
 
 def _read(drawn: _Drawn, spec: LogSpec, known: Known, read: ReadSample) -> Log:
     sample = drawn.sample
-    preset = {"keys": sample.keys, "numbers": sample.numbers, "known": None if drawn.share == 1 else known}
+    preset: dict[str, Any] = {"keys": sample.keys, "numbers": sample.numbers}
+    preset |= {"has_fixed_order": drawn.pieces.has_fixed_order, "known": None if drawn.share == 1 else known}
     log = read(sample.table, replace(spec, since=None, until=None), preset)
     log.records = replace(log.records, spec=replace(log.spec, since=spec.since, until=spec.until))
     log.notes, log.young_rows = drawn.notes + log.notes, drawn.young_rows
@@ -166,5 +168,9 @@ def _settled(sample: Log, drawn: _Drawn, form: Form, survey: _Survey) -> Log:
         f"This log is large, so a random sample of its {'rows' if records.groups is None else 'users'} serves for any "
         "fit, for some checks, and for some figures that are no limits."
     )
-    sample.records = replace(records, fault=fault, ranking=ranking, rest=Rest(pieces, form, drawn.share, census))
+    rest = Rest(pieces, replace(form, heaviest=census.weights.high), drawn.share, census)
+    records = replace(records, ranking=ranking, rest=rest)
+    if not (fault or records.spec.position or "position" in records.spec.stated) and records.groups is None:
+        fault = rankings.fault_without_positions(SpareColumns.of(sample.context_columns.table, records.spec), records)
+    sample.records = replace(records, fault=fault)
     return sample

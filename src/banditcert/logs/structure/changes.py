@@ -67,7 +67,7 @@ def separate_draws(records: Records, rng: np.random.Generator) -> Ints:
     rows: Ints = np.arange(len(records.actions))
     if records.groups is not None and records.support.shares is not None:
         rows = np.unique(records.groups, return_index=True)[1]  # one draw may have covered all of a user's rows
-    return representative(rows, records.weights, rng)
+    return representative(rows, records.weights, rng, records.heaviest)
 
 
 def _kinds_of_actions(actions: Ints, count: int) -> Ints:

@@ -51,7 +51,10 @@ def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = F
 
 def read_times(table: Table, name: str, format: str, allow_empty: bool) -> Floats:
     """Those of a column that is known to tell the time."""
-    return _filled(read_clock(table, name, format, allow_empty).times)
+    times = read_clock(table, name, format, allow_empty).times
+    if len(times) and not np.isfinite(times).any():  # a piece of a large log, which has no neighbour to go by
+        next(table.batches([name])).fail(name, 0, "many rows here have no time. Fill them in, or pass --time none.")
+    return _filled(times)
 
 
 def _filled(times: Floats) -> Floats:
@@ -60,7 +63,7 @@ def _filled(times: Floats) -> Floats:
         return times
     from pandas import Series
 
-    return Series(times).where(is_known).ffill().bfill().fillna(0).to_numpy()
+    return Series(times).where(is_known).ffill().bfill().to_numpy()
 
 
 def may_tell_time(name: str) -> bool:

@@ -45,9 +45,10 @@ class _Finder:
 
     def find_weights(self) -> None:
         records = self.records
+        keys = None if records.known is None else records.keys
         if name := records.spec.weight:
             weights, weighing = read_weights(records.table, name)
-        elif self._is_open("weight") and (name := find_weights(self.spare, self._chosen, records.rewards)):
+        elif self._is_open("weight") and (name := find_weights(self.spare, self._chosen, records.rewards, keys)):
             self._found("weight", name, "holds sampling weights, so each row counts in proportion to its own")
             weights, weighing = read_weights(self.spare.table, name)
         else:

@@ -24,7 +24,7 @@ def shows_changed_split(records: Records, spare: SpareColumns) -> bool:
 
     A test that is sorted by an outcome has other shares at each end. A feature that does so is left to the checks.
     """
-    if not has_changed(records, np.arange(len(records.actions), dtype=float)):
+    if not (records.has_fixed_order and has_changed(records, np.arange(len(records.actions), dtype=float))):
         return False
     rows = np.sort(separate_draws(records, np.random.default_rng(0)))
     return not any(_is_sorted(kinds[rows]) for kinds in _columns(records, spare))

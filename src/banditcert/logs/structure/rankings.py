@@ -64,7 +64,8 @@ def find_list_propensity(spare: SpareColumns) -> str | None:
 def fault_without_positions(spare: SpareColumns, records: Records) -> str | None:
     """Why a log has no certificate if its rows come in lists, and nothing says where each was shown."""
     found = _named_requests(spare, _REQUESTS).items()
-    lists = (name for name, numbers in found if _never_repeats_an_action(numbers, records))
+    repeating = ((name, numbers) for name, numbers in found if numbers.max() + 1 < len(numbers))
+    lists = (name for name, numbers in repeating if _never_repeats_an_action(name, numbers, records))
     if (name := records.spec.request or next(lists, None)) is None:
         return None
     return (
@@ -157,12 +158,22 @@ def repeats(requests: Ints, values: Ints) -> Mask:
     return is_repeat
 
 
-def _never_repeats_an_action(requests: Ints, records: Records) -> bool:
+def _never_repeats_an_action(name: str, requests: Ints, records: Records) -> bool:
     """Whether no request has an action twice, though separate draws would often have given it one."""
-    if repeats(requests, records.actions).any():
-        return False
-    sizes, shares = np.bincount(requests), np.bincount(records.actions) / len(requests)
-    return bool((sizes * (sizes - 1) / 2).sum() * (shares @ shares) > _SUSPICIOUS_ABSENCE)
+    repeated, pairs = _pairs_within(requests, records.actions)
+    if records.rest and not repeated:  # a sample of rows seldom has two of one request
+        repeated, pairs = records.rest.total(
+            lambda log: _pairs_within(read_users(log.records.table, name, allow_anonymous=True), log.records.actions),
+            [name],
+        )
+    shares = np.bincount(records.actions) / len(requests)
+    return bool(not repeated and pairs * (shares @ shares) > _SUSPICIOUS_ABSENCE)
+
+
+def _pairs_within(requests: Ints, actions: Ints) -> tuple[int, int]:
+    """How many rows repeat an action of their request, and how many pairs of rows share a request."""
+    sizes = np.bincount(requests)
+    return int(repeats(requests, actions).sum()), int((sizes * (sizes - 1) // 2).sum())
 
 
 def _read_requests(records: Records, table: Table, positions: Ints) -> Ints:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
+from banditcert.core.arrays import Floats, Ints
 from banditcert.core.errors import InputError
 from banditcert.logs.records import Weighing
 from banditcert.logs.structure.columns import SpareColumns
@@ -40,8 +40,12 @@ def may_hold_weights(name: str) -> bool:
     return is_named(name, f"{_WEIGHTS}|{_RATES}|{_PERHAPS_WEIGHTS}")
 
 
-def find_weights(spare: SpareColumns, features: tuple[str, ...], rewards: Floats) -> str | None:
+def find_weights(
+    spare: SpareColumns, features: tuple[str, ...], rewards: Floats, sample_keys: Ints | None = None
+) -> str | None:
     """The column of sampling weights, if one but the chosen `features` holds them.
+
+    If the rows are a large log's sample, `sample_keys` are those of their units.
 
     Raises:
         InputError: several might, or one might as well be a feature.
@@ -67,9 +71,16 @@ def find_weights(spare: SpareColumns, features: tuple[str, ...], rewards: Floats
                 f"{spare.table.name}: the column {name!r} seems to count the decisions that each row sums up. Repeat "
                 "each row that many times. If it is a feature, pass --weight none."
             )
-        if is_weight and ((is_few and values.min() == 1) or abs(values.mean() - 1) < 1e-3):
+        slack = 1e-3 + (0 if sample_keys is None else _error_of_sample(values, sample_keys))
+        if is_weight and ((is_few and values.min() == 1) or abs(values.mean() - 1) < slack):
             raise _question(spare, f"the column {name!r} may hold sampling weights, or a feature")
     return None
+
+
+def _error_of_sample(values: Floats, keys: Ints) -> float:
+    """How far the mean of a large log may be from its sample's, whose units may have many rows with one value."""
+    units = np.unique(keys, return_inverse=True)[1]
+    return 5 * float(np.linalg.norm(np.bincount(units, values - values.mean()))) / len(values)
 
 
 def _how_often_heavier_if_usual(values: Floats, rewards: Floats) -> float:
