@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import banditcert as bc
+from banditcert.certification.diagnostics import describe
 from banditcert.logs import limits
 from banditcert.logs.large.log import LargeLog
 from banditcert.logs.pieces.keyed import sampling_levels
@@ -228,3 +229,32 @@ def test_a_monitor_is_blind_or_not_by_all_its_rows(in_pieces):
     frame = pd.DataFrame({"action": is_new * 1, "propensity": np.where(is_new, 59 / 60, 1 / 60)})
     log = read(frame.assign(reward=rng.random(60_000) < 0.3))
     assert bc.evaluate(log, bc.Always(1), baseline=bc.Always(0), anytime=True).overlap != "blind"
+
+
+def test_a_slight_change_of_shares_shows_in_the_order_of_the_rows_unless_they_are_sorted(in_pieces):
+    in_pieces(sample=1000, piece=20_000)
+    rng, is_late = np.random.default_rng(0), np.arange(40_000) >= 20_000
+    frame = pd.DataFrame({"action": rng.random(40_000) < 0.48 + 0.04 * is_late, "propensity": 0.5})
+    frame["reward"] = rng.random(40_000) < 0.3 + 0.05 * frame.action
+    assert "changed during the test" in read(frame).sample.records.fault
+    assert read(frame.sample(frac=1, random_state=0).sort_values("reward", kind="stable")).sample.records.fault is None
+
+
+def test_a_segment_that_comes_after_the_action(even):
+    even["opened"] = np.random.default_rng(1).random(ROWS) < 0.5 + 0.08 * (even.action == "b")
+    with pytest.raises(bc.InputError, match="seems to come after the action"):
+        bc.evaluate(read(even, ignore=["opened"]), worlds.best, guardrails=["reward >= -0.1 by opened"])
+
+
+def test_inspect_meets_a_bad_feature(even, tmp_path):
+    even = even.astype({"x": str})
+    even.loc[UNSAMPLED[-1], "x"] = "abc"
+    even.to_csv(path := tmp_path / "log.csv", index=False)
+    with pytest.raises(bc.InputError, match=f"row {UNSAMPLED[-1] + 1}: 'abc' is not a number"):
+        describe(read(path).sample)
+
+
+def test_plan_says_what_its_sample_lacks(even):
+    even["region"] = np.where(np.arange(ROWS) == UNSAMPLED[-1], "west", "east")
+    with pytest.raises(bc.InputError, match=r"The sample of .* has no row of one segment"):
+        bc.plan(read(even), 0.02, guardrails=["reward >= -0.1 by region"])

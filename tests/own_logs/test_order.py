@@ -44,6 +44,15 @@ def test_a_ramp_is_not_certified(early, late):
     assert (found.certified_by, "changed during the test" in found.reason) == ("nothing", True)
 
 
+@pytest.mark.parametrize(
+    "column",
+    [np.arange(ROWS) // 18 % 24, ["", "late", "late", *[""] * (ROWS - 3)], pd.cut(np.arange(ROWS) % 7, 3)],
+    ids=["hour", "note", "band"],
+)
+def test_a_column_that_only_happens_to_come_in_runs_excuses_nothing(column):
+    assert "changed during the test" in judged(ramp().assign(other=column), ignore=["other"]).reason
+
+
 def test_that_ramp_would_otherwise_be_a_false_win():
     assert judged(ramp(), time=False).verdict == "better"
 
@@ -70,3 +79,22 @@ def test_arms_of_equal_size_in_a_file_each_are_certified(tmp_path):
     for arm, rows in split_test(0.5, lambda is_new: np.where(is_new, 0.7, 0.2)).groupby("action"):
         rows[:2500].to_csv(tmp_path / f"{arm}.csv", index=False)
     assert judged(tmp_path, format="csv").verdict == "better"
+
+
+def test_a_test_that_is_sorted_by_an_outcome_with_no_ties_is_certified():
+    frame = split_test(0.5, lambda is_new: np.where(is_new, 0.4, 0.2))
+    frame["seconds"] = np.random.default_rng(1).lognormal(0.5 * (frame.action == "new"))
+    assert judged(frame.sort_values("seconds")).verdict == "better"
+
+
+@pytest.mark.parametrize("per", ["user", "decision"])
+@pytest.mark.parametrize("by", ["chance", "day", "age", "reward", "loss"])
+def test_an_arm_that_brings_users_back_is_no_changed_split(by, per):
+    rng = np.random.default_rng(0)
+    is_new = rng.random(3000) < 0.5
+    users = np.arange(3000).repeat(1 + rng.poisson(np.where(is_new, 4, 1)))
+    frame = pd.DataFrame({"user_id": users, "action": is_new[users] * 1, "propensity": 0.5})
+    frame["reward"] = rng.random(len(users)) < 0.1 + 0.2 * frame.action
+    day = (rng.uniform(0, 10, 3000)[users] + 2 * frame.groupby("user_id").cumcount()).to_numpy()
+    keys = {"chance": rng.random(len(day)), "day": day, "age": -day, "reward": frame.reward, "loss": ~frame.reward}
+    assert bc.read_log(frame.iloc[np.argsort(keys[by], kind="stable")], per=per).records.fault is None

@@ -142,7 +142,7 @@ def plan(
     require(number_above(lift, "lift") <= span, "lift", lift, f"within the reward range, which spans {span:g}")
     held_out = held_out_share(log, held_out)
     if np.count_nonzero(log.rewards != np.median(log.rewards)) < _FEWEST_REWARDS:
-        raise InputError(f"{log.records.table.name} has too few rewards that differ to measure their noise.")
+        raise InputError(f"{_rows_in_hand(log)} has too few rewards that differ to measure their noise.")
     with threadpool_limits(1):
         name, examination, target = _examined(log, policy, terms)
         gain, *guarded = examination.prospects(target)
@@ -180,6 +180,8 @@ def _rows_in_trial(examination: Examination, target: Target, prospects: list[Pro
 
 def _expected(guardrail: Guardrail, claim: Claim, seen: Prospect, lift: float, log: Log) -> Prospect:
     """A guardrail's prospect in the test, from that in this log. The reward itself changes by the `lift`."""
+    if claim.rows is not None and not claim.rows.any():
+        raise InputError(f"{_rows_in_hand(log)} has no row of one segment of {guardrail.text!r}. Merge the rare ones.")
     if_unchanged = claim.margin if claim.is_upper else -claim.margin
     if guardrail.name == log.spec.reward:
         lead = if_unchanged + (lift if claim.is_upper == log.lower_is_better else -lift) / guardrail.width
@@ -191,6 +193,12 @@ def _expected(guardrail: Guardrail, claim: Claim, seen: Prospect, lift: float, l
             "Plan for another policy, or widen the margin."
         )
     return replace(seen, lead=lead)
+
+
+def _rows_in_hand(log: Log) -> str:
+    """For a message."""
+    name = log.records.table.name
+    return f"The sample of {len(log):,} rows that plan takes from {name}" if log.records.rest else name
 
 
 def _examined(log: Log, policy: Any, terms: Terms) -> tuple[str, Examination, Target]:

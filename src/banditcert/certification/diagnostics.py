@@ -1,5 +1,6 @@
 """What can be said of a log before any policy is judged on it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,8 @@ def spelling_warnings(log: Log) -> list[str]:
 def describe(log: Log) -> dict[str, Any]:
     """The facts that `banditcert inspect` shows."""
     encoding, notes = fit_encoding(log.context_columns, np.arange(len(log)))
+    if rest := log.records.rest:
+        rest.total(partial(_read_every_cell, encoding), encoding.columns(log.context_columns.table))
     rng = stream(0, "checks")
     scan = Scan.of(EncodedLog(log, encoding), rng)
     fault = find_fault(scan, rng, unused_columns(scan))
@@ -79,6 +82,11 @@ def describe(log: Log) -> dict[str, Any]:
         "fault": fault,
         "warnings": [*filter(None, [fault]), *log_warnings(log), *spelling_warnings(log)],
     }
+
+
+def _read_every_cell(encoding: Encoding, piece: Log) -> int:
+    """A bad one raises InputError."""
+    return sum(len(rows) for rows, _ in encoding.batches(piece.context_columns.table))
 
 
 def _names(encoding: Encoding) -> list[str]:

@@ -17,7 +17,7 @@ from banditcert.features.labels import IDENTIFIER, categories_of, folded
 from banditcert.logs.large.rest import derived, over_pieces
 from banditcert.logs.log import Log
 from banditcert.logs.reading import require_column
-from banditcert.logs.structure.changes import goes_with_actions
+from banditcert.logs.structure.changes import actions_by_kind, shares_differ
 from banditcert.logs.structure.totals import range_of_totals
 from banditcert.logs.tables import Table, column_key
 
@@ -95,19 +95,23 @@ def read_segments(log: Log, name: str) -> tuple[str, dict[str, Callable[[Log], M
     """The column's own name, and what finds the rows with each of its values. Case or a stray space makes no other."""
     table = log.context_columns.table
     name = require_column(table, name, "guardrails")
-    spellings = over_pieces(
-        log, lambda piece: {key: [label] for key, label in _segments(piece, name)[0].items()}, [name]
-    )
+    spellings, actions = over_pieces(log, partial(_spellings_and_actions, name), [name])
     labels = {key: each[0] for key, each in spellings.items()}
     _require_few(len(labels), table, name)
     if name == log.spec.group or any(re.search(IDENTIFIER, label) for label in labels.values()):
         raise InputError(f"{table.name}: {name!r} names people, so it cannot make segments.")
-    if goes_with_actions(log.records, _segments(log, name)[1]):
+    if shares_differ(list(actions.values())):
         raise InputError(
             f"{table.name}: the arms' shares differ with {name!r} by more than chance, so it seems to come after the "
             "action. A segment must be known before acting."
         )
     return name, {labels[key]: partial(_rows_of_segment, name, key) for key in sorted(labels, key=labels.__getitem__)}
+
+
+def _spellings_and_actions(name: str, log: Log) -> tuple[dict[str, list[str]], dict[str, Ints]]:
+    labels, numbers = _segments(log, name)
+    actions = dict(zip(labels, actions_by_kind(log.records, numbers), strict=False))
+    return {key: [label] for key, label in labels.items()}, actions
 
 
 def _rows_of_segment(name: str, key: str, log: Log) -> Mask:

@@ -23,7 +23,7 @@ from banditcert.logs.pieces.base import Pieces
 from banditcert.logs.pieces.keyed import Keyed, Units
 from banditcert.logs.records import Known
 from banditcert.logs.spec import LogSpec
-from banditcert.logs.structure import rankings
+from banditcert.logs.structure import order, rankings
 from banditcert.logs.structure.changes import Cells, changed_split_fault, split_has_changed
 from banditcert.logs.structure.clock import Period
 from banditcert.logs.structure.columns import SpareColumns
@@ -157,8 +157,12 @@ def _settled(sample: Log, drawn: _Drawn, form: Form, survey: _Survey) -> Log:
     assert census is not None
     require_plausible_arms(records, survey.arms)
     fault, ranking = records.fault or (COPIED_FILES if are_copied(survey.runs) else None), records.ranking
-    if survey.by_period is not None and split_has_changed(survey.by_period):
-        fault = fault or changed_split_fault(records)
+    spare = SpareColumns.of(sample.context_columns.table, records.spec)
+    if not fault and survey.by_period is not None and split_has_changed(survey.by_period):
+        if records.clock is not None:
+            fault = changed_split_fault(records)
+        elif not order.is_explained(records, spare):
+            fault = order.SPLIT_CHANGED
     if ranking and ranking.length:
         ranking = ranking._replace(length=census.size / census.requests_size)
     if dropped := pieces.rows - drawn.outside - census.source_rows:
@@ -171,6 +175,6 @@ def _settled(sample: Log, drawn: _Drawn, form: Form, survey: _Survey) -> Log:
     rest = Rest(pieces, replace(form, heaviest=census.weights.high), drawn.share, census)
     records = replace(records, ranking=ranking, rest=rest)
     if not (fault or records.spec.position or "position" in records.spec.stated) and records.groups is None:
-        fault = rankings.fault_without_positions(SpareColumns.of(sample.context_columns.table, records.spec), records)
+        fault = rankings.fault_without_positions(spare, records)
     sample.records = replace(records, fault=fault)
     return sample

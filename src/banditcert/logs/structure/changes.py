@@ -1,5 +1,6 @@
 """Whether the logger changed while it made the log."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ def has_changed(records: Records, clock: Floats) -> bool:
         levels = bins(chances.round(6), _MOST_KINDS)
         tried += [levels, np.minimum(kinds, 1) * 2 * _MOST_KINDS + levels]
     periods = [bins(clock[rows], count) for count in _PERIODS]
-    least = min(_chance_if_independent(each, period) for each in tried for period in periods)
+    least = min(chance_if_independent(each, period) for each in tried for period in periods)
     return least * len(tried) * len(periods) < _FALSE_ALARM_RATE
 
 
@@ -45,17 +46,25 @@ class Cells(NamedTuple):
 
     @classmethod
     def of(cls, sample: Records) -> "Cells | None":
-        if sample.clock is None or sample.support.shares is None:
+        has_order = order_may_tell_time(sample) and sample.groups is None
+        if sample.support.shares is None or (sample.clock is None and not has_order):
             return None
-        edges = np.quantile(sample.clock, np.arange(1, _PERIODS[-1]) / _PERIODS[-1], method="lower")
+        edges = np.quantile(_times(sample), np.arange(1, _PERIODS[-1]) / _PERIODS[-1], method="lower")
         return cls(_kinds_of_actions(sample.actions, len(sample.action_ids)), edges)
 
     def counts(self, piece: Records) -> Ints:
         """(kinds, periods). Those of a log's pieces add up."""
-        assert piece.clock is not None
         rows = separate_draws(piece, np.random.default_rng(0))
-        cells = self.kinds[piece.actions[rows]] * _PERIODS[-1] + np.searchsorted(self.edges, piece.clock[rows])
+        cells = self.kinds[piece.actions[rows]] * _PERIODS[-1] + np.searchsorted(self.edges, _times(piece)[rows])
         return np.bincount(cells, minlength=_MOST_KINDS * _PERIODS[-1]).reshape(_MOST_KINDS, -1)
+
+
+def order_may_tell_time(records: Records) -> bool:
+    return records.clock is None and records.has_fixed_order and "time" not in records.spec.stated
+
+
+def _times(records: Records) -> Floats:
+    return records.row_numbers.astype(float) if records.clock is None else records.clock
 
 
 def split_has_changed(counts: Ints) -> bool:
@@ -75,12 +84,19 @@ def _kinds_of_actions(actions: Ints, count: int) -> Ints:
     return np.minimum(np.argsort(np.argsort(-np.bincount(actions, minlength=count), kind="stable")), _MOST_KINDS - 1)
 
 
-def goes_with_actions(records: Records, kinds: Ints) -> bool:
-    """Whether the rows of a test with constant shares have other shares in some of these kinds, beyond chance."""
+def actions_by_kind(records: Records, kinds: Ints) -> list[Ints]:
+    """For each kind of row, its counts of the actions. There are none unless they should have the same shares."""
     if records.support.shares is None or (records.groups is not None and records.per == "decision"):
-        return False
-    rows = representative(np.arange(len(kinds)), records.weights, np.random.default_rng(0))
-    return _chance_if_independent(records.actions[rows].astype(int), kinds[rows]) < _FALSE_ALARM_RATE / 10
+        return []
+    rows = representative(np.arange(len(kinds)), records.weights, np.random.default_rng(0), records.heaviest)
+    shape = int(kinds.max()) + 1, len(records.action_ids)
+    cells = np.ravel_multi_index((kinds[rows], records.actions[rows]), shape)
+    return list(np.bincount(cells, minlength=math.prod(shape)).reshape(shape))
+
+
+def shares_differ(by_kind: list[Ints]) -> bool:
+    """Whether they do in these counts of the actions, beyond chance."""
+    return bool(by_kind) and _chance_of_counts(np.column_stack(by_kind)) < _FALSE_ALARM_RATE / 10
 
 
 def bins(values: Floats, count: int) -> Ints:
@@ -91,7 +107,7 @@ def bins(values: Floats, count: int) -> Ints:
     return np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
 
 
-def _chance_if_independent(kinds: Ints, periods: Ints) -> float:
+def chance_if_independent(kinds: Ints, periods: Ints) -> float:
     width = int(periods.max()) + 1
     return _chance_of_counts(
         np.bincount(kinds * width + periods, minlength=(kinds.max() + 1) * width).reshape(-1, width)

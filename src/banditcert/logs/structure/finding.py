@@ -11,7 +11,7 @@ from banditcert.logs.declarations import with_support
 from banditcert.logs.records import Records
 from banditcert.logs.spec import flag
 from banditcert.logs.structure import order, rankings, totals
-from banditcert.logs.structure.changes import changed_split_fault, has_changed
+from banditcert.logs.structure.changes import changed_split_fault, has_changed, order_may_tell_time
 from banditcert.logs.structure.clipping import clipped
 from banditcert.logs.structure.clock import find_clock, read_clock
 from banditcert.logs.structure.columns import SpareColumns
@@ -146,7 +146,7 @@ class _Finder:
         has_shares = records.support.shares is not None
         is_settled = records.support.source == "even" or (records.in_time_order and not has_shares)
         if records.clock is None:
-            if has_shares and self._is_open("time") and order.shows_changed_split(records, self.spare):
+            if has_shares and order_may_tell_time(records) and order.shows_changed_split(records, self.spare):
                 self._change(fault=records.fault or order.SPLIT_CHANGED)
             return
         if is_settled or not has_changed(records, records.clock):
