@@ -62,7 +62,7 @@ class _Partitions(Files):
 
 @dataclass(frozen=True, eq=False)
 class SparkPieces(Pieces):
-    """Each pass computes the `frame` again. So each takes a checksum, to be sure that rows keep their keys."""
+    """Each pass computes the `frame` again. So each takes checksums, to be sure of the same rows and keys."""
 
     keying: Keying
     rows: int
@@ -71,10 +71,11 @@ class SparkPieces(Pieces):
     frame: Any
     has_fixed_order = False
     keeps_order: bool = False
-    _checksums: set[int] = field(default_factory=set)
+    _sums_of_rows: set[int] = field(default_factory=set)
+    _sums_with_keys: set[int] = field(default_factory=set)
 
     def by(self, units: Units) -> Self:
-        return replace(self, keying=replace(self.keying, units=units), _checksums=set())
+        return replace(self, keying=replace(self.keying, units=units), _sums_with_keys=set())
 
     def in_order(self) -> Self:
         return replace(self.by(Units()), keeps_order=True)
@@ -123,15 +124,16 @@ class SparkPieces(Pieces):
         """What the tasks' `work` yields, added up in some groups. Spark keeps only one attempt's output of a task."""
         results = mapped(frame, partial(_task, self.keying, names, work), "task long, part long, result binary")
         results = results.repartition(groups, "task", "part").sortWithinPartitions("task", "part")
-        checksum = 0
+        checksums = np.zeros(2, np.uint64)
         for row in mapped(results, _added_up, "result binary").toLocalIterator():
             errors, own, result = pickle.loads(row.result)
             if errors:
                 raise InputError(errors[0])
-            checksum += own
+            checksums += own
             yield result
-        self._checksums.add(checksum % 2**64)
-        if len(self._checksums) > 1 and not self.keeps_order:
+        self._sums_of_rows.add(int(checksums[0]))
+        self._sums_with_keys.add(int(checksums[1]))
+        if len(self._sums_of_rows) > 1 or (len(self._sums_with_keys) > 1 and not self.keeps_order):
             raise InputError(
                 f"{NAME} gives other rows each time that it is computed, so those that train a policy cannot be kept "
                 "from those that certify it. Save it as a table, and read that."
@@ -203,22 +205,21 @@ def _task(keying: Keying, names: list[str], work: Callable[[Batches], Iterable[A
     """Bad input is passed on as a result. Were it raised, Spark would try again, and then bury it in a stack trace."""
     from pyspark import TaskContext
 
-    checksum, context = 0, TaskContext.get()
+    checksums, context = np.zeros(2, np.uint64), TaskContext.get()
     assert context is not None
 
     def checked() -> Batches:
-        nonlocal checksum
         for batch in filter(len, batches):
-            own = keyed(batch, keying, names)
-            checksum += int(mix(own[KEY].to_numpy() + batch[_CONTENT].to_numpy().view(np.uint64)).sum())
+            own, contents = keyed(batch, keying, names), batch[_CONTENT].to_numpy().view(np.uint64)
+            checksums[:] += contents.sum(), mix(own[KEY].to_numpy() + contents).sum()
             yield own
 
-    def row(part: int, result: tuple[list[str], int, Any]) -> pa.RecordBatch:
+    def row(part: int, result: tuple[list[str], Any, Any]) -> pa.RecordBatch:
         return pa.record_batch({"task": [context.partitionId()], "part": [part], "result": [pickle.dumps(result)]})
 
     try:
         yield from (row(part, ([], 0, result)) for part, result in enumerate(work(checked())))
-        yield row(-1, ([], checksum, None))
+        yield row(-1, ([], checksums, None))
     except InputError as error:
         yield row(-1, ([str(error)], 0, None))
         for _ in batches:  # Spark takes a task that stops reading for one that has crashed
