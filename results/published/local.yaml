@@ -15,7 +15,6 @@ sources:
     features: resnet50
     image_size: 224
     weights: timm/resnet50.a1_in1k
-    precision: bfloat16
     reference: data/reference/results_CIFAR.csv
   # For the leaderboard. The nulls undo the paper's settings, which are for images, in favour of those for a table's size.
   covertype:
