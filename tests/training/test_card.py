@@ -196,7 +196,7 @@ def test_a_failure_that_no_split_mends_is_reported(stand_in, widths, monkeypatch
 
 def test_a_fit_that_diverges_on_the_card_says_so(any_card):
     with pytest.raises(DivergenceError, match="learning rate"):
-        train(FEATURES, FITS, ExpSmoothing(rows=300), optimiser=Optimiser(learning_rate=1e4), device="cuda")
+        train(FEATURES, FITS, ExpSmoothing(rows=300), optimiser=Optimiser(learning_rate=1e30), device="cuda")
 
 
 @pytest.mark.slow

@@ -69,8 +69,9 @@ def test_the_principles_weigh_their_terms():
 @pytest.mark.parametrize("family", ["gaussian", "mixed-logit"])
 def test_a_fit_that_diverges_says_so(family):
     features, _, fits = problem()
+    # This rate overflows float32 on any processor. At 1e4, rounding decides whether the numbers stay finite.
     with pytest.raises(DivergenceError, match="learning rate"):
-        train(features, fits, ExpSmoothing(rows=300), family=family, optimiser=Optimiser(learning_rate=1e4))
+        train(features, fits, ExpSmoothing(rows=300), family=family, optimiser=Optimiser(learning_rate=1e30))
 
 
 def test_actions_outside_the_prior_are_refused():
