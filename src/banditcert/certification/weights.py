@@ -34,7 +34,7 @@ class Weights(Sums):
         decisions, play = batch.decisions, batch.policy
         weights = play.logged / decisions.propensities
         counts = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
-        if len(rewarded := np.flatnonzero(decisions.rewards)):  # the others add nothing
+        if len(rewarded := np.flatnonzero(decisions.rewards != 0)):  # the others add nothing
             data = (each[rewarded] for each in (decisions.rewards * counts, play.logged, decisions.propensities))
             for name, mean in _estimates(*data, rows=self._all_rows).items():
                 self._totals[name] += mean * len(rewarded)

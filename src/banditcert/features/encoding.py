@@ -204,8 +204,7 @@ def _write_numbers(block: Floats, feature: Feature, batch: Batch, scaling: Float
     if scaling[1, 0] == LARGEST and (is_huge := np.abs(values) > LARGEST).any():  # numbers as given are not clipped
         batch.fail(feature.name, int(is_huge.any(1).argmax()), TOO_LARGE)
     low, high, centre, scale = scaling.astype(values.dtype)
-    values = np.maximum(values, low)
-    np.minimum(values, high, out=values)
+    values = values.clip(low, high)
     values -= centre
     np.divide(values, scale, out=numbers, casting="same_kind")
     if (missing := np.isnan(numbers)).any():

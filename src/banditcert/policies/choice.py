@@ -108,9 +108,10 @@ class ChoiceRule:
         if self.band > 1:
             return best_bands(scores, self.band)
         best = scores.max(1, keepdims=True)
-        odds = np.exp(scores - best) if self.family == "softmax" else (scores == best).astype(float)
-        totals = odds.sum(1, keepdims=True)
-        return odds if (totals == 1).all() else odds / totals
+        odds = np.exp(scores - best) if self.family == "softmax" else scores == best
+        if self.family == "greedy" and np.count_nonzero(odds) == len(odds):  # no row has a tie
+            return odds.astype(float)
+        return odds / odds.sum(1, keepdims=True)
 
 
 def with_floor(probabilities: Floats, floor: float) -> Floats:
