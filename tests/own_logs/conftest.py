@@ -27,6 +27,19 @@ def shop():
     return _shop
 
 
+@pytest.fixture(scope="session")
+def clean(shop):
+    """What is learned from the shop's log as it is."""
+    result = bc.learn(bc.read_log(shop()), effort="fast")
+    assert result.certificate.verdict == "better"
+    return result
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
 def _encoded(source, lenient=False, **options):
     """The features' names, and their matrix."""
     log = bc.read_log(source, **options)

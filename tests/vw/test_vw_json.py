@@ -104,19 +104,6 @@ def test_the_kind_of_json_is_found(save, event, text):
     assert summary(path, vw_format(path)) == summary(save(f"2:-1:0.5 {text}"))
 
 
-@pytest.mark.parametrize(
-    ("text", "name", "format"),
-    [
-        ("1 2:-1:0.5 3 | rain", "log.txt", "vw"),
-        ("2 3 | rain\n1:0 2:-1:0.5 | sun", "log", "vw"),
-        ("1 | 2 | 3\n4 | 5 | 6", "log.txt", None),
-        ('{"_label": "spam", "action": 1}', "log.json", None),
-    ],
-)
-def test_what_is_taken_for_a_file_of_vws(save, text, name, format):
-    assert vw_format(save(text, name)) == format
-
-
 def test_a_partial_distribution_is_not_used(save):
     found = read(save([EVENT, EVENT | {"a": [3, 1], "p": [0.2, 0.7]}]))
     assert found.distribution is None

@@ -130,6 +130,10 @@ def test_telling_cb_from_cb_adf(save, text, sizes):
         ("a.json", '{"_label_Cost": 1, "c": 2}\n', "vw-json"),
         ("a.json", '{"c": {"_multi": [{}]}}\n', "dsjson"),
         ("a.json", '{"action": 1, "c": {"_id": 2}}\n', None),
+        ("a.txt", "1 2:-1:0.5 3 | rain", "vw"),
+        ("a", "2 3 | rain\n1:0 2:-1:0.5 | sun", "vw"),
+        ("a.txt", "1 | 2 | 3\n4 | 5 | 6", None),
+        ("a.json", '{"_label": "spam", "action": 1}', None),
     ],
 )
 def test_formats_by_suffix_and_content(save, name, text, expected):
