@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import banditcert as bc
-from tests.own_logs.examples import NEW, split_test
+from tests.own_logs.examples import NEW, saved, split_test
 
 
 def uuids(numbers):
@@ -93,3 +93,18 @@ def test_a_policy_keeps_found_users_and_finds_those_of_the_next_log(rng):
     assert bc.evaluate(bc.read_log(later.assign(user_id=later.user_id.mask(later.index < 5))), policy).groups
     with pytest.raises(bc.InputError, match="--group none"):
         bc.evaluate(bc.read_log(later.drop(columns="user_id")), policy)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("first_id", [0, 10**12])
+def test_a_user_is_the_same_in_a_file_whose_ids_became_floats(rng, tmp_path, suffix, first_id):
+    ids = list(range(first_id, first_id + 30))
+    days = [split_test(rng, 30, user_id=ids), split_test(rng, 31, user_id=[*ids, np.nan])]
+    log = bc.read_log([saved(frame, tmp_path / f"{day}{suffix}") for day, frame in enumerate(days)])
+    assert log.records.groups.tolist() == [*range(30), *range(31)]
+
+
+def test_a_uuid_has_no_case_but_other_ids_do(rng):
+    names = [*uuids([1, 2]), *map(str.upper, uuids([1, 2])), "aB3", "Ab3", "1.1", "1.10"]
+    log = bc.read_log(split_test(rng, 8, who=names), group="who", per="decision")
+    assert log.records.groups.tolist() == [0, 1, 0, 1, 2, 3, 4, 5]

@@ -9,7 +9,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.hashing import mix
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import Batch
-from banditcert.logs.columns import as_text, matches
+from banditcert.logs.columns import Column, as_text, matches
 from banditcert.logs.ids import GUARD
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import EMAIL, UUID, is_named, names_things
@@ -83,24 +83,36 @@ def read_users(table: Table, name: str, allow_anonymous: bool) -> Ints:
 
 
 def user_keys(batch: Batch, name: str, allow_anonymous: bool) -> Ints:
-    """A hash of each row's user, which is the same for 7 and "7"."""
+    """A hash of each row's user, which is the same for 7, 7.0 and "7"."""
     cells = batch.columns[name]
     is_whole = isinstance(cells, pa.Array) and pa.types.is_integer(cells.type) and not cells.null_count
     if is_whole and 0 <= (values := cells.to_numpy()).min() <= values.max() < 10**_MOST_DIGITS:
         return mix(values.astype(np.uint64))
     from pandas.util import hash_array
 
-    text = batch.text(name)
+    text = _in_one_spelling(batch, name)
     if not allow_anonymous:
         batch.refuse(name, matches(text, "^$"), "names no user. Give each anonymous row an id of its own.")
-    if pc.any(pc.starts_with(text, "'")).as_py():
-        text = pc.replace_substring_regex(text, GUARD, r"\1")
-    if pc.any(is_address := pc.match_substring(text, "@")).as_py():
-        text = pc.if_else(is_address, pc.utf8_lower(text), text)
     keys, is_number = np.empty(len(text), np.uint64), matches(text, f"^(0|[1-9][0-9]{{0,{_MOST_DIGITS - 1}}})$")
     keys[is_number] = mix(text.filter(is_number).cast(pa.uint64()).to_numpy())
     keys[~is_number] = hash_array(text.filter(~is_number).to_numpy(zero_copy_only=False), categorize=False)
     return np.where(matches(text, MISSING), row_keys(batch.positions), keys) if allow_anonymous else keys
+
+
+def _in_one_spelling(batch: Batch, name: str) -> Column:
+    """The ids as text, without what differs between two exports. One empty cell makes floats of a file's integers."""
+    cells, text = batch.columns[name], batch.text(name)
+    if isinstance(cells, pa.FloatingPointArray):  # Arrow spells a long one with an exponent
+        values = batch.numbers(name)
+        is_whole = (np.abs(values) < 2**63) & (values == np.floor(values))
+        text = pc.if_else(is_whole, as_text(np.where(is_whole, values, 0).astype(np.int64)), text)
+    if pc.any(pc.starts_with(text, "'")).as_py():
+        text = pc.replace_substring_regex(text, GUARD, r"\1")
+    if pc.any(pc.ends_with(text, ".0")).as_py():
+        text = pc.replace_substring_regex(text, r"^(-?\d+)\.0$", r"\1")
+    if (has_no_case := matches(text, f"@|^{UUID}$")).any():
+        text = pc.if_else(has_no_case, pc.utf8_lower(text), text)
+    return text
 
 
 def row_keys(rows: Ints) -> Ints:
