@@ -32,6 +32,12 @@ def test_an_action_in_two_spellings_is_refused(spelling, rows):
         bc.Log(None, actions, [0] * 600, [0.5] * 600)
 
 
+def test_one_file_that_joins_an_export_of_integers_to_one_of_floats_is_refused():
+    frame = pd.DataFrame({"action": ["0", "1"] * 150 + ["0.0", "1.0"] * 100, "reward": 0, "propensity": 0.5})
+    with pytest.raises(bc.InputError, match=r"'0\.0' and '0' seem to be one action"):
+        bc.read_log(saved(frame, "log.csv"))
+
+
 def test_ids_that_differ_only_in_case_are_pointed_out(shell, shop):
     log = shop().assign(action=np.array(["red", "Red", "blue"])[shop().action])
     assert "'Red' and 'red' count as two" in shell.run("inspect", shell.write(log))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from banditcert.core.errors import InputError
-from banditcert.logs.ids import ActionId
+from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
 from banditcert.logs.records import Records
 from banditcert.logs.tables import column_key
@@ -15,10 +15,10 @@ _STANDARD_ERRORS = 4
 
 
 def look_alikes(action_ids: Sequence[ActionId]) -> list[list[int]]:
-    """The positions of each set of ids that differ only in case, spacing, Unicode form or a full stop."""
+    """The places of each set of ids that differ only in case, spacing, Unicode form, a full stop, or as 1 and 1.0."""
     found = defaultdict(list)
     for position, action in enumerate(action_ids[:MAX_ACTIONS]):
-        found[column_key(str(action)).rstrip(".")].append(position)
+        found[column_key(id_text(str(action))).rstrip(".")].append(position)
     return [positions for positions in found.values() if len(positions) > 1]
 
 
