@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import banditcert as bc
@@ -48,3 +50,32 @@ def test_a_versioned_table_is_named(shell, shop, marker, kind):
     Path("lake/table", marker).write_text("{}")
     for folder in ("lake", "lake/table", "lake/table/data/day=1"):
         assert kind in shell.run("inspect", folder, status=2)
+
+
+@pytest.mark.parametrize("name", ["sample_weight", "user_id", "position"])
+def test_structure_that_only_later_files_have_is_not_passed_over(shop, name):
+    saved(shop(100), "log/1.parquet"), saved(shop(100).assign(**{name: np.arange(100) % 50 + 1}), "log/2.parquet")
+    with pytest.raises(bc.InputError, match=rf"1\.parquet lacks the column '{name}'"):
+        bc.read_log("log")
+
+
+def test_ignoring_such_a_column_does_not_hide_the_structure(shop):
+    saved(shop(100), "log/1.parquet"), saved(shop(100).assign(user_id=np.arange(100) % 50), "log/2.parquet")
+    assert bc.read_log("log", ignore="user_id").records.census.users == 150
+    saved(shop(100).assign(sample_weight=10), "log/2.parquet")
+    with pytest.raises(bc.InputError, match="an empty cell is no sampling weight"):
+        bc.read_log("log", ignore="sample_weight")
+
+
+@pytest.mark.parametrize("noted", ["log/1.parquet", "log/2.parquet"])
+def test_a_column_that_one_file_lacks_can_be_ignored(shop, noted):
+    files = [saved(shop(100, seed), f"log/{seed}.parquet") for seed in (1, 2)]
+    expected = bc.evaluate(bc.read_log(files), bc.Always(0))
+    saved(pd.read_parquet(noted).assign(note=np.arange(100) % 3), noted)
+    for source in (files, "log"):
+        assert limits(bc.evaluate(bc.read_log(source, ignore="note"), bc.Always(0))) == limits(expected)
+
+
+def test_a_feature_that_later_files_of_a_folder_add_is_not_needed(shop):
+    saved(shop(100), "log/1.parquet"), saved(shop(100).assign(age=range(100)), "log/2.parquet")
+    assert bc.read_log("log").context_columns.names == ("x", "city")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import banditcert as bc
-from tests.own_logs.examples import NEW, OLD, START, split_test
+from tests.own_logs.examples import NEW, OLD, START, saved, split_test
 
 
 @pytest.mark.parametrize(
@@ -112,3 +112,13 @@ def test_a_bound_gives_no_win_that_the_late_rows_deny():
     assert (blind.verdict, found.verdict, found.certified_by) == ("better", "inconclusive", "pac-bayes")
     assert found.lower < 0.3
     assert "--since" in found.reason
+
+
+@pytest.mark.parametrize(("name", "first"), [("day", 0), ("date", 20240101), ("timestamp", 1_700_000_000)])
+def test_an_empty_cell_does_not_turn_numbers_into_dates(rng, tmp_path, name, first):
+    frame = split_test(rng, 200, **{name: pd.array(first + np.arange(200) // 10, "Int64")})
+    frame.loc[5, name] = None
+    path = saved(frame, tmp_path / "log.csv")
+    assert len(bc.read_log(path, since=first + 15)) == 50
+    with pytest.raises(bc.InputError, match="row 6: an empty cell is not a time"):
+        bc.read_log(path, time=name)

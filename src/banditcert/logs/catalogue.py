@@ -72,7 +72,7 @@ class Catalogue:
         """The same items without these features."""
         if not (names and (features := self.features)):
             return self
-        fields = {field for name in names for field in features.table.fields_of(features.table.find(name) or name)}
+        fields = features.table.columns_meant(names)
         kept = tuple(name for name in features.names if name not in fields)
         return replace(self, features=replace(features, names=kept))
 

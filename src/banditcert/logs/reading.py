@@ -34,6 +34,7 @@ from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.structure.clock import Period
 from banditcert.logs.support import declared_shares
 from banditcert.logs.tables import Table, column_key
+from banditcert.logs.uneven_files import with_uneven_columns
 
 # Parts of the names that other tools give to these columns, likeliest first.
 USUAL_NAMES = {
@@ -113,9 +114,10 @@ class _Source:
     pieces: Pieces | None = None
 
     def log_in(self, table: Table, spec: LogSpec, vw: Any, notes: list[str]) -> Log:
-        read_whole = partial(_log_in, table, spec, vw, notes)
         if vw:
-            return read_whole()
+            return _log_in(table, spec, vw, notes)
+        table = with_uneven_columns(table, spec)
+        read_whole = partial(_log_in, table, spec, vw, notes)
         named = with_density(table, _with_own_names(table, spec))
         if (pieces := self.pieces or local_pieces(table, named)) is None:
             return read_whole()
@@ -253,8 +255,8 @@ def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:
 
 
 def _fields(table: Table, names: Sequence[str], flag: str) -> tuple[str, ...]:
-    """The columns that these names mean. That of a nested record means all its fields."""
-    return tuple(dict.fromkeys(field for name in names for field in table.fields_of(require_column(table, name, flag))))
+    """The columns that these names mean, each of which the table must have."""
+    return tuple(table.columns_meant(require_column(table, name, flag) for name in names))
 
 
 def _with_logger(table: Table, spec: LogSpec, logger: LoggerColumns, features: Sequence[str]) -> LogSpec:

@@ -83,9 +83,12 @@ class Table:
         found = [column for column in names if column_key(column) == column_key(name)]
         return found[0] if len(found) == 1 else None
 
-    def fields_of(self, name: str) -> list[str]:
-        """The columns that a nested record became, or else just the column `name`."""
-        return [column for column in self.columns if column.startswith(f"{name}.")] if name in self.nested else [name]
+    def columns_meant(self, names: Iterable[str]) -> list[str]:
+        """Those of these names that the table has. The name of a nested record means all its fields."""
+        columns: list[str] = []
+        for name in filter(None, map(self.find, names)):
+            columns += [each for each in self.columns if each.startswith(f"{name}.")] if name in self.nested else [name]
+        return list(dict.fromkeys(columns))
 
     def describe_columns(self) -> str:
         """For a message about a column that is not there."""

@@ -1,6 +1,7 @@
 """Reading times."""
 
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from banditcert.core.arrays import Floats
 from banditcert.logs.arrow import pa, pc
 from banditcert.logs.cells import Batch
 from banditcert.logs.columns import as_text, holds_numbers, matches
+from banditcert.logs.tables import Table
 from banditcert.logs.values import MISSING, NUMBER
 
 ISO = "ISO8601"
@@ -19,36 +21,50 @@ _ZONE_NAME = r" ?(UTC|GMT)$|\[[\w/+-]+\]$"
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class TimeReader:
-    """Reads a column of numbers, or of dates as seconds since 1970. A date with no zone is in UTC."""
+class Clock(NamedTuple):
+    """A column of times. If they `are_dates`, they are in seconds since 1970."""
 
-    def __init__(self, name: str, format: str = ISO, allow_empty: bool = False) -> None:
-        self._name, self._format, self._allow_empty = name, format, allow_empty
-        self.are_dates: bool | None = None
+    name: str
+    times: Floats
+    are_dates: bool
+    format: str = ISO
 
-    def __call__(self, batch: Batch) -> Floats:
-        name, column = self._name, batch.columns[self._name]
-        is_typed = not holds_numbers(column) and pa.types.is_timestamp(column.type)
-        are_dates = is_typed or not (holds_numbers(column) or matches(as_text(column), NUMBER).all())
-        if is_typed:
-            ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False)
-            times = ticks / _TICKS_A_SECOND[column.type.unit]
-        elif are_dates:
-            import pandas as pd
 
-            cells = pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
-            parsed = pd.to_datetime(cells.to_pandas(), format=self._format, utc=True, errors="coerce")
-            times = (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
-        else:
-            times = batch.numbers(name)
+def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = False) -> Clock:
+    """Read a column of numbers or of dates. An empty cell is NaN, if that is allowed."""
+    parts, kinds = [np.empty(0)], set[bool]()
+    for batch in table.batches([name]):
+        are_dates = not _holds_only_numbers(batch, name)
+        parts.append(times := _seconds(batch, name, format) if are_dates else batch.numbers(name))
         is_bad = ~np.isfinite(times)
-        if self._allow_empty and is_bad.any():
+        if not is_bad.all():  # empty cells are of neither kind
+            kinds.add(are_dates)
+        if allow_empty and is_bad.any():
             is_bad &= ~matches(batch.text(name), MISSING)
         batch.refuse(name, is_bad, "is not a time. Use numbers, or dates like 2024-01-31 14:00:00.")
-        if self.are_dates not in (None, are_dates):
+        if len(kinds) > 1:
             batch.fail(name, 0, "the times are numbers in some rows and dates in others. Write them all alike.")
-        self.are_dates = are_dates
-        return times
+    return Clock(name, np.concatenate(parts), True in kinds, format)
+
+
+def _holds_only_numbers(batch: Batch, name: str) -> bool:
+    """Or empty cells."""
+    column = batch.columns[name]
+    if holds_numbers(column):
+        return True
+    return not pa.types.is_timestamp(column.type) and matches(as_text(column), f"{NUMBER}|{MISSING}").all()
+
+
+def _seconds(batch: Batch, name: str, format: str) -> Floats:
+    """Since 1970, with NaN for a cell that is no date. A date with no zone is in UTC."""
+    column = batch.columns[name]
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.int64()).to_numpy(zero_copy_only=False) / _TICKS_A_SECOND[column.type.unit]
+    import pandas as pd
+
+    cells = pc.replace_substring_regex(batch.text(name), _ZONE_NAME, "")
+    parsed = pd.to_datetime(cells.to_pandas(), format=format, utc=True, errors="coerce")
+    return (parsed - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 
 
 def as_iso(seconds: float) -> str:

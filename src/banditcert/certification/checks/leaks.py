@@ -113,13 +113,9 @@ def unused_columns(scan: Scan, skipped: Collection[str] = (), with_contexts: boo
     `with_contexts` adds the context columns that the scan's encoding does not read, as a saved policy's may not.
     """
     log, table = scan.source.log, scan.source.log.context_columns.table
-
-    def fields(names: Sequence[str]) -> list[str]:
-        return [field for name in filter(None, map(table.find, names)) for field in table.fields_of(name)]
-
     used = {*scan.source.encoding.columns(table), *log.pair_columns.columns(table), *log.spec.columns}
-    used.update(fields([*skipped, *log.spec.outcomes]), () if with_contexts else log.context_columns.names)
-    ignored_first = dict.fromkeys([*fields(log.spec.ignore), *table.columns])
+    used.update(table.columns_meant([*skipped, *log.spec.outcomes]), () if with_contexts else log.context_columns.names)
+    ignored_first = dict.fromkeys([*table.columns_meant(log.spec.ignore), *table.columns])
     names = [name for name in ignored_first if name not in used and not PROBABILITY_COLUMN.search(column_key(name))]
     return names[:_MOST_UNUSED_COLUMNS]
 

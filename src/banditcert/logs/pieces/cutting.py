@@ -17,14 +17,12 @@ def local_pieces(table: Table, spec: LogSpec) -> LocalPieces | None:
     parts = table.parts or (table,)
     if table.vw_format or not _is_large(table, spec.action) or not have_one_logger(table, spec):
         return None
-    left_out = set(map(table.find, spec.left_out))
-    columns = [name for name in table.columns if name not in left_out or all(part.find(name) for part in parts)]
-    if not all(part.find(name) for name in columns for part in parts):
+    if not all(part.find(name) for name in table.columns for part in parts):
         return None
-    cells = next(table.batches(columns, size=1)).columns.values()
+    cells = next(table.batches(table.columns, size=1)).columns.values()
     if not all(isinstance(each, pa.Array) or (isinstance(each, np.ndarray) and each.ndim == 1) for each in cells):
         return None
-    return LocalPieces.of(table, columns)
+    return LocalPieces.of(table, table.columns)
 
 
 def _is_large(table: Table, some_column: str) -> bool:

@@ -14,7 +14,7 @@ from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import is_named
 from banditcert.logs.tables import Table, in_memory
-from banditcert.logs.times import DATE, ISO, TimeReader
+from banditcert.logs.times import DATE, Clock, read_clock
 from banditcert.logs.values import MISSING, text_of
 
 _STAMP = "(timestamp|time|ts|date|datetime|dt|ds|epoch)(_(utc|s|ms|millis|micros|us|ns))?"
@@ -31,22 +31,6 @@ _COUNTERS = "timestamp|round|(test|experiment)_(day|week)"
 # Such numbers may also be an hour of the day or a day of the week, which are features.
 _PERHAPS_COUNTERS = "t|time|date|step|batch|period|day|week|month|(day|week|round)_(no|number|index)"
 _DAYS_A_WEEK, _SMALLEST_STAMP, _MOST_EMPTY = 7, 1e7, 0.05
-
-
-class Clock(NamedTuple):
-    """A column of times. If they `are_dates`, they are in seconds since 1970."""
-
-    name: str
-    times: Floats
-    are_dates: bool
-    format: str = ISO
-
-
-def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = False) -> Clock:
-    """An empty cell is NaN, if that is allowed."""
-    read = TimeReader(name, format, allow_empty)
-    times = np.concatenate([np.empty(0), *map(read, table.batches([name]))])
-    return Clock(name, times, bool(read.are_dates), format)
 
 
 def read_times(table: Table, name: str, format: str, allow_empty: bool) -> Floats:
@@ -110,8 +94,7 @@ class Period(NamedTuple):
             return None
         clock = read_clock(table, spec.time) if spec.time else None
         if clock is None and "time" not in spec.stated:
-            features = [field for name in spec.features or () for field in table.fields_of(table.find(name) or name)]
-            clock = find_clock(SpareColumns.of(table, spec), tuple(features))
+            clock = find_clock(SpareColumns.of(table, spec), tuple(table.columns_meant(spec.features or ())))
         if clock is None:
             option = "--since" if spec.until is None else "--until"
             raise InputError(f"{option} needs --time, the column that says when each decision was made.")

@@ -13,11 +13,12 @@ from banditcert.logs.spec import flag
 from banditcert.logs.structure import order, rankings, totals
 from banditcert.logs.structure.changes import changed_split_fault, has_changed, order_may_tell_time
 from banditcert.logs.structure.clipping import clipped
-from banditcert.logs.structure.clock import find_clock, read_clock
+from banditcert.logs.structure.clock import find_clock
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.users import find_users, read_users
 from banditcert.logs.structure.weights import find_weights, read_weights
 from banditcert.logs.tables import Table, with_column
+from banditcert.logs.times import read_clock
 
 
 def with_structure(records: Records, contexts: ContextColumns) -> tuple[Records, ContextColumns, list[str]]:
