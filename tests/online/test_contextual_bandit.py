@@ -10,7 +10,9 @@ from scipy import sparse
 import banditcert as bc
 from banditcert.core.decisions import Candidates
 from banditcert.core.errors import InputError
+from banditcert.features.survey import fit_encoding
 from banditcert.learning.training_data import TrainingData
+from banditcert.logs.readers.objects import as_table
 from banditcert.logs.subset import log_of_rows
 from banditcert.online import ContextualBandit, load, tickets
 from banditcert.online.contextual import model
@@ -174,12 +176,31 @@ def test_it_learns_from_each_form_of_context_and_resumes_exactly(form, tmp_path)
     assert resumed.log().rewards.tolist() == bandit.log().rewards.tolist()
 
 
-def test_a_duration_is_a_number_of_seconds_in_any_form():
+@pytest.mark.parametrize("form", [lambda wait: wait, lambda wait: [wait]], ids=["alone", "listed"])
+def test_a_duration_is_a_number_of_seconds_in_any_form(form):
     bandit = ContextualBandit(2)
     for wait in (timedelta(minutes=2), pd.Timedelta("2min"), np.timedelta64(2, "m"), 120, np.timedelta64("NaT", "s")):
-        bandit.settle(bandit.draw({"wait": wait}).id, 0)
+        bandit.settle(bandit.draw({"wait": form(wait)}).id, 0)
     (batch,) = bandit.log().context_columns.table.batches(["wait"])
-    np.testing.assert_array_equal(batch.columns["wait"], [120, 120, 120, 120, np.nan])
+    np.testing.assert_array_equal(batch.columns["wait"].ravel(), [120, 120, 120, 120, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("campaign_id", [120210000000000001, 120210000000000002]),
+        ("tier", np.float32([0.1, 0.7])),
+        ("tier", [timedelta(7), np.timedelta64(30, "D")]),
+        ("tier", [12, "A3"]),
+    ],
+)
+def test_an_encoding_of_its_log_knows_the_labels_that_it_was_shown(name, labels):
+    bandit = ContextualBandit(2, categorical=["tier"] if name == "tier" else [])
+    for label in [*labels] * 2:
+        bandit.settle(bandit.draw({name: label}).id, 0)
+    encoding, _ = fit_encoding(bandit.log().context_columns, np.arange(4))
+    served = [encoding.matrix(as_table([{name: label}]), np.arange(1))[0, :-1].tolist() for label in labels]
+    assert sorted(served) == [[0, 1], [1, 0]]
 
 
 @pytest.mark.slow

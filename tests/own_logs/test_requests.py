@@ -141,6 +141,18 @@ def test_the_shortcut_takes_ordinary_contexts_and_gives_the_same_features(dense)
         assert (encoder.encode(record) == next(dense.batches(as_table([record])))[1]).all()
 
 
+@pytest.mark.parametrize("unit", ["ns", "ms"])
+def test_a_request_has_its_durations_in_seconds(dense, unit):
+    timed = tuple(replace(each, is_duration=each.name == "x") for each in dense.encoding.features)
+    policy = replace(dense, encoding=replace(dense.encoding, features=timed))
+    waits, record = np.array([500, -250], "m8[ms]").astype(f"m8[{unit}]"), {"gaps": 1.0, "city": "Oslo"}
+    expected = policy.probabilities(record | {"x": 0.5, "vector": [0.5, -0.25]})
+    for x, vector in ((waits[0], [0.5, -0.25]), (0.5, waits), (0.5, list(waits))):
+        assert policy.probabilities(record | {"x": x, "vector": vector}) == pytest.approx(expected)
+    with pytest.raises(bc.InputError, match="duration"):
+        dense.act(record | {"x": waits[0], "vector": [0.5, -0.25]})
+
+
 @pytest.mark.parametrize(
     "change",
     [{"x": "1,5"}, {"x": "1_0"}, {"x": [1]}, {"city": ["Oslo"]}, {"vector": [1]}, {"tags": "a"}],

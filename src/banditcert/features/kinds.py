@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -60,7 +61,7 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
         return "empty"
     if may_skip and _INDEX_NAME.fullmatch(key):
         return "a row index"
-    is_label = name in contexts.categorical or key == "position" or bool(_ID_NAME.fullmatch(key))
+    is_label = holds_labels(name, contexts.categorical)
     text = None
     amounts: Feature | None = numeric
     if any(map(holds_durations, columns)):
@@ -93,6 +94,12 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
     if may_skip and _ID_NAME.fullmatch(key) and len(labels) > MAX_CATEGORIES:
         return f"an id with more than {MAX_CATEGORIES:,} values. If it names users who come back, pass it to --group"
     return Feature(name, "hashed category", 0)
+
+
+def holds_labels(name: str, categorical: Collection[str]) -> bool:
+    """Whether the numbers in this column are labels, and not amounts."""
+    key = column_key(name)
+    return name in categorical or key == "position" or bool(_ID_NAME.fullmatch(key))
 
 
 def numeric_feature(batches: list[Batch], name: str) -> Feature:

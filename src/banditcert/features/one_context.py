@@ -84,11 +84,12 @@ class OneContextEncoder:
         cells = self._numbers_of(record)
         for feature in self._vectors:
             vector = record[feature.name]
-            vector = vector.tolist() if isinstance(vector, np.ndarray) else vector
-            if not isinstance(vector, list | tuple) or len(vector) != feature.size:
+            if isinstance(vector, np.ndarray) and vector.dtype.kind != "m":  # durations would lose their unit
+                vector = vector.tolist()
+            if not isinstance(vector, list | tuple) or len(vector) != feature.size or type(vector[0]) is np.timedelta64:
                 return False
             cells = (*cells, *vector)
-        if not _are_moderate_numbers(cells):
+        if not _are_moderate_numbers(cells, may_be_times=len(self._numbers)):
             if not are_plain(cells):
                 return False
             cells = list(map(number_of, cells))
@@ -96,7 +97,7 @@ class OneContextEncoder:
                 cells[place] = self._centre[place]  # which becomes 0
                 if self._flags[place] is not None:
                     row[self._flags[place]] = 1
-            if not _are_moderate_numbers(cells):
+            if not _are_moderate_numbers(cells, may_be_times=0):
                 return False
         values = np.frombuffer(self._as_bytes(*cells))  # twice as quick as np.array
         row[self._places] = (np.minimum(np.maximum(values, self._low), self._high) - self._centre) / self._scale
@@ -122,9 +123,10 @@ def _values_under(keys: Sequence[str]) -> Callable[[dict[str, Any]], Any]:
     return itemgetter(*keys) if len(keys) > 1 else lambda record: [record[key] for key in keys]
 
 
-def _are_moderate_numbers(cells: Sequence[Any]) -> bool:
-    """One call finds any text, None, NaN or huge number among them."""
+def _are_moderate_numbers(cells: Sequence[Any], may_be_times: int) -> bool:
+    """Whether none is text, None, NaN or huge, and none of the first `may_be_times` is a duration or a time."""
     try:
+        sum(cells[:may_be_times], 0.0)  # this fails on NumPy's, which `hypot` takes for their nanoseconds
         return math.hypot(*cells) <= LARGEST
     except (TypeError, ValueError, OverflowError):
         return False

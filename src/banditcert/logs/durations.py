@@ -1,6 +1,7 @@
 """Durations as seconds, whatever unit their type counts in and however a text file spells them."""
 
 import re
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,23 @@ def holds_durations(column: Any) -> bool:
 
 def lists_in_seconds(column: Any) -> Any:
     """The column as it is, unless it holds lists of durations."""
+    if isinstance(column, tuple):
+        return tuple(cell_in_seconds(cell) for cell in column)
     if not holds_durations(values := getattr(column, "values", None)):
         return column
     return pa.LargeListArray.from_arrays(pa.array(column.offsets.to_numpy()), in_seconds(values), mask=column.is_null())
+
+
+def cell_in_seconds(cell: Any) -> Any:
+    """One of Python's or NumPy's values as it is, unless it is a duration or a list of them."""
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, np.timedelta64 | np.ndarray) and cell.dtype.kind == "m":
+        return cell / np.timedelta64(1, "s")
+    if isinstance(cell, list | tuple):
+        first = next((each for each in cell if each is not None), None)
+        return list(map(cell_in_seconds, cell)) if isinstance(first, timedelta | np.timedelta64) else cell
+    return cell
 
 
 def in_seconds(column: Any) -> Floats:

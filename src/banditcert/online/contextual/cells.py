@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, time, timedelta
+from datetime import date, time
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -14,6 +14,7 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import LARGEST
 from banditcert.logs.columns import as_column
+from banditcert.logs.durations import cell_in_seconds
 from banditcert.logs.readers.nesting import dotted, flattened
 from banditcert.logs.tables import MATRIX
 from banditcert.logs.values import WRITTEN_VECTOR, number_of
@@ -41,7 +42,7 @@ def as_record(context: Any) -> dict[str, Any]:
     if isinstance(context, Mapping):
         return {dotted(keys): value for keys, value in flattened("The context", dict(context))}
     try:
-        vector = _real_numbers(context)
+        vector = _real_numbers(cell_in_seconds(context))
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{_ONE_CONTEXT} of numbers: {error}") from error
     if vector.shape[:-1] not in ((), (1,)):
@@ -51,8 +52,7 @@ def as_record(context: Any) -> dict[str, Any]:
 
 def as_cell(value: Any, name: str) -> Cell:
     """A plain copy of a value in the column `name`, or an InputError if no model could read it."""
-    if isinstance(value, timedelta | np.timedelta64):  # in seconds, as in a table
-        value = value.total_seconds() if isinstance(value, timedelta) else value / np.timedelta64(1, "s")
+    value = cell_in_seconds(value)  # as in a table
     if isinstance(value, float | int | Real | Decimal | np.bool_):
         if value != value:
             return None

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -15,6 +15,7 @@ from banditcert.core.arrays import Array
 from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.core.storage import State
+from banditcert.features.kinds import holds_labels
 from banditcert.logs.columns import Column
 from banditcert.logs.limits import MAX_FEATURES
 from banditcert.logs.tables import MATRIX, Table, in_memory
@@ -36,8 +37,8 @@ class Field:
     kind: Literal["empty", "number", "text", "tokens", "vector", "sparse"] = "empty"
     width: int = 0
 
-    def admit(self, value: Any) -> tuple[Self, Cell]:
-        """The field once it has seen `value`, and the cell to keep."""
+    def admit(self, value: Any, categorical: Collection[str] = ()) -> tuple[Self, Cell]:
+        """The field once it has seen `value`, and the cell to keep. `categorical` is as in `Schema`."""
         cell = as_cell(value, self.name)
         if cell is None or (self.kind == "number" and type(cell) is float):
             return self, cell
@@ -49,6 +50,9 @@ class Field:
                 return self, None
             if self.kind == "number":
                 return self, number
+        if (kind, self.kind) == ("number", "empty") and holds_labels(self.name, categorical):
+            # As a float, a long id would lose digits, and a policy learned from the log would not know it again.
+            return replace(self, kind="text"), str(value)
         if self.kind == "empty":
             return replace(self, kind=kind, width=width), cell
         if (kind, self.kind) == ("number", "text"):
@@ -124,7 +128,7 @@ class Schema:
             if absent == [MATRIX]:
                 raise InputError(f"{source} must be an array, as it was before.")
             raise InputError(f"{source} has no column {absent[0]!r}. Pass None for a value that is missing.")
-        admitted = [field.admit(record[field.name]) for field in fields]
+        admitted = [field.admit(record[field.name], self.categorical) for field in fields]
         fields = tuple(field for field, _ in admitted)
         if fields == self.fields:
             return self, tuple(cell for _, cell in admitted)
