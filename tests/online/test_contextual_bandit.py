@@ -223,6 +223,21 @@ def test_a_label_among_many_numerals_does_not_stop_a_fit():
     assert bc.learn(bandit.log(), effort="fast").policy.probabilities({"postcode": "SW1"}).argmax() == 1
 
 
+def test_no_name_of_a_column_stops_a_fit_or_changes_what_a_row_is():
+    bandit = ContextualBandit(4, effort="fast")
+    for round_ in range(64):
+        users = {"user_id": round_ % 5, "household": round_ % 23}
+        ticket = bandit.draw(users | {"weight": 1 + round_ % 2 * 9, "position": 1 + round_ % 3})
+        bandit.settle(ticket.id, ticket.action == 2)
+    assert bandit.probabilities(users | {"weight": 1, "position": 1})[2] > 0.5
+    with pytest.raises(InputError, match="group"):
+        bandit.log()
+    log = bandit.log(group="household")
+    assert log.records.groups.tolist() == [round_ % 23 for round_ in range(64)]
+    assert (log.context_columns.names, log.records.weights, log.spec.position) == (("weight", "position"), None, None)
+    assert bandit.log(group=False).records.groups is None
+
+
 def test_a_failed_fit_is_a_warning_and_keeps_the_reward(monkeypatch):
     def fail(*arguments):
         raise InputError("too wide")

@@ -210,7 +210,7 @@ class ContextualBandit(Resumable):
         self._close(id, math.nan)
 
     @exclusive
-    def log(self, since: int = 0) -> Log:
+    def log(self, since: int = 0, *, group: str | bool | None = None) -> Log:
         """Return the draws that it keeps as a log, which `learn` and `evaluate` take as it is.
 
         The log ends before the oldest open ticket. Good news often comes sooner than bad, so the later rows that happen
@@ -218,6 +218,8 @@ class ContextualBandit(Resumable):
 
         Args:
             since: the id of the ticket with which it begins, if that is still kept.
+            group: the column of the contexts that names users who come back. By default it is looked for, and False
+                says that there is none.
 
         Returns:
             The log, with every candidate's probability, and its features as they were at the draw. A row's time is its
@@ -225,14 +227,14 @@ class ContextualBandit(Resumable):
             were left out.
 
         Raises:
-            InputError: no ticket before the oldest open one has been settled.
+            InputError: no ticket before the oldest open one has been settled, or it is unclear who the users are.
         """
         start, issued = max(self._history.start, whole_number(since, "since", 0)), self._tickets.issued
         end = next((each for each in self._tickets.kept if each >= start), issued)
         if not len(rows := self._history.settled_before(end, start)):
             cure = f"It ends before the oldest open ticket, {end}: settle or drop that." if end < issued else ""
             raise InputError(f"The log has no rows yet. {cure}".strip())
-        log = self._history.log(rows, self._inventory, self._reward_range)
+        log = self._history.log(rows, self._inventory, self._reward_range, group)
         if since > self._history.start:
             log.notes.append(f"The draws before the ticket {since} are left out.")
         elif start:
@@ -320,7 +322,10 @@ class ContextualBandit(Resumable):
             self._next_fit = forgotten + math.ceil((_GROWTH if is_due else _RETRY) * (rounds - forgotten))
             if not is_due:
                 return
-            log = history.log(rows, self._inventory, self._reward_range)
+            try:
+                log = history.log(rows, self._inventory, self._reward_range)
+            except InputError:  # it may be unclear who the users are, which only a certificate must know
+                log = history.log(rows, self._inventory, self._reward_range, group=False)
         model = Model.fit(log, self._effort, self._floor, derive_seed("refit", self._seed, rounds))
         with self._lock:
             self._model = replace(model, rows=forgotten + len(rows), changed_items=set(self._changed_in_fit or ()))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from banditcert.core.arrays import Array, Floats, Ints, Mask
-from banditcert.core.checks import whole_number
+from banditcert.core.checks import require, whole_number
 from banditcert.core.errors import InputError
 from banditcert.core.storage import State
 from banditcert.logs.limits import MAX_ACTIONS
@@ -125,8 +125,12 @@ class History:
         votes = np.where(self._is_among(open_ids), -1, 1)
         return self.settled_before(self._ids[votes.cumsum().argmax()] + 1)
 
-    def log(self, rows: Ints, inventory: Inventory, reward_range: tuple[float, float]) -> Log:
-        """The log of these settled rows. A row's time is its ticket's id."""
+    def log(
+        self, rows: Ints, inventory: Inventory, reward_range: tuple[float, float], group: str | bool | None = None
+    ) -> Log:
+        """The log of these settled rows. A row's time is its ticket's id. `group` is as in `ContextualBandit.log`."""
+        contexts = {name: column[rows] for name, column in zip(self.schema.names, self._contexts, strict=True)}
+        require(group in (None, False, *contexts), "group", group, "a column of the contexts, or False")
         ids, (listed, sizes) = tuple(inventory.ids), self._listed(rows)
         starts = sizes.cumsum() - sizes
         is_whole = (sizes == len(ids)).all() and (listed["number"].reshape(len(rows), -1) == np.arange(len(ids))).all()
@@ -141,13 +145,17 @@ class History:
             return np.split(np.ascontiguousarray(values), starts[1:])
 
         return Log(
-            self.schema.table("the contexts", len(rows), [column[rows] for column in self._contexts]),
+            self.schema.table("the contexts", len(rows), list(contexts.values())),
             names[listed["number"][starts + self._draws["place"][rows]]],
             self.rewards[rows],
             by_row(listed["probability"]) if has_lists else listed["probability"].reshape(len(rows), -1).copy(),
             action_ids=None if has_catalogue else ids,
             reward_range=reward_range,
+            groups=contexts[group] if isinstance(group, str) else group,
             times=self._ids[rows],
+            # Each row is a draw of its own and none was sampled away, whatever the contexts' columns are called.
+            weights=False,
+            positions=False,
             items=inventory.catalogue(self._ids[rows]) if has_catalogue else None,
             candidates=by_row(names[listed["number"]]) if has_lists else None,
             pair_features=[pairs.tolist() for pairs in by_row(listed["pairs"])] if self._pair_width else None,
