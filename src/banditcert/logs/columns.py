@@ -82,9 +82,8 @@ def is_matrix(column: Column) -> bool:
 
 def plain(column: Column) -> Column:
     """An Arrow column in one piece, and in the ordinary layout for its values, which every kernel of Arrow takes."""
-    if isinstance(
-        column, pa.ChunkedArray
-    ):  # each chunk may have a dictionary of its own, and those cannot all be merged
+    if isinstance(column, pa.ChunkedArray):
+        # Each chunk may have a dictionary of its own, and those cannot all be merged.
         chunks = list(map(plain, column.chunks or [pa.nulls(0, column.type)]))
         return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     kind = column.type

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.core.sampling import representative
@@ -115,7 +115,7 @@ def _is_even(records: Records, shares: Shares | None) -> bool:
     if not len(records.propensities):
         return True
     even = 1 / np.broadcast_to(records.sizes, records.propensities.shape)
-    differs = np.abs(records.propensities - even) > np.minimum(_TWO_DECIMALS, 0.05 * even)
+    differs = _differ_beyond_rounding(records.propensities, even)
     if shares is not None:
         _refuse(records, differs, "is not one over its number of candidates. Leave out --shares.")
     # Rounding gives lists of one length one value. A logger that is only nearly even gives them several.
@@ -123,6 +123,10 @@ def _is_even(records: Records, shares: Shares | None) -> bool:
     by_length = np.zeros(records.places + 1)
     by_length[lengths] = records.propensities
     return not differs.any() and np.allclose(records.propensities, by_length[lengths], rtol=FLOAT32_ERROR, atol=0)
+
+
+def _differ_beyond_rounding(written: Floats, exact: Floats) -> Mask:
+    return np.abs(written - exact) > np.minimum(_TWO_DECIMALS, 0.05 * exact)
 
 
 def _checked_shares(records: Records, declared: Shares) -> Floats:
@@ -143,8 +147,7 @@ def _checked_shares(records: Records, declared: Shares) -> Floats:
 
 def _require_shares(records: Records, shares: Floats) -> None:
     if len(records.propensities):
-        expected = shares[records.actions]
-        differs = np.abs(records.propensities - expected) > np.minimum(_TWO_DECIMALS, 0.05 * expected)
+        differs = _differ_beyond_rounding(records.propensities, shares[records.actions])
         _refuse(records, differs, "disagrees with its arm's share. Correct --shares, or leave it out.")
 
 
@@ -205,8 +208,7 @@ def _check_minimum(records: Records, minimum: float) -> None:
 
 
 def _refuse(records: Records, bad: Any, problem: str) -> None:
-    """Fail at the first row where `bad` holds, if any. Reading it again finds its file, and its place there."""
+    """Fail at the first row where `bad` holds, if any, showing its propensity."""
     if bad.any():
         row, name = int(bad.argmax()), records.spec.propensity or records.spec.action
-        batch = next(records.table.batches([name], np.array([row])))
-        batch.fail(name, 0, f"the propensity {records.propensities[row]:.6g} {problem}")
+        records.table.fail(name, row, f"the propensity {records.propensities[row]:.6g} {problem}")

@@ -128,39 +128,45 @@ class Log:
             lists["propensities"] = given.pop("propensities")
         arrays = {name: _as_array(name, values) for name, values in given.items() if values is not None}
         arrays |= {name: as_list_column(values, name) for name, values in lists.items() if values is not None}
-        if absent := {"actions", "rewards", *["propensities"] * (not estimated)} - arrays.keys():
-            raise InputError(f"A log needs its {min(absent)}.")
-        rows = len(arrays["actions"])
-        table = as_table(np.empty((rows, 0)) if contexts is None else contexts, Reading(are_contexts=True))
-        lengths = {name: len(values) for name, values in arrays.items()}
-        lengths["contexts"] = sum(map(len, table.batches([])))
-        if len(set(lengths.values())) > 1:
-            raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
+        for name in ("actions", "rewards") if estimated else ("actions", "propensities", "rewards"):
+            if name not in arrays:
+                raise InputError(f"A log needs its {name}.")
+        table = _contexts_beside(arrays, contexts)
 
-        whole = "propensities" in lists or np.ndim(arrays.get("propensities", 0)) == 2
-        if whole and action_ids is None and "propensities" not in lists:
-            action_ids = _named_columns(propensities, arrays["actions"])
-        elif whole and "propensities" not in lists and (named := _named_columns(propensities, arrays["actions"])):
-            arrays["propensities"] = _in_order(arrays["propensities"], named, action_ids or ())
-        if whole and action_ids is None and items is None and candidates is None:
-            action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
-        spec = LogSpec(propensity=None, distribution=("propensities",)) if whole else LogSpec()
-        spec = replace(spec, propensity=None) if propensities is None else spec
-        spec = spec.stating(estimated=estimated)
-        spec = spec.stating(reward_range=reward_range, lower_is_better=lower_is_better, min_propensity=min_propensity)
+        is_matrix = "propensities" not in lists and np.ndim(arrays.get("propensities", 0)) == 2
+        if is_matrix:
+            named = _named_columns(propensities, arrays["actions"])
+            if action_ids is None:
+                action_ids = named
+            elif named:
+                arrays["propensities"] = _in_order(arrays["propensities"], named, action_ids)
+            if action_ids is None and items is None and candidates is None:
+                action_ids = _ids_of_columns(arrays["actions"], arrays["propensities"].shape[1])
+
+        # Each array becomes a column under its argument's name, which gives it its role.
+        if is_matrix or "propensities" in lists:
+            spec = LogSpec(propensity=None, distribution=("propensities",))
+        else:
+            spec = LogSpec(propensity=None) if propensities is None else LogSpec()
+        roles: dict[str, Any] = {role: f"{role}s" for role in structure if f"{role}s" in arrays}
+        roles |= {role: False for role, values in structure.items() if values is False}
         spec = spec.stating(
-            per=per, clip=clip, **{role: False for role, values in structure.items() if values is False}
+            estimated=estimated,
+            reward_range=reward_range,
+            lower_is_better=lower_is_better,
+            min_propensity=min_propensity,
+            per=per,
+            clip=clip,
+            action_range=action_range,
+            min_density=min_density,
+            candidates=None if candidates is None else "candidates",
+            **roles,
         )
-        spec = spec.stating(action_range=action_range, min_density=min_density)
-        optional = {role: f"{role}s" for role in structure} | {"candidates": "candidates"}
-        spec = spec.stating(**{role: name for role, name in optional.items() if name in arrays})
-        cells = {
-            name if name in spec.columns else _USUAL_COLUMNS.get(name, name): (
-                values if name in lists else as_column(values)
-            )
-            for name, values in arrays.items()
-        }
-        feedback = in_memory("the log", rows, cells)
+        cells = {}
+        for name, values in arrays.items():
+            column = name if name in spec.columns else _USUAL_COLUMNS.get(name, name)
+            cells[column] = values if name in lists else as_column(values)
+        feedback = in_memory("the log", len(arrays["actions"]), cells)
         if items is None and action_ids is None:
             refuse_numeric_actions(feedback, spec)
         catalogue = catalogue_for(feedback, spec, None if items is None else read_items(items), action_ids)
@@ -297,7 +303,19 @@ def catalogue_for(
 
 def holds_numbers_in(table: Table, name: str) -> bool:
     """Or may do, as any column of a text file may."""
-    return table.is_text or any(holds_numbers(batch.columns[name]) for batch in islice(table.batches([name]), 1))
+    first = islice(table.batches([name]), 1)
+    return table.lacks_type(name) or any(holds_numbers(batch.columns[name]) for batch in first)
+
+
+def _contexts_beside(arrays: dict[str, Any], contexts: Any) -> Table:
+    """The contexts as a table, which must have as many rows as each of the arrays."""
+    given = np.empty((len(arrays["actions"]), 0)) if contexts is None else contexts
+    table = as_table(given, Reading(are_contexts=True))
+    lengths = {name: len(values) for name, values in arrays.items()}
+    lengths["contexts"] = sum(map(len, table.batches([])))
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"A log's arrays must have the same number of rows, but they have {lengths}.")
+    return table
 
 
 def _first(values: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Protocol, Self
 
@@ -88,7 +88,7 @@ def cell_lists(batch: Batch, name: str) -> Lists:
     if isinstance(column, tuple) and not all(cell is None or isinstance(cell, LISTS) for cell in column):
         column = as_column(column)  # lists written as text
     if not (isinstance(column, tuple) or holds_lists(column)):
-        column = _parsed(replace(batch, columns={name: column}), name)
+        column = _parsed(batch.with_cells(name, column), name)
     return Lists.in_column(column)
 
 

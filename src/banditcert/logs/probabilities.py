@@ -70,8 +70,8 @@ def _numbers_of_candidates(batch: Batch, name: str, lists: Lists) -> Floats:
     cells = cell_lists(batch, name)
     if (differs := cells.sizes != lists.sizes).any():
         batch.fail(name, int(differs.argmax()), "it must have one probability for each of the row's candidates.")
-    owners = replace(batch, columns={})[cells.rows]
-    return replace(owners, columns={name: cells.values}).numbers(name)
+    owners = replace(batch, columns={})[cells.rows]  # so that a complaint names the row of its list
+    return owners.with_cells(name, cells.values).numbers(name)
 
 
 def read_probabilities(batch: Batch, name: str) -> Floats:

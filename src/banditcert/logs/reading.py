@@ -16,7 +16,7 @@ from banditcert.logs.catalogue import Catalogue, read_items
 from banditcert.logs.columns import as_column
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.continuous import read_any_records, refuse_numeric_actions, with_density
-from banditcert.logs.ids import id_order
+from banditcert.logs.ids import ActionId, id_order
 from banditcert.logs.inheritance import inherited, note_on, require_users
 from banditcert.logs.large.log import LargeLog, in_hand
 from banditcert.logs.large.reading import NotInPiecesError, read_sample
@@ -29,7 +29,7 @@ from banditcert.logs.pieces.spark import is_spark_frame, spark_table
 from banditcert.logs.readers.objects import as_table, open_files, paths_in
 from banditcert.logs.readers.parsing import Reading
 from banditcert.logs.readers.pipeline import is_pipeline_feedback, pipeline_table
-from banditcert.logs.records import Known
+from banditcert.logs.records import Known, Records
 from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.structure.clock import Period
 from banditcert.logs.support import declared_shares
@@ -192,48 +192,72 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str], **of_sample:
     """`vw` is the `VwLog` of the table, if it has one. A large log's sample brings some fields of its records."""
     if vw:
         table, spec = vw.settled(table, spec)
+        notes = notes + vw.notes
     spec = with_density(table, _with_own_names(table, spec))
     refuse_numeric_actions(table, spec)
-    catalogue = None if spec.items is None else read_items(spec.items, spec.action, spec.categorical)
-    in_items = catalogue.features.table.find if catalogue and catalogue.features else lambda _: None
-    of_items = {name for name in (*spec.categorical, *spec.ignore) if in_items(name) and not table.find(name)}
+    items, of_items = _items(table, spec)
     labels = _fields(table, [name for name in spec.categorical if name not in of_items], "categorical")
-    catalogue = catalogue and catalogue.without(of_items.intersection(spec.ignore))
-    chosen: tuple[str, ...] | None
-    ignored: tuple[str, ...]
-    if vw:  # its parser has left out what was named
-        chosen, ignored, notes = (vw.context_column,), (), notes + vw.notes
-    else:
-        chosen = None if spec.features is None else _fields(table, spec.features, "features")
-        ignored = _fields(table, [name for name in spec.ignore if name not in of_items], "ignore")
-        ignored += _fields(table, spec.outcomes, "outcomes")
+    # VW's parser has already left out what was named.
+    chosen, ignored = ((vw.context_column,), ()) if vw else _chosen_and_ignored(table, spec, of_items)
     spoken_for = {*replace(spec, propensity=None).columns, *ignored, *(chosen or ())}
+
     table, joining_notes = with_common_columns(table, spec, spoken_for)
     if not vw:
         table, spec = with_a_row_for_each_position(table, spec)
     table, young_rows, period_notes = _in_period(table, spec)
-    notes = notes + joining_notes + period_notes
+
     logger = LoggerColumns.find(table, spec, spoken_for)
     spec = _with_logger(table, spec, logger, chosen or ())
-    declared = logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ())
-    known = of_sample.get("known") or Known()
-    action_ids = list(declared) or sorted(known.actions, key=id_order) or None
-    if known.actions and spec.candidates:
-        catalogue, action_ids = (
-            Catalogue.of_cells([as_column(action_ids)], holds_numbers_in(table, spec.action), ""),
-            None,
-        )
-    records = read_any_records(table, spec, action_ids, catalogue_for(table, spec, catalogue, action_ids))
-    if of_sample:
-        records = replace(records, has_zeros=records.has_zeros or bool(known.has_zeros), **of_sample)
-        records = replace(records, actions_declared=bool(declared or records.catalogue or spec.action_range))
-        records = replace(records, spec=replace(records.spec, zeros_rule_out=records.has_zeros))
+    declared = list(logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ()))
+    records = _records(table, spec, items, declared, of_sample)
+
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
     contexts = ContextColumns(table, names, (*labels, *table.labels), were_chosen=chosen is not None)
     if vw:  # those that are set aside will show which features hold the structure
         contexts = replace(contexts, names=(*names, *vw.selection.spare), were_chosen=False)
-    return Log.assembled(records, contexts, notes, young_rows)
+    return Log.assembled(records, contexts, notes + joining_notes + period_notes, young_rows)
+
+
+def _items(table: Table, spec: LogSpec) -> tuple[Catalogue | None, set[str]]:
+    """The items if there are any, and the names in `categorical` and `ignore` that mean their columns."""
+    if spec.items is None:
+        return None, set()
+    items = read_items(spec.items, spec.action, spec.categorical)
+    absent = [name for name in (*spec.categorical, *spec.ignore) if not table.find(name)]
+    of_items = {name for name in absent if items.features and items.features.table.find(name)}
+    return items.without(of_items.intersection(spec.ignore)), of_items
+
+
+def _chosen_and_ignored(
+    table: Table, spec: LogSpec, of_items: set[str]
+) -> tuple[tuple[str, ...] | None, tuple[str, ...]]:
+    """The columns that the user named as features, if they did, and those that they left out."""
+    chosen = None if spec.features is None else _fields(table, spec.features, "features")
+    ignored = _fields(table, [name for name in spec.ignore if name not in of_items], "ignore")
+    return chosen, ignored + _fields(table, spec.outcomes, "outcomes")
+
+
+def _records(
+    table: Table, spec: LogSpec, items: Catalogue | None, declared: list[ActionId], of_sample: dict[str, Any]
+) -> Records:
+    """A large log's sample also has the actions and the zeros that only its other rows have shown."""
+    known = of_sample.get("known") or Known()
+    action_ids = declared or sorted(known.actions, key=id_order) or None
+    if known.actions and spec.candidates:
+        items = Catalogue.of_cells([as_column(action_ids)], holds_numbers_in(table, spec.action), "")
+        action_ids = None
+    records = read_any_records(table, spec, action_ids, catalogue_for(table, spec, items, action_ids))
+    if not of_sample:
+        return records
+    has_zeros = records.has_zeros or bool(known.has_zeros)
+    return replace(
+        records,
+        spec=replace(records.spec, zeros_rule_out=has_zeros),
+        has_zeros=has_zeros,
+        actions_declared=bool(declared or records.catalogue or spec.action_range),
+        **of_sample,
+    )
 
 
 def _in_period(table: Table, spec: LogSpec) -> tuple[Table, int, list[str]]:

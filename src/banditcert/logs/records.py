@@ -245,7 +245,7 @@ def read_records(
     columns = list(filter(None, [spec.action, spec.reward, spec.propensity, spec.candidates, *spec.distribution]))
     size = batch_rows(offered.count if spec.candidates is None and spec.distribution else 64 * bool(spec.candidates))
     for batch in progress(table.batches(columns, size=size), "reading"):
-        numeric_ids &= table.is_text or spec.action in table.untyped or holds_numbers(batch.columns[spec.action])
+        numeric_ids &= table.lacks_type(spec.action) or holds_numbers(batch.columns[spec.action])
         if catalogue is None:
             actions = _actions(batch, spec.action, index, closed=action_ids is not None)
             spelt_in[str(batch.source)].update(np.flatnonzero(np.bincount(actions)).tolist())

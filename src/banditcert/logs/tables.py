@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -83,6 +83,10 @@ class Table:
         found = [column for column in names if column_key(column) == column_key(name)]
         return found[0] if len(found) == 1 else None
 
+    def lacks_type(self, name: str) -> bool:
+        """Whether the column is text only because its source has no types, so that it may spell numbers."""
+        return self.is_text or name in self.untyped
+
     def columns_meant(self, names: Iterable[str]) -> list[str]:
         """Those of these names that the table has. The name of a nested record means all its fields."""
         columns: list[str] = []
@@ -116,6 +120,10 @@ class Table:
             if rows is not None and high == len(rows):
                 return
             start = end
+
+    def fail(self, name: str, row: int, problem: str) -> NoReturn:
+        """Name the cell at this position in the table. Reading it again finds its file, and its place there."""
+        next(self.batches([name], np.array([row]))).fail(name, 0, problem)
 
     def only(self, rows: Ints) -> "Table":
         """The table with just the sorted `rows`. Messages still count rows as its files do."""

@@ -55,8 +55,8 @@ class Cells(NamedTuple):
     def counts(self, piece: Records) -> Ints:
         """(kinds, periods). Those of a log's pieces add up."""
         rows = separate_draws(piece, np.random.default_rng(0))
-        cells = self.kinds[piece.actions[rows]] * _PERIODS[-1] + np.searchsorted(self.edges, _times(piece)[rows])
-        return np.bincount(cells, minlength=_MOST_KINDS * _PERIODS[-1]).reshape(_MOST_KINDS, -1)
+        periods = np.searchsorted(self.edges, _times(piece)[rows])
+        return _cross_counts(self.kinds[piece.actions[rows]], periods, (_MOST_KINDS, _PERIODS[-1]))
 
 
 def order_may_tell_time(records: Records) -> bool:
@@ -90,8 +90,7 @@ def actions_by_kind(records: Records, kinds: Ints) -> list[Ints]:
         return []
     rows = representative(np.arange(len(kinds)), records.weights, np.random.default_rng(0), records.heaviest)
     shape = int(kinds.max()) + 1, len(records.action_ids)
-    cells = np.ravel_multi_index((kinds[rows], records.actions[rows]), shape)
-    return list(np.bincount(cells, minlength=math.prod(shape)).reshape(shape))
+    return list(_cross_counts(kinds[rows], records.actions[rows], shape))
 
 
 def shares_differ(by_kind: list[Ints]) -> bool:
@@ -108,10 +107,12 @@ def bins(values: Floats, count: int) -> Ints:
 
 
 def chance_if_independent(kinds: Ints, periods: Ints) -> float:
-    width = int(periods.max()) + 1
-    return _chance_of_counts(
-        np.bincount(kinds * width + periods, minlength=(kinds.max() + 1) * width).reshape(-1, width)
-    )
+    return _chance_of_counts(_cross_counts(kinds, periods, (int(kinds.max()) + 1, int(periods.max()) + 1)))
+
+
+def _cross_counts(firsts: Ints, seconds: Ints, shape: tuple[int, int]) -> Ints:
+    """A table of how many rows have each pair of values."""
+    return np.bincount(np.ravel_multi_index((firsts, seconds), shape), minlength=math.prod(shape)).reshape(shape)
 
 
 def _chance_of_counts(counts: Ints) -> float:

@@ -37,7 +37,7 @@ def read_times(table: Table, name: str, format: str, allow_empty: bool) -> Float
     """Those of a column that is known to tell the time."""
     times = read_clock(table, name, format, allow_empty).times
     if len(times) and not np.isfinite(times).any():  # a piece of a large log, which has no neighbour to go by
-        next(table.batches([name])).fail(name, 0, "many rows here have no time. Fill them in, or pass --time none.")
+        table.fail(name, 0, "many rows here have no time. Fill them in, or pass --time none.")
     return _filled(times)
 
 

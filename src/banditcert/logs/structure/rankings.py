@@ -15,7 +15,7 @@ from banditcert.logs.probabilities import read_probabilities
 from banditcert.logs.records import Ranking, Records
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.names import is_named
-from banditcert.logs.structure.users import read_users
+from banditcert.logs.structure.users import pair_codes, read_users
 from banditcert.logs.support import FLOAT32_ERROR
 from banditcert.logs.tables import Table
 
@@ -35,26 +35,25 @@ _SUSPICIOUS_ABSENCE, _COMPARED_REQUESTS, _MOST_ROUNDING = 12, 500, 1.05
 def find_position(spare: SpareColumns) -> str | None:
     """The column that shows the rows to be positions in lists."""
     requests = _named_requests(spare, _REQUESTS)
-    is_repeated = any(numbers.max() + 1 < len(numbers) for numbers in requests.values())
+    is_repeated = any(map(_have_several_rows, requests.values()))
     for name in spare.names:
         is_sure = is_named(name, POSITIONS)
         if not (is_sure or is_named(name, _PERHAPS_POSITIONS)) or (positions := _places(spare, name)) is None:
             continue
         # One banner whose place varies is one decision, and its request has one row.
-        if (_count_up(positions) and (np.ptp(positions) > 1 or is_repeated)) or (
-            is_sure and (is_repeated or not requests)
-        ):
+        if is_sure and (is_repeated or not requests):
+            return name
+        if _count_up(positions) and (np.ptp(positions) > 1 or is_repeated):
             return name
     return None
 
 
 def find_request(spare: SpareColumns, positions: Ints) -> str | None:
     """The column of ids whose rows never repeat a position."""
-    found = _named_requests(spare, PERHAPS_REQUESTS).items()
-    lists = (
-        name for name, numbers in found if numbers.max() + 1 < len(numbers) and not repeats(numbers, positions).any()
-    )
-    return next(lists, None)
+    for name, requests in _named_requests(spare, PERHAPS_REQUESTS).items():
+        if _have_several_rows(requests) and not repeats(requests, positions).any():
+            return name
+    return None
 
 
 def find_list_propensity(spare: SpareColumns) -> str | None:
@@ -64,7 +63,7 @@ def find_list_propensity(spare: SpareColumns) -> str | None:
 def fault_without_positions(spare: SpareColumns, records: Records) -> str | None:
     """Why a log has no certificate if its rows come in lists, and nothing says where each was shown."""
     found = _named_requests(spare, _REQUESTS).items()
-    repeating = ((name, numbers) for name, numbers in found if numbers.max() + 1 < len(numbers))
+    repeating = ((name, numbers) for name, numbers in found if _have_several_rows(numbers))
     lists = (name for name, numbers in repeating if _never_repeats_an_action(name, numbers, records))
     if (name := records.spec.request or next(lists, None)) is None:
         return None
@@ -132,6 +131,11 @@ def _named_requests(spare: SpareColumns, pattern: str) -> dict[str, Ints]:
     return {name: read_users(spare.table, name, allow_anonymous=True) for name in names}
 
 
+def _have_several_rows(requests: Ints) -> bool:
+    """Whether some do. They are numbered from 0, with no gap."""
+    return bool(requests.max() + 1 < len(requests))
+
+
 def _places(spare: SpareColumns, name: str) -> Floats | None:
     values = spare.numbers(name)
     if values is None or not len(values := values[np.isfinite(values)]):
@@ -154,7 +158,7 @@ def _runs(positions: Ints) -> Ints | None:
 def repeats(requests: Ints, values: Ints) -> Mask:
     """For each row, whether an earlier one of its request has the same value."""
     is_repeat = np.ones(len(requests), bool)
-    is_repeat[np.unique(requests.astype(np.int64) * (int(values.max()) + 1) + values, return_index=True)[1]] = False
+    is_repeat[np.unique(pair_codes(requests, values), return_index=True)[1]] = False
     return is_repeat
 
 
@@ -182,8 +186,7 @@ def _read_requests(records: Records, table: Table, positions: Ints) -> Ints:
         batch.refuse(name, np.array(batch.text(name)) == "", "names no request. Fill it in, or pass --request none.")
     requests = read_users(table, name, allow_anonymous=False)
     if records.groups is not None and repeats(requests, positions).any():  # each user's may be numbered afresh
-        pairs = records.groups.astype(np.int64) * (int(requests.max()) + 1) + requests
-        requests = np.unique(pairs, return_inverse=True)[1].astype(np.int32)
+        requests = np.unique(pair_codes(records.groups, requests), return_inverse=True)[1].astype(np.int32)
     advice = "Look for duplicate rows, or for ids that start again in each file."
     _refuse(table, name, repeats(requests, positions), f"this request has the same position twice. {advice}")
     return requests
@@ -210,4 +213,4 @@ def _read_list_propensities(records: Records, table: Table, firsts: Ints) -> Flo
 
 def _refuse(table: Table, name: str, is_bad: Mask, problem: str) -> None:
     if is_bad.any():
-        next(table.batches([name], np.array([is_bad.argmax()]))).fail(name, 0, problem)
+        table.fail(name, int(is_bad.argmax()), problem)

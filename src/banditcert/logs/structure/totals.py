@@ -12,6 +12,7 @@ from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
 from banditcert.core.sums import Span
 from banditcert.logs.records import AddedUp, Records
+from banditcert.logs.structure.users import pair_codes
 from banditcert.logs.tables import Table
 
 _ODDS = 1e4  # against fresh draws passing for a kept action
@@ -51,8 +52,8 @@ def keep_their_action(records: Records, users: Ints, firsts: Ints) -> bool:
 def seem_copied(users: Ints, rewards: Floats) -> bool:
     """Whether a user's rows repeat one outcome, or each stands there several times. Adding them up would be wrong."""
     kinds = np.unique(rewards, return_inverse=True)[1]
-    pairs, counts = np.unique(users.astype(np.int64) * (kinds.max() + 1) + kinds, return_counts=True)
-    if (mixed := len(pairs) - (users.max() + 1)) > 0:
+    pairs, counts = np.unique(pair_codes(users, kinds), return_counts=True)
+    if (mixed := len(pairs) - (users.max() + 1)) > 0:  # some users have several different rewards
         return bool(mixed >= _FEWEST_USERS and np.gcd.reduce(counts) > 1)
     is_unusual = pairs % (kinds.max() + 1) != np.bincount(kinds).argmax()
     return bool(np.count_nonzero(is_unusual & (counts > 1)) > 1)

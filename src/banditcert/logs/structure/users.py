@@ -120,6 +120,11 @@ def row_keys(rows: Ints) -> Ints:
     return mix(rows.astype(np.uint64) + np.uint64(1 << 63))
 
 
+def pair_codes(firsts: Ints, seconds: Ints) -> Ints:
+    """A number for each row, which two rows share only if they share both of these. All count from 0."""
+    return firsts.astype(np.int64) * (int(seconds.max()) + 1) + seconds
+
+
 def _has_few_named(spare: SpareColumns, name: str) -> bool:
     """Whether the column is a flag or a kind with some empty cells, each of which would pass for one more user."""
     text = as_text(spare.first_cells[name])
@@ -129,5 +134,5 @@ def _has_few_named(spare: SpareColumns, name: str) -> bool:
 def _lie_within(inner: Ints, outer: Ints) -> bool:
     """Whether nearly all the rows of each inner user belong to one outer user."""
     repeats = len(inner) - (inner.max() + 1)
-    pairs = len(np.unique(inner.astype(np.int64) * (int(outer.max()) + 1) + outer))
+    pairs = len(np.unique(pair_codes(inner, outer)))
     return bool(len(inner) - pairs >= _NESTED_SHARE * repeats)

@@ -66,11 +66,8 @@ def request_table(events: Any, reading: Reading) -> Table:
 
 def _written(event: Any) -> str:
     if isinstance(event, str):
-        if event.lstrip().startswith("{") and not re.search(
-            r"\}\s*\n\s*\{", event
-        ):  # one object, which may be indented
-            return " ".join(event.split("\n"))
-        return event.rstrip("\r\n")
+        is_one_object = event.lstrip().startswith("{") and not re.search(r"\}\s*\n\s*\{", event)
+        return event.replace("\n", " ") if is_one_object else event.rstrip("\r\n")  # an object may be indented
     if isinstance(event, list | tuple):
         return "\n".join(map(_written, event))
     require(isinstance(event, Mapping), "An event", event, "text, a list of lines or a dict")
