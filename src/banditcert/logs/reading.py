@@ -243,7 +243,8 @@ def _records(
 ) -> Records:
     """A large log's sample also has the actions and the zeros that only its other rows have shown."""
     known = of_sample.get("known") or Known()
-    action_ids = declared or sorted(known.actions, key=id_order) or None
+    shown = sorted(known.actions, key=id_order)
+    action_ids = declared or shown or None
     if known.actions and spec.candidates:
         items = Catalogue.of_cells([as_column(action_ids)], holds_numbers_in(table, spec.action), "")
         action_ids = None

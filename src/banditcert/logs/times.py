@@ -32,7 +32,8 @@ class Clock(NamedTuple):
 
 def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = False) -> Clock:
     """Read a column of numbers or of dates. An empty cell is NaN, if that is allowed."""
-    parts, kinds = [np.empty(0)], set[bool]()
+    parts: list[Floats] = [np.empty(0)]
+    kinds: set[bool] = set()
     for batch in table.batches([name]):
         are_dates = not _holds_only_numbers(batch, name)
         parts.append(times := _seconds(batch, name, format) if are_dates else batch.numbers(name))
