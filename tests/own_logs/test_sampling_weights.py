@@ -68,3 +68,13 @@ def test_an_outcome_is_no_time_and_no_weight_unless_its_name_says_so():
     assert (spec.time, spec.weight) == (None, None)
     named = frame.rename(columns={"weight": "sample_weight"})
     assert bc.read_log(named, outcomes=["sample_weight"]).spec.weight == "sample_weight"
+
+
+def test_a_rate_in_percent_is_not_taken_for_one_row_in_so_many(rng):
+    frame = thinned(rng, kept=0.01)
+    chances = frame.pop("chance")
+    for options in ({}, {"weight": "sampling_rate"}):
+        with pytest.raises(bc.InputError, match="'sampling_rate' is probably in percent"):
+            bc.read_log(frame.assign(sampling_rate=100 * chances), **options)
+    weights = bc.read_log(frame.assign(sampling_rate=1 / chances)).records.weights
+    assert weights == pytest.approx(1 / chances / np.mean(1 / chances))

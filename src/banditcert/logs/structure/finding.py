@@ -16,7 +16,7 @@ from banditcert.logs.structure.clipping import clipped
 from banditcert.logs.structure.clock import find_clock
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.users import find_users, read_users
-from banditcert.logs.structure.weights import find_weights, read_weights
+from banditcert.logs.structure.weights import find_weights, read_weights, refuse_rates_in_percent
 from banditcert.logs.tables import Table, with_column
 from banditcert.logs.times import read_clock
 
@@ -54,6 +54,7 @@ class _Finder:
             weights, weighing = read_weights(self.spare.table, name)
         else:
             return
+        refuse_rates_in_percent(records.table.name, name, weights, weighing, records.rewards)
         self._change(weights=weights, weighing=weighing)
 
     def find_clock(self) -> None:

@@ -36,6 +36,18 @@ def read_weights(table: Table, name: str, weighing: Weighing | None = None) -> t
     return (1 / cells if weighing.is_inverse else cells) / weighing.unit, weighing
 
 
+def refuse_rates_in_percent(source: str, name: str, weights: Floats, weighing: Weighing, rewards: Floats) -> None:
+    """A rate of 10 is read as one row in ten. But if it is the rare rewards that have 100, all of those were kept."""
+    goes_up_to_100 = (
+        is_named(name, _RATES) and not weighing.is_inverse and np.isclose(weights.max() * weighing.unit, 100)
+    )
+    if goes_up_to_100 and _how_often_heavier_if_usual(weights, rewards) < 0.25:
+        raise InputError(
+            f"{source}: the column {name!r} is probably in percent: divide it by 100. If 100 means that one row in 100 "
+            "was kept, name the column 'sample_weight'."
+        )
+
+
 def may_hold_weights(name: str) -> bool:
     return is_named(name, f"{_WEIGHTS}|{_RATES}|{_PERHAPS_WEIGHTS}")
 
