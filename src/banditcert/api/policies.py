@@ -1,15 +1,15 @@
 """The forms in which a user may give a policy or a baseline, and the target that each becomes."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from banditcert.api.contexts import as_user_sees_them, with_worded_columns, worded_columns
 from banditcert.api.continuous import always_target, given_target, require_same_range
+from banditcert.api.functions import OwnFunction, is_function
+from banditcert.api.tabulated import SAYS_PROBABILITY, for_each_row, in_batches
 from banditcert.certification.checks.readings import are_probabilities
 from banditcert.certification.comparison import Comparison
 from banditcert.certification.rankers import fixed_list, listed_in_rows, target_of
@@ -32,7 +32,6 @@ from banditcert.features.encoding import Encoding
 from banditcert.logs.cells import Batch
 from banditcert.logs.columns import as_column
 from banditcert.logs.ids import ActionId, id_text
-from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.probabilities import read_probabilities
 from banditcert.logs.readers.objects import is_sequence
@@ -41,8 +40,6 @@ from banditcert.logs.records import distinct_actions
 from banditcert.logs.tables import Table, column_key, in_memory
 from banditcert.serving.policy import Policy
 from banditcert.serving.trial import Trial
-
-_SAYS_PROBABILITY = re.compile(r"prob|propens|pscore")
 
 
 @dataclass(frozen=True)
@@ -70,26 +67,18 @@ def name_of(policy: Any, cells: ActionRange | None = None) -> str:
 
 def as_target(policy: Any, source: EncodedLog) -> Target:
     """The target for any form of policy, in a pass over this source."""
-    contexts = source.log.context_columns
-    if not (callable(policy) or hasattr(policy, "predict")) or source.log.records.rest is None:
-        target = _target(policy, source)
-        target.reads = [require_column(contexts.table, policy, "target-propensity")] if isinstance(policy, str) else ()
-        return target if target.remake else target.remade_by(partial(_target, policy))
-    shown = (*contexts.names, *contexts.set_aside)
-    worded = worded_columns(source.log, shown) if contexts.table.is_text else frozenset()
-
-    def make(piece: EncodedLog) -> Target:
-        return _target(policy, with_worded_columns(worded, piece))
-
-    target = make(source).remade_by(make)
-    target.reads, target.is_portable = shown, False
-    return target
+    policy = OwnFunction.of(policy, source.log) if is_function(policy) else policy
+    target = _target(policy, source)
+    if isinstance(policy, OwnFunction):
+        target.reads, target.is_portable = policy.names, False
+    elif isinstance(policy, str):
+        target.reads = [require_column(source.log.context_columns.table, policy, "target-propensity")]
+    return target if target.remake else target.remade_by(partial(_target, policy))
 
 
 def is_tabulated(policy: Any) -> bool:
     """Whether it is given as something for each row of the log."""
-    is_general = isinstance(policy, Policy | Always | str) or callable(policy) or hasattr(policy, "predict")
-    return policy is not None and not is_general
+    return not (policy is None or isinstance(policy, Policy | Always | str) or is_function(policy))
 
 
 def _target(policy: Any, source: EncodedLog) -> Target:
@@ -98,7 +87,7 @@ def _target(policy: Any, source: EncodedLog) -> Target:
         return _saved(policy, log, source.encoding)
     if cells := log.spec.cells:
         is_fixed = isinstance(policy, Always)
-        return always_target(policy.action, cells) if is_fixed else given_target(policy, log, cells)
+        return always_target(policy.action, log, cells) if is_fixed else given_target(policy, log, cells)
     if isinstance(policy, Always) and is_sequence(policy.action):
         return fixed_list(log, list(policy.action))
     if isinstance(policy, Always):
@@ -107,12 +96,8 @@ def _target(policy: Any, source: EncodedLog) -> Target:
         table = log.context_columns.table
         name = require_column(table, policy, "target-propensity")
         return _one_value_a_row(table, name, source)
-    if hasattr(policy, "predict"):
-        if not hasattr(policy, "classes_"):
-            raise InputError(f"{type(policy).__name__} is not a fitted classifier whose classes are actions.")
-        return _function(policy.predict, log, getattr(policy, "feature_names_in_", None), as_array=True)
-    if callable(policy):
-        return _function(policy, log)
+    if isinstance(policy, OwnFunction):
+        return AnsweringTarget(partial(_answers, policy, log), log.action_ids)
     return _tabulated(policy, source)
 
 
@@ -137,64 +122,40 @@ def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
     return relayed
 
 
-def _function(function: Callable[[Any], Any], log: Log, columns: Any = None, as_array: bool = False) -> Target:
-    contexts = as_user_sees_them(log, columns, as_array and columns is None)
+def _answers(function: OwnFunction, log: Log, rows: Ints) -> Iterator[Ints | Floats]:
+    """For each batch, the numbers of the actions that it chooses, or its probability of each candidate."""
     numbers = {id_text(action): number for number, action in enumerate(log.action_ids)}
-
-    def answers(rows: Ints) -> Iterator[Any]:
-        done = 0
-        for batch in contexts(rows):
-            answer = function(batch)
-            if np.ndim(answer) == 2 and np.shape(answer)[1] > 1:
-                own, action_ids = _probability_table(answer, batch.shape[0], log)
-                if action_ids:
-                    own = ActionMatch(action_ids, log.action_ids)(own)
-                    own = Candidates(own.shape[1], log.records.candidates(rows[done : done + len(own)])).pick(own)
-                done += batch.shape[0]
-                yield own
-                continue
-            actions = np.asarray(answer).reshape(-1).tolist()
-            if len(actions) != batch.shape[0]:
-                raise InputError(
-                    f"The policy must return an action, or probabilities, for each of {batch.shape[0]:,} rows."
-                )
-            found = {action: numbers.get(id_text(action), -1) for action in set(actions)}
-            if unknown := [action for action, number in found.items() if number < 0]:
-                raise InputError(
-                    f"The policy chose {unknown[0]!r}, which is no action of {log.records.table.name}. Those are like "
-                    f"{log.action_ids[0]!r}. If it has other actions, return a DataFrame of probabilities."
-                )
-            yield np.array([found[action] for action in actions])
-
-    return AnsweringTarget(answers, log.action_ids)
+    for answer, batch in function.answers(log, rows):
+        if np.ndim(answer) == 2 and np.shape(answer)[1] > 1:
+            own, action_ids = _probability_table(answer, len(batch), log)
+            if action_ids:
+                own = ActionMatch(action_ids, log.action_ids)(own)
+                own = Candidates(own.shape[1], log.records.candidates(batch)).pick(own)
+            yield own
+            continue
+        actions = np.asarray(answer).reshape(-1).tolist()
+        if len(actions) != len(batch):
+            raise InputError(f"The policy must return an action, or probabilities, for each of {len(batch):,} rows.")
+        found = {action: numbers.get(id_text(action), -1) for action in set(actions)}
+        if unknown := [action for action, number in found.items() if number < 0]:
+            raise InputError(
+                f"The policy chose {unknown[0]!r}, which is no action of {log.records.table.name}. Those are like "
+                f"{log.action_ids[0]!r}. If it has other actions, return a DataFrame of probabilities."
+            )
+        yield np.array([found[action] for action in actions])
 
 
 def _tabulated(policy: Any, source: EncodedLog) -> Target:
-    log, firsts = source.log, source.log.records.source_rows
-    try:
-        shape = np.shape(policy)
-    except ValueError:  # rows of different lengths
-        shape = ()
-    if firsts is not None and shape[:1] == (log.records.source_size,):  # a user's first row stands for all theirs
-        is_frame = hasattr(policy, "column_names") or hasattr(policy, "iloc")
-        policy = policy.take(firsts) if is_frame else (np.array(policy) if isinstance(policy, list) else policy)[firsts]
-    elif shape[:1] != (len(log),):
-        raise InputError(
-            "The policy must be a Policy, bc.Always, a function, a fitted classifier, a column's name, or "
-            f"{len(log):,} rows of actions or probabilities."
-        )
+    log = source.log
+    policy = for_each_row(policy, log)
+    shape = np.shape(policy)
     # Chances by position are a ranker's if no item is shown more than once on average.
     ranks = len(shape) == 3 and shape[2] > 1 and bool(np.sum(policy, 2).max() < 1.001)
     if len(shape) == 3:
         policy = _at_logged_position(np.asarray(policy), log)
     if len(shape) > 1 and (shape[1] > 1 or len(log.action_ids) == 1):
         values, action_ids = _probability_table(policy, len(log), log)
-        step = batch_rows(values.shape[1])
-
-        def answers(rows: Ints) -> Iterator[Floats]:
-            return (values[rows[start : start + step]] for start in range(0, len(rows), step))
-
-        target = AnsweringTarget(answers, log.action_ids, action_ids)
+        target = AnsweringTarget(partial(in_batches, values, values.shape[1]), log.action_ids, action_ids)
         target.ranks = ranks
         return target
     name = str(getattr(policy, "name", None) or next(iter(getattr(policy, "columns", ())), "values"))[:100]
@@ -205,7 +166,7 @@ def _tabulated(policy: Any, source: EncodedLog) -> Target:
 def _one_value_a_row(table: Table, name: str, source: EncodedLog) -> Target:
     """A column with the action that a policy takes in each row, or with its probability of the logged one."""
     log, batches = source.log, list(table.batches([name]))
-    is_declared = bool(_SAYS_PROBABILITY.search(column_key(name)))
+    is_declared = bool(SAYS_PROBABILITY.search(column_key(name)))
     actions = None if is_declared else _as_actions(batches, name, log)
     if actions is not None and (ranker := listed_in_rows(log, actions)):
         return ranker.remade_by(partial(_actions_in_piece, name))

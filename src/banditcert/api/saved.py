@@ -21,18 +21,23 @@ from banditcert.serving.trial import parts_of
 
 def ready_for(log: Log, policies: list[Any], is_learning: bool = False) -> Log:
     """The log as these policies need it. That of a large one is a sample, which knows of the rest."""
-    parts = [part.policy for each in policies if isinstance(each, Policy) for part in parts_of(each)]
+    if not isinstance(log, Log):
+        raise InputError(f"The log must come from bc.Log or bc.read_log, not be a {type(log).__name__}.")
     # The first format's fingerprint has too few rows to be met in a sample.
-    needs_every_row = any(map(is_tabulated, policies)) or any(
-        type(each.fingerprint) is FirstFingerprint for each in parts
-    )
+    has_first_format = any(type(each.fingerprint) is FirstFingerprint for each in learned_in(policies))
+    needs_every_row = has_first_format or any(map(is_tabulated, policies))
     return in_hand(_with_saved_spec(log, policies, is_learning), is_learning, needs_every_row)
+
+
+def learned_in(policies: Sequence[Any]) -> list[Policy]:
+    """The saved ones among them, with each trial's parts in its place."""
+    return [part.policy for each in policies if isinstance(each, Policy) for part in parts_of(each)]
 
 
 def _with_saved_spec(log: Log, policies: list[Any], is_learning: bool) -> Log:
     """The log under the options that any saved ones among the `policies` remember, wherever the user stated none."""
     remembered = [each.spec for each in policies if isinstance(each, Policy)]
-    if not (remembered and isinstance(log, Log)):
+    if not remembered:
         return log
     log = log._inheriting(remembered, is_learning) or log  # it is read again if they change anything
     require_users(in_hand(log).records, remembered)
@@ -53,10 +58,9 @@ def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:
 
 def saved_guardrails(given: Any, policies: list[Any], log: Log) -> Any:
     """The guardrails that are `given`, or else those that any saved ones among the `policies` were learned with."""
-    if given is not None or not isinstance(log, Log):
+    if given is not None:
         return given
-    saved = [part.policy for each in policies if isinstance(each, Policy) for part in parts_of(each)]
-    results = [result for each in saved for result in each.certificate.guardrails]
+    results = [result for each in learned_in(policies) for result in each.certificate.guardrails]
     columns = {name for result in results for name in (result["name"], result["by"]) if name}
     if absent := [
         name for name in sorted(columns) if not (name == log.spec.reward or log.context_columns.table.find(name))

@@ -9,6 +9,7 @@ import numpy as np
 from banditcert.api.baselines import is_named
 from banditcert.api.origins import Trained, rows_new_to
 from banditcert.api.policies import Always
+from banditcert.api.saved import learned_in
 from banditcert.certification.checks.faults import find_fault
 from banditcert.certification.checks.leaks import PROBABILITY_COLUMN, unused_columns
 from banditcert.certification.checks.scan import Scan
@@ -24,7 +25,6 @@ from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.log import Log
 from banditcert.logs.tables import column_key
 from banditcert.serving.policy import Policy
-from banditcert.serving.trial import parts_of
 
 REUSED = "The {} was learned from these rows, or from some of them, so this is no certificate. Use fresh rows."
 
@@ -73,8 +73,9 @@ def vet(scan: Scan, rows: Ints, policies: dict[str, Any], seed: int) -> Vetted:
     fault, notes, finders = find_fault(scan, rng, unused), list[str](), list[Finder]()
     for role, origin in origins.items():
         new = [rows_new_to(each, log, rng) for each in origin.logs]
-        parts = parts_of(origin.policy) if isinstance(origin.policy, Policy) else ()
-        for policy in (part.policy for part in parts if part.policy.certificate.log_rows):  # one action saw no rows
+        for policy in learned_in([origin.policy]):
+            if not policy.certificate.log_rows:  # a trial's fixed action saw none
+                continue
             own_scan = scan
             if policy.encoding is not scan.source.encoding:
                 own_scan = Scan.of(EncodedLog(log, policy.encoding), rng)

@@ -13,5 +13,4 @@ class ContextColumns:
     categorical: tuple[str, ...] = ()
     were_chosen: bool = False  # the user named them, so none is left out
     set_aside: tuple[str, ...] = ()  # those that were found to hold the log's structure, and so are no features
-    worded: frozenset[str] | None = None  # in a large text file, those that some row shows not to be numbers
     usable_indices: Ints | None = None  # of a sparse column, if its others are there only for a baseline to read
