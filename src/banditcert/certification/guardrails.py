@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -123,8 +122,9 @@ def _as_reward(outcome: Outcome, log: Log) -> Log:
 def with_guardrails(certificate: Certificate, results: list[dict[str, Any]]) -> Certificate:
     """The certificate with these `results`. It says "better" only if they all hold."""
     certificate = replace(certificate, guardrails=results)
-    is_obstacle = (lambda each: not each["holds"]) if certificate.verdict == "better" else itemgetter("is_broken")
-    obstacles = sorted(filter(is_obstacle, results), key=lambda each: not each["is_broken"])
+    obstacles = [each for each in results if each["is_broken"]]
+    if certificate.verdict == "better":  # which one that is merely unproven stops too
+        obstacles += [each for each in results if not (each["holds"] or each["is_broken"])]
     if not obstacles or certificate.verdict == "worse":
         return certificate
     others = f" {len(obstacles) - 1} more do not hold either." * (len(obstacles) > 1)

@@ -40,30 +40,26 @@ class Overlap:
     @classmethod
     def of(cls, comparison: Comparison, rows: Ints) -> Self | None:
         """From an even sample of the sorted `rows`. None if the two do not differ, or are not known in full."""
-        sums = []
+        sums, count = [], 0.0
         for batch in comparison.played(rows[:: len(rows) // _MOST_ROWS + 1]):
             assert batch.baseline is not None
             decisions, ours, theirs = batch.decisions, batch.policy.every, batch.baseline.every
             if ours is None or theirs is None:
                 return None
+            # What the policy plays more of, and what the baseline does. Most figures below are such a pair.
             sides = np.maximum([ours - theirs, theirs - ours], 0)
             weights = np.array([decisions.at_logged_action(side) for side in sides]) / decisions.propensities
             noise = weights**2
             if decisions.distribution is not None:
                 noise = (sides**2 / np.maximum(decisions.distribution, 1e-12)).sum(2)
             trial_noise = (2 * sides**2 / np.maximum(ours + theirs, 1e-12)).sum(2)
-            by_row = [
-                *sides.sum(2),
-                *weights,
-                *noise,
-                *trial_noise,
-                *(weights[1] * decisions.rewards**k for k in (1, 2)),
-            ]
-            sums.append([decisions.total(), *map(decisions.total, by_row)])
+            moments = [weights[1] * decisions.rewards, weights[1] * decisions.rewards**2]
+            pairs = sides.sum(2), weights, noise, trial_noise, moments
+            sums.append([[decisions.total(first), decisions.total(second)] for first, second in pairs])
+            count += decisions.total()
         if not sums:
             return None
-        count, *totals = np.sum(sums, 0)
-        mass, seen, noise, trial_noise, moments = np.reshape(totals, (-1, 2)) / count
+        mass, seen, noise, trial_noise, moments = np.sum(sums, 0) / count
         if mass.min() < 1e-9:
             return None
         # Weights that fall far short show actions that the logger all but never takes, and whose noise is not seen.

@@ -43,15 +43,13 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     limits, reversal = findings.excess.heeded(limits, estimate - baseline, log, weights.size)
 
     verdict, problems = _verdict(limits), log_warnings(log) + caveats.baseline_warnings(estimates)
-    reason = (fault or reversal or _obstacle(weights, problems, is_too_thin)) if verdict == "inconclusive" else None
-    more_rows, changes = None, [findings.drift.in_words(log.records)] if findings.drift else []
-    if verdict == "inconclusive" and reason is None and findings.drift and findings.drift.of_gain:
-        reason = changes[0]
-    if verdict == "inconclusive" and reason is None:
-        reason = _wide_range(log, findings)
-    if verdict == "inconclusive" and reason is None:
-        reason = _imprecision(findings)
-        more_rows = _more_rows(log.records.census.rows, estimate - baseline, limits, findings.delta)
+    reason, more_rows = None, None
+    if verdict == "inconclusive":
+        reason = fault or reversal or _obstacle(log, findings, problems, is_too_thin)
+        if reason is None:
+            reason = _imprecision(findings)
+            more_rows = _more_rows(log.records.census.rows, estimate - baseline, limits, findings.delta)
+    changes = [findings.drift.in_words(log.records)] if findings.drift else []
     shares = _shares(log, weights, policy.action_ids)
     shares = shares if is_blind else _with_values(shares, log)
     coverage = caveats.coverage_warnings(log, weights, shares)
@@ -156,13 +154,17 @@ def _with_values(shares: list[dict[str, Any]], log: Log) -> list[dict[str, Any]]
     return [share | found.get(id_text(share["action"]), {}) for share in shares]
 
 
-def _obstacle(weights: Weights, problems: list[str], is_too_thin: bool) -> str | None:
-    """Return the reason why more data would not help, or None."""
+def _obstacle(log: Log, findings: Findings, problems: list[str], is_too_thin: bool) -> str | None:
+    """Return the reason why more data would not help, or is not the first cure to try, or None."""
     if problems:
         return problems[0]
     if is_too_thin:
         return "Too few rows resemble what the policy does: the effective sample size is tiny."
-    return None if weights.rewarded else f"None of the {weights.rows:,} certified rows was rewarded."
+    if not findings.weights.rewarded:
+        return f"None of the {findings.weights.rows:,} certified rows was rewarded."
+    if findings.drift and findings.drift.of_gain:
+        return findings.drift.in_words(log.records)
+    return _wide_range(log, findings)
 
 
 def _wide_range(log: Log, findings: Findings) -> str | None:
