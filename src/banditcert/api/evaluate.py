@@ -9,11 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
-from banditcert.api.examination import Examination, Terms
+from banditcert.api.examination import Examination
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
 from banditcert.api.rankings import for_any_lists
-from banditcert.api.saved import ready_for, saved_guardrails, with_saved_costs
+from banditcert.api.terms import Terms, log_and_terms
 from banditcert.api.vetting import contexts_without, encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import divided
@@ -94,10 +94,21 @@ def evaluate(
         >>> certificate.verdict, 0.05 < certificate.improvement_lower < 0.1
         ('better', True)
     """
-    settings: dict[str, Any] = {"baseline": baseline, "action_costs": action_costs, "control": control}
-    settings |= {"guardrails": guardrails, "hidden_bias": hidden_bias, "trained_on": trained_on}
-    settings["independent_positions"] = independent_positions
-    return compare(log, {"": policy}, **settings, delta=delta, seed=seed, anytime=anytime)[""]
+    ranked = compare(
+        log,
+        {"the policy": policy},
+        baseline=baseline,
+        guardrails=guardrails,
+        hidden_bias=hidden_bias,
+        trained_on=trained_on,
+        independent_positions=independent_positions,
+        action_costs=action_costs,
+        control=control,
+        delta=delta,
+        seed=seed,
+        anytime=anytime,
+    )
+    return ranked["the policy"]
 
 
 def compare(
@@ -147,15 +158,20 @@ def compare(
         [('second', 'better'), ('first', 'worse')]
     """
     require(isinstance(policies, Mapping) and len(policies) > 0, "policies", policies, "a mapping from name to policy")
-    log = ready_for(log, [*policies.values(), baseline])
-    guardrails = saved_guardrails(guardrails, list(policies.values()), log)
-    terms = Terms.checked(
-        log, baseline, delta, seed, anytime, guardrails, hidden_bias, action_costs=action_costs, control=control
+    log, terms = log_and_terms(
+        log,
+        list(policies.values()),
+        baseline=baseline,
+        guardrails=guardrails,
+        hidden_bias=hidden_bias,
+        independent_positions=independent_positions,
+        action_costs=action_costs,
+        control=control,
+        delta=delta,
+        seed=seed,
+        anytime=anytime,
     )
-    log = terms.hiding_outcomes(log, *policies.values())
-    if action_costs is None:
-        terms = replace(terms, costs=with_saved_costs(terms.costs, [*policies.values(), terms.baseline], log))
-    terms = replace(terms, delta=divided(terms.delta, len(policies)), independent_positions=bool(independent_positions))
+    terms = replace(terms, delta=divided(terms.delta, len(policies)))
     columns = [each for each in policies.values() if isinstance(each, str)]
     others: dict[str, Any] = {f"column {column}": column for column in columns}
     others["baseline"] = Trained.declared(terms.baseline, trained_on)

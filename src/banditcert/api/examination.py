@@ -3,22 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
 from banditcert.api.baselines import Baseline
 from banditcert.api.continuous import notes_on_bands
-from banditcert.api.policies import Always
-from banditcert.api.saved import require_blind
+from banditcert.api.terms import Terms
 from banditcert.api.vetting import Vetted, vet
 from banditcert.certification.caveats import cap_warnings
 from banditcert.certification.certify import Bets
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import BETTER, WORSE, Claim
 from banditcert.certification.comparison import Comparison
-from banditcert.certification.costs import Costs
 from banditcert.certification.drift import Drift
 from banditcert.certification.excess import clip_facts
 from banditcert.certification.findings import Findings
@@ -34,76 +31,10 @@ from banditcert.certification.targets import Target
 from banditcert.certification.tolerance import tolerance, with_hidden_bias
 from banditcert.certification.verdict import issue_certificate
 from banditcert.core.arrays import Ints
-from banditcert.core.certificate import LOGGER, Certificate
-from banditcert.core.checks import require
-from banditcert.core.errors import InputError
+from banditcert.core.certificate import Certificate
 from banditcert.features.encoded_log import EncodedLog
-from banditcert.features.outcomes import with_outcomes
 from banditcert.logs.large.rest import derived
 from banditcert.logs.log import Log, with_records
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a policy is judged by. The baseline is in any form that `evaluate` takes."""
-
-    baseline: Any
-    costs: Costs
-    delta: float
-    seed: int
-    anytime: bool = False
-    guardrails: tuple[Guardrail, ...] = ()
-    hidden_bias: float | None = None
-    independent_positions: bool = False
-
-    @classmethod
-    def checked(
-        cls,
-        log: Log,
-        baseline: Any,
-        delta: float,
-        seed: int,
-        anytime: bool = False,
-        guardrails: Any = None,
-        hidden_bias: Any = None,
-        **costs: Any,
-    ) -> Self:
-        """From the arguments of a public call. With no baseline, it is the control, or else the logger."""
-        if not isinstance(log, Log):
-            raise InputError(f"The log must come from bc.Log or bc.read_log, not be a {type(log).__name__}.")
-        require(0 < delta < 1, "delta", delta, "between 0 and 1")
-        require(isinstance(seed, Integral) and seed >= 0, "seed", seed, "a whole number, at least 0")
-        if anytime and log.records.per == "user":
-            raise InputError(
-                "Each user keeps one action, and a user's total grows with the log, so no limit on it holds at every "
-                "look. Leave out --anytime, or pass --per decision to judge each user's first row."
-            )
-        if anytime and log.records.groups is not None and log.records.weights is not None:
-            raise InputError("--anytime judges each user's first row, which a sampled log may lack. Use every row.")
-        if anytime and "clip" in log.spec.found:
-            raise InputError(
-                f"With --anytime the cap must stay as the log grows. Give it, as in --clip {log.spec.clip:g}."
-            )
-        if anytime and log.spec.estimated:
-            raise InputError("Fitted propensities change as the log grows, so they do not go with --anytime.")
-        if hidden_bias is not None:
-            require(
-                isinstance(hidden_bias, Real) and 1 <= float(hidden_bias) <= 100,
-                "hidden_bias",
-                hidden_bias,
-                "from 1 to 100",
-            )
-            hidden_bias = float(hidden_bias)
-        checked = Costs.checked(log, **costs)
-        if baseline is None:
-            baseline = LOGGER if checked.control is None else Always(checked.control)
-        guardrails = Guardrail.all_of(log, guardrails)
-        return cls(baseline, checked, float(delta), int(seed), bool(anytime), guardrails, hidden_bias)
-
-    def hiding_outcomes(self, log: Log, *policies: Any) -> Log:
-        """The log, in which no guardrail's column is a feature. Nor may it be one of the `policies` or the baseline."""
-        require_blind([*policies, self.baseline], self.guardrails)
-        return with_outcomes(log, [each.name for each in self.guardrails])
 
 
 @dataclass(frozen=True)
@@ -126,7 +57,6 @@ class Examination:
         source = EncodedLog(terms.costs.net(gross), scan.source.encoding)
         baseline = Baseline.resolved(terms.baseline, source, spare_rows)
         vetted = vet(scan, _without_sizing(gross, rows), policies, terms.seed)
-        vetted = replace(vetted, fault=gross.records.fault or vetted.fault)
         return cls(gross, source, terms, baseline, vetted)
 
     def on_rows(self, rows: Ints) -> Self:

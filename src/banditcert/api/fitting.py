@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from banditcert.api.examination import Examination, Terms
-from banditcert.api.guarding import guarded_fit
 from banditcert.api.rankings import require_rankable
+from banditcert.api.terms import Terms
 from banditcert.api.vetting import contexts_without
-from banditcert.core.arrays import Ints
 from banditcert.core.errors import InputError
 from banditcert.learning.learner import Fitted, Learner, UnmetNeedError
 from banditcert.learning.logger_model import kept_to_overlap
@@ -34,7 +32,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class Fitter:
-    """A method's learner, with the costs, caps and guardrails of the `terms`, and the `floor` of exploration."""
+    """A method's learner, with the costs and caps of the `terms`, and the `floor` of exploration."""
 
     method: str
     learner: Learner
@@ -50,21 +48,15 @@ class Fitter:
             TrainingData.of(log, rng, self.learner.takes_raw_contexts, self.learner.takes_sparse)
         )
 
-    def fit(self, training: TrainingData, rows: Ints, examination: Examination) -> Fit:
-        """The training data are these `rows` of the examination's log, whose guardrails the fit heeds."""
-        if not self.terms.guardrails or examination.vetted.fault:
-            return self._fit(training)
-
-        def fit_to(log: Log) -> Fit:
-            return self._fit(self._with_spending(replace(training, log=log, notes=list(training.notes))))
-
-        return guarded_fit(examination, rows, fit_to, lambda fit: fit.player)
+    def fit_to_rewards(self, training: TrainingData, log: Log) -> Fit:
+        """`log` has the same rows as the training data's, or some of them, and may have other rewards."""
+        return self.fit(self._with_spending(replace(training, log=log, notes=list(training.notes))))
 
     def playing(self, training: TrainingData, fitted: Fitted) -> Fit:
         player = training.player(fitted.scorer, replace(fitted.rule, floor=self.floor))
         return Fit(training, fitted, as_ranker(player, training.log))
 
-    def _fit(self, training: TrainingData) -> Fit:
+    def fit(self, training: TrainingData) -> Fit:
         """Fit, and weigh the expected rewards against any costs and caps."""
         learner = self.learner
         spending = None if learner.sets_own_prices else training.spending

@@ -4,46 +4,41 @@ Any learner can do it, since it is just shown another reward: the true one less 
 training rows are set aside to find those prices.
 """
 
-from collections.abc import Callable
-from typing import TypeVar
-
 import numpy as np
 
 from banditcert.api.examination import Examination
+from banditcert.api.fitting import Fit, Fitter
 from banditcert.certification.rankers import target_of
 from banditcert.certification.sample_size import Prospect
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.seeds import stream
 from banditcert.learning.selection import folds
+from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log, with_records
 from banditcert.logs.subset import log_of_rows
-from banditcert.serving.player import Player
 
 _LIKELY = 0.85  # a guardrail with this chance of being certified needs no higher price
 _HOPELESS = 0.01  # one that never has more, as in a tiny segment, is no reason to give up on the others
 _STEPS = (1.0, 3.0, 1.7)  # by which a price is raised or lowered, after each try
 
-Fit = TypeVar("Fit")
 
-
-def guarded_fit(
-    examination: Examination, training_rows: Ints, fit: Callable[[Log], Fit], player: Callable[[Fit], Player]
-) -> Fit:
-    """The `fit` to the log of the `training_rows`, with prices on the harms taken off its rewards."""
+def guarded_fit(fitter: Fitter, training: TrainingData, training_rows: Ints, examination: Examination) -> Fit:
+    """Fit with a price on each guardrail's harm. The training data are these rows of the examination's log."""
     log, guardrails = examination.gross, examination.terms.guardrails
+    if not guardrails or examination.vetted.fault:
+        return fitter.fit(training)
     users = None if log.records.groups is None else log.records.groups[training_rows]
     parts = folds(len(training_rows), users, stream(examination.terms.seed, "guardrails"))[0]
     fitting, judging = (training_rows[part] for part in parts)
-    judge, scale = (
-        examination.on_rows(judging),
-        len(examination.vetted.rows) * (examination.schedule().growth or 1) / len(judging),
-    )
+    judge = examination.on_rows(judging)
+    certifying_rows = len(examination.vetted.rows) * (examination.schedule().growth or 1)
+    scale = certifying_rows / len(judging)
 
     def fit_at(prices: Floats, rows: Ints = fitting) -> Fit:
-        return fit(_with_prices(examination, rows, prices))
+        return fitter.fit_to_rewards(training, _with_prices(examination, rows, prices))
 
-    def prospects(fitted: Fit) -> list[Prospect]:
-        return judge.prospects(target_of(player(fitted), log))
+    def prospects(fit: Fit) -> list[Prospect]:
+        return judge.prospects(target_of(fit.player, log))
 
     def chances(guarded: list[Prospect]) -> Floats:
         return np.array([each.chance(scale, is_lead_known=False) for each in guarded])

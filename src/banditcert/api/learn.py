@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from banditcert.api.arms import Arms
 from banditcert.api.baselines import is_named
-from banditcert.api.examination import Examination, Terms
+from banditcert.api.examination import Examination
 from banditcert.api.fitting import Fit, Fitter
+from banditcert.api.guarding import guarded_fit
 from banditcert.api.rankings import for_any_lists
-from banditcert.api.saved import ready_for
+from banditcert.api.terms import log_and_terms
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.rankers import target_of
 from banditcert.certification.reuse.hashes import fingerprint_of
@@ -137,11 +138,20 @@ def learn(
         >>> result.policy.probabilities([[20], [60]]).argmax(1)
         array([0, 1])
     """
-    costs = {"action_costs": action_costs, "control": control, "treat_at_most": treat_at_most, "budget": budget}
-    log = ready_for(log, [baseline], is_learning=True)
-    terms = Terms.checked(log, baseline, delta, seed, guardrails=guardrails, hidden_bias=hidden_bias, **costs)
-    terms = replace(terms, independent_positions=bool(independent_positions))
-    log = terms.hiding_outcomes(log)
+    log, terms = log_and_terms(
+        log,
+        policies=[],
+        baseline=baseline,
+        guardrails=guardrails,
+        hidden_bias=hidden_bias,
+        independent_positions=independent_positions,
+        action_costs=action_costs,
+        control=control,
+        treat_at_most=treat_at_most,
+        budget=budget,
+        delta=delta,
+        seed=seed,
+    )
     require(is_own(method) or method in LEARNERS, "method", method, f"one of {', '.join(LEARNERS)}, or module:Class")
     require(0 <= floor <= 1, "floor", floor, "from 0 to 1")
     held_out = held_out_share(log, held_out)
@@ -213,7 +223,7 @@ def _by_held_out_rows(
 ) -> tuple[Fit, Certificate]:
     """The policy that is learned from these `rows` of the log, or else a fixed arm that is certified to gain more."""
     arms = Arms(examination, fitter.floor, training.is_playable)
-    learned = fitter.fit(training, rows, arms.for_learned)
+    learned = guarded_fit(fitter, training, rows, arms.for_learned)
     target = target_of(learned.player, examination.gross)
     certificate = arms.for_learned.certificate(target, fitter.method, learned.training.notes, rows)
 

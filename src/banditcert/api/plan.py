@@ -9,10 +9,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from banditcert.api.baselines import Baseline
-from banditcert.api.examination import Examination, Terms
+from banditcert.api.examination import Examination
 from banditcert.api.policies import Always, as_target, name_of
 from banditcert.api.rankings import for_any_lists, request_length
-from banditcert.api.saved import ready_for, saved_guardrails, with_saved_costs
+from banditcert.api.terms import Terms, log_and_terms
 from banditcert.api.vetting import encoding_for
 from banditcert.certification.checks.scan import Scan
 from banditcert.certification.claims import Claim
@@ -120,23 +120,13 @@ def plan(
         >>> 15_000 < bc.plan(log, lift=0.02, baseline=bc.Always("old")).rows < 18_000
         True
     """
-    log = ready_for(log, [policy, baseline])
-    terms = Terms.checked(
-        log,
-        baseline,
-        delta,
-        seed=0,
-        guardrails=saved_guardrails(guardrails, [policy], log),
-        action_costs=action_costs,
-        control=control,
+    log, terms = log_and_terms(
+        log, [policy], baseline=baseline, guardrails=guardrails, action_costs=action_costs, control=control, delta=delta
     )
     if log.spec.estimated:
         raise InputError(
             "plan sizes a test like the log, and a test logs its propensities. Give a pilot that has them."
         )
-    log = terms.hiding_outcomes(log, policy)
-    if action_costs is None:
-        terms = replace(terms, costs=with_saved_costs(terms.costs, [policy, terms.baseline], log))
     length = request_length(log)
     span = length * float(np.ptp(terms.costs.net(log).reward_range))
     require(number_above(lift, "lift") <= span, "lift", lift, f"within the reward range, which spans {span:g}")
@@ -154,7 +144,7 @@ def plan(
     rows = rows_rounded_up(needed), rows_rounded_up(needed / held_out)
     guarding = [each.text for each in terms.guardrails]
     with threadpool_limits(1):
-        in_trial = _rows_in_trial(examination, target, [gain, *expected]) if examination.may_try(target) else None
+        in_trial = _rows_in_trial(examination, target, [gain, *expected])
     baseline_name = examination.baseline.name
     return Plan(float(lift), name, baseline_name, terms.delta, POWER, *rows, log.records.per, guarding, in_trial)
 
@@ -162,17 +152,18 @@ def plan(
 def _rows_in_trial(examination: Examination, target: Target, prospects: list[Prospect]) -> int | None:
     """The rows in which an even trial would certify the same leads. No reward model is counted on to lessen noise."""
     log, found = examination.gross, list[Prospect]()
+    # A trial of rankers compares whole lists, whose noise the overlap in single positions does not show.
+    if log.records.ranking or not examination.may_try(target):
+        return None
     has_constant_stakes = log.records.in_time_order and "time" not in log.spec.found  # a trial's logger never changes
     for prospect, (overlap, rows) in zip(prospects, examination.overlaps(target), strict=True):
-        if overlap is None and not found:
-            return None
-        if overlap is None:  # a segment in which the two play alike
-            error = 0.0
-        elif found:
-            error = overlap.error_in_trial(rows)
-        else:
+        if prospect is prospects[0]:  # that of the gain
+            if overlap is None:
+                return None
             growth = _growth_of_noise(log, prospect.lead / overlap.disagreement)
             error = overlap.error_in_trial(rows, prospect.lead, growth)
+        else:  # there is no overlap to measure in a segment where the two play alike
+            error = 0.0 if overlap is None else overlap.error_in_trial(rows)
         loss, delta = _LARGEST_LOSS_IN_TRIAL / max(rows, 1), examination.terms.delta
         found.append(Prospect.expected(prospect.lead, max(error, 1e-12), loss, delta, has_constant_stakes))
     return rows_rounded_up(len(log) * scale_needed(found))

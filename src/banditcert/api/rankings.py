@@ -10,7 +10,6 @@ import numpy as np
 from banditcert.api.examination import Examination
 from banditcert.certification.checks.neighbours import Neighbours
 from banditcert.certification.costs import Costs
-from banditcert.certification.overlap import Overlap
 from banditcert.certification.pac_bayes import Posterior
 from banditcert.certification.rankers import ListTarget
 from banditcert.certification.sample_size import Prospect
@@ -98,10 +97,6 @@ class _RankedExamination(Examination):
         if not target.ranks:
             raise InputError(_for_single_decisions("policy", self.gross))
         return super().prospects(target)
-
-    def overlaps(self, target: Target) -> list[tuple[Overlap | None, int]]:
-        """A trial compares whole lists, whose noise the overlap in single positions does not show."""
-        return [(None, rows) for _, rows in super().overlaps(target)]
 
     def _by_whole_lists(self, target: Target) -> tuple[Examination, Target] | None:
         """The same rows, each with the weight of its whole list, if those weights are of any use."""

@@ -56,10 +56,8 @@ def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:
     return Costs(saved[0].action_costs, saved[0].control if given.control is None else given.control)
 
 
-def saved_guardrails(given: Any, policies: list[Any], log: Log) -> Any:
-    """The guardrails that are `given`, or else those that any saved ones among the `policies` were learned with."""
-    if given is not None:
-        return given
+def saved_guardrails(policies: list[Any], log: Log) -> list[str]:
+    """Those that any saved ones among the `policies` were learned with."""
     results = [result for each in learned_in(policies) for result in each.certificate.guardrails]
     columns = {name for result in results for name in (result["name"], result["by"]) if name}
     if absent := [

@@ -151,9 +151,9 @@ def inspect(arguments: Namespace) -> Answer:
     log = in_hand(_read_log(arguments))
     if log.records.lacks_propensities:
         from banditcert.api.evaluate import with_propensities
-        from banditcert.api.examination import Terms
+        from banditcert.api.terms import Terms
 
-        log = with_propensities(log, Terms.checked(log, baseline=None, delta=0.05, seed=0), [])
+        log = with_propensities(log, Terms(), columns=[])
     facts = describe(log)
     return Answer(json.dumps(facts, indent=2) if arguments.json else text.inspection(facts))
 
@@ -185,11 +185,15 @@ def _with_trial(answer: Answer, arguments: Namespace, certificate: Certificate, 
     """Add the command that would mend a poor overlap. A blind monitor tells stderr too, which schedulers pass on."""
     if certificate.overlap is None:
         return answer
-    told, warnings = answer.text, [f"warning: {certificate.reason}"] * (certificate.overlap == "blind")
+    told = answer.text
+    warnings = [f"warning: {certificate.reason}"] if certificate.overlap == "blind" else []
     if candidate and (production := _production(arguments)):
         command = _command("trial", *production, candidate, "--out", _unused_folder(candidate, "trial"))
         advice = f"To see both policies' actions, serve their mix:\n  {command}"
-        told, warnings = (told, [*warnings, advice]) if arguments.json else (f"{told}\n\n{advice}", warnings)
+        if arguments.json:  # which must be all that stdout gets
+            warnings.append(advice)
+        else:
+            told += f"\n\n{advice}"
     return Answer(told, answer.unmet, "\n".join(warnings) or None)
 
 
