@@ -76,7 +76,7 @@ KINDS = {
     "a distribution": (with_distribution, {}, {}),
     "users": (lambda: worlds.with_users(worlds.plain(is_even=True)), {}, {}),
     "users and times": (lambda: worlds.with_times(worlds.with_users(worlds.plain())), {"time": "timestamp"}, {}),
-    "a period": (timed, {"since": "2025-01-02", "until": "2025-01-11"}, {}),
+    "a period": (timed, {"since": "2025-01-02", "until": "2025-01-11"}, {"policy": lambda rows: PLAYED[rows.index]}),
     "weights": (thinned, {}, {}),
     "one action each": (
         one_action_each,

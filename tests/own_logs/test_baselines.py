@@ -46,6 +46,40 @@ def test_every_whole_form_of_a_policy_has_the_same_certificate(table, is_file, t
         assert (found.lower, found.improvement_upper) == (expected.lower, expected.improvement_upper)
 
 
+@pytest.mark.parametrize("options", [{"since": 3}, {"per": "user"}, {"per": "user", "since": 3}])
+def test_a_functions_index_and_a_certificates_rows_count_the_whole_table(table, options):
+    visits = table.loc[np.arange(300).repeat(2)].assign(day=np.arange(600) // 60, user_id=np.arange(600) // 2)
+    visits = visits.reset_index(drop=True)
+
+    def looked_up(contexts):
+        assert contexts.x.equals(visits.x[contexts.index])
+        return best(visits)[contexts.index]
+
+    log = bc.read_log(visits, time="day", group="user_id" if "per" in options else False, **options)
+    heaviest = visits.loc[[each["row"] - 1 for each in bc.evaluate(log, looked_up).largest_weights]]
+    assert (heaviest.action == "article").all()  # the rarer of the two that it plays
+    assert (heaviest.x >= 0).all()
+
+
+def test_an_answer_in_another_order_is_refused(table):
+    def sorting(contexts):
+        return contexts.x.sort_values().ge(0).map({False: "quiz", True: "article"})
+
+    log = bc.read_log(table[:300])
+    with pytest.raises(bc.InputError, match="in another order"):
+        bc.evaluate(log, sorting)
+    assert bc.evaluate(log, lambda rows: sorting(rows).loc[rows.index]).lower == bc.evaluate(log, best).lower
+
+
+def test_a_classifiers_probabilities_go_by_its_classes(table):
+    classifier = DecisionTreeClassifier().fit([[0], [1], [2]], NAMES)
+    log = bc.Log(
+        np.zeros((300, 1)), table.action[:300], table.reward[:300], table.propensity[:300], action_ids=NAMES[::-1]
+    )
+    found = bc.evaluate(log, classifier.predict_proba, trained_on="other data")
+    assert {each["action"]: each["policy"] for each in found.actions} == {"video": 0, "article": 0, "quiz": 1}
+
+
 def test_a_log_of_arrays_gives_arrays_to_a_function_or_classifier(table):
     x = table[["x"]].to_numpy()
     log = bc.Log(x, table.action, table.reward, table.propensity)

@@ -56,7 +56,8 @@ def evaluate(
         log: from `read_log` or `Log`. A saved policy supplies the options that it was not given, such as `group`.
         policy: any of these:
             a `Policy`, or `Always(action)`; for ranked lists, see docs/rankings.md;
-            a function from a batch of contexts to their actions, or to (rows, K) probabilities;
+            a function from a batch of contexts to their actions, or to (rows, K) probabilities. A DataFrame of
+            contexts has each row's position in the table that was read as its index;
             a fitted scikit-learn classifier, which plays the action that it predicts, with `trained_on`;
             the action that it takes in each row, as a column's name or a (rows,) array;
             its probability of every action, as a DataFrame whose columns are the actions, or as a (rows, K) array in

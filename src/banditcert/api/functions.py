@@ -37,6 +37,7 @@ class OwnFunction:
         labels: its own names for them, if it is a model that was fitted to a DataFrame.
         takes_array: it is a model that was fitted to an array.
         numeric: the columns of a text file that hold numbers.
+        classes: the actions that its columns stand for, if it is a classifier's `predict_proba`.
     """
 
     call: Callable[[Any], Any]
@@ -44,6 +45,7 @@ class OwnFunction:
     labels: Sequence[str] | None
     takes_array: bool
     numeric: set[str]
+    classes: Sequence[Any] | None
 
     @classmethod
     def of(cls, policy: Any, log: Log) -> Self:
@@ -53,14 +55,20 @@ class OwnFunction:
         names, numeric = _shown_columns(log, labels), set[str]()
         if log.context_columns.table.is_text:
             numeric = set(names) - over_pieces(log, partial(_worded_columns, names), names)
-        return cls(policy.predict if is_model else policy, names, labels, is_model and labels is None, numeric)
+        owner = getattr(policy, "__self__", None) if getattr(policy, "__name__", "") == "predict_proba" else None
+        call, takes_array = policy.predict if is_model else policy, is_model and labels is None
+        return cls(call, names, labels, takes_array, numeric, getattr(owner, "classes_", None))
 
     def answers(self, log: Log, rows: Ints) -> Iterator[tuple[Any, Ints]]:
         """Its answer for each batch of the sorted `rows`, with the rows of that batch."""
+        import pandas as pd
+
         table = log.context_columns.table
         for batch in table.batches(self.names, rows, batch_rows(len(self.names) + len(log.action_ids))):
             contexts = self._contexts(batch, log)
-            yield self.call(contexts), batch.positions
+            answer = self.call(contexts)
+            _require_same_order(contexts, answer)
+            yield answer if self.classes is None else pd.DataFrame(answer, columns=self.classes), batch.positions
 
     def _contexts(self, batch: Batch, log: Log) -> Any:
         import pandas as pd
@@ -69,7 +77,7 @@ class OwnFunction:
             return matrix if self.labels is None else pd.DataFrame(as_dense(matrix), columns=self.labels)
         labels = self.names if self.labels is None else self.labels
         columns = {label: self._cells(batch, name, log) for label, name in zip(labels, self.names, strict=True)}
-        frame = pd.DataFrame(columns, log.records.row_numbers[batch.positions] - 1)
+        frame = pd.DataFrame(columns, log.records.in_source(batch.positions))
         return frame.to_numpy() if self.takes_array else frame
 
     def _cells(self, batch: Batch, name: str, log: Log) -> Any:
@@ -80,6 +88,18 @@ class OwnFunction:
             return column if column.ndim == 1 else list(column)
         values = column.to_pandas()
         return values.mask(values == "").array if log.context_columns.table.is_text else values.array
+
+
+def _require_same_order(contexts: Any, answer: Any) -> None:
+    """Answers go by position. One whose index has the same rows in another order was probably meant to be aligned."""
+    if not (hasattr(contexts, "iloc") and hasattr(answer, "iloc")) or len(answer) != len(contexts):
+        return
+    is_unlabelled = np.array_equal(answer.index, np.arange(len(answer)))
+    if not (is_unlabelled or answer.index.equals(contexts.index)) and contexts.index.isin(answer.index).all():
+        raise InputError(
+            "The index of the policy's answer has the rows of its contexts in another order. Return "
+            "answer.loc[contexts.index], or an array if the order is right."
+        )
 
 
 def _shown_columns(log: Log, labels: Sequence[str] | None) -> list[str]:

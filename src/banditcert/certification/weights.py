@@ -57,7 +57,7 @@ class Weights(Sums):
 
     def name_rows(self, records: Records) -> None:
         """Look the rows with the largest weights up, while their piece of the log is at hand."""
-        self._named = [(each, records.row_in_source(row), float(records.rewards[row])) for each, row in self._heaviest]
+        self._named = [(each, int(records.in_source(row)), float(records.rewards[row])) for each, row in self._heaviest]
 
     @property
     def largest(self) -> list[tuple[float, int, float]]:

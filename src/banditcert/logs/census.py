@@ -70,7 +70,7 @@ class Census(Sums):
             taken=taken,
             by_action=np.array(totals, float),
             cut_off=_cut_off(records),
-            least=[(float(propensities[row]), records.row_in_source(row))],
+            least=[(float(propensities[row]), int(records.in_source(row)))],
             rewards=Span.of(rewards),
             propensities=Span.of(propensities),
             weights=Span(1, 1) if weights is None else Span.of(weights),

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from banditcert.core.arrays import Ints
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.logs.catalogue import Catalogue, read_items
@@ -204,12 +205,14 @@ def _log_in(table: Table, spec: LogSpec, vw: Any, notes: list[str], **of_sample:
     table, joining_notes = with_common_columns(table, spec, spoken_for)
     if not vw:
         table, spec = with_a_row_for_each_position(table, spec)
-    table, young_rows, period_notes = _in_period(table, spec)
+    table, numbers, young_rows, period_notes = _in_period(table, spec)
 
     logger = LoggerColumns.find(table, spec, spoken_for)
     spec = _with_logger(table, spec, logger, chosen or ())
     declared = list(logger.by_action or (spec.shares if isinstance(spec.shares, dict) else vw.action_ids if vw else ()))
     records = _records(table, spec, items, declared, of_sample)
+    if numbers is not None:
+        records = replace(records, numbers=numbers)
 
     left_out = {*spec.columns, *ignored}
     names = tuple(name for name in table.columns if name not in left_out) if chosen is None else chosen
@@ -261,13 +264,14 @@ def _records(
     )
 
 
-def _in_period(table: Table, spec: LogSpec) -> tuple[Table, int, list[str]]:
-    """The rows from `since` to `until`, how many are later, and notes."""
+def _in_period(table: Table, spec: LogSpec) -> tuple[Table, Ints | None, int, list[str]]:
+    """The rows from `since` to `until`, their numbers in the table, how many are later, and notes."""
     if (period := Period.of(table, spec)) is None:
-        return table, 0, []
+        return table, None, 0, []
     is_old, is_young = period.rows_outside(table)
     notes = period.notes(table.name, len(is_old), int(is_old.sum()), int(is_young.sum()))
-    return table.only(np.flatnonzero(~(is_old | is_young))), int(is_young.sum()), notes
+    rows = np.flatnonzero(~(is_old | is_young))
+    return table.only(rows), rows + 1, int(is_young.sum()), notes
 
 
 def _with_own_names(table: Table, spec: LogSpec) -> LogSpec:

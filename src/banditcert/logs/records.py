@@ -105,6 +105,7 @@ class Records:
     excess: Floats | None = None  # how far each reward was above the cap, if there is one
     is_sizing: Mask | None = None  # they set the range of the rewards, and so certify nothing
     delta_share: float = 1.0  # that is left, where the rows themselves have picked that range
+    numbers: Ints | None = None  # each row's place in its table, from 1, if only some of that table's rows were read
     # Where each row is a position in a ranked list:
     ranking: Ranking | None = None
     positions: Ints | None = None  # counted from 0
@@ -116,7 +117,6 @@ class Records:
     added_up: AddedUp | None = None
     # Where the rows are a sample of a large log, or a piece of one:
     keys: Ints | None = None  # a hash of each row's user, or else of its place
-    numbers: Ints | None = None  # its place in the whole table, from 1
     heaviest: float | None = None  # for a piece, the weight by which all the pieces' checks are scaled
     has_fixed_order: bool = True  # Spark's rows have none
     known: Known | None = None
@@ -129,8 +129,8 @@ class Records:
 
     @property
     def row_numbers(self) -> Ints:
-        """Each row's place in the whole log, from 1."""
-        return np.arange(1, len(self.actions) + 1) if self.numbers is None else self.numbers
+        """Each row's place in the whole log, from 1. A large one's sample and pieces go by its table."""
+        return np.arange(1, len(self.actions) + 1) if self.keys is None or self.numbers is None else self.numbers
 
     @cached_property
     def census(self) -> Census:
@@ -161,11 +161,11 @@ class Records:
         """What a reward is the reward of."""
         return "decision" if self.source_rows is None else "user"
 
-    def row_in_source(self, row: int) -> int:
-        """Where a row stood as the log was read. A user's total stands for their first row."""
+    def in_source(self, rows: Any) -> Any:
+        """Where a row, or each of several, stands in the table that was read. A user's total goes by their first."""
         if self.numbers is not None:
-            return int(self.numbers[row]) - 1
-        return row if self.source_rows is None else int(self.source_rows[row])
+            return self.numbers[rows] - 1
+        return rows if self.source_rows is None else self.source_rows[rows]
 
     def only(self, rows: Ints) -> Self:
         """The sorted `rows` as records of their own, with the same actions. No other row can be read from them."""
