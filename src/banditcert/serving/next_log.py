@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from banditcert.core.errors import InputError
 from banditcert.logs.cells import Batch
 from banditcert.logs.columns import as_text
-from banditcert.logs.ids import id_text
 from banditcert.logs.structure.columns import SpareColumns
 from banditcert.logs.structure.weights import find_weights
-from banditcert.logs.tables import Table, column_key
+from banditcert.logs.tables import Table
+from banditcert.serving.offers import probability_columns
 from banditcert.serving.policy import Policy
 
 
@@ -21,8 +21,7 @@ def context_schema(table: Table, policy: Policy) -> pa.Schema:
     columns = policy.spec
     decided = (columns.action, columns.propensity, columns.reward, *columns.outcomes, columns.weight, "propensities")
     stale = {table.find(name) for name in decided if name}
-    if prefixed := {id_text(name[2:]): name for name in table.columns if column_key(name).startswith("p_")}:
-        stale.update(prefixed.get(id_text(action)) for action in policy.actions)
+    stale.update(probability_columns(table, policy.actions))
     features = {table.find(feature.name) for feature in policy._features}
     if clash := features & {columns.action, columns.propensity}:
         raise InputError(f"The policy has a feature {clash.pop()!r}, so --as-log cannot write a column of that name.")
@@ -55,6 +54,12 @@ def _common_type(kinds: set[pa.DataType]) -> pa.DataType:
 def copied_cells(rows: Batch, schema: pa.Schema) -> dict[str, pa.Array]:
     """The columns of `context_schema`, in its types."""
     return {field.name: _as_type(rows.columns[field.name], field.type) for field in schema}
+
+
+def no_rows(schema: pa.Schema) -> Batch:
+    """An empty batch with those columns, which tells the columns of a file even if it gets no rows."""
+    positions = np.empty(0, int)
+    return Batch("", positions, {field.name: pa.array([], field.type) for field in schema}, False, positions)
 
 
 def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:

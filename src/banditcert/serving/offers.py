@@ -1,6 +1,5 @@
 """Reading what a request offers: candidates that may differ from row to row."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +17,7 @@ from banditcert.logs.limits import batch_rows
 from banditcert.logs.offers import as_list_column, candidate_lists
 from banditcert.logs.readers.objects import is_sequence
 from banditcert.logs.readers.vw.allowed import ALLOWED
-from banditcert.logs.tables import Table, with_column
+from banditcert.logs.tables import Table, column_key, with_column
 from banditcert.serving.stock import Stock
 
 _GIVEN = "candidates"
@@ -95,11 +94,16 @@ def with_candidates(table: Table, candidates: Any) -> tuple[Table, str]:
     return with_column(table, _GIVEN, as_list_column(candidates, "candidates", plain_cells=True)), _GIVEN
 
 
+def probability_columns(table: Table, action_ids: Sequence[ActionId]) -> list[str]:
+    """The column `p_<action>` of each action that has one."""
+    named = {id_text(name[2:]): name for name in table.columns if column_key(name).startswith("p_")}
+    return [named[text] for text in map(id_text, action_ids) if text in named] if named else []
+
+
 def zero_columns(table: Table, action_ids: Sequence[ActionId]) -> list[str]:
-    """The column `p_<action>` of each action, or none unless the table has them all."""
-    named = {id_text(name[2:]): name for name in table.columns if re.match("[pP]_", name)}
-    found = [named.get(id_text(action)) for action in action_ids] if named else [None]
-    return [] if None in found else list(filter(None, found))
+    """The same, but none unless every action has one."""
+    found = probability_columns(table, action_ids)
+    return found if len(found) == len(action_ids) else []
 
 
 def requests(

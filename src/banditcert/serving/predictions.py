@@ -4,14 +4,13 @@ import secrets
 import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from banditcert.core.action_range import ActionRange
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.errors import InputError
@@ -29,15 +28,15 @@ from banditcert.logs.structure.totals import first_rows
 from banditcert.logs.structure.users import read_users
 from banditcert.logs.tables import Table
 from banditcert.serving.customers import without_empty_rows
-from banditcert.serving.next_log import context_schema, copied_cells
-from banditcert.serving.offers import stacked, zero_columns
+from banditcert.serving.next_log import context_schema, copied_cells, no_rows
+from banditcert.serving.offers import Offer, stacked, zero_columns
 from banditcert.serving.overwriting import check_holds_no_rewards
 from banditcert.serving.player import draws, reading_for
 from banditcert.serving.policy import Policy
 from banditcert.serving.ranked_predictions import write_lists
 from banditcert.serving.stock import Stock
 from banditcert.serving.trial import Trial, parts_of
-from banditcert.serving.writing import checked_suffix, id_column, write_events, write_rows
+from banditcert.serving.writing import checked_suffix, id_column, list_column, write_events, write_rows
 
 
 class Predicted(NamedTuple):
@@ -49,13 +48,13 @@ class Predicted(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    """A batch of rows, their candidates and probabilities as in `Offer`, and the place that was drawn in each."""
+    """A batch of rows, their candidates and probabilities as in `Offer`, and what `act` would return for them."""
 
     rows: Batch
     candidates: Ints
     probabilities: Floats
-    places: Ints
-    values: Floats | None = None  # of a continuous action, within the cells that were drawn
+    actions: Any
+    propensities: Floats
 
 
 def write_predictions(
@@ -104,12 +103,15 @@ def write_predictions(
     entropy = [secrets.randbits(128) if seed is None else seed, *(_checksum(each.features[:64]) for each in first)]
     rng = np.random.default_rng(entropy)
     pairs, held_back = draws(policy, chain(first, batches), lambda: offers()[1], rng)
-    played: Iterator[Drawn] = (
-        Drawn(offer.rows, offer.candidates, offer.probabilities, places)
-        for offer, places in progress(pairs, "predicting")
-    )
-    if cells := policy.spec.cells:
-        played = (each._replace(values=cells.drawn_within(*_chosen_ids(stock, each), rng)[0]) for each in played)
+
+    def drawn_at(offer: Offer, places: Ints) -> Drawn:
+        chosen = np.arange(len(places)), places
+        actions, propensities = stock.ids_of(offer.candidates[chosen]), offer.probabilities[chosen]
+        if cells := policy.spec.cells:
+            actions, propensities = cells.drawn_within(actions, propensities, rng)
+        return Drawn(offer.rows, offer.candidates, offer.probabilities, actions, propensities)
+
+    played: Iterator[Drawn] = starmap(drawn_at, progress(pairs, "predicting"))
     if users is not None:
         played = _for_each_row(played, users, table, [*names, ALLOWED] if are_events else names)
     if as_log and table.vw_format:
@@ -119,15 +121,19 @@ def write_predictions(
     distribution = _logged_distribution(policy, table, stock, candidates, items)
 
     def columns(drawn: Drawn) -> dict[str, Any]:
+        actions = id_column(drawn.actions)
         if as_log:
-            return copied_cells(drawn.rows, copied) | _as_log(policy, stock, drawn) | distribution(stock, drawn)
-        if cells:
-            return dict(zip(("action", "density"), _continuous(stock, drawn, cells), strict=True))
+            decided = {policy.spec.action: actions, policy.spec.propensity or "propensity": drawn.propensities}
+            return copied_cells(drawn.rows, copied) | decided | distribution(stock, drawn)
+        if policy.spec.action_range:
+            return {"action": actions, "density": drawn.propensities}
         lines = {"line": drawn.rows.numbers_in_source} if table.vw_format else {}
-        return (_as_lists if policy.candidate_encoding else _as_columns)(stock, drawn) | lines
+        return (
+            {"action": actions} | (_as_lists if policy.candidate_encoding else _of_every_action)(stock, drawn) | lines
+        )
 
-    no_rows, no_cells = np.empty(0, int), {field.name: pa.array([], field.type) for field in copied}
-    nothing = Drawn(Batch("", no_rows, no_cells, False, no_rows), np.empty((0, 1), int), np.empty((0, 1)), no_rows)
+    no_actions = stock.ids_of(np.empty(0, int))
+    nothing = Drawn(no_rows(copied), np.empty((0, 1), int), np.empty((0, 1)), no_actions, np.empty(0))
     written = (pa.record_batch(columns(each)) for each in played)
     return Predicted(write_rows(out, pa.record_batch(columns(nothing)), written), held_back, empty_rows)
 
@@ -143,9 +149,8 @@ def _users_to_keep_together(table: Table, policy: Policy) -> Ints | None:
 
 def _for_each_row(by_user: Iterator[Drawn], users: Ints, table: Table, names: list[str]) -> Iterator[Drawn]:
     """The table's rows, each with what was drawn for its user."""
-    candidates, probabilities, places, values = zip(*(each[1:] for each in by_user), strict=True)
-    of_users = [stacked(candidates, NO_CANDIDATE), stacked(probabilities, 0), np.concatenate(places)]
-    of_users += [] if values[0] is None else [np.concatenate(values)]
+    candidates, probabilities, *decided = zip(*(each[1:] for each in by_user), strict=True)
+    of_users = [stacked(candidates, NO_CANDIDATE), stacked(probabilities, 0), *map(np.concatenate, decided)]
     for batch in table.batches(names, size=batch_rows(of_users[0].shape[1] + len(names))):
         yield Drawn(batch, *(each[users[batch.positions]] for each in of_users))
 
@@ -156,18 +161,12 @@ def _checksum(features: Matrix) -> int:
 
 def _as_events(format: str, stock: Stock, played: Iterator[Drawn]) -> Iterator[str]:
     for drawn in played:
-        actions, propensities = (each.tolist() for each in _chosen(stock, drawn))
+        actions, propensities = id_column(drawn.actions).tolist(), drawn.propensities.tolist()
         cells, sizes = drawn.rows.columns, (drawn.candidates >= 0).sum(1) * stock.by_place
         for row, event in enumerate(cells[EVENT]):
             of_candidates = drawn.probabilities[row, : sizes[row]].tolist()
             allowed = () if stock.by_place else cells[ALLOWED][row] or ()
             yield labelled(event, format, actions[row], propensities[row], of_candidates, allowed)
-
-
-def _as_log(policy: Policy, stock: Stock, drawn: Drawn) -> dict[str, Any]:
-    cells = policy.spec.cells
-    actions, propensities = _continuous(stock, drawn, cells) if cells else _chosen(stock, drawn)
-    return {policy.spec.action: actions, policy.spec.propensity or "propensity": propensities}
 
 
 def _logged_distribution(
@@ -187,10 +186,6 @@ def _logged_distribution(
     return lambda *_: {}
 
 
-def _as_columns(stock: Stock, drawn: Drawn) -> dict[str, Any]:
-    return {"action": _chosen(stock, drawn)[0], **_of_every_action(stock, drawn)}
-
-
 def _of_every_action(stock: Stock, drawn: Drawn) -> dict[str, Any]:
     probabilities: Floats = drawn.probabilities
     if probabilities.shape[1] != len(stock.ids) or (drawn.candidates != stock.everything).any():
@@ -201,25 +196,7 @@ def _of_every_action(stock: Stock, drawn: Drawn) -> dict[str, Any]:
 
 def _as_lists(stock: Stock, drawn: Drawn) -> dict[str, Any]:
     is_real = drawn.candidates >= 0
-    lists = partial(pa.ListArray.from_arrays, pa.array(np.append(0, is_real.sum(1).cumsum()), pa.int32()))
-    columns = dict(zip(("action", "propensity"), _chosen(stock, drawn), strict=True))
+    columns = {"propensity": drawn.propensities}
     if not stock.by_place:
-        columns["candidates"] = lists(id_column(stock.ids_of(drawn.candidates[is_real])))
-    return columns | {"propensities": lists(drawn.probabilities[is_real])}
-
-
-def _chosen(stock: Stock, drawn: Drawn) -> tuple[pa.Array, Floats]:
-    ids, propensities = _chosen_ids(stock, drawn)
-    return id_column(ids), propensities
-
-
-def _chosen_ids(stock: Stock, drawn: Drawn) -> tuple[Any, Floats]:
-    """The ids of the drawn actions, and their propensities."""
-    cells = np.arange(len(drawn.places)), drawn.places
-    return stock.ids_of(drawn.candidates[cells]), drawn.probabilities[cells]
-
-
-def _continuous(stock: Stock, drawn: Drawn, cells: ActionRange) -> tuple[pa.Array, Floats]:
-    """The drawn values of a continuous action, and their densities."""
-    values = pa.array([] if drawn.values is None else drawn.values, pa.float64())
-    return values, _chosen_ids(stock, drawn)[1] / cells.width
+        columns["candidates"] = list_column(id_column(stock.ids_of(drawn.candidates[is_real])), is_real)
+    return columns | {"propensities": list_column(drawn.probabilities[is_real], is_real)}

@@ -10,14 +10,13 @@ import pyarrow as pa
 
 from banditcert.core.decisions import NO_CANDIDATE
 from banditcert.core.progress import progress
-from banditcert.logs.cells import Batch
 from banditcert.logs.structure.totals import first_rows
 from banditcert.logs.structure.users import read_users
 from banditcert.logs.tables import Table
-from banditcert.serving.next_log import context_schema, copied_cells
+from banditcert.serving.next_log import context_schema, copied_cells, no_rows
 from banditcert.serving.policy import Policy
 from banditcert.serving.ranking import Ranked, drawn
-from banditcert.serving.writing import id_column, write_rows
+from banditcert.serving.writing import id_column, list_column, write_rows
 
 
 def write_lists(
@@ -47,11 +46,7 @@ def write_lists(
         rows, positions = np.nonzero(is_shown)
         shown, chances = id_column(stock.ids_of(ranked.items[is_shown])), pa.array(ranked.propensities[is_shown])
         if not as_log:
-            ends = pa.array(np.append(0, is_shown.sum(1).cumsum()), pa.int32())
-            lists = {
-                "action": pa.ListArray.from_arrays(ends, shown),
-                "propensity": pa.ListArray.from_arrays(ends, chances),
-            }
+            lists = {"action": list_column(shown, is_shown), "propensity": list_column(chances, is_shown)}
             return lists | {"list_propensity": ranked.list_propensities}
         cells = copied_cells(ranked.rows[rows], copied)
         if request is None:
@@ -60,7 +55,6 @@ def write_lists(
         cells |= {position: labels[positions], spec.action: shown, spec.propensity or "propensity": chances}
         return cells | {whole: ranked.list_propensities[rows]}
 
-    no_rows, no_cells = np.empty(0, int), {field.name: pa.array([], field.type) for field in copied}
-    nothing = Ranked(Batch("", no_rows, no_cells, False, no_rows), np.empty((0, 1), int), np.empty((0, 1)), np.empty(0))
+    nothing = Ranked(no_rows(copied), np.empty((0, 1), int), np.empty((0, 1)), np.empty(0))
     written = (pa.record_batch(columns(each)) for each in progress(drawn(chain(first, offers), rng), "predicting"))
     return write_rows(out, pa.record_batch(columns(nothing)), written)

@@ -17,7 +17,7 @@ from banditcert.logs.pieces.keyed import KEY, NUMBER
 from banditcert.logs.readers.objects import as_table
 from banditcert.serving.next_log import context_schema
 from banditcert.serving.policy import Policy
-from banditcert.serving.writing import id_column
+from banditcert.serving.writing import id_column, list_column
 
 _SALTED_ROWS = 16
 
@@ -82,7 +82,9 @@ def _drawn(policy: Policy, contexts: Any, rng: np.random.Generator, asked: dict[
         return {spec.action: id_column(actions), spec.propensity or "propensity": pa.array(propensities)}
     items, propensities, whole = policy.rank(contexts, rng, **asked, with_list_propensities=True)
     is_shown = propensities > 0
-    lists = partial(pa.ListArray.from_arrays, pa.array(np.append(0, is_shown.sum(1).cumsum()), pa.int32()))
     shown = np.array(items[is_shown].tolist()) if is_shown.any() else np.array(policy.actions)[:0]
-    columns = {spec.action: lists(id_column(shown)), spec.propensity or "propensity": lists(propensities[is_shown])}
-    return columns | {spec.list_propensity or "list_propensity": pa.array(whole)}
+    return {
+        spec.action: list_column(id_column(shown), is_shown),
+        spec.propensity or "propensity": list_column(propensities[is_shown], is_shown),
+        spec.list_propensity or "list_propensity": pa.array(whole),
+    }

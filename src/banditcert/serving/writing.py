@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from banditcert.core.arrays import Mask
 from banditcert.core.errors import InputError
 from banditcert.core.files import atomic
 from banditcert.logs.columns import as_text
@@ -65,6 +67,11 @@ def write_events(out: Path, format: str, events: Iterable[str]) -> int:
 
 def id_column(ids: Any) -> pa.Array:
     return pa.array(list(map(str, ids)), pa.string()) if ids.dtype.kind in "OU" else pa.array(ids)
+
+
+def list_column(values: Any, is_listed: Mask) -> pa.Array:
+    """A list for each row of the (rows, places) `is_listed`, from the `values` of the places where that holds."""
+    return pa.ListArray.from_arrays(pa.array(np.append(0, is_listed.sum(1).cumsum()), pa.int32()), values)
 
 
 def _for_sheet(batch: pa.RecordBatch) -> pa.RecordBatch:
