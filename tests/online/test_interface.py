@@ -63,17 +63,6 @@ def test_finite_draws_follow_probabilities_that_the_caller_cannot_corrupt():
 
 
 @every_game
-@pytest.mark.parametrize("horizon", [None, 5000])
-def test_a_saved_learner_resumes_exactly(build, losses, horizon, tmp_path):
-    learner = build(horizon=horizon, seed=3)
-    online.play(learner, [*losses] * 5)
-    learner.save(tmp_path / "state")
-    resumed = online.load(tmp_path / "state")
-    assert type(resumed) is type(learner)
-    assert_same_future(learner, resumed, losses)
-
-
-@every_game
 def test_refused_input_changes_nothing(build, losses):
     learner, twin = build(), build()
     for each in (learner, twin):
@@ -136,7 +125,7 @@ def test_the_order_of_settling_does_not_matter_and_open_tickets_survive_saving(b
     drawn = [(learner.draw(), item) for item in [*losses] * 4]
     learner.save(tmp_path / "state")
     resumed, backwards = online.load(tmp_path / "state"), online.load(tmp_path / "state")
-    assert resumed.open_tickets == tuple(range(3, 15))
+    assert (type(resumed), resumed.open_tickets) == (type(learner), tuple(range(3, 15)))
     for each, order in ((learner, drawn), (resumed, drawn), (backwards, drawn[::-1])):
         for ticket, item in order:
             each.settle(ticket.id, feedback(each, ticket.action, item))

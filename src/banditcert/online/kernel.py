@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -253,17 +253,15 @@ class KernelHedge(Hedge):
             header["kernel"] = self._kernel.to_dict()
         return State(header, arrays | {"points": self._points})
 
-    @classmethod
-    def _restore(cls, state: State) -> Self:
-        learner, (header, arrays) = super()._restore(state), state
-        learner._points = as_points(arrays["points"])
+    def _restore_parts(self, state: State) -> None:
+        header, arrays = state
+        self._points = as_points(arrays["points"])
         if header["kernel"] is not None:
-            learner._kernel = Kernel.from_dict(header["kernel"])
+            self._kernel = Kernel.from_dict(header["kernel"])
         elif header["own_kernel"] is not None:
-            learner._kernel = checked_kernel(header["own_kernel"])
+            self._kernel = checked_kernel(header["own_kernel"])
         else:
             raise InputError("it was made with a kernel of your own; pass that to `load` as kernel=")
-        return learner
 
 
 def peak_of(kernel: Kernel, points: Floats) -> float:

@@ -307,7 +307,7 @@ class Learner(Resumable, Generic[Action]):
         return State(header, {"totals": self._totals, **tickets, **self._actions.arrays()})
 
     def _restore_parts(self, state: State) -> None:
-        """What a subclass needs before its tickets can be checked."""
+        """Restore what a subclass adds to the state. This comes before the tickets are checked."""
 
     @classmethod
     def _restore(cls, state: State) -> Self:
