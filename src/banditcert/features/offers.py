@@ -1,5 +1,6 @@
 """Turning the features of items, and of pairs of a row and a candidate, into numbers."""
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -76,7 +77,7 @@ class ItemEncoding:
             known_by = "both"  # row 3 of another array may well be another item
         columns = None
         if encoding.is_sparse:
-            some = seen[:: -(-len(seen) // _SURVEY_PAIRS)]
+            some = seen[:: math.ceil(len(seen) / _SURVEY_PAIRS)]
             most = min(most_columns, _MOST_SPARSE_COLUMNS, MAX_ITEM_CELLS // (2 * len(catalogue)))
             columns = commonest_columns(encoding.matrix(_columns(catalogue).table, some), most)
             if len(columns) < encoding.width - 1 and len(columns) == most:

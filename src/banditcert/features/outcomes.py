@@ -118,7 +118,9 @@ def _rows_of_segment(name: str, key: str, log: Log) -> Mask:
     if name not in (known := _SEGMENTS.setdefault(log, {})):
         known[name] = _segments(log, name)
     labels, numbers = known[name]
-    return numbers == [*labels, key].index(key)
+    if key not in labels:  # a piece of a large log may lack a segment
+        return np.zeros(len(numbers), bool)
+    return numbers == list(labels).index(key)
 
 
 def _segments(log: Log, name: str) -> tuple[dict[str, str], Ints]:

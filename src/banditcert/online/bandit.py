@@ -72,7 +72,7 @@ class FeatureBandit(Learner[Action]):
         return Estimate((observed - shift) * snapshot[2:], observed, (observed - shift) ** 2 * variance)
 
     def _prompt_estimate(self, action: Action, loss: Any) -> Estimate:
-        """With the loss at hand, it is spread directly. That rounds differently from scaling a snapshot."""
+        """With the loss at hand, it is spread directly. That is quicker than making a snapshot."""
         observed = self._range.scaled(loss)
         coefficients, variance = self._spread((observed - self._shift()) * self._actions.features(action))
         return Estimate(coefficients, observed, variance)

@@ -113,12 +113,13 @@ def requests(
 
     `widest` is the most numbers that are held for a row or, if the policy `reads_items`, for a candidate.
     """
-    table, _, _, listed, zeros, encoded, copied = asked
-    everything, is_free = stock.everything, not (listed or zeros or reads_items)
+    table, listed, zeros, encoded, copied = asked.table, asked.listed, asked.zeros, asked.encoded, asked.copied
+    everything = stock.everything
+    is_free = not (listed or zeros or reads_items)  # every row has all the actions, and one product scores them
     pairs = stock.encoding.pair_encoding if stock.encoding and stock.encoding.pair_encoding.width else None
     may_list = table.vw_format is not None and ALLOWED in table.columns
     names = [
-        *[ALLOWED] * may_list,
+        *([ALLOWED] if may_list else ()),
         *(encoding.columns(table) if encoded is None else ()),
         *([listed] if listed else zeros),
         *(pairs.columns.columns(table) if pairs else ()),
@@ -127,9 +128,9 @@ def requests(
     ids = stock.ids if pairs and pairs.columns.prefixes else ()
     size = batch_rows(max(1 if is_free else _TYPICAL_CANDIDATES, encoding.cells_a_row, widest, len(copied)))
     for batch in table.batches(names, size=size):
-        lists = (
-            None if not listed else batch.columns[listed] if stock.by_place else candidate_lists(batch, listed, stock)
-        )
+        lists = None
+        if listed:
+            lists = batch.columns[listed] if stock.by_place else candidate_lists(batch, listed, stock)
         places = len(everything) if lists is None else int(lists.sizes.max())
         step = size if is_free else batch_rows(places * (widest if reads_items else 1))
         for rows in (slice(start, start + step) for start in range(0, len(batch), step)):

@@ -274,7 +274,8 @@ def draws(
     """
     if player._allowances:
         first = list(islice(offers, 2))
-        again = again if len(first) > 1 else first.__iter__
+        if len(first) <= 1:  # a single batch need not be scored again
+            again = partial(iter, first)
         if any(rows >= shortest for rows in accumulate(len(offer.rows) for offer in again())):
             ration = Ration.of(player._allowances, player.rule, again)
             return ration.draws(again(), rng), math.ceil(ration.held.sum())

@@ -162,9 +162,9 @@ def _checksum(features: Matrix) -> int:
 def _as_events(format: str, stock: Stock, played: Iterator[Drawn]) -> Iterator[str]:
     for drawn in played:
         actions, propensities = id_column(drawn.actions).tolist(), drawn.propensities.tolist()
-        cells, sizes = drawn.rows.columns, (drawn.candidates >= 0).sum(1) * stock.by_place
+        cells, sizes = drawn.rows.columns, (drawn.candidates >= 0).sum(1)
         for row, event in enumerate(cells[EVENT]):
-            of_candidates = drawn.probabilities[row, : sizes[row]].tolist()
+            of_candidates = drawn.probabilities[row, : sizes[row]].tolist() if stock.by_place else []
             allowed = () if stock.by_place else cells[ALLOWED][row] or ()
             yield labelled(event, format, actions[row], propensities[row], of_candidates, allowed)
 

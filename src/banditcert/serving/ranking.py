@@ -13,6 +13,7 @@ from banditcert.core.hashing import mix
 from banditcert.core.matrices import Entries, Matrix, from_entries
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.logs.cells import Batch
+from banditcert.policies.choice import NOT_FINITE
 from banditcert.policies.lists import ListPlay, assigned, chances, draw_lists
 from banditcert.serving.player import Player
 from banditcert.serving.stock import Stock
@@ -93,7 +94,7 @@ def _scores(player: Player, features: Matrix, candidates: Candidates, positions:
     scores = player.scorer.candidate_scores(placed, candidates[rows] if len(positions) > 1 else candidates)
     scores = scores.reshape(len(positions), count, -1)
     if not np.isfinite(scores).all():
-        raise InputError("A policy's features must be finite numbers.")
+        raise InputError(NOT_FINITE)
     return scores
 
 

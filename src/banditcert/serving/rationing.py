@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import permutations, product
 from typing import Self
 
 import numpy as np
@@ -43,8 +43,10 @@ class Allowance:
             "budget": (certificate.budget, [*(certificate.action_costs.get(each, 0) for each in ids), 0]),
         }
         caps = [(name, limit, use) for name, (limit, use) in given.items() if limit is not None and any(use)]
+        if not caps:
+            return []
         found = []
-        for in_turn in (caps, caps[::-1])[: len(caps)]:
+        for in_turn in permutations(caps):
             names, limits, uses = (np.array(each) for each in zip(*in_turn, strict=True))
             distinct, tiers = np.unique(uses.T / uses.max(1), axis=0, return_inverse=True)
             found.append(cls(names.tolist(), limits / uses.max(1), distinct, tiers.ravel()))
@@ -115,7 +117,8 @@ class Ration:
         """Each offer with the probabilities that it is really played by, and the places that are drawn in it."""
         tiers, end = balanced_draw(self.chances, self.allowance.uses, rng), 0
         for offer in offers:
-            rows = slice(end, end := end + len(offer.rows))
+            rows = slice(end, end + len(offer.rows))
+            end = rows.stop
             played = _mixed(offer.probabilities, self.allowance.thriftiest(offer, self.floor), self.held[rows])
             is_in_tier = self.allowance.tiers_in(offer) == tiers[rows, None]
             yield offer._replace(probabilities=played), draw(played * is_in_tier, rng)

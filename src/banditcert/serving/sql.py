@@ -44,7 +44,7 @@ def rules_as_sql(scorer: Scorer, encoding: Encoding, actions: Sequence[ActionId]
 class _Writer:
     def __init__(self, rules: RuleScorer, encoding: Encoding, actions: Sequence[ActionId], dialect: str | None) -> None:
         self._rules, self._actions, self._dialect = rules, actions, dialect or "duckdb"
-        self._padding = _PADDING + "\r\n" * bool(dialect)  # the one with no dialect is printed
+        self._padding = _PADDING + ("\r\n" if dialect else "")  # the one with no dialect is printed
         # The rules see the ordinary features side by side. This says what is in each of those places.
         self._places = [
             (feature, place, scaling)
@@ -115,7 +115,8 @@ class _Writer:
                 )
             return exp.Extract(this=exp.var("EPOCH"), expression=exp.cast(cell, "interval"))
         words: dict[float | None, list[str]] = {}
-        for word in dict.fromkeys([*_USUAL_BLANKS, *["true", "false", "t", "f"] * may_be_boolean, *written.spellings]):
+        booleans = ("true", "false", "t", "f") if may_be_boolean else ()
+        for word in dict.fromkeys([*_USUAL_BLANKS, *booleans, *written.spellings]):
             infinite = (-LARGEST if word.startswith("-") else LARGEST) if "inf" in word else None
             words.setdefault(None if word in feature.blanks else TRUTHS.get(word, infinite), []).append(word)
         number = exp.Case()

@@ -36,7 +36,8 @@ class Model:
     @classmethod
     def fit(cls, log: Log, effort: str, floor: float, seed: int) -> Self:
         # A vector that has been as long as the lists of candidates so far need not stay so.
-        log.pair_columns = replace(log.pair_columns, lists=(PAIR_FEATURES,) * (PAIR_FEATURES in log.pair_columns.lists))
+        given = tuple(name for name in log.pair_columns.lists if name == PAIR_FEATURES)
+        log.pair_columns = replace(log.pair_columns, lists=given)
         with threadpool_limits(1):  # one thread gives the same model on any machine
             training = TrainingData.of(log, np.random.default_rng(seed), takes_sparse=True)
             scorer = fit_reward_model(training, seed, effort)

@@ -122,7 +122,7 @@ class Schema:
         """The schema once it has seen `record`, and the row to keep. `source` names the record in an error."""
         fields = tuple(map(Field, record)) if self.fields is None else self.fields
         names = [field.name for field in fields]
-        if list(record) == [MATRIX] != names and np.shape(record[MATRIX]) == (len(names),):
+        if list(record) == [MATRIX] and names != [MATRIX] and np.shape(record[MATRIX]) == (len(names),):
             record = dict(zip(names, record[MATRIX], strict=True))  # an array goes by position
         if absent := [name for name in (*names, *self.categorical) if name not in record]:
             if absent == [MATRIX]:
@@ -150,11 +150,9 @@ class Schema:
         ):
             return self.table("the context", 1, self.by_column([row]))
         names = self.names
-        return (
-            row[0][None]
-            if names == [MATRIX] and isinstance(row[0], np.ndarray)
-            else [dict(zip(names, row, strict=True))]
-        )
+        if names == [MATRIX] and isinstance(row[0], np.ndarray):
+            return row[0][None]
+        return [dict(zip(names, row, strict=True))]
 
     def state(self, by_column: Sequence[Cells]) -> State:
         count = None if self.fields is None else len(self.fields)
