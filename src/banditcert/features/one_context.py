@@ -30,10 +30,10 @@ class OneContextEncoder:
         layout = encoding.layout if self._is_usable else []
         self._names = [feature.name for feature in features]
         self._numbers = [feature.name for feature in features if feature.kind == "number"]
-        self._numbers_of = _values_under(self._numbers)
+        self._numbers_of, self._number_count = _values_under(self._numbers), len(self._numbers)
         self._vectors = [feature for feature in features if feature.kind == "vector"]
         self._categories = [
-            (feature.name, feature.exact_slots, feature, start)
+            (feature.name, {label: start + slot for label, slot in feature.exact_slots.items()}, feature, start)
             for feature, start, _ in layout
             if feature.kind == "category"
         ]
@@ -89,7 +89,7 @@ class OneContextEncoder:
             if not isinstance(vector, list | tuple) or len(vector) != feature.size or type(vector[0]) is np.timedelta64:
                 return False
             cells = (*cells, *vector)
-        if not _are_moderate_numbers(cells, may_be_times=len(self._numbers)):
+        if not _are_moderate_numbers(cells, self._number_count):
             if not are_plain(cells):
                 return False
             cells = list(map(number_of, cells))
@@ -104,17 +104,18 @@ class OneContextEncoder:
         return True
 
     def _write_categories(self, record: dict[str, Any], row: Floats) -> bool:
-        for name, slots, feature, start in self._categories:
+        for name, columns, feature, start in self._categories:
             cell = record[name]
-            slot = slots.get(cell) if type(cell) is str else None
-            if slot is None and type(cell) is int:
-                slot = slots.get(str(cell))
-            if slot is None:
+            column = columns.get(cell) if type(cell) is str else None
+            if column is None and type(cell) is int:
+                column = columns.get(str(cell))
+            if column is None:
                 if isinstance(cell, LISTS) or not are_plain([cell]):
                     return False
-                slot = feature.slot(usual_spelling(text_of(cell)))
-            if slot >= 0:
-                row[start + slot] = 1.0
+                if (slot := feature.slot(usual_spelling(text_of(cell)))) < 0:
+                    continue
+                column = start + slot
+            row[column] = 1.0
         return True
 
 
