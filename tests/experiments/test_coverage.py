@@ -110,15 +110,26 @@ def test_limits_hold_under_hard_loggers():
 
 
 @pytest.mark.parametrize(
-    "error", [{"lower": 0.55}, {"upper": 0.45}, {"improvement_lower": 0.1}, {"verdict": "better"}, {"verdict": "worse"}]
+    ("error", "column"),
+    [
+        ({"lower": 0.55}, "lower_missed"),
+        ({"upper": 0.45}, "upper_missed"),
+        ({"improvement_lower": 0.05}, "improvement_missed"),
+        ({"improvement_upper": -0.05}, "improvement_upper_missed"),
+        ({"verdict": "better"}, "false_better"),
+        ({"verdict": "worse"}, "false_worse"),
+    ],
 )
-def test_the_study_fails_a_certificate_that_is_wrong_too_often(error):
+def test_the_study_fails_a_certificate_that_is_wrong_too_often(error, column):
     """With δ = 0.05, more than 13 of 100 logs are wrong in under one study of 1,000."""
     true = {"scenario": "one", "certificate": "kind", "verdict": "inconclusive", "withheld": False}
-    true |= {"lower": 0.4, "value": 0.5, "upper": 0.6, "improvement_lower": -0.1, "improvement": 0.0}
+    true |= {"lower": 0.4, "value": 0.5, "upper": 0.6}
+    true |= {"improvement_lower": -0.1, "improvement": 0.0, "improvement_upper": 0.1}
     for wrong, verdict in ((13, "passes"), (14, "fails")):
-        runs = pd.DataFrame([true | error] * wrong + [true] * (100 - wrong))
-        assert set(procedures.summary(runs, delta=0.05).verdict) == {verdict}
+        table = procedures.summary(pd.DataFrame([true | error] * wrong + [true] * (100 - wrong)), delta=0.05)
+        assert set(table.verdict) == {verdict}
+        rates = dict.fromkeys(procedures.ERRORS, 0) | {column: wrong / 100}
+        assert table.loc[0, procedures.ERRORS].to_dict() == pytest.approx(rates)
 
 
 @pytest.mark.slow

@@ -29,7 +29,14 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "log-smoothing, mixed-logit": {"method": "log-smoothing", "policy": "mixed-logit"},
     "metelli, held out": {"method": "metelli"},
 }
-ERRORS = ["lower_missed", "upper_missed", "improvement_missed", "false_better", "false_worse"]
+ERRORS = [
+    "lower_missed",
+    "upper_missed",
+    "improvement_missed",
+    "improvement_upper_missed",
+    "false_better",
+    "false_worse",
+]
 _CLAIMS = ("lower", "upper", "improvement_lower", "improvement_upper", "verdict")
 
 Row = dict[str, Any]
@@ -128,6 +135,7 @@ def summary(*scenarios: pd.DataFrame, delta: float) -> pd.DataFrame:
         lower_missed=runs.lower > runs.value,
         upper_missed=runs.upper < runs.value,
         improvement_missed=runs.improvement_lower > runs.improvement + 1e-12,
+        improvement_upper_missed=runs.improvement_upper < runs.improvement - 1e-12,
         false_better=(runs.verdict == "better") & (runs.improvement <= 1e-12),
         false_worse=(runs.verdict == "worse") & (runs.improvement >= -1e-12),
         said_better=runs.verdict == "better",
