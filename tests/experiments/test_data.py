@@ -201,6 +201,28 @@ def test_a_labelled_table(tmp_path):
         read(path)
 
 
+@pytest.mark.parametrize("mark", ["NA", "nan", "?", "none"])
+def test_a_mark_of_a_missing_label_is_no_class_among_numbers_but_may_be_among_words(mark, tmp_path):
+    (path := tmp_path / "table.csv").write_text(f"a,label\n1,0\n2,1\n3,{mark}\n4,1\n")
+    with pytest.raises(InputError, match=r"column 'label', row 3: .* is not a label"):
+        read(path)
+    path.write_text(f"a,label\n1,EU\n2,SA\n3,{mark}\n4,SA\n")
+    assert read(path).actions == 3
+    path.write_text("a,label\n1,EU\n2,SA\n3,\n4,SA\n")
+    with pytest.raises(InputError, match="column 'label', row 3: an empty cell"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [("1 10 2 1.0 10.0", [0, 1, 2, 0, 1]), ("True false TRUE", [1, 0, 1]), ("1.1 1.10 007 7 A a", [1, 2, 0, 3, 4, 5])],
+)
+def test_two_spellings_of_a_whole_number_or_a_truth_are_one_class(labels, classes, tmp_path):
+    rows = "".join(f"0,{label},train\n" for label in labels.split())
+    (path := tmp_path / "table.csv").write_text(f"a,label,split\n{rows}{rows.replace('train', 'test')}")
+    assert read(path).y_train.tolist() == classes
+
+
 @pytest.mark.slow
 def test_resnet_features_are_those_before_the_classifier_at_each_size(tmp_path):
     torch.manual_seed(0)

@@ -1,5 +1,6 @@
 """A dataset from one table: a column of labels, optionally one named `split`, and features."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ from banditcert.core.errors import InputError
 from banditcert.core.seeds import derive_seed
 from banditcert.experiments.data.dataset import Dataset
 from banditcert.logs.cells import Batch
+from banditcert.logs.ids import id_text
 from banditcert.logs.readers.formats import open_table
 from banditcert.logs.tables import Table
+from banditcert.logs.values import MISSING, NUMBER
 
 
 def open_labelled_table(path: Path, label_column: str) -> tuple[Table, list[str], str, str | None]:
@@ -39,7 +42,7 @@ def read_labelled_table(path: Path, label_column: str, test_fraction: float, as_
         x = np.concatenate([batch.positions[:, None] for batch in batches])
     else:
         x = np.concatenate([np.column_stack([_feature(batch, name) for name in names]) for batch in batches])
-    y = np.concatenate([_labels(batch, label) for batch in batches])
+    y = _labels(batches, label)
     if split:
         is_test = np.concatenate([_is_test(batch, split) for batch in batches])
     else:
@@ -53,10 +56,21 @@ def _feature(batch: Batch, name: str) -> Array:
     return values
 
 
-def _labels(batch: Batch, name: str) -> Array:
-    labels = np.array(batch.text(name).to_pylist(), str)
-    batch.refuse(name, labels == "", "is not a label. Fill it in, or drop the row.")
-    return labels
+def _labels(batches: list[Batch], name: str) -> Array:
+    """Among words, one such as NA or none may name a class. Among numbers, it marks a missing label."""
+    parts = [np.array(batch.text(name).to_pylist(), str) for batch in batches]
+    texts, codes = np.unique(np.concatenate(parts), return_inverse=True)
+    words = [text for text in texts if not re.fullmatch(NUMBER, text)]
+    missing = words if all(re.fullmatch(MISSING, word) for word in words) else [""]
+    for batch, part in zip(batches, parts, strict=True):
+        batch.refuse(name, np.isin(part, missing), "is not a label. Fill it in, or drop the row.")
+    return np.array(list(map(_class_name, texts)))[codes]
+
+
+def _class_name(label: str) -> str:
+    """1.0 is the class 1, and TRUE is true. But 1.10 may be a code that differs from 1.1."""
+    name = id_text(label)
+    return label if "." in name else name
 
 
 def _is_test(batch: Batch, name: str) -> Array:
