@@ -3,7 +3,6 @@
 import importlib
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
@@ -47,16 +46,3 @@ def test_importing_a_module_changes_no_global_state():
 @pytest.mark.parametrize("module", DOCUMENTED_IMPORTS)
 def test_the_imports_that_the_manual_shows_work(module):
     assert set(DOCUMENTED_IMPORTS[module].split()) <= set(dir(importlib.import_module(f"banditcert.{module}")))
-
-
-def test_a_job_runs_without_the_module_resource_as_on_windows(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "resource", None)
-    monkeypatch.delitem(sys.modules, "banditcert.experiments.job", raising=False)
-    monkeypatch.setattr("gc.freeze", lambda: None)
-    monkeypatch.setattr("gc.set_threshold", lambda _: None)
-    log = tmp_path / "job.log"
-    with importlib.import_module("banditcert.experiments.job").job(
-        SimpleNamespace(rule="", wildcards={}, params={}, log=[log])
-    ):
-        pass
-    assert log.read_text().startswith("cpu_seconds=")

@@ -53,4 +53,5 @@ def test_a_declared_test_has_shares_and_a_baseline(tmp_path):
     assert (row.certified_by, row.reason.endswith("keeps the policy of an earlier run.")) == ("nothing", True)
     (checkout.path / "test.csv").write_text("action\n")
     checkout.run("logs", "--config", f"logs={{test: {{{keys}}}}}", succeeds=False)
+    assert "InputError" in checkout.result("job-logs/learn_own_log/test/auto.log").read_text()
     assert checkout.result("policies/test/auto/policy.json").read_bytes() == certified

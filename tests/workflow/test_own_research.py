@@ -107,6 +107,6 @@ def test_a_logger_at_chance_is_warned_of(built):
     config = [
         word.replace("wine.csv", "numbers.csv").replace("[wine]", "[raw]") for word in CONFIG if "methods" not in word
     ]
-    assert "raw: the logger is hardly better than chance" in built.run(
-        "results/2024_01_15/loggers/raw/seed0.npz", *config
-    )
+    warning = "warning: raw: the logger is hardly better than chance"
+    assert warning in built.run("results/2024_01_15/loggers/raw/seed0.npz", *config)
+    assert warning in (built.path / "results/2024_01_15/job-logs/fit_logger/raw/seed0.log").read_text()

@@ -1,10 +1,8 @@
 """What every workflow script does around its work."""
 
 import gc
-import math
 import platform
 import sys
-import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +19,7 @@ LIBRARIES = ("numpy", "numba", "scipy", "torch", "torchvision", "pandas", "pyarr
 
 @contextmanager
 def job(snakemake: Any) -> Iterator[Record]:
-    """Yield the record that the job's outputs carry. The log gets any failure, and what the job used."""
+    """Yield the record that the job's outputs carry. The log gets any failure."""
     gc.set_threshold(200_000)  # most jobs are short, and spend much of their time looking for garbage otherwise
     record = {
         "rule": snakemake.rule,
@@ -33,28 +31,23 @@ def job(snakemake: Any) -> Iterator[Record]:
         },
     }
     Path(snakemake.log[0]).write_bytes(b"")
-    with Path(snakemake.log[0]).open("a", encoding="utf-8") as log:
-        try:
-            yield record
-        except Exception as error:
-            traceback.print_exc(file=log)
-            if isinstance(error, InputError | DivergenceError):
-                sys.exit(f"error: {error}")
-            raise
-        print(f"cpu_seconds={time.process_time():.1f} peak_mb={_peak_megabytes():.0f}", file=log)
+    try:
+        yield record
+    except Exception as error:
+        _add_to_log(snakemake, traceback.format_exc())
+        if isinstance(error, InputError | DivergenceError):
+            sys.exit(f"error: {error}")
+        raise
     gc.freeze()  # the process is about to exit, and need not collect first
 
 
 def warn(snakemake: Any, message: str) -> None:
     """Say it on the terminal, and in the job's log, which is all that a cluster keeps."""
+    line = f"warning: {message}\n"
+    sys.stderr.write(line)
+    _add_to_log(snakemake, line)
+
+
+def _add_to_log(snakemake: Any, text: str) -> None:
     with Path(snakemake.log[0]).open("a", encoding="utf-8") as log:
-        for stream in (sys.stderr, log):
-            print(f"warning: {message}", file=stream)
-
-
-def _peak_megabytes() -> float:
-    try:
-        import resource
-    except ImportError:  # Windows
-        return math.nan
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        log.write(text)
