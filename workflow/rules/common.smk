@@ -25,23 +25,30 @@ from banditcert.core.seeds import derive_seed
 if "gpu" in workflow.resource_settings.resources:
     config.setdefault("device", "cuda")
 
-try:
-    given = workflow.config_settings
-    settings = load_config(with_spellings(config, given.configfiles, given.config_args))
-    if settings.every_own_method and workflow.is_main_process:
+
+def check_before_any_job(settings):
+    """What the config alone cannot show. Each import is slow, so only a config that needs it pays for it."""
+    for method in settings.every_own_method:
         from banditcert.experiments.trial_run import try_out
 
-        for method in settings.every_own_method:
-            try_out(method.name, settings.delta, **method.options)
-    for learner in settings.online.learners if workflow.is_main_process else []:
+        try_out(method.name, settings.delta, **method.options)
+    for learner in settings.online.learners:
         from banditcert.experiments.online.own_learners import try_out
 
         try_out(learner, settings.online)
-    for dataset in settings.datasets if workflow.is_main_process else []:
-        if (source := settings.source(dataset)).reference and source.features == "resnet50":
+    for dataset in settings.datasets:
+        source = settings.source(dataset)
+        if source.reference and source.features == "resnet50":
             from banditcert.experiments.published import require_same_image_size
 
             require_same_image_size(dataset, str(source.reference), source.image_size)
+
+
+try:
+    given = workflow.config_settings
+    settings = load_config(with_spellings(config, given.configfiles, given.config_args))
+    if workflow.is_main_process:
+        check_before_any_job(settings)
 except InputError as error:
     raise WorkflowError(str(error)) from None
 
@@ -154,6 +161,14 @@ def feature_files(dataset, seed):
     """A table's encoding is fitted on the logger's rows, so each seed has its own."""
     maker = rules.encode_table if SOURCES[dataset].features == "encoded" else rules.extract_features
     return {name: file.format(dataset=dataset, seed=seed) for name, file in maker.output.items()}
+
+
+def embedded_shards(wildcards):
+    """For `input`: none, unless the dataset's features are those of the ResNet."""
+    source = SOURCES[wildcards.dataset]
+    if source.features != "resnet50":
+        return []
+    return expand(rules.embed_shard.output.shard, dataset=wildcards.dataset, shard=range(source.shards))
 
 
 def dataset_features(wildcards):

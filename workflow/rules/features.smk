@@ -45,11 +45,7 @@ rule embed_shard:
 rule extract_features:
     input:
         data=rules.fetch_data.output.data,
-        shards=lambda wildcards: expand(
-            rules.embed_shard.output.shard,
-            dataset=wildcards.dataset,
-            shard=range(SOURCES[wildcards.dataset].shards * (SOURCES[wildcards.dataset].features == "resnet50")),
-        ),
+        shards=embedded_shards,
     output:
         features=f"{RESULTS}/features/{{dataset}}/features.npy",
         labels=f"{RESULTS}/features/{{dataset}}/labels.npz",

@@ -110,9 +110,11 @@ def _labelled(run: Run, **labels: Any) -> Run:
 
 
 def _with_each_policy(setting: Setting, method: Method) -> Iterator[Run]:
-    takes_any_policy = is_objective(method.name) and "policy" not in method.options
-    for policy in setting.config.policies[: None if takes_any_policy else 1]:
-        yield setting.certified(method, policy)
+    if is_objective(method.name) and "policy" not in method.options:
+        for policy in setting.config.policies:
+            yield setting.certified(method, policy)
+    else:  # it chooses its own, or its options name one
+        yield setting.certified(method)
 
 
 def _comparison(setting: Setting) -> Iterator[Run]:
