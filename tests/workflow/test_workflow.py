@@ -25,7 +25,7 @@ def arm_jobs(*methods):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     checkout = Checkout.create(tmp_path_factory.mktemp("built"))
-    checkout.run("figure2")
+    checkout.run("figure2", "results/mini/tables/online_contextual/digits.csv")
     return checkout
 
 
@@ -99,9 +99,8 @@ def test_a_setting_reruns_just_what_it_affects(built):
     assert built.pending("figure2", "--config", "overrides={lambda_rule: printed}") == arm_jobs("exp-smoothing")
 
 
-def test_the_contextual_bandit_plays_the_configs_datasets(checkout):
-    checkout.run("results/mini/tables/online_contextual/digits.csv")
-    table = pd.read_csv(checkout.result("tables/online_contextual/digits.csv"))
+def test_the_contextual_bandit_plays_the_configs_datasets(built):
+    table = pd.read_csv(built.result("tables/online_contextual/digits.csv"))
     final = table[table.x == 200].set_index("series").y
     assert (set(table.panel), final["uniform play"]) == ({"Digits"}, pytest.approx(0.1))
     assert final["ContextualBandit"] > 0.15
