@@ -61,6 +61,24 @@ def test_a_functions_index_and_a_certificates_rows_count_the_whole_table(table, 
     assert (heaviest.x >= 0).all()
 
 
+def test_a_function_sees_a_text_file_as_pandas_reads_it(table, tmp_path):
+    odd = 2**60 + 2 * np.arange(100) + 1  # which no float can hold
+    more = {
+        "code": odd,
+        "is_new": table.x[:100] > 0,
+        "visits": pd.array([None, *range(99)]),
+        "size": ["7"] * 99 + ["L"],
+    }
+    table[:100].assign(**more).to_csv(tmp_path / "log.csv", index=False)
+    expected = pd.read_csv(tmp_path / "log.csv")
+
+    def checking(contexts):
+        pd.testing.assert_frame_equal(contexts, expected.loc[contexts.index, ["x", "city", *more]])
+        return best(contexts)
+
+    assert bc.evaluate(bc.read_log(tmp_path / "log.csv"), checking).rows == 100
+
+
 def test_an_answer_in_another_order_is_refused(table):
     def sorting(contexts):
         return contexts.x.sort_values().ge(0).map({False: "quiz", True: "article"})

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from banditcert.core.arrays import Ints
@@ -18,6 +18,9 @@ from banditcert.logs.limits import batch_rows
 from banditcert.logs.log import Log
 from banditcert.logs.tables import MATRIX
 from banditcert.logs.values import MISSING, NUMBER
+
+# A text file's column has the first of these types whose pattern all its cells match, as in pandas. Else it is text.
+_TYPES: dict[type, str] = {bool: r"(?i)^(true|false)$", int: r"^[+-]?\d+$", float: f"{NUMBER}|{MISSING}"}
 
 
 def is_function(policy: Any) -> bool:
@@ -36,7 +39,7 @@ class OwnFunction:
         names: the columns that it is shown.
         labels: its own names for them, if it is a model that was fitted to a DataFrame.
         takes_array: it is a model that was fitted to an array.
-        numeric: the columns of a text file that hold numbers.
+        types: those of the columns, if they are a text file's.
         classes: the actions that its columns stand for, if it is a classifier's `predict_proba`.
     """
 
@@ -44,7 +47,7 @@ class OwnFunction:
     names: list[str]
     labels: Sequence[str] | None
     takes_array: bool
-    numeric: set[str]
+    types: dict[str, type]
     classes: Sequence[Any] | None
 
     @classmethod
@@ -52,17 +55,14 @@ class OwnFunction:
         is_model, labels = hasattr(policy, "predict"), getattr(policy, "feature_names_in_", None)
         if is_model and not (log.spec.action_range or hasattr(policy, "classes_")):
             raise InputError(f"{type(policy).__name__} is not a fitted classifier whose classes are actions.")
-        names, numeric = _shown_columns(log, labels), set[str]()
-        if log.context_columns.table.is_text:
-            numeric = set(names) - over_pieces(log, partial(_worded_columns, names), names)
+        names = _shown_columns(log, labels)
+        types = _types(log, names) if log.context_columns.table.is_text else {}
         owner = getattr(policy, "__self__", None) if getattr(policy, "__name__", "") == "predict_proba" else None
         call, takes_array = policy.predict if is_model else policy, is_model and labels is None
-        return cls(call, names, labels, takes_array, numeric, getattr(owner, "classes_", None))
+        return cls(call, names, labels, takes_array, types, getattr(owner, "classes_", None))
 
     def answers(self, log: Log, rows: Ints) -> Iterator[tuple[Any, Ints]]:
         """Its answer for each batch of the sorted `rows`, with the rows of that batch."""
-        import pandas as pd
-
         table = log.context_columns.table
         for batch in table.batches(self.names, rows, batch_rows(len(self.names) + len(log.action_ids))):
             contexts = self._contexts(batch, log)
@@ -71,23 +71,24 @@ class OwnFunction:
             yield answer if self.classes is None else pd.DataFrame(answer, columns=self.classes), batch.positions
 
     def _contexts(self, batch: Batch, log: Log) -> Any:
-        import pandas as pd
-
         if self.names == [MATRIX] and not isinstance(matrix := batch.columns[MATRIX], pa.Array):
             return matrix if self.labels is None else pd.DataFrame(as_dense(matrix), columns=self.labels)
         labels = self.names if self.labels is None else self.labels
-        columns = {label: self._cells(batch, name, log) for label, name in zip(labels, self.names, strict=True)}
+        columns = {label: self._cells(batch, name) for label, name in zip(labels, self.names, strict=True)}
         frame = pd.DataFrame(columns, log.records.in_source(batch.positions))
         return frame.to_numpy() if self.takes_array else frame
 
-    def _cells(self, batch: Batch, name: str, log: Log) -> Any:
-        column = batch.numbers(name) if name in self.numeric else batch.columns[name]
+    def _cells(self, batch: Batch, name: str) -> Any:
+        kind = self.types.get(name)
+        if kind is int:  # a float would round a long id
+            return pd.to_numeric(np.asarray(batch.text(name)))
+        column = batch.numbers(name).astype(kind) if kind in (bool, float) else batch.columns[name]
         if is_sparse(column):
             return [column[row : row + 1] for row in range(len(batch))]
         if isinstance(column, np.ndarray):
             return column if column.ndim == 1 else list(column)
         values = column.to_pandas()
-        return values.mask(values == "").array if log.context_columns.table.is_text else values.array
+        return values.mask(values == "").array if kind is str else values.array
 
 
 def _require_same_order(contexts: Any, answer: Any) -> None:
@@ -115,12 +116,18 @@ def _shown_columns(log: Log, labels: Sequence[str] | None) -> list[str]:
     return [str(table.find(label)) for label in labels]
 
 
-def _worded_columns(names: Sequence[str], log: Log) -> set[str]:
-    """The columns of a text file in which some cell is neither a number nor empty, as pandas would find them."""
-    worded = set[str]()
-    for batch in log.context_columns.table.batches(names):
-        for name in set(names) - worded:
-            distinct = pa.compute.unique(batch.text(name))
-            if not (matches(distinct, NUMBER) | matches(distinct, MISSING)).all():
-                worded.add(name)
-    return worded
+def _types(log: Log, names: Sequence[str]) -> dict[str, type]:
+    """They go by every row, also of a large log."""
+
+    def ruled_out_in(piece: Log) -> set[tuple[str, type]]:
+        found = set()
+        for batch in piece.context_columns.table.batches(names):
+            for name in names:
+                distinct = pa.compute.unique(batch.text(name))
+                for kind, pattern in _TYPES.items():
+                    if (name, kind) not in found and not matches(distinct, pattern).all():
+                        found.add((name, kind))
+        return found
+
+    ruled_out = over_pieces(log, ruled_out_in, names)
+    return {name: next((kind for kind in _TYPES if (name, kind) not in ruled_out), str) for name in names}
