@@ -64,8 +64,6 @@ def find_fault(scan: Scan, rng: np.random.Generator, unused: Sequence[str] = ())
 
 def _fault_if_estimated(scan: Scan, rng: np.random.Generator) -> str | None:
     log = scan.source.log
-    if log.records.lacks_propensities:
-        return later_outcome(scan)
     if fault := later_outcome(scan) or (FIXED_RULE if follows_a_fixed_rule(log) else None):
         return fault
     if log.records.groups is None and twins(scan, rng) == "copies":
