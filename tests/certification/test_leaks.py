@@ -187,6 +187,8 @@ def test_a_fitted_model_must_say_what_trained_it(rng):
     for given in ({"policy": model}, {"policy": model.predict}, {"policy": NEW, "baseline": make_pipeline(model)}):
         with pytest.raises(bc.InputError, match="trained_on="):
             bc.evaluate(log, **given)
+    with pytest.raises(bc.InputError, match="trained_on="):
+        bc.learn(log, baseline=model)
     with pytest.raises(bc.InputError, match="a Log, a list of them, or 'other data'"):
         bc.evaluate(log, model, trained_on="last week")
 
@@ -199,6 +201,16 @@ def test_the_rows_that_trained_a_model_are_left_out(rng):
     for rows in (frame, frame.sample(frac=1, random_state=0), frame[2000:]):
         found = bc.evaluate(bc.read_log(rows), model, trained_on=early)
         assert (found.rows, found.lower < 0.5 < found.upper) == (1000, True)
+
+
+@pytest.mark.slow
+def test_learn_leaves_out_the_rows_that_trained_its_baseline(rng):
+    frame = trial(rng, 3000, rate=0.5)  # every policy earns the same
+    early, model = bc.read_log(frame[:2000]), memoriser(frame[:2000])
+    assert "learned from these rows" in bc.learn(early, "rules", baseline=model, trained_on=early).certificate.reason
+    found = bc.learn(bc.read_log(frame), "rules", baseline=model, trained_on=early).certificate
+    assert found.improvement_lower < 0 < found.improvement_upper
+    assert found.rows == pytest.approx(0.3 * 1000, rel=0.2)
 
 
 def test_weights_far_below_1_give_away_a_model_that_was_said_to_be_fresh(rng):

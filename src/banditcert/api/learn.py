@@ -12,6 +12,7 @@ from banditcert.api.baselines import is_named
 from banditcert.api.examination import Examination
 from banditcert.api.fitting import Fit, Fitter
 from banditcert.api.guarding import guarded_fit
+from banditcert.api.origins import Trained
 from banditcert.api.rankings import for_any_lists
 from banditcert.api.terms import log_and_terms
 from banditcert.certification.checks.scan import Scan
@@ -67,6 +68,7 @@ def learn(
     baseline: Any = None,
     guardrails: Sequence[str] | None = None,
     hidden_bias: float | None = None,
+    trained_on: Any = None,
     independent_positions: bool = False,
     action_costs: Mapping[Any, float] | None = None,
     control: Any = None,
@@ -99,6 +101,7 @@ def learn(
             and is "better" only if all are certified.
         hidden_bias: for estimated propensities, the largest factor by which unrecorded causes may have changed the odds
             of an action. The limits allow for it. Without it, a win is only "conditional".
+        trained_on: what a baseline of your own was trained on, as in `evaluate`. A fitted model needs it.
         independent_positions: for ranked lists, declare that an item's reward does not depend on its neighbours.
             Otherwise the verdict is at best "conditional", unless whole lists can be compared.
         action_costs: by action, in the reward's units. Every figure is then net of them.
@@ -163,13 +166,14 @@ def learn(
     learner = learner_class(method)(method, delta, device, **options)
     require(is_own(method) or not raw_contexts, "raw_contexts", raw_contexts, "used only with a method of your own")
     learner.takes_raw_contexts |= raw_contexts
+    origin = Trained.declared(terms.baseline, trained_on)
     # One thread gives the same result on any number of cores, and calls side by side do not fight over the cores.
     with threadpool_limits(1):
-        learned = _learn(log, Fitter(method, learner, terms, float(floor)), held_out)
+        learned = _learn(log, Fitter(method, learner, terms, float(floor)), origin, held_out)
     return Result(learned, learned.certificate)
 
 
-def _learn(log: Log, fitter: Fitter, held_out: float) -> Policy:
+def _learn(log: Log, fitter: Fitter, baseline: Trained, held_out: float) -> Policy:
     terms, bound_share = fitter.terms, _share_for_bound(log, fitter)
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
@@ -180,7 +184,7 @@ def _learn(log: Log, fitter: Fitter, held_out: float) -> Policy:
         training.log = log_of_rows(log, early)
 
     scan = Scan.of(EncodedLog(log, training.encoding), stream(terms.seed, "scan"))
-    examination = for_any_lists(Examination.of(scan, terms, certified, early, baseline=terms.baseline))
+    examination = for_any_lists(Examination.of(scan, terms, certified, early, baseline=baseline))
     fingerprint = fingerprint_of(scan)
     del scan  # before the fit takes its memory
 
