@@ -245,3 +245,11 @@ def test_the_commands_take_each_baseline_and_rank_policies(shell, shop):
 def test_learn_and_its_report_list_the_features_used(shell, shop):
     assert "Features:        x, city" in shell.run("learn", shell.write(shop()), "--out", "policy", "--effort", "fast")
     assert "x, city" in Path("policy/report.html").read_text()
+
+
+def test_no_single_action_is_praised_for_the_only_contexts_in_which_it_was_taken():
+    rng = np.random.default_rng(0)
+    suits, is_explored = rng.integers(2, size=2000), rng.random(2000) < 0.1
+    # The logger never takes the other one of 0 and 1, so always playing either earns just 0.5.
+    log = bc.Log(suits, np.where(is_explored, 2, suits), ~is_explored, np.where(is_explored, 0.1, 0.9))
+    assert not any("single action" in note for note in bc.evaluate(log, 0.9 * np.eye(3)[suits] + 0.1 / 3).notes)

@@ -144,7 +144,8 @@ def _worth_of_known_support(log: Log, findings: Findings) -> str | None:
 def _single_action(log: Log, findings: Findings, estimate: float) -> str | None:
     singles = findings.single_actions
     value, error = singles.values[singles.best], singles.errors[singles.best]
-    if follows_a_fixed_rule(log) or not findings.weights.rewarded or error > 1 or value + error < estimate:
+    is_unknown = follows_a_fixed_rule(log) or singles.is_partial[singles.best] or error > 1
+    if is_unknown or not findings.weights.rewarded or value + error < estimate:
         return None
     return (
         f"Always playing {log.action_ids[singles.best]!r}, the best single action, seems to do at least as well as the "
