@@ -58,4 +58,8 @@ def save_table(table: pd.DataFrame, outputs: Mapping[str, StrPath], record: Reco
 def _display(value: Any) -> str:
     if pd.isna(value):
         return ""
-    return f"{value:.{3 if abs(value) < 1000 else 0}f}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    if 0 < abs(value) < 0.01:  # three decimals would hide a click rate
+        return f"{value:.3g}"
+    return f"{value:.{3 if abs(value) < 1000 else 0}f}"
