@@ -195,8 +195,10 @@ def test_a_failure_that_no_split_mends_is_reported(stand_in, widths, monkeypatch
 
 
 def test_a_fit_that_diverges_on_the_card_says_so(any_card):
-    with pytest.raises(DivergenceError, match="learning rate"):
-        train(FEATURES, FITS, ExpSmoothing(rows=300), optimiser=Optimiser(learning_rate=1e30), device="cuda")
+    features = FEATURES.copy()
+    features[0, 0] = np.inf
+    with pytest.raises(DivergenceError, match="in epoch 1"):
+        train(features, FITS, ExpSmoothing(rows=300), optimiser=SHORT, device="cuda")
 
 
 @pytest.mark.slow

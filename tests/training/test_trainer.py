@@ -66,12 +66,27 @@ def test_the_principles_weigh_their_terms():
     assert london.loss(np.array([[-0.5]]), np.array([4.0]), None) == pytest.approx([0.3])
 
 
-@pytest.mark.parametrize("family", ["gaussian", "mixed-logit"])
-def test_a_fit_that_diverges_says_so(family):
+@pytest.mark.parametrize("rate", [16, 1e4])
+@pytest.mark.parametrize("method", ["exp-smoothing", "catoni", "london-principle", "ips"])
+def test_an_absurd_learning_rate_diverges_even_if_the_numbers_would_stay_finite(method, rate):
     features, _, fits = problem()
-    # This rate overflows float32 on any processor. At 1e4, rounding decides whether the numbers stay finite.
     with pytest.raises(DivergenceError, match="learning rate"):
-        train(features, fits, ExpSmoothing(rows=300), family=family, optimiser=Optimiser(learning_rate=1e30))
+        train(features, fits, objective_class(method)(rows=300), optimiser=Optimiser(learning_rate=rate))
+
+
+def test_the_ablations_highest_learning_rate_is_trained():
+    features, _, fits = problem()
+    rate = 100 * Optimiser.suited_to(rows=300, epochs=1, batch_size=300, learning_rate=None).learning_rate
+    (policy,) = train(features, fits[:1], Catoni(rows=300), optimiser=Optimiser(1, 300, rate))
+    assert abs(policy.mean) == pytest.approx(rate, rel=1e-3)  # Adam's first step
+
+
+@pytest.mark.parametrize("family", ["gaussian", "mixed-logit"])
+def test_a_fit_that_overflows_says_so(family):
+    features, _, fits = problem()
+    features[0, 0] = np.inf
+    with pytest.raises(DivergenceError, match="in epoch 1"):
+        train(features, fits, ExpSmoothing(rows=300), family=family, optimiser=SHORT)
 
 
 def test_actions_outside_the_prior_are_refused():

@@ -157,7 +157,7 @@ def test_jobs_ask_for_more_with_more_data_and_on_a_retry(checkout):
 def test_a_damaged_log_is_named_and_a_diverged_fit_leaves_no_output(checkout):
     with_huge_steps = ["--config", "ablation={learning_rate_factor: 1000000}"]
     output = checkout.run("results/mini/tables/ablation.csv", *with_huge_steps, succeeds=False)
-    assert "error: Training diverged" in output
+    assert "error: Training diverges in its first step" in output
     assert not checkout.result("tables/ablation-runs.csv").exists()
 
     log = checkout.result("logs/digits/seed0/eta0.3.parquet")

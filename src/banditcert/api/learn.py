@@ -129,7 +129,7 @@ def learn(
 
     Raises:
         InputError: an argument has a bad value, or the log is too small or lacks what the method needs.
-        DivergenceError: training left the range of finite numbers.
+        DivergenceError: the learning rate is about 16 or more, or training left the range of finite numbers.
 
     Example:
         >>> import banditcert as bc

@@ -27,6 +27,10 @@ STACK_BYTES = 800 * 2**20
 # Adam moves a weight by about the learning rate at each step. The paper's 9,000 steps of 0.001 can move it this far.
 _REACH = 9
 _FEWEST_STEPS, _HIGHEST_RATE = 500, 0.05
+# Whatever the gradient, Adam's first step moves each weight and ln σ by the learning rate. So it multiplies σ, and an
+# action's odds, by about e^rate. From this rate, about 16, that is more than float32 resolves: one step leaves the
+# policy with no gradient to follow. Rounding decides whether such a run then overflows, so the rate itself is tested.
+_DIVERGING_RATE = -math.log(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,7 @@ def train(
     Raises:
         InputError: the family or device is unknown, the arrays do not fit together, the objective needs the
             logger's whole distribution and a fit lacks it, or a GPU has too little memory for even one fit.
-        DivergenceError: training left the range of finite numbers.
+        DivergenceError: the learning rate is about 16 or more, or training left the range of finite numbers.
 
     Example:
         With one constant feature and two actions, of which only the second is rewarded:
@@ -110,6 +114,8 @@ def train(
         array([[0., 1.]])
     """
     require(family in TRAINABLE_FAMILIES, "policy", family, " or ".join(TRAINABLE_FAMILIES))
+    if (rate := optimiser.learning_rate) >= _DIVERGING_RATE:
+        raise DivergenceError(f"Training diverges in its first step at a learning rate of {rate:g}. Try a smaller one.")
     feature_rows = np.arange(len(features)) if feature_rows is None else feature_rows
     shape = (len(fits[0].prior_mean), features.shape[1])
     for fit in fits:
