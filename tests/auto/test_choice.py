@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
 import banditcert as bc
@@ -64,6 +65,33 @@ def test_a_single_action_does_not_win_a_small_log_with_many_actions(seed):
     x, means = centres[labels] + 2.5 * rng.normal(size=(3000, 30)), np.eye(100)[labels]
     result = bc.learn(clicks(x, means, rng, softmax(0.3 * x @ centres.T, 1)), effort="fast")
     assert value(result, x, means) > 0.2  # any single action earns 0.01, and the logger 0.29
+
+
+def informed_logger(means_of, is_sparse=False):
+    """A small log whose logger favours each context's own action, of ten. Also the contexts and the true means."""
+    rng = np.random.default_rng(0)
+    centres, labels = rng.normal(size=(10, 30)), rng.integers(10, size=1000)
+    x = centres[labels] + 2.5 * rng.normal(size=(1000, 30))
+    means, logger = means_of(np.eye(10)[labels]), softmax(0.1 * x @ centres.T, 1)
+    x = csr_array(np.hstack([x, np.eye(1000)])) if is_sparse else x
+    return clicks(x, means, rng, logger), x, means, (logger * means).sum(1).mean()
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_with_few_rewards_a_good_logger_is_imitated(is_sparse, tmp_path):
+    log, x, means, logger_value = informed_logger(lambda is_own: 0.15 * is_own, is_sparse)
+    result = bc.learn(log, effort="fast")
+    assert chosen(result) == "imitation"
+    assert value(result, x, means) > logger_value > 3 * means.mean(0).max()
+    result.policy.save(tmp_path)
+    assert bc.load_policy(tmp_path).probabilities(x) == pytest.approx(result.policy.probabilities(x))
+
+
+def test_a_single_action_that_beats_a_good_logger_is_kept():
+    log, x, _, _ = informed_logger(lambda is_own: np.where(np.arange(10) == 3, 0.9, 0.15 * is_own))
+    result = bc.learn(log, effort="fast")
+    assert "imitation" in [trial["learner"] for trial in result.certificate.trials]
+    assert (result.policy.probabilities(x).argmax(1) == 3).all()
 
 
 @pytest.mark.slow

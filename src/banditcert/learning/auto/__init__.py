@@ -12,5 +12,7 @@
     a+b                 the most accurate model's mean with the one that helps it most
 
 `choice` takes the simplest that is within noise of the best. If that plays actions which the logger hardly takes, a
-"covered" version competes, whose predictions are multiplied by p/(p + τ) for the logger's fitted probability p.
+"covered" version competes, whose predictions are multiplied by p/(p + τ) for the logger's fitted probability p. If
+it is a single action, although the logger seems to know which action suits a context, an "imitation" of the logger
+competes. Every row teaches that, however few the rewards are.
 """

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import logit
 
 from banditcert.core.arrays import Floats
+from banditcert.core.decisions import Decisions
 from banditcert.learning.auto.lineup import Lineup
-from banditcert.learning.auto.samples import capped_weights, mean, weight_cap
+from banditcert.learning.auto.samples import capped_weights, counts_of, mean, weight_cap
 from banditcert.learning.auto.validation import Candidate, Validation
 from banditcert.learning.selection import TIE, lead, simplest_within_noise, standard_error
 from banditcert.models.covered import CoveredScorer, covered
@@ -22,7 +23,7 @@ from banditcert.models.links import sigmoid
 _MOST_WEIGHT = 4
 # A covered candidate counts half the reward of an action whose propensity is this share of 1/(the cap on weights).
 _RARE = 0.3
-_CLEAR_LEAD = 3  # in standard errors
+_CLEAR_LEAD, _INFORMED_LEAD = 3, 2  # in standard errors
 
 
 class Judge:
@@ -66,6 +67,17 @@ class Judge:
         ahead = [each for each in candidates if lead(gains[each], rows.counts) > _CLEAR_LEAD]
         return max(ahead, key=lambda each: mean(rows, gains[each]), default=single)
 
+    def imitation_or_single(self, imitation: Candidate, single: Candidate) -> Candidate:
+        """Whichever earns more. The single action is the one that would be played: a fold's own is often worse.
+
+        Rewards count from the logger's mean, or a good action would lose just because the logger seldom takes it.
+        """
+        rows = self._rows
+        action = single.refit().scores(rows.features[:1]).argmax()
+        extra_weights = self._weights(imitation) - (rows.actions == action) * capped_weights(rows)
+        gain = mean(rows, extra_weights * (rows.rewards - mean(rows, rows.rewards)))
+        return imitation if gain > 0 else single
+
     def best_value(self, candidates: Sequence[Candidate]) -> Candidate:
         """The simplest candidate whose policy is worth about as much as any."""
         return candidates[simplest_within_noise([-self._outcomes(each) for each in candidates], self._rows.counts)]
@@ -100,6 +112,19 @@ class Judge:
         predicted = self._model[np.arange(len(self._rows)), candidate.predictions.argmax(1)]
         # The model may promise a reward where the logger hardly goes, but no certificate will count it.
         return self.coverage(candidate) * predicted + self._weights(candidate) * (self._rows.rewards - predicted)
+
+
+def is_logger_informed(rows: Decisions) -> bool:
+    """Whether an action earns more where the logger favours it. If so, the logger knows something of the contexts."""
+
+    def within_action(values: Floats) -> Floats:
+        """Less the mean of the rows that took the same action."""
+        totals, sizes = np.bincount(rows.actions, counts_of(rows) * values), np.bincount(rows.actions, rows.counts)
+        return values - totals[rows.actions] / sizes[rows.actions]
+
+    favour, surprise = within_action(np.log(rows.propensities)), within_action(rows.rewards)
+    reads_contexts = not np.allclose(favour, 0, atol=1e-4)  # otherwise only rounding errors would be compared
+    return reads_contexts and lead(favour * surprise, rows.counts) > _INFORMED_LEAD
 
 
 def covered_candidates(lineup: Lineup, judge: Judge, model: Candidate, has_zeros: bool) -> list[Candidate]:

@@ -8,12 +8,12 @@ import numpy as np
 from banditcert.core.arrays import Floats
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
-from banditcert.learning.auto.choice import Judge, covered_candidates
+from banditcert.learning.auto.choice import Judge, covered_candidates, is_logger_informed
 from banditcert.learning.auto.curves import fit_curves
 from banditcert.learning.auto.linear import blends, reward_model
 from banditcert.learning.auto.lineup import EFFORTS, Lineup
 from banditcert.learning.auto.own_model import OwnModel
-from banditcert.learning.auto.validation import Validation
+from banditcert.learning.auto.validation import Candidate, Validation
 from banditcert.learning.learner import Fitted, Learner
 from banditcert.learning.training_data import TrainingData
 from banditcert.models.linear import LinearScorer
@@ -58,11 +58,9 @@ class AutoLearner(Learner):
             winner = judge.best_model(candidates[1:] or candidates)
         else:
             winner = judge.best_policy(candidates)
-        if has_values and winner is candidates[0]:
-            winner = judge.best_earner(candidates)
-        may_cover = has_values and winner is not candidates[0]
-        if may_cover and (covered := covered_candidates(lineup, judge, winner, training.log.records.has_zeros)):
-            winner, candidates = judge.best_value([winner, *covered]), candidates + covered
+        if has_values:
+            winner, challengers = _challenged(winner, candidates, lineup, judge, training.log.records.has_zeros)
+            candidates += challengers
         features = "context and item" if lineup.validation.has_items else "context"
         trials = [
             {
@@ -75,6 +73,23 @@ class AutoLearner(Learner):
             for each in candidates
         ]
         return Fitted(winner.refit(), trials=trials)
+
+
+def _challenged(
+    winner: Candidate, candidates: list[Candidate], lineup: Lineup, judge: Judge, has_zeros: bool
+) -> tuple[Candidate, list[Candidate]]:
+    """The winner once the policies' values count too, and the further candidates that were fitted to challenge it."""
+    single = candidates[0]
+    if winner is single:
+        winner = judge.best_earner(candidates)
+    if winner is not single:
+        covered = covered_candidates(lineup, judge, winner, has_zeros)
+        return judge.best_value([winner, *covered]), covered
+    has_contexts = len(candidates) > 1
+    if has_contexts and is_logger_informed(lineup.validation.rows):
+        imitation = lineup.imitation()
+        return judge.imitation_or_single(imitation, single), [imitation]
+    return single, []
 
 
 def fit_reward_model(training: TrainingData, seed: int, effort: str) -> Scorer:

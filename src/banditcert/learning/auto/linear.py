@@ -1,6 +1,6 @@
 """The linear candidates: solving a problem under a Gaussian prior, and choosing that prior on validation rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -10,8 +10,10 @@ from banditcert.core.decisions import Decisions
 from banditcert.core.matrices import cells_a_row, is_sparse
 from banditcert.learning.auto.problems import NARROWEST, WIDEST, Likelihood, Problem, RewardModel, blended
 from banditcert.learning.auto.validation import Candidate, Validation
+from banditcert.models.linear import LinearScorer
 from banditcert.models.links import sigmoid
 from banditcert.models.scorer import Scorer
+from banditcert.models.sparse import SparseLinearScorer
 
 _STEPS = 15  # of L-BFGS, in a fit that starts from the last
 _WIDENING = 2.5  # from one spread to the next
@@ -99,6 +101,20 @@ def blends(validation: Validation, model: LinearCandidate, cells: int) -> list[C
         return blended(model.refit(), likelihood, slope, shift)
 
     return [Candidate("blend", sigmoid(slope * logits + shift), refit, model.penalty)]
+
+
+def imitation(validation: Validation, cells: int) -> Candidate:
+    """A softmax of the logged actions, whatever they earned. Its predictions only rank the actions."""
+    most_rows = cells // _row_cost(validation.decisions)
+
+    def fitted(sample: Decisions) -> Scorer:
+        ones = np.ones(len(sample), np.float32)
+        scorer = _afresh(Likelihood(replace(sample, rewards=ones, propensities=ones)), (_WIDENING,))
+        assert isinstance(scorer, LinearScorer | SparseLinearScorer)
+        return replace(scorer, unit="rank")
+
+    predictions = validation.scores([fitted(sample) for sample in validation.fitting(most_rows)])
+    return Candidate("imitation", predictions, lambda: fitted(validation.everything(_REFIT_SCALE * most_rows)))
 
 
 def _afresh(problem: Problem, spreads: tuple[float, ...], focusings: int = 0) -> Scorer:

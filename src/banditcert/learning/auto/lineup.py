@@ -1,7 +1,7 @@
 """Which candidates each effort tries, and how much work each may do. Work is counted, never timed."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -10,7 +10,7 @@ from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Decisions
 from banditcert.features.dense_part import COMMON_COLUMNS, dense_part, is_ordinary
 from banditcert.features.encoding import Encoding
-from banditcert.learning.auto.linear import LinearCandidate, blends, reward_model
+from banditcert.learning.auto.linear import LinearCandidate, blends, imitation, reward_model
 from banditcert.learning.auto.networks import NetworkSearch, NetworkSize
 from banditcert.learning.auto.samples import action_means, capped_weights
 from banditcert.learning.auto.validation import Candidate, Validation
@@ -81,6 +81,10 @@ class Lineup:
         flexible = [*self._networks.candidates(), *self._trees(linear)] if len(self._columns) else []
         models = [linear, *blend, *map(self._on_all_features, flexible)]
         return [constant, *models, *_best_mean(validation, models)]
+
+    def imitation(self) -> Candidate:
+        """It plays the logger's likeliest action."""
+        return imitation(self.validation, self._effort.linear_cells)
 
     def logger(self) -> tuple[Floats, Scorer] | None:
         """The logging policy's estimated probabilities on the validation rows, and a model of them."""
@@ -158,7 +162,8 @@ def _constant(validation: Validation, caution: float) -> Candidate:
         return LinearScorer(weights, unit="reward")
 
     predictions = validation.scores([fitted(sample) for sample in bare.fitting(MOST_ROWS)])
-    return Candidate("best-action", predictions, lambda: fitted(bare.everything(MOST_ROWS)))
+    # Cached, so that the action that is judged against an imitation is the one that is returned.
+    return Candidate("best-action", predictions, cache(lambda: fitted(bare.everything(MOST_ROWS))))
 
 
 def _best_mean(validation: Validation, models: list[Candidate]) -> list[Candidate]:
