@@ -179,10 +179,8 @@ class TrainingData:
         """The rows of `by_version` that a fit may look at. Those that only other rows bring are off limits."""
         if not catalogue.ids_are_local and catalogue.versions is None:
             return np.arange(len(catalogue))
-        records, is_offered = (
-            self.log.records,
-            np.zeros(len(catalogue.by_version) + 1, bool),
-        )  # the last takes the padding
+        records = self.log.records
+        is_offered = np.zeros(len(catalogue.by_version) + 1, bool)  # the last takes the padding
         for start in range(0, len(self), step := batch_rows(records.places)):
             rows = np.arange(start, min(start + step, len(self)))
             is_offered[records.versions_of(records.candidates(rows), rows)] = True

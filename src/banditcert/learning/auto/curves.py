@@ -1,8 +1,6 @@
 """`auto` for a continuous action: smooth models of the reward, and the band of actions that the policy draws from."""
 
 import math
-from collections.abc import Callable
-from copy import copy
 from dataclasses import replace
 from itertools import product
 
@@ -12,7 +10,8 @@ from scipy.special import ndtri
 from banditcert.core.action_range import CELLS, NARROW_BAND, best_bands, interpolation
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.decisions import Candidates, Decisions
-from banditcert.features.dense_part import COMMON_COLUMNS, dense_part, is_ordinary
+from banditcert.features.dense_part import COMMON_COLUMNS, is_ordinary
+from banditcert.learning.auto.dense_view import DenseView
 from banditcert.learning.auto.linear import reward_model
 from banditcert.learning.auto.lineup import Effort
 from banditcert.learning.auto.networks import NetworkSearch, NetworkSize
@@ -25,7 +24,6 @@ from banditcert.models.curves import CurveScorer, as_items
 from banditcert.models.mean import MeanScorer
 from banditcert.models.network import NetworkScorer
 from banditcert.models.scorer import Scorer
-from banditcert.models.sparse import SubsetScorer
 from banditcert.policies.choice import ChoiceRule
 
 _BUMPS = 10
@@ -44,24 +42,17 @@ def fit_curves(training: TrainingData, seed: int, effort: Effort, delta: float) 
     """The more accurate model of the rewards, played so that its lower limit promises to be highest."""
     encoding, rng = training.encoding, np.random.default_rng(seed)
     width = int(is_ordinary(encoding).sum()) + COMMON_COLUMNS
-    validation = dense = Validation(training.decisions(most=MOST_CELLS // (2 * width), with_counts=True), rng)
-    places = None
-    if encoding.is_sparse:
-        places = np.append(dense_part(validation.decisions.features, encoding)[0], encoding.width - 1)
-        dense = validation.narrowed(places)
-
-    def widened(scorer: Scorer) -> Scorer:
-        return scorer if places is None else SubsetScorer(places, scorer)
+    validation = Validation(training.decisions(most=MOST_CELLS // (2 * width), with_counts=True), rng)
+    dense = DenseView.of(validation, encoding)
 
     def error(candidate: Candidate) -> float:
         return mean(validation.rows, (candidate.predictions[:, 0] - validation.rows.rewards) ** 2)
 
     candidates = [_interaction(validation, effort)]
     if not effort.networks.is_quick:
-        network = _network(dense)
-        candidates.append(replace(network, refit=lambda: widened(network.refit())))
+        candidates.append(dense.on_all_features(_network(dense.validation)))
     winner = min(candidates, key=error)
-    rewards, logger = winner.refit(), widened(_logger(dense))
+    rewards, logger = winner.refit(), dense.widened(_logger(dense.validation))
 
     # With no floor under the logger's density, a limit cannot use a model, and so meets the rewards' whole noise.
     is_modelled = training.log.support.source != "unknown"
@@ -100,7 +91,7 @@ def _interaction(validation: Validation, effort: Effort) -> Candidate:
     def with_basis(rows: Decisions) -> Decisions:
         return replace(rows, candidates=as_items(rows.actions[:, None], basis))
 
-    found = reward_model(_changed(validation, with_basis), effort.linear_cells, item_intercept=basis.shape[1] - 1)
+    found = reward_model(validation.changed(with_basis), effort.linear_cells, item_intercept=basis.shape[1] - 1)
     return Candidate(found.name, found.predictions, lambda: CurveScorer(found.refit(), basis), found.penalty)
 
 
@@ -114,7 +105,7 @@ def _network(validation: Validation) -> Candidate:
         features = np.hstack([rows.features, positions[rows.actions]])
         return _relabelled(replace(rows, features=features), np.zeros(len(rows), int), 1)
 
-    found = NetworkSearch(_changed(validation, with_position), _REWARD_NETWORK).sigmoid()
+    found = NetworkSearch(validation.changed(with_position), _REWARD_NETWORK).sigmoid()
 
     def refit() -> Scorer:
         networks = tuple(found.refit() for _ in range(_NETWORKS))
@@ -126,7 +117,7 @@ def _network(validation: Validation) -> Candidate:
 def _logger(validation: Validation) -> Scorer:
     """A model of the logger's probability of each cell. It is fitted to groups of cells, and interpolated."""
     size = CELLS // _LOGGER_GROUPS
-    grouped = _changed(validation, lambda rows: _relabelled(rows, rows.actions // size, _LOGGER_GROUPS))
+    grouped = validation.changed(lambda rows: _relabelled(rows, rows.actions // size, _LOGGER_GROUPS))
     *hidden, (weights, biases) = NetworkSearch(grouped, _LOGGER_NETWORK).loggers()[0].layers
     spreading = interpolation(size * np.arange(_LOGGER_GROUPS) + (size - 1) / 2)
     return NetworkScorer((*hidden, (weights @ spreading, biases @ spreading)), "softmax")
@@ -134,11 +125,3 @@ def _logger(validation: Validation) -> Scorer:
 
 def _relabelled(rows: Decisions, actions: Ints, count: int) -> Decisions:
     return replace(rows, actions=actions, candidates=Candidates(count))
-
-
-def _changed(validation: Validation, change: Callable[[Decisions], Decisions]) -> Validation:
-    """The same folds, with every row changed."""
-    changed = copy(validation)
-    changed.decisions, *changed.held = map(change, (validation.decisions, *validation.held))
-    changed.rows = Decisions.joined(changed.held)
-    return changed

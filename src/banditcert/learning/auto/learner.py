@@ -105,9 +105,11 @@ def fit_reward_model(training: TrainingData, seed: int, effort: str) -> Scorer:
 def fit_linear_weights(training: TrainingData, seed: int) -> Floats:
     """The (K, d) weights of a linear policy for dense features: the blend if there is one, or the reward model."""
     validation = Validation(training.decisions(with_counts=True), np.random.default_rng(seed))
-    model = reward_model(validation, cells := EFFORTS["fast"].linear_cells)
+    cells = EFFORTS["fast"].linear_cells
+    model = reward_model(validation, cells)
     has_every_feature = isinstance(model.scorers[0], LinearScorer)
-    scorer = [model, *(blends(validation, model, cells) if has_every_feature else [])][-1].refit()
+    blend = blends(validation, model, cells) if has_every_feature else []
+    scorer = blend[0].refit() if blend else model.refit()
     columns, scorer = (scorer.columns, scorer.inner) if isinstance(scorer, SubsetScorer) else (slice(None), scorer)
     assert isinstance(scorer, LinearScorer)
     weights = np.zeros((len(training.action_ids), training.encoding.width))

@@ -1,15 +1,16 @@
 """Which candidates each effort tries, and how much work each may do. Work is counted, never timed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
 
-from banditcert.core.arrays import Floats, Ints
+from banditcert.core.arrays import Floats
 from banditcert.core.decisions import Decisions
-from banditcert.features.dense_part import COMMON_COLUMNS, dense_part, is_ordinary
+from banditcert.features.dense_part import COMMON_COLUMNS, is_ordinary
 from banditcert.features.encoding import Encoding
+from banditcert.learning.auto.dense_view import DenseView
 from banditcert.learning.auto.linear import LinearCandidate, blends, imitation, reward_model
 from banditcert.learning.auto.networks import NetworkSearch, NetworkSize
 from banditcert.learning.auto.samples import action_means, capped_weights
@@ -20,7 +21,6 @@ from banditcert.models.columns import Columns
 from banditcert.models.linear import LinearScorer
 from banditcert.models.mean import MeanScorer
 from banditcert.models.scorer import Scorer
-from banditcert.models.sparse import SubsetScorer
 
 # The trees' work for each row of the log, within these limits.
 _TREE_WORK_A_ROW, _TREE_WORK = 25_000, (2.2e8, 1.3e9)
@@ -55,15 +55,13 @@ class Lineup:
 
     def __init__(self, training: TrainingData, seed: int, effort: Effort) -> None:
         self._training, self._effort = training, effort
-        self.validation = self._dense = Validation(_decisions(training), np.random.default_rng(seed))
-        self._places: Ints | None = None  # those of the dense features, if there are others
-        self._columns = Columns.of_numbers(0)
-        if not training.encoding.is_sparse:
-            self._columns = _pair_columns(training) if self.validation.has_items else Columns.of(training.encoding)
-        elif not self.validation.has_items:
-            places, encoding = dense_part(self.validation.decisions.features, training.encoding)
-            self._places, self._columns = np.append(places, training.encoding.width - 1), Columns.of(encoding)
-            self._dense = self.validation.narrowed(self._places)
+        self.validation = Validation(_decisions(training), np.random.default_rng(seed))
+        if self.validation.has_items:  # trees then see a whole pair, so sparse contexts get none
+            self._dense = DenseView(self.validation, training.encoding)
+            self._columns = Columns.of_numbers(0) if training.encoding.is_sparse else _pair_columns(training)
+        else:
+            self._dense = DenseView.of(self.validation, training.encoding)
+            self._columns = Columns.of(self._dense.encoding)
 
     def candidates(self, caution: float) -> list[Candidate]:
         """From the simplest to the most complex. The best action's rewards are less `caution` standard errors."""
@@ -72,14 +70,14 @@ class Lineup:
             item_intercept = self._training.candidate_encoding.items.features.shape[1] - 1
             linear = reward_model(validation, 4 * effort.linear_cells, item_intercept)  # with the networks' time
             return [linear, *self._trees(linear)]
-        constant = self._on_all_features(_constant(self._dense, caution))
+        constant = self._dense.on_all_features(_constant(self._dense.validation, caution))
         if self._training.encoding.width == 1:
             return [constant]
         linear = reward_model(validation, effort.linear_cells)
         # On dense features the softmax network makes better use of what the likelihood knows.
         blend = blends(validation, linear, effort.linear_cells) if self._training.encoding.is_sparse else []
         flexible = [*self._networks.candidates(), *self._trees(linear)] if len(self._columns) else []
-        models = [linear, *blend, *map(self._on_all_features, flexible)]
+        models = [linear, *blend, *map(self._dense.on_all_features, flexible)]
         return [constant, *models, *_best_mean(validation, models)]
 
     def imitation(self) -> Candidate:
@@ -91,11 +89,11 @@ class Lineup:
         if not len(self._columns):
             return None
         loggers = self._networks.loggers()
-        return self._dense.scores(loggers), self._widened(loggers[0])
+        return self._dense.validation.scores(loggers), self._dense.widened(loggers[0])
 
     @cached_property
     def _networks(self) -> NetworkSearch:
-        return NetworkSearch(self._dense, self._effort.networks)
+        return NetworkSearch(self._dense.validation, self._effort.networks)
 
     def _trees(self, linear: LinearCandidate) -> list[Candidate]:
         if not self._effort.has_trees or not len(self._columns):
@@ -110,14 +108,7 @@ class Lineup:
             return []
         most_trees = int(np.clip(_MOST_TREE_ROWS / len(self._training), *_TREES))
         work = float(np.clip(_TREE_WORK_A_ROW * self.validation.useful_rows, *_TREE_WORK))
-        return tree_candidates(self._dense, self._columns, linear, most_trees, work)
-
-    def _on_all_features(self, candidate: Candidate) -> Candidate:
-        return replace(candidate, refit=lambda: self._widened(candidate.refit()))
-
-    def _widened(self, scorer: Scorer) -> Scorer:
-        """A scorer of the dense features, as one that takes them all."""
-        return scorer if self._places is None else SubsetScorer(self._places, scorer)
+        return tree_candidates(self._dense.validation, self._columns, linear, most_trees, work)
 
 
 def _decisions(training: TrainingData) -> Decisions:

@@ -75,13 +75,16 @@ class Validation:
         """The rows on which the winner is refitted."""
         return draw(self.decisions, np.arange(len(self.decisions)), min(most, 4 * self.useful_rows), self.rng)
 
+    def changed(self, change: Callable[[Decisions], Decisions]) -> Self:
+        """The same folds, with every row changed."""
+        changed = copy(self)
+        changed.decisions, changed.held = change(self.decisions), [change(held) for held in self.held]
+        changed.rows = Decisions.joined(changed.held)
+        return changed
+
     def narrowed(self, columns: Ints) -> Self:
         """The same folds, with just these features as a dense matrix."""
-        narrow = copy(self)
-        narrow.decisions, *narrow.held = (
-            replace(each, features=dense_columns(each.features, columns)) for each in (self.decisions, *self.held)
-        )
-        return narrow
+        return self.changed(lambda rows: replace(rows, features=dense_columns(rows.features, columns)))
 
     def scores(self, scorers: Sequence[Scorer]) -> Floats:
         """(rows, places): what each fold's scorer gives the rows that it has not seen."""

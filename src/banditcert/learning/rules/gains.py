@@ -66,7 +66,7 @@ def _context_effects(decisions: Decisions, table: Floats, columns: Columns, rng:
         return effects
     from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
 
-    usable = table[:, ~np.isnan(table).all(0)]
+    usable = np.nan_to_num(table[:, ~np.isnan(table).all(0)], copy=False)
     for fitting, held in folds(len(decisions), decisions.users, rng):
         rows = thinned(fitting, max(_MOST_MODEL_CELLS // (len(columns) + 10), _FEWEST_MODEL_ROWS), rng)
         model = HistGradientBoostingRegressor(
@@ -78,7 +78,5 @@ def _context_effects(decisions: Decisions, table: Floats, columns: Columns, rng:
             n_iter_no_change=4,
             random_state=0,
         )
-        effects[held] = model.fit(np.nan_to_num(usable[rows]), decisions.rewards[rows]).predict(
-            np.nan_to_num(usable[held])
-        )
+        effects[held] = model.fit(usable[rows], decisions.rewards[rows]).predict(usable[held])
     return effects
