@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+from datetime import time
+from decimal import Decimal
 from pathlib import Path
 
 import duckdb
@@ -118,6 +120,13 @@ def test_the_sql_plays_as_the_saved_policy_does_on_the_logs_own_table(kind, tmp_
             [" TOWN\u00a0", "SÃO PAULO", "são  paulo", "new", None],
         ),
         (np.where(SIDE, 3, EVEN < 0.8), {"categorical": NAME}, [3.0, 1.0, 30.0, np.nan, None]),
+        (np.where(SIDE, "01230", "00501"), {}, [1230, 501, 123]),
+        (np.where(SIDE, 1230, 501), {"categorical": NAME}, ["01230", "0000501", "501", "5010"]),
+        (
+            np.where(SIDE, "2024-06-01T09:30:00Z", "2024-06-01T10:30:00Z"),
+            {"categorical": NAME},
+            ["2024-06-01 09:30:00+00", "2024-06-01 10:30:00+00"],
+        ),
         (np.where(SIDE, "no", "yes"), {}, [True, False, None]),
         (SIDE * 1, {}, [True, False, None]),
         (SIDE, {}, [0.0, 1.0, 7.0, np.nan]),
@@ -129,6 +138,27 @@ def test_the_sql_reads_as_the_policy_does_what_the_log_never_had(column, options
     policy, table = rules_for(as_table(column)[0], SIDE, **options), as_table(later)
     assert in_sqlite(policy.sql(), table) == in_duckdb(policy.sql(), table) == played(policy, table)
     assert set(played(policy, table)) == set(ARMS)
+
+
+@pytest.mark.parametrize(
+    "column", [pa.array(SIDE * 3600, pa.timestamp("s", "UTC")), (1 + SIDE) * 1.2345678901234568e18]
+)
+def test_labels_that_each_engine_spells_in_its_own_way_have_no_sql(column):
+    with pytest.raises(bc.InputError, match="SQL cannot read"):
+        rules_for(column, SIDE, categorical=NAME).sql()
+
+
+@pytest.mark.parametrize(
+    ("logged", "typed", "options"),
+    [
+        (["9:00", "17:30"], [time(9), time(17, 30)], {}),
+        ([time(9), time(17, 30)], None, {}),
+        ([Decimal("1.0000"), Decimal("2.0000")], None, {"categorical": NAME}),
+    ],
+)
+def test_the_sql_reads_times_of_day_and_decimals_in_their_own_types(logged, typed, options):
+    policy, table = rules_for(pa.array(logged).take(SIDE * 1), ~SIDE, **options), as_table(typed or logged)
+    assert in_duckdb(policy.sql(), table) == played(policy, table) == list(ARMS)
 
 
 @pytest.mark.parametrize("dialect", ["bigquery", "databricks", "mysql", "postgres", "snowflake", "trino", "tsql"])

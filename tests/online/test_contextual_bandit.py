@@ -203,6 +203,14 @@ def test_an_encoding_of_its_log_knows_the_labels_that_it_was_shown(name, labels)
     assert sorted(served) == [[0, 1], [1, 0]]
 
 
+def test_a_null_record_has_empty_fields():
+    bandit = ContextualBandit(2)
+    for user in ({"age": 30}, None):
+        bandit.settle(bandit.draw({"user": user}).id, 1)
+    (batch,) = bandit.log().context_columns.table.batches(["user.age"])
+    np.testing.assert_array_equal(batch.numbers("user.age"), [30, np.nan])
+
+
 @pytest.mark.slow
 def test_sparse_features_are_scored_as_rewards():
     bandit, rng = ContextualBandit(2, effort="fast"), np.random.default_rng(0)

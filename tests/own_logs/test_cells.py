@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 import numpy as np
@@ -15,7 +15,7 @@ import banditcert as bc
 from banditcert.core.storage import State
 from banditcert.features.encoding import Encoding
 from banditcert.features.one_context import OneContextEncoder
-from banditcert.features.survey import fit_encoding
+from banditcert.features.survey import fit_encoding, with_stray_words
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.durations import seconds_in
 from banditcert.logs.readers.objects import as_table
@@ -80,6 +80,70 @@ def test_booleans_are_served_in_any_spelling():
     for encoding in (as_words, as_booleans):
         assert served(encoding, True) == served(encoding, "t") == served(encoding, "Yes") != served(encoding, "f")
     assert served(fitted(["f", "m"] * 20)[0], False) == [0, 0]
+
+
+SPELLINGS = {
+    "codes": ["01234", 1234, 1234.0, "001234"],
+    "float32": [np.float32(0.1), float(np.float32(0.1)), "0.10"],
+    "times": [
+        datetime(2024, 6, 1, 9, 30, tzinfo=UTC),
+        pd.Timestamp("2024-06-01 11:30", tz="Europe/Paris"),
+        "2024-06-01T09:30:00.000Z",
+        "2024-06-01 11:30:00+02",
+        "2024-06-01 09:30:00 UTC",
+        "2024-06-01T09:30:00",
+    ],
+    "midnights": ["2024-06-01", "2024-05-31 20:00:00-04:00"],
+}
+
+
+@pytest.mark.parametrize("others", [1, 1001], ids=["kept", "hashed"])
+@pytest.mark.parametrize("kind", SPELLINGS)
+def test_a_label_is_known_whatever_type_a_tool_gave_it(kind, others):
+    for logged in SPELLINGS[kind][:2]:
+        encoding, _ = fitted([str(logged), *(f"a{each}" for each in range(others))], categorical=["x"])
+        expected = served(encoding, str(logged))
+        assert sum(expected) == 1
+        assert all(served(encoding, cell) == expected for cell in SPELLINGS[kind])
+        assert not any(sum(served(encoding, cell)) for cell in (12340, 0.1000001, "2024-06-01 09:30:00+02:00"))
+
+
+def test_codes_stay_apart_where_the_log_has_both_or_the_policy_is_older():
+    encoding, _ = fitted(["007", "7"] * 10)
+    assert [served(encoding, cell) for cell in ("007", 7, 7.0)] == [[1, 0], [0, 1], [0, 1]]
+    assert served(in_format_2(fitted(["007", "008"] * 10)[0]), 7) == [0, 0]
+
+
+def test_a_long_id_that_a_float_has_rounded_is_not_taken_for_a_new_one():
+    ids = [1234567890123456789, 2234567890123456789]
+    exact, rounded = (fitted(list(map(kind, ids)), categorical=["x"])[0] for kind in (int, float))
+    for cell in (float(ids[0]), "1.23457E+18"):
+        assert OneContextEncoder(exact).encode({"x": cell}) is None
+        with pytest.raises(bc.InputError, match=r"column 'x', row 1: .* has lost digits"):
+            served(exact, cell)
+    assert served(exact, ids[0] + 1) == served(exact, 123456789012.0) == served(rounded, 3e18 + 512) == [0, 0]
+    assert served(rounded, ids[1]) == served(rounded, float(ids[1])) == [0, 1]
+
+
+def test_a_few_lists_of_strings_in_a_text_file_are_those_lists():
+    lists = [["a", "b"], ["b"], []] * 10
+    as_text, as_lists = fitted(list(map(str, lists)))[0], fitted(lists)[0]
+    assert served(as_text, ["b", "a"]) == served(as_text, '["a","b"]') == served(as_lists, ["a", "b"]) == [1, 1]
+
+
+def test_versions_are_labels_but_thousands_are_not():
+    assert fitted(["2.1", "2.10", "2.10.1"] * 10)[0].features[0].categories == ("2.1", "2.10", "2.10.1")
+    with pytest.raises(bc.InputError, match="is not a number"):
+        fitted(["950", "1.234.567"] * 10)
+
+
+@pytest.mark.parametrize("empty", [None, {}])
+def test_a_null_record_has_empty_fields(empty):
+    rows = [{"age": 30, "plan": "a", "tags": ["b"], "taste": [1, 2]}, {"age": 50, "home": {"zip": "b"}}, None] * 10
+    encoding, _ = fitted(rows)
+    assert served(encoding, empty) == encoding.matrix(as_table({"x": rows}), np.array([2]))[0, :-1].tolist()
+    with pytest.raises(bc.InputError, match="'old' is no record"):
+        served(encoding, "old")
 
 
 def written(frame, path):
@@ -207,6 +271,23 @@ def test_a_stray_word_among_a_few_amounts_is_an_empty_cell():
     assert "'tbd' as an empty cell" in notes[0]
     with pytest.raises(bc.InputError, match="'free' is not a number"):
         served(encoding, "free")
+
+
+def test_a_stray_word_is_an_empty_cell_if_only_a_held_out_row_has_it():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.choice(["1", "2"], 400), "action": rng.integers(2, size=400), "propensity": 0.5})
+    frame["reward"] = frame.action == (frame.x == "1")
+    frame.loc[6, "x"] = "x"
+    policy = bc.learn(bc.read_log(frame), "rules").policy
+    assert policy.encoding.features[0].kind == "number"
+    assert served(policy.encoding, "x") == served(policy.encoding, None)
+    assert "'x' as an empty cell" in str(policy.certificate.notes)
+
+
+@pytest.mark.parametrize("later", [["3,5"], ["high"] * 9, [*map(str, range(30)), "x"], ["yes"]])
+def test_other_text_in_held_out_rows_is_not(later):
+    cells = ["0", "1"] * 50
+    assert not with_stray_words(fitted(cells)[0], as_table({"x": cells + later}))[0].features[0].blanks
 
 
 def test_an_infinite_number_is_the_most_extreme_one():

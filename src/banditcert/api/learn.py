@@ -28,6 +28,7 @@ from banditcert.core.devices import resolve_device
 from banditcert.core.errors import InputError
 from banditcert.core.seeds import stream
 from banditcert.features.encoded_log import EncodedLog
+from banditcert.features.survey import with_stray_words
 from banditcert.learning.explanation import explain
 from banditcert.learning.logger_model import fit_logger, with_fitted_propensities
 from banditcert.learning.methods import LEARNERS, is_objective, is_own, learner_class
@@ -178,6 +179,8 @@ def _learn(log: Log, fitter: Fitter, baseline: Trained, held_out: float) -> Poli
     rng = np.random.default_rng(terms.seed)
     early, certified = split(log.records, bound_share or held_out, rng)
     training = fitter.training_data(log_of_rows(log, early), rng)
+    training.encoding, notes = with_stray_words(training.encoding, log.context_columns.table)
+    training.notes += notes
     if log.spec.estimated and log.catalogue is None:
         training.logger = fit_logger(training, terms.seed)
         log = with_fitted_propensities(log, training, training.logger)

@@ -15,8 +15,9 @@ from banditcert.core.progress import progress
 from banditcert.core.sparse_rows import SparseRows
 from banditcert.core.storage import State
 from banditcert.features.feature import LARGEST, TOO_LARGE, Feature
+from banditcert.logs.arrow import pa
 from banditcert.logs.cells import Batch
-from banditcert.logs.columns import Column
+from banditcert.logs.columns import Column, distinct_texts
 from banditcert.logs.limits import MAX_FEATURES, MAX_SPARSE_FEATURES, batch_rows
 from banditcert.logs.tables import MATRIX, Table
 
@@ -178,6 +179,13 @@ class Encoding:
         if None not in found:
             columns = [column for column in found if column is not None]
             return columns, lambda batch: {name: batch.columns[at] for name, at in zip(names, columns, strict=True)}
+        # A record that is null in every row shows none of its fields.
+        parents = [column or _record_of(table, name) for name, column in zip(names, found, strict=True)]
+        if all(parents):
+            sources = list(zip(names, parents, found, strict=True))
+            return parents, lambda batch: {
+                name: batch.columns[at] if is_own else _empty_field(batch, at, name) for name, at, is_own in sources
+            }
         kinds = [feature.kind for feature in self.features]
         every = [column for column in table.columns if column not in table.added]
         if every == [MATRIX] and kinds == ["sparse"]:
@@ -190,12 +198,25 @@ class Encoding:
             count = self.features[0].given_width
             raise InputError(f"{table.name} must have just the {count} columns that the policy knows.")
         raise InputError(
-            f"{table.name} has no column {names[found.index(None)]!r}, which the policy needs. "
+            f"{table.name} has no column {names[parents.index('')]!r}, which the policy needs. "
             f"{table.describe_columns()}"
         )
 
 
 NO_COLUMNS = Encoding((), np.empty((4, 0)), intercept=False)
+
+
+def _record_of(table: Table, name: str) -> str:
+    """The column that stands where a record with this field should, or else ""."""
+    return next((column for column in table.columns if name.startswith(f"{column}.")), "")
+
+
+def _empty_field(batch: Batch, record: str, name: str) -> Column:
+    texts, codes = distinct_texts(batch.text(record))
+    batch.refuse(
+        record, np.array([text not in ("", "{}") for text in texts])[codes], f"is no record, so {name!r} is missing."
+    )
+    return (None,) * len(batch) if isinstance(batch.columns[record], tuple) else pa.nulls(len(batch))
 
 
 def _write_numbers(block: Floats, feature: Feature, batch: Batch, scaling: Floats) -> None:

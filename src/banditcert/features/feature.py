@@ -11,7 +11,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints
 from banditcert.core.matrices import Entries
 from banditcert.features.hashed import Texts, flags_of, labels_in, text_hashes, tokens_in, words_in
-from banditcert.features.labels import categories_of, folded, gist, is_identifier, meaning
+from banditcert.features.labels import ROUNDED_ID, by_value, categories_of, folded, gist, is_identifier, meaning
 from banditcert.logs.cells import Batch
 from banditcert.logs.columns import as_text, distinct_texts, holds_lists, holds_numbers, is_pandas_own
 from banditcert.logs.durations import holds_durations, lists_in_seconds, seconds_in
@@ -19,6 +19,8 @@ from banditcert.logs.values import TRUTHS
 
 LARGEST = 1e30  # leaves float32 room to subtract and add
 TOO_LARGE = "a feature is infinite or above 1e30. Leave the cell empty if it is unknown."
+UNSEEN, ROUNDED = -1, -2  # the slots of a label that is none of the categories, and of one that might be any
+_LOST_DIGITS = "is a long id that has lost digits as a float or in a spreadsheet. Keep ids as text or as integers."
 _HASHED_KINDS = {"words": words_in, "tokens": tokens_in, "hashed category": labels_in}
 
 
@@ -29,7 +31,7 @@ class Feature:
     size: int = 1  # its columns in the matrix, the flag aside
     categories: tuple[str, ...] = ()
     flags_missing: bool = False  # one more column says whether the cell was empty
-    format: int = 3  # of the policy that first saved it. It goes on reading its cells as it did then
+    format: int = 4  # the version of the rules for reading cells. A saved feature keeps those that it was fitted by
     sparse_width: int = 0  # of the matrix that a column of the kind "sparse" must be
     is_duration: bool = False  # a number of seconds
     blanks: tuple[str, ...] = ()  # rare words among its numbers, such as "tbd", which count as empty cells
@@ -87,20 +89,30 @@ class Feature:
 
     def _texts(self, batch: Batch) -> Texts:
         rows, texts, codes = _HASHED_KINDS[self.kind](self._as_read(batch), self.name)
-        return rows, texts if self.format < 3 or self.kind == "words" else list(map(folded, texts)), codes
+        if self.format > 2 and self.kind != "words":
+            texts = list(map(folded, texts))
+        if self.format > 3 and self.kind == "hashed category":
+            texts = list(map(by_value, texts))
+        return rows, texts, codes
 
     def slots(self, batch: Batch) -> Ints:
         """For a category: each row's `slot`."""
         labels, codes = categories_of(self._as_read(batch), self.name)
-        return np.array([self.slot(label) for label in labels])[codes]
+        slots = np.array([self.slot(label) for label in labels])[codes]
+        if not batch.lenient:
+            batch.refuse(self.name, slots == ROUNDED, _LOST_DIGITS)
+        return slots
 
     def slot(self, label: str) -> int:
-        """The label's place among the categories, or -1. Its own spelling counts first, and then the nearest other."""
+        """The label's place among the categories, or UNSEEN or ROUNDED. Its own spelling counts first."""
         if label in self.exact_slots:
             return self.exact_slots[label]
         if self.format == 1:  # it learned the values of a partition as the folders' names spell them
-            return self.exact_slots.get(quote(label, safe="") or "__HIVE_DEFAULT_PARTITION__", -1)
-        return next((slots[key] for form, slots in self._other_slots if (key := form(label)) in slots), -1)
+            return self.exact_slots.get(quote(label, safe="") or "__HIVE_DEFAULT_PARTITION__", UNSEEN)
+        for form, slots in self._other_slots:
+            if (key := form(label)) in slots:
+                return slots[key]
+        return ROUNDED if self._has_long_ids and ROUNDED_ID.fullmatch(label) else UNSEEN
 
     @cached_property
     def exact_slots(self) -> dict[str, int]:
@@ -113,7 +125,17 @@ class Feature:
         forms: list[Callable[[str], object]] = [meaning] if self.format == 2 else [folded, gist]
         if self.format > 2 and set(map(_truth, self.categories)) - {""} == {0, 1}:
             forms.append(_truth)
+        if self.format > 3 and any(label.lstrip("-")[:1].isdigit() for label in self.categories):
+            forms.append(_value)
+        if self.format > 3 and any(map(ROUNDED_ID.fullmatch, self.categories)):
+            forms.append(_as_rounded)
         return [(form, {form(label): slot for label, slot in reversed(self.exact_slots.items())}) for form in forms]
+
+    @cached_property
+    def _has_long_ids(self) -> bool:
+        """Whether its log kept all the digits of ids that are long enough to lose some."""
+        has_long = any(len(label) > 11 and label.isdigit() for label in self.categories)
+        return self.format > 3 and has_long and not any(map(ROUNDED_ID.fullmatch, self.categories))
 
     def _as_read(self, batch: Batch) -> Batch:
         """Earlier formats read a duration as its count of ticks, and the first read pandas' own types as records."""
@@ -127,6 +149,14 @@ class Feature:
 
 def _truth(label: str) -> float | str:
     return TRUTHS.get(text := gist(label), text)
+
+
+def _value(label: str) -> str:
+    return by_value(gist(label))
+
+
+def _as_rounded(label: str) -> float | str:
+    return float(label) if label.isdecimal() or ROUNDED_ID.fullmatch(label) else label
 
 
 def _as_floats(values: Floats) -> Floats:

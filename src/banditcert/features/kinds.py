@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from banditcert.core.arrays import Floats
+from banditcert.core.arrays import Floats, Mask
 from banditcert.core.matrices import is_sparse
 from banditcert.features.feature import Feature
 from banditcert.features.hashed import WRITTEN_TOKENS
@@ -42,6 +42,7 @@ _INDEX_NAME = re.compile(r"unnamed:_\d+|_index_level_\d+_|index|level_0|")
 _ID_NAME = re.compile(r"(.*_)?(id|uuid|guid)")
 _TIME_NAME = re.compile(r"(.*_)?(timestamp|time|ts|date|datetime|epoch|at)(_.*)?")
 _NUMBER_LIKE = r"^[-+−(]?[$€£]?[\d.,]*\d[\d.,]*([eE][-+−]?\d+)? ?[-%€)]?$"
+_VERSION = r"^\d+(\.\d+)*\.(\d{1,2}|\d{4,})\.\d+$|^\d+(\.\d+)+\.(\d{1,2}|\d{4,})$"  # and not 1.234.567
 _COMBINED_CODES = r"^\d[\d.]*( ?([;|/+&]|, ) ?\d[\d.]*)+$"
 
 
@@ -81,12 +82,12 @@ def classify(contexts: ContextColumns, batches: list[Batch], name: str, lenient:
     is_unique = may_skip and rows >= _FEW and len(labels) >= 0.99 * rows
     if may_skip and not is_unique and len(labels) > _FEW and may_name_users(name):
         return "named like the ids of people"
+    if text is not None and len(text) and not is_label and matches(text, WRITTEN_TOKENS).all():
+        return Feature(name, "tokens", 0)
     # A stray address is no category. A column of them is hashed, so that they are not saved.
     shown = tuple(label for label in labels if not is_identifier(label))
     if len(labels) <= MAX_CATEGORIES and not is_unique and (text is None or not _mostly(text, IDENTIFIER, 0.05)):
         return Feature(name, "category", len(shown), shown)
-    if text is not None and not is_label and matches(text, WRITTEN_TOKENS).all():
-        return Feature(name, "tokens", 0)
     if text is not None and not is_label and _is_prose(text):
         return Feature(name, "words", 0)
     if is_unique:
@@ -174,9 +175,9 @@ def _spelt_numbers(numeric: Feature, text: pa.Array) -> Feature | None:
         return None if are_labels else replace(numeric, is_duration=True)
     is_grouped, lengths = matches(text, GROUPED_NUMBER), pc.utf8_length(text).unique().to_pylist()
     are_telephones = len(lengths) == 1 and lengths[0] > 10 and is_grouped.all() and not matches(text, "[.,]").any()
-    if are_telephones or matches(text, r"^0\d+$").any():  # or codes, such as 007
+    if are_telephones or matches(text, r"^0\d+$").any() or _mostly(text, _VERSION, 0.1):  # or 007, or 2.10.1
         return None
-    is_number = matches(text, NUMBER) | matches(text, _NUMBER_LIKE) | is_grouped
+    is_number = _look_like_numbers(text)
     if is_number.all():
         return numeric
     numbers, others = text.filter(is_number).unique(), text.filter(~is_number)
@@ -184,10 +185,24 @@ def _spelt_numbers(numeric: Feature, text: pa.Array) -> Feature | None:
         return None
     if len(numbers) > _FEW:
         return numeric
+    return with_blanks(numeric, text)
+
+
+def with_blanks(numeric: Feature, text: pa.Array) -> Feature | None:
+    """The feature that takes the words in this text for empty cells, if they are rare and its numbers are few."""
+    text = _filled(text)
+    is_number = _look_like_numbers(text)
+    numbers, others = text.filter(is_number).unique(), text.filter(~is_number)
     # So few numbers may be codes, so their words are not refused. Decimals make it likelier that they are amounts.
     blanks = sorted({folded(word) for word in others.unique().to_pylist() if number_of(word) is None})
     are_stray = len(others) <= max(1, len(text) * (0.1 if _mostly(numbers, r"\.\d*[1-9]") else 0.02))
-    return replace(numeric, blanks=tuple(blanks)) if are_stray and not any(map(is_identifier, blanks)) else None
+    if len(numbers) > _FEW or not are_stray or any(map(is_identifier, blanks)):
+        return None
+    return replace(numeric, blanks=tuple(blanks))
+
+
+def _look_like_numbers(text: pa.Array) -> Mask:
+    return matches(text, f"{GROUPED_NUMBER}|{_NUMBER_LIKE}|{NUMBER}")
 
 
 def _why_no_feature(feature: Feature, values: Floats) -> str | None:

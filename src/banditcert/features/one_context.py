@@ -10,7 +10,7 @@ import numpy as np
 
 from banditcert.core.arrays import Floats
 from banditcert.features.encoding import Encoding
-from banditcert.features.feature import LARGEST
+from banditcert.features.feature import LARGEST, ROUNDED
 from banditcert.features.labels import usual_spelling
 from banditcert.logs.tables import MATRIX
 from banditcert.logs.values import LISTS, are_plain, number_of, text_of
@@ -112,7 +112,9 @@ class OneContextEncoder:
             if column is None:
                 if isinstance(cell, LISTS) or not are_plain([cell]):
                     return False
-                if (slot := feature.slot(usual_spelling(text_of(cell)))) < 0:
+                if (slot := feature.slot(usual_spelling(text_of(cell)))) == ROUNDED:
+                    return False
+                if slot < 0:
                     continue
                 column = start + slot
             row[column] = 1.0

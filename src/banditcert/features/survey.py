@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,18 +14,22 @@ from banditcert.core.errors import InputError
 from banditcert.core.matrices import is_sparse
 from banditcert.features.encoding import Encoding
 from banditcert.features.feature import LARGEST, Feature
-from banditcert.features.kinds import classify, numeric_feature
+from banditcert.features.kinds import classify, numeric_feature, with_blanks
 from banditcert.features.labels import is_identifier
 from banditcert.features.vocabulary import fit_vocabularies
+from banditcert.logs.arrow import pa
 from banditcert.logs.cells import Batch
+from banditcert.logs.columns import distinct_texts, holds_lists, holds_numbers
 from banditcert.logs.contexts import ContextColumns
 from banditcert.logs.limits import MAX_CATEGORIES, MAX_FEATURES
 from banditcert.logs.structure.names import UUID, names_things
 from banditcert.logs.tables import Table, column_key
+from banditcert.logs.values import TRUTHS, number_of
 
 _SURVEY_ROWS, _SURVEY_CELLS = 50_000, 1 << 21
 # Indexed features are encoded densely if they have no more columns than this, or if rows fill this share of them.
 _NARROW, _WELL_FILLED = 256, 0.25
+_MOST_TEXTS = 100  # in a column whose words may count as empty cells
 
 
 def fit_encoding(
@@ -81,6 +86,40 @@ def fit_encoding(
     if keyed:
         notes.append(f"Columns that are no features, since they are named after addresses or UUIDs: {len(keyed):,}.")
     return encoding, _notes(features, left_out) + notes
+
+
+def with_stray_words(encoding: Encoding, table: Table) -> tuple[Encoding, list[str]]:
+    """The encoding that also takes, among a few numbers, the rare words of the rows that it was not fitted to.
+
+    They count as empty cells, so those rows decide only what is refused, and nothing that is played.
+
+    Returns:
+        The encoding, and notes for the user on what changed.
+    """
+    names = [each.name for each in encoding.features if each.kind == "number" and not each.is_duration]
+    counts = _few_texts(table, names) if encoding.intercept else {}  # contexts as given have no empty cells
+    features = list(encoding.features)
+    for place, feature in enumerate(features):
+        words = {text.lower() for text in counts.get(feature.name, ()) if number_of(text) is None}
+        if words and words.isdisjoint(TRUTHS):  # a yes among 0 and 1 is read already
+            features[place] = with_blanks(feature, pa.array(counts[feature.name].elements())) or feature
+    changed = [new for new, old in zip(features, encoding.features, strict=True) if new.blanks and not old.blanks]
+    return replace(encoding, features=tuple(features)), _notes(changed, {})
+
+
+def _few_texts(table: Table, names: list[str]) -> dict[str, Counter[str]]:
+    """How often each text occurs, in those of these columns that are text and have few distinct cells."""
+    counts = {name: Counter[str]() for name in names}
+    batches = table.batches(names)
+    while counts and (batch := next(batches, None)):
+        for name, found in list(counts.items()):
+            if not (is_typed := holds_numbers(column := batch.columns[name]) or holds_lists(column)):
+                texts, codes = distinct_texts(column)
+                for text, count in zip(texts[: _MOST_TEXTS + 1], np.bincount(codes).tolist(), strict=False):
+                    found[text] += count
+            if is_typed or len(found) > _MOST_TEXTS:
+                del counts[name]
+    return counts
 
 
 def _is_named_after_someone(name: str) -> bool:

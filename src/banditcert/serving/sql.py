@@ -16,7 +16,7 @@ from banditcert.core.checks import require
 from banditcert.core.errors import InputError
 from banditcert.features.encoding import Encoding
 from banditcert.features.feature import LARGEST, Feature
-from banditcert.features.labels import meaning, usual_spelling
+from banditcert.features.labels import by_value, gist, meaning, usual_spelling
 from banditcert.logs.ids import ActionId
 from banditcert.logs.values import TRUTHS
 from banditcert.models.rules import Condition, Leaf, RuleScorer, Split, Written, in_own_units
@@ -25,8 +25,13 @@ from banditcert.models.sparse import SubsetScorer
 
 _USUAL_BLANKS = ("", "nan", "na", "n/a", "null", "none")
 _PADDING = " \t\u00a0"
-# What an engine may add to a whole number, a fraction or a date, as it casts one to text.
-_ENDS = {r"-?\d+": (".0", ".00"), r"-?\d+\.\d+": ("0", "00"), r"\d{4}-\d\d-\d\d": (" 00:00:00",)}
+# What an engine may add to a whole number, a fraction, a date or a time, as it casts one to text.
+_ENDS = {
+    r"-?\d+": (".0", ".00"),
+    r"-?\d+\.\d+": ("0", "00"),
+    r"\d{4}-\d\d-\d\d": (" 00:00:00", " 00:00:00+00"),
+    r"\d{4}-\d\d-\d\d[ T][\d:.]+": ("+00", "+00:00", "Z"),
+}
 _DIALECTS = [each.value for each in Dialects if each.value]
 
 
@@ -113,7 +118,8 @@ class _Writer:
                     f"The rules ask about the duration {feature.name!r}, which only the SQL for duckdb and postgres "
                     "can read. Learn from its number of days instead."
                 )
-            return exp.Extract(this=exp.var("EPOCH"), expression=exp.cast(cell, "interval"))
+            # DuckDB casts a time of day only by way of text.
+            return exp.Extract(this=exp.var("EPOCH"), expression=exp.cast(exp.cast(cell, "text"), "interval"))
         words: dict[float | None, list[str]] = {}
         booleans = ("true", "false", "t", "f") if may_be_boolean else ()
         for word in dict.fromkeys([*_USUAL_BLANKS, *booleans, *written.spellings]):
@@ -137,15 +143,24 @@ class _Writer:
             text, inside = exp.Lower(this=text), _lowered(inside)
         if self._dialect == "mysql":  # which otherwise takes an ö for an o
             text = exp.cast(text, "binary")
-        test = text.isin(*sorted(inside))
+        test: exp.Condition = text.isin(*sorted(inside))
+        # A table of text may pad a code with any number of zeros.
+        padded = {each for each in inside if re.fullmatch(r"[1-9]\d*", each) and feature.slot(f"0{each}") + 1 in codes}
+        if padded := padded - {each.lstrip("0") for each in outside}:
+            bare = exp.Trim(this=self._trimmed(cell), expression=exp.Literal.string("0"), position="LEADING")
+            test = test.or_(bare.isin(*sorted(padded)))
         return test.or_(cell.is_(exp.null())) if holds[""] else test
 
 
 def _likely_spellings(labels: Sequence[str]) -> Iterator[str]:
     """How else a table may have these. The policy then says which of them it would know."""
-    yield from (*TRUTHS, "1.0", "0.0")
+    yield from (*TRUTHS, "1.0", "0.0", "00", "000")
     for label in labels:
-        for each in {label, meaning(label), *(label.replace(" ", space) for space in ("  ", "\u00a0"))}:
+        value = by_value(gist(label))
+        spaced = (label.replace(" ", space) for space in ("  ", "\u00a0"))
+        if re.fullmatch(r"\d\d?:\d\d", label):
+            yield f"{label:0>5}:00"
+        for each in {label, meaning(label), value, re.sub(r" (?=\d\d:)", "T", value), *spaced}:
             yield from (each, each.lower(), each.upper(), each.title(), each.capitalize())
             yield from (each + end for form, ends in _ENDS.items() if re.fullmatch(form, each) for end in ends)
 

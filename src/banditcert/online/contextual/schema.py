@@ -124,7 +124,11 @@ class Schema:
         names = [field.name for field in fields]
         if list(record) == [MATRIX] and names != [MATRIX] and np.shape(record[MATRIX]) == (len(names),):
             record = dict(zip(names, record[MATRIX], strict=True))  # an array goes by position
-        if absent := [name for name in (*names, *self.categorical) if name not in record]:
+        absent = [name for name in (*names, *self.categorical) if name not in record]
+        if absent and (nulls := tuple(f"{name}." for name, value in record.items() if value is None)):
+            record = {name: None for name in absent if name.startswith(nulls)} | dict(record)  # a null record's fields
+            absent = [name for name in absent if name not in record]
+        if absent:
             if absent == [MATRIX]:
                 raise InputError(f"{source} must be an array, as it was before.")
             raise InputError(f"{source} has no column {absent[0]!r}. Pass None for a value that is missing.")
