@@ -133,8 +133,8 @@ class _RankedExamination(Examination):
 
 
 def _with_list_propensities(log: Log) -> Log:
-    spec = replace(log.spec, propensity=log.spec.list_propensity)
-    return with_records(log, spec=spec, propensities=log.records.list_propensities, support=Support(), has_zeros=False)
+    spec = replace(log.spec, propensity=log.spec.list_propensity, zeros_rule_out=False)
+    return with_records(log, spec=spec, propensities=log.records.list_propensities, support=Support())
 
 
 def _of_whole_lists(remake: Callable[[EncodedLog], Any], source: EncodedLog) -> Target:

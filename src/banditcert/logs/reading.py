@@ -254,14 +254,9 @@ def _records(
     records = read_any_records(table, spec, action_ids, catalogue_for(table, spec, items, action_ids))
     if not of_sample:
         return records
-    has_zeros = records.has_zeros or bool(known.has_zeros)
-    return replace(
-        records,
-        spec=replace(records.spec, zeros_rule_out=has_zeros),
-        has_zeros=has_zeros,
-        actions_declared=bool(declared or records.catalogue or spec.action_range),
-        **of_sample,
-    )
+    spec = replace(records.spec, zeros_rule_out=records.has_zeros or bool(known.has_zeros))
+    is_declared = bool(declared or records.catalogue or spec.action_range)
+    return replace(records, spec=spec, actions_declared=is_declared, **of_sample)
 
 
 def _in_period(table: Table, spec: LogSpec) -> tuple[Table, Ints | None, int, list[str]]:

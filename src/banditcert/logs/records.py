@@ -94,7 +94,6 @@ class Records:
     catalogue: Catalogue | None = None  # where the log has items or candidates
     lists: Lists | None = None  # each row's candidates, as positions in action_ids
     listed_probabilities: Lists | None = None  # the logger's, in the order of those
-    has_zeros: bool = False  # the logger's distribution rules some actions out in some rows
     rounding_step: float = 0.0  # of a continuous action as it was logged
     weighing: Weighing | None = None  # how the weights were made from their column
     clock_format: str = ISO  # that of the times, if they are written as dates
@@ -178,6 +177,11 @@ class Records:
     def places(self) -> int:
         """The most candidates that a row has."""
         return len(self.action_ids) if self.lists is None else int(self.lists.sizes.max(initial=0))
+
+    @property
+    def has_zeros(self) -> bool:
+        """Whether the logger's distribution rules some actions out in some rows."""
+        return self.spec.zeros_rule_out
 
     @property
     def offers_vary(self) -> bool:
@@ -277,13 +281,7 @@ def read_records(
     spec = replace(spec, item_id=catalogue.id_column if catalogue else None, zeros_rule_out=offered.has_zeros)
     records = Records(table, spec, ids, is_declared, spec.possible_rewards, actions, rewards, propensities)
     lists, probabilities = (Lists.joined(each) if each else None for each in (offered.lists, offered.probabilities))
-    records = replace(
-        records,
-        catalogue=catalogue,
-        lists=lists,
-        listed_probabilities=probabilities,
-        has_zeros=offered.has_zeros,
-    )
+    records = replace(records, catalogue=catalogue, lists=lists, listed_probabilities=probabilities)
     if catalogue and (records.places > MAX_CANDIDATES or len(actions) * records.places > MAX_PLACES):
         raise InputError(
             f"{table.name} has {len(actions):,} rows of up to {records.places:,} candidates; the limits are "

@@ -92,7 +92,7 @@ class Form:
             raise UnlikeSampleError(Known(actions=set(map(spelling, ids)))) from None
         if own.has_zeros and not like.has_zeros:
             raise UnlikeSampleError(Known(has_zeros=True))
-        settled = ("spec", "action_ids", "actions_declared", "has_zeros", "times_are_dates", "in_time_order")
+        settled = ("spec", "action_ids", "actions_declared", "times_are_dates", "in_time_order")
         return replace(own, names_users=like.names_users, **{name: getattr(like, name) for name in settled})
 
     def _with_structure(self, records: Records) -> Records:
