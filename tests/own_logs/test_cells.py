@@ -359,3 +359,15 @@ def test_a_feature_that_has_them_keeps_none(source, options):
     shown = feature.texts_by_index(next(table.batches(table.columns))) if feature.is_indexed else {}
     assert not mentions_someone(encoding.state().settings, notes, shown)
     assert len(np.unique(encoding.matrix(table, np.arange(2)), axis=0)) == 2
+
+
+def test_the_ends_of_the_reward_range_may_be_stored_as_float32_and_nothing_beyond_them():
+    def rewards(*values):
+        columns = {"action": [0, 1], "reward": np.array(values), "propensity": [0.5, 0.5]}
+        return bc.read_log(columns, reward_range=(-0.1, 0.1)).rewards.tolist()
+
+    end = np.float32(0.1)
+    assert rewards(-end, end) == [-0.1, 0.1]
+    for beyond in (np.nextafter(end, np.float32(1)), np.nextafter(float(end), 0), np.nextafter(-float(end), -1)):
+        with pytest.raises(bc.InputError, match=r"row 2: .* is outside the reward range"):
+            rewards(end, beyond)

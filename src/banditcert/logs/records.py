@@ -334,6 +334,11 @@ def read_rewards(batch: Batch, spec: LogSpec, table: Table) -> Floats:
     rewards = batch.numbers(name, "Write rewards as numbers, or as true and false.")
     batch.refuse(name, np.isnan(rewards), _NO_REWARD)
     is_outside = (rewards < low) | (rewards > high) | np.isinf(rewards)
+    if is_outside.any():  # float32 stores 0.1 as a little more
+        ends = rewards.clip(low, high)
+        with np.errstate(over="ignore"):
+            is_outside &= (rewards != ends.astype(np.float32)) | np.isinf(rewards)
+        rewards = np.where(is_outside, rewards, ends)
     if is_outside.any() and table.explain_reward:
         batch.fail(name, int(is_outside.argmax()), table.explain_reward(rewards[is_outside.argmax()]))
     advice = "Declare every possible reward with --reward-range LO HI."
