@@ -258,3 +258,15 @@ def test_plan_says_what_its_sample_lacks(even):
     even["region"] = np.where(np.arange(ROWS) == UNSAMPLED[-1], "west", "east")
     with pytest.raises(bc.InputError, match=r"The sample of .* has no row of one segment"):
         bc.plan(read(even), 0.02, guardrails=["reward >= -0.1 by region"])
+
+
+@pytest.mark.parametrize("rare", [[], ["none"]])
+def test_two_files_may_spell_an_action_as_1_and_as_1_0(even, rare, tmp_path):
+    even["action"] = even.action.map({"a": "0", "b": "1", "c": "2"}) + np.where(even.index < 4000, "", ".0")
+    even.loc[UNSAMPLED[: len(rare)], "action"] = rare
+    even.loc[UNSAMPLED[::-1][: len(rare)], "action"] = rare
+    even[:4000].to_csv(tmp_path / "0.csv", index=False)
+    even[4000:].to_csv(tmp_path / "1.csv", index=False)
+    log = read(tmp_path, format="csv")
+    assert list(map(str, log.action_ids)) == ["0", "1", "2", *rare]
+    assert log.sample.records.census.taken[1] == even.action.str.startswith("1").sum()

@@ -82,6 +82,14 @@ class Batch:
         """These rows, with just one column."""
         return replace(self, columns={name: cells})
 
+    def by_file(self, values: Ints) -> Iterator[tuple[str, Ints]]:
+        """A value for each row, parted by the rows' files. A batch of a large log may span several."""
+        if not (isinstance(self.source, Files) and self.source.names):  # Spark's frame counts as one
+            yield str(self.source), values
+            return
+        files = np.searchsorted(self.source.firsts, self.numbers_in_source, "right") - 1
+        yield from ((self.source.names[file], values[files == file]) for file in np.unique(files))
+
     def fail(self, name: str, row: int, problem: str) -> NoReturn:
         place = "line" if self.are_events else f"column {name!r}, row"
         source, number = self.source, int(self.numbers_in_source[row])

@@ -252,7 +252,8 @@ def read_records(
         numeric_ids &= table.lacks_type(spec.action) or holds_numbers(batch.columns[spec.action])
         if catalogue is None:
             actions = _actions(batch, spec.action, index, closed=action_ids is not None)
-            spelt_in[str(batch.source)].update(np.flatnonzero(np.bincount(actions)).tolist())
+            for file, taken in batch.by_file(actions) if action_ids is None else ():
+                spelt_in[file].update(np.flatnonzero(np.bincount(taken)).tolist())
         else:
             actions = catalogue.numbers(batch.columns[spec.action])
             batch.refuse(spec.action, actions == UNKNOWN, "is an unknown item. Add it to the items and candidates.")

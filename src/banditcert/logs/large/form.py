@@ -9,7 +9,7 @@ import numpy as np
 from banditcert.core.errors import InputError
 from banditcert.logs.continuous import read_any_records
 from banditcert.logs.declarations import with_settled_support
-from banditcert.logs.ids import spelling
+from banditcert.logs.ids import id_text, spelling
 from banditcert.logs.log import Log, catalogue_for
 from banditcert.logs.pieces.keyed import Keyed, Keying
 from banditcert.logs.records import Known, Records
@@ -89,7 +89,9 @@ class Form:
             if spec.items is not None or spec.action_range or len(spec.distribution) > 1 or type(spec.shares) is dict:
                 raise
             ids = read_any_records(table, spec, None, catalogue_for(table, spec, None, None)).action_ids
-            raise UnlikeSampleError(Known(actions=set(map(spelling, ids)))) from None
+            in_sample = {id_text(action): action for action in like.action_ids}  # it may have 1 where this has 1.0
+            spelt = {spelling(in_sample.get(id_text(action), action)) for action in ids}
+            raise UnlikeSampleError(Known(actions=spelt)) from None
         if own.has_zeros and not like.has_zeros:
             raise UnlikeSampleError(Known(has_zeros=True))
         settled = ("spec", "action_ids", "actions_declared", "times_are_dates", "in_time_order")
