@@ -270,3 +270,13 @@ def test_two_files_may_spell_an_action_as_1_and_as_1_0(even, rare, tmp_path):
     log = read(tmp_path, format="csv")
     assert list(map(str, log.action_ids)) == ["0", "1", "2", *rare]
     assert log.sample.records.census.taken[1] == even.action.str.startswith("1").sum()
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize(("usual", "odd"), [(0.1, 10), (10, 0.1)])
+def test_one_sampling_rate_of_the_other_kind(even, in_pieces, is_large, usual, odd):
+    in_pieces(large=4000 if is_large else ROWS, sample=1000)
+    even["sampling_rate"] = np.where(even.reward > 0, 1.0, usual)
+    even.loc[UNSAMPLED[-1], "sampling_rate"] = odd
+    with pytest.raises(bc.InputError, match=f"row {UNSAMPLED[-1] + 1}: this rate is {odd}, and others"):
+        bc.read_log(even)

@@ -27,12 +27,15 @@ def read_weights(table: Table, name: str, weighing: Weighing | None = None) -> t
         parts.append(values := batch.numbers(name, "Correct it, or pass --weight none."))
         is_bad = ~(np.isfinite(values) & (values > 0))
         batch.refuse(name, is_bad, "is no sampling weight, which is above 0. Correct it, or pass --weight none.")
-        if weighing and weighing.is_inverse:
-            batch.refuse(name, values > 1, "is no chance of keeping a row, as nearly all the others are. Correct it.")
-    cells = np.concatenate(parts)
+    cells, is_rate = np.concatenate(parts), is_named(name, _RATES)
     if weighing is None:
-        is_inverse = is_named(name, _RATES) and cells.max() <= 1  # some tools write a rate of 10 for one row in ten
+        is_inverse = is_rate and np.sign(cells - 1).sum() <= 0  # some tools write a rate of 10 for one row in ten
         weighing = Weighing(bool(is_inverse), float(np.mean(1 / cells if is_inverse else cells)))
+    if is_rate and (is_odd := cells > 1 if weighing.is_inverse else cells < 1).any():
+        row = int(is_odd.argmax())
+        problem = f"this rate is {cells[row]:g}, and others are {'below' if weighing.is_inverse else 'above'} 1."
+        cure = "Write each as the chance of keeping its row, and not in percent. Or name weights 'sample_weight'."
+        table.fail(name, row, f"{problem} {cure}")
     return (1 / cells if weighing.is_inverse else cells) / weighing.unit, weighing
 
 
