@@ -280,3 +280,13 @@ def test_one_sampling_rate_of_the_other_kind(even, in_pieces, is_large, usual, o
     even.loc[UNSAMPLED[-1], "sampling_rate"] = odd
     with pytest.raises(bc.InputError, match=f"row {UNSAMPLED[-1] + 1}: this rate is {odd}, and others"):
         bc.read_log(even)
+
+
+def test_a_few_users_who_change_their_action(even):
+    frame = even.assign(user_id=np.arange(ROWS) // 2, action=even.action[::2].repeat(2).to_numpy())
+    is_unsampled = sampling_levels(bc.core.hashing.mix(np.arange(ROWS // 2, dtype=np.uint64))) > 0.9
+    later = 2 * np.flatnonzero(is_unsampled)[:5] + 1
+    frame.loc[later, "action"] = np.where(frame.action[later] == "a", "b", "a")
+    with pytest.raises(bc.InputError, match="keep their action, but 5 rows differ"):
+        bc.read_log(frame)
+    assert len(read(frame, per="user")) == ROWS // 2

@@ -68,6 +68,7 @@ class Known(Sums):
         repeating: the column of users, if some come back.
         has_zeros: the logger's distribution rules some actions out.
         is_uneven: the propensities do not follow the sample's pattern, such as one constant for each action.
+        switches: how many rows have another action than their user's first, where the sample's users all keep theirs.
     """
 
     actions: set[str] = field(default_factory=set)
@@ -75,6 +76,7 @@ class Known(Sums):
     repeating: set[str] = field(default_factory=set)
     has_zeros: int = False
     is_uneven: int = False
+    switches: int = 0
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,8 @@ class Form:
         if like.per == "user":
             assert records.groups is not None
             firsts = totals.first_rows(records.groups, records.clock)
+            if like.spec.per is None and (switches := totals.count_switches(records, firsts)):
+                raise UnlikeSampleError(Known(switches=switches))
             span = like.reward_range[0], like.reward_range[1] if like.spec.clip is None else np.inf
             records, table = totals.by_user(records, table, firsts, span), table.only(np.sort(firsts))
         if (supported := with_settled_support(records, like.support)) is None:

@@ -27,6 +27,11 @@ def first_rows(users: Ints, clock: Floats | None) -> Ints:
     return order[np.unique(users[order], return_index=True)[1]]
 
 
+def count_switches(records: Records, firsts: Ints) -> int:
+    """How many rows have another action than their user's first."""
+    return int(np.count_nonzero(records.actions != records.actions[firsts[records.groups]]))
+
+
 def keep_their_action(records: Records, users: Ints, firsts: Ints) -> bool:
     """Whether all users do, which fresh draws would hardly have brought about.
 
@@ -35,11 +40,12 @@ def keep_their_action(records: Records, users: Ints, firsts: Ints) -> bool:
     """
     actions, is_later = records.actions, firsts[users] != np.arange(len(users))
     chances = records.propensities if len(records.propensities) else (np.bincount(actions) / len(actions))[actions]
-    switches = np.count_nonzero(actions != actions[firsts[users]])
+    unsampled = records.known.switches if records.known else 0
+    switches = unsampled or count_switches(records, firsts)
     if not switches:
         return bool(-np.log(chances[is_later].clip(max=1)).sum() > math.log(_ODDS))
     expected = float((1 - chances[is_later]).clip(0).sum())
-    if expected > 2 * _FEWEST_USERS and switches < _FEW_SWITCHES * expected:
+    if unsampled or (expected > 2 * _FEWEST_USERS and switches < _FEW_SWITCHES * expected):
         raise InputError(
             f"{records.table.name}: nearly all the users in {records.spec.group!r} keep their action, but "
             f"{switches:,} rows differ from their user's first. If an action was drawn once for each user, pass --per "
