@@ -290,3 +290,9 @@ def test_a_few_users_who_change_their_action(even):
     with pytest.raises(bc.InputError, match="keep their action, but 5 rows differ"):
         bc.read_log(frame)
     assert len(read(frame, per="user")) == ROWS // 2
+
+
+def test_a_word_among_numeric_times_is_the_cell_that_is_named(even):
+    even["timestamp"] = np.where(even.index == UNSAMPLED[-1], "unknown", (1_700_000_000 + even.index).astype(str))
+    with pytest.raises(bc.InputError, match=f"row {UNSAMPLED[-1] + 1}: 'unknown' is not a time"):
+        bc.read_log(even)

@@ -42,7 +42,10 @@ def read_clock(table: Table, name: str, format: str = ISO, allow_empty: bool = F
             kinds.add(are_dates)
         if allow_empty and is_bad.any():
             is_bad &= ~matches(batch.text(name), MISSING)
-        batch.refuse(name, is_bad, "is not a time. Use numbers, or dates like 2024-01-31 14:00:00.")
+        if is_bad.any():
+            is_word = is_bad & ~matches(batch.text(name), NUMBER)  # one of which makes the numbers beside it fail too
+            problem = "is not a time. Use numbers, or dates like 2024-01-31 14:00:00."
+            batch.refuse(name, is_word if is_word.any() else is_bad, problem)
         if len(kinds) > 1:
             batch.fail(name, 0, "the times are numbers in some rows and dates in others. Write them all alike.")
     return Clock(name, np.concatenate(parts), True in kinds, format)
