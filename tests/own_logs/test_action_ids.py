@@ -32,9 +32,10 @@ def test_an_action_in_two_spellings_is_refused(spelling, rows):
         bc.Log(None, actions, [0] * 600, [0.5] * 600)
 
 
-def test_one_file_that_joins_an_export_of_integers_to_one_of_floats_is_refused():
-    frame = pd.DataFrame({"action": ["0", "1"] * 150 + ["0.0", "1.0"] * 100, "reward": 0, "propensity": 0.5})
-    with pytest.raises(bc.InputError, match=r"'0\.0' and '0' seem to be one action"):
+@pytest.mark.parametrize("others", [["0.0", "1.0"], ["False", "True"]])
+def test_one_file_that_joins_an_export_of_integers_to_one_of_another_type_is_refused(others):
+    frame = pd.DataFrame({"action": ["0", "1"] * 150 + others * 100, "reward": 0, "propensity": 0.5})
+    with pytest.raises(bc.InputError, match=f"'{others[0]}' and '0' seem to be one action"):
         bc.read_log(saved(frame, "log.csv"))
 
 

@@ -15,10 +15,11 @@ _STANDARD_ERRORS = 4
 
 
 def look_alikes(action_ids: Sequence[ActionId]) -> list[list[int]]:
-    """The places of each set of ids that differ only in case, spacing, Unicode form, a full stop, or as 1 and 1.0."""
+    """The places of each set of ids that differ only in case, spacing, Unicode form, a full stop or type (1, true)."""
     found = defaultdict(list)
     for position, action in enumerate(action_ids[:MAX_ACTIONS]):
-        found[column_key(id_text(str(action))).rstrip(".")].append(position)
+        key = column_key(id_text(str(action))).rstrip(".")
+        found[{"false": "0", "true": "1"}.get(key, key)].append(position)
     return [positions for positions in found.values() if len(positions) > 1]
 
 
