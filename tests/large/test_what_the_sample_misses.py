@@ -296,3 +296,9 @@ def test_a_word_among_numeric_times_is_the_cell_that_is_named(even):
     even["timestamp"] = np.where(even.index == UNSAMPLED[-1], "unknown", (1_700_000_000 + even.index).astype(str))
     with pytest.raises(bc.InputError, match=f"row {UNSAMPLED[-1] + 1}: 'unknown' is not a time"):
         bc.read_log(even)
+
+
+def test_a_function_sees_one_type_in_every_piece_though_one_integer_is_missing(even):
+    even["tier"] = pd.Series(1, even.index, "Int64").mask(even.index == UNSAMPLED[-1])
+    certificate = bc.evaluate(read(even), lambda rows: np.where(rows.tier.astype(str) == "1.0", "a", "b"))
+    assert certificate.actions[0]["policy"] == pytest.approx(1 - 1 / ROWS)

@@ -40,6 +40,7 @@ class OwnFunction:
         labels: its own names for them, if it is a model that was fitted to a DataFrame.
         takes_array: it is a model that was fitted to an array.
         types: those of the columns, if they are a text file's.
+        with_gaps: any other's columns of integers that have an empty cell, which makes them floats in every batch.
         classes: the actions that its columns stand for, if it is a classifier's `predict_proba`.
     """
 
@@ -48,6 +49,7 @@ class OwnFunction:
     labels: Sequence[str] | None
     takes_array: bool
     types: dict[str, type]
+    with_gaps: set[str]
     classes: Sequence[Any] | None
 
     @classmethod
@@ -56,10 +58,11 @@ class OwnFunction:
         if is_model and not (log.spec.action_range or hasattr(policy, "classes_")):
             raise InputError(f"{type(policy).__name__} is not a fitted classifier whose classes are actions.")
         names = _shown_columns(log, labels)
-        types = _types(log, names) if log.context_columns.table.is_text else {}
+        is_text = log.context_columns.table.is_text
+        types, with_gaps = (_types(log, names), set[str]()) if is_text else ({}, _integers_with_gaps(log, names))
         owner = getattr(policy, "__self__", None) if getattr(policy, "__name__", "") == "predict_proba" else None
         call, takes_array = policy.predict if is_model else policy, is_model and labels is None
-        return cls(call, names, labels, takes_array, types, getattr(owner, "classes_", None))
+        return cls(call, names, labels, takes_array, types, with_gaps, getattr(owner, "classes_", None))
 
     def answers(self, log: Log, rows: Ints) -> Iterator[tuple[Any, Ints]]:
         """Its answer for each batch of the sorted `rows`, with the rows of that batch."""
@@ -82,6 +85,8 @@ class OwnFunction:
         kind = self.types.get(name)
         if kind is int:  # a float would round a long id
             return pd.to_numeric(np.asarray(batch.text(name)))
+        if name in self.with_gaps and isinstance(batch.columns[name], pa.IntegerArray):
+            return batch.numbers(name)
         column = batch.numbers(name).astype(kind) if kind in (bool, float) else batch.columns[name]
         if is_sparse(column):
             return [column[row : row + 1] for row in range(len(batch))]
@@ -131,3 +136,14 @@ def _types(log: Log, names: Sequence[str]) -> dict[str, type]:
 
     ruled_out = over_pieces(log, ruled_out_in, names)
     return {name: next((kind for kind in _TYPES if (name, kind) not in ruled_out), str) for name in names}
+
+
+def _integers_with_gaps(log: Log, names: Sequence[str]) -> set[str]:
+    first = next(log.context_columns.table.batches(names, size=1)).columns
+    whole = [name for name in names if isinstance(first[name], pa.IntegerArray)]
+
+    def gaps_in(piece: Log) -> set[str]:
+        batches = piece.context_columns.table.batches(whole)
+        return {name for batch in batches for name in whole if batch.columns[name].null_count}
+
+    return over_pieces(log, gaps_in, whole) if whole else set()
