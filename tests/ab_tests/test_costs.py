@@ -203,3 +203,18 @@ def test_the_report_leads_with_the_decision_and_folds_the_diagnostics_away():
     assert (next(iter(certificate.importances)), certificate.rules_agreement > 0.9) == ("x", True)
     # Treating the best half gains 5 × 0.75 in each of them.
     assert certificate.gain_curve[9] == pytest.approx({"share": 0.5, "gain": 1.875, "error": 0.1}, abs=0.3)
+
+
+@pytest.mark.slow
+def test_a_saved_cap_is_judged_with_its_own_control_whatever_the_later_log_and_costs():
+    policy = bc.learn(read(table(1500)), "rules", control="none", action_costs=COSTS, treat_at_most=0.4).policy
+    later = table(1500, seed=1)
+    for frame, judged, costs in (
+        (later, policy, {"letter": 2}),
+        (later, bc.trial(policy, policy), None),
+        (later[later.action != "none"], policy, None),
+    ):
+        found, played = bc.evaluate(read(frame), judged, action_costs=costs), policy.probabilities(frame).mean(0)
+        assert (found.treat_at_most, found.treated_share) == (0.4, pytest.approx(1 - played[2], abs=1e-4))
+        assert found.spend == pytest.approx(played @ ([0, 2, 0] if costs else [2.5, 1, 0]), abs=1e-4)
+    assert bc.evaluate(read(later), policy, control="letter").treat_at_most is None

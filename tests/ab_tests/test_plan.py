@@ -52,3 +52,37 @@ def test_the_command_and_its_refusals(tmp_path, capsys):
     assert [main([*flags, lift]) for lift in ("0", "5")] == [2, 2]
     with pytest.raises(bc.InputError, match="too few rewards"):
         bc.plan(rates(20, 0, np.random.default_rng(0)), 0.1)
+
+
+def test_a_rare_rewards_noise_grows_with_the_gain_even_if_the_range_goes_below_it():
+    rng = np.random.default_rng(0)
+    log = bc.Log(
+        None, rng.integers(2, size=20_000), rng.random(20_000) < 0.02, np.full(20_000, 0.5), reward_range=(-0.1, 1)
+    )
+    textbook = 2 * (1.645 + 0.842) ** 2 * (0.02 * 0.98 + 0.05 * 0.95) / 0.03**2
+    assert textbook < bc.plan(log, 0.03, baseline=bc.Always(0)).rows < 1.5 * textbook
+
+
+def test_a_plan_allows_for_the_part_of_delta_that_a_wide_range_of_totals_costs():
+    def visits(lift, count=4000):
+        rng = np.random.default_rng(0)
+        users = np.arange(count).repeat(np.where(np.arange(count) % 1000 == 1, 100, rng.integers(1, 4, count)))
+        arm = rng.integers(2, size=count)[users]
+        rewards = rng.random(len(users)) < 0.2 + lift / 2.1 * arm
+        return bc.Log(None, arm, rewards, np.full(len(arm), 0.5), groups=users)
+
+    tried = bc.evaluate(visits(0.15), bc.Always(1), baseline=bc.Always(0))
+    assert tried.verdict == "inconclusive"
+    assert bc.plan(visits(0), 0.15, baseline=bc.Always(0)).rows > 1.5 * tried.log_rows
+
+
+def test_a_wide_range_costs_more_rows_at_a_small_delta():
+    def wide(rows, lift):
+        rng = np.random.default_rng(0)
+        arm = rng.integers(2, size=rows)
+        return bc.Log(None, arm, rng.random(rows) < 0.2 + lift * arm, np.full(rows, 0.5), reward_range=(0, 50))
+
+    settings = {"baseline": bc.Always(0), "delta": 0.001}
+    rows = bc.plan(wide(5000, 0), 0.1, **settings).rows
+    verdicts = [bc.evaluate(wide(each, 0.1), bc.Always(1), **settings).verdict for each in (rows // 2, rows)]
+    assert verdicts == ["inconclusive", "better"]

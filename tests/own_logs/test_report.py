@@ -150,3 +150,30 @@ def test_the_estimators_are_only_in_json(tmp_path, capsys):
     fields = json.loads(capsys.readouterr().out)
     assert "ips" in fields["estimates"]
     assert (fields["baseline_action"], fields["last_time"]) == (0, "2024-03-28T00:00:00+00:00")
+
+
+def test_one_action_is_advised_only_where_the_policy_gives_it_to_everyone():
+    test = mailing().assign(x=np.arange(2000) % 100)
+    test["reward"] = (test.action == "mail") & (test.x == 0)
+    log = bc.read_log(test, ignore=["churn"])
+    few = bc.evaluate(log, lambda rows: np.where(rows.x == 0, "mail", "none"), control="none")
+    assert (few.verdict, lines(few)["Decision"]) == ("better", "Use the new policy.")
+    with_floor = bc.learn(bc.read_log(mailing(), ignore=["churn"]), "rules").certificate
+    assert lines(with_floor)["Decision"] == "Choose “mail” for everyone."
+    assert lines(replace(with_floor, baseline_action="mail"))["Decision"] == "Use the new policy."
+
+
+@pytest.mark.slow
+def test_the_arms_gains_are_headed_by_the_arm_that_they_are_over():
+    c = bc.evaluate(bc.read_log(mailing(), ignore=["churn"]), bc.Always("mail"), control="none", baseline="best-action")
+    assert (c.baseline_action, [arm["action"] for arm in c.actions if arm["gain_upper"] == 0]) == ("mail", ["none"])
+    assert "Gain over “none”" in shown(c)
+
+
+def test_where_values_are_per_user_the_cap_and_the_counts_are_of_users():
+    users = mailing().assign(user_id=np.arange(2000))
+    visits = pd.concat([users, users.assign(reward=np.roll(users.reward, 1))]).drop(columns=["churn", "timestamp"])
+    c = bc.evaluate(bc.read_log(visits, clip=1.5), bc.Always("mail"))
+    assert "each user's total reward counts up to 1.5" in lines(c)["Decision"]
+    assert f"{(visits.groupby('user_id').reward.sum() == 2).mean():.3%} of the users" in lines(c)["Cap"]
+    assert "900 more users" in replace(c, reason="Noise.", more_rows_needed=900).explanation()

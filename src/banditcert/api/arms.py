@@ -33,6 +33,7 @@ class Arms:
         is_chosen = is_named(examination.terms.baseline, BEST_ACTION)  # by some rows, which cannot then judge it
         control = costs.control if baseline.name == LOGGER or is_chosen else baseline.action
         is_test = control is not None and not log.records.offers_vary and len(log.action_ids) <= _MOST_ARMS
+        is_test = is_test and id_text(control) in map(id_text, log.action_ids)  # a saved policy's may be no arm here
         self._control = control if is_test and not (examination.vetted.fault or log.spec.estimated) else None
         self._rivals: list[int] = []
         if self._control is not None and not is_chosen:

@@ -13,6 +13,7 @@ from banditcert.api.examination import Examination
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
 from banditcert.api.rankings import for_any_lists
+from banditcert.api.saved import with_own_caps
 from banditcert.api.terms import Terms, log_and_terms
 from banditcert.api.vetting import contexts_without, encoding_for
 from banditcert.certification.checks.scan import Scan
@@ -195,8 +196,7 @@ def _certificate(log: Log, trained: Trained, terms: Terms, columns: list[str], o
     target = as_target(policy, source)
     scan = Scan.of(source, stream(terms.seed, "scan"))
     if is_saved:
-        caps = {"treat_at_most": policy.certificate.treat_at_most, "budget": policy.certificate.budget}
-        terms = replace(terms, costs=replace(terms.costs, **caps))
+        terms = replace(terms, costs=with_own_caps(terms.costs, policy, log))
     examination = for_any_lists(Examination.of(scan, terms, rows, spare_rows, policy=trained, **others))
     del scan  # before the pass takes its memory
     if is_saved:

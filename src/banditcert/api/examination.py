@@ -180,7 +180,8 @@ class Examination:
         found = []
         for examination, claims in [(self, [BETTER]), *((self._of(each), each.claims) for each in terms.guardrails)]:
             bets = Bets(examination.comparison(target), rows, schedule, claims)
-            found += [Prospect.of(each, bets.outcomes(each)[1], terms.delta, records.in_time_order) for each in claims]
+            delta = terms.delta * examination.source.log.records.delta_share
+            found += [Prospect.of(each, bets.outcomes(each)[1], delta, records.in_time_order) for each in claims]
         return found
 
     def overlaps(self, target: Target) -> list[tuple[Overlap | None, int]]:

@@ -21,7 +21,7 @@ from banditcert.certification.sample_size import POWER, Prospect, scale_needed
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.splits import held_out_share
 from banditcert.certification.targets import Target
-from banditcert.core.certificate import LOGGER, number
+from banditcert.core.certificate import LOGGER, number, units_of
 from banditcert.core.checks import number_above, require
 from banditcert.core.errors import InputError
 from banditcert.core.rounding import rows_rounded_up
@@ -70,7 +70,7 @@ class Plan:
     def __str__(self) -> str:
         baseline = "the logger" if self.baseline == LOGGER else self.baseline
         guarded = ", and every guardrail," * bool(self.guardrails)
-        units = "users" if self.per == "user" else "rows"
+        units = units_of(self.per)
         in_trial = f"\nAn even trial of the two would need about {self.rows_in_trial or 0:,} {units}."
         return (
             f"About {self.rows:,} {units} would certify a true gain of {number(self.lift)} over {baseline}{guarded} "
@@ -164,7 +164,7 @@ def _rows_in_trial(examination: Examination, target: Target, prospects: list[Pro
             error = overlap.error_in_trial(rows, prospect.lead, growth)
         else:  # there is no overlap to measure in a segment where the two play alike
             error = 0.0 if overlap is None else overlap.error_in_trial(rows)
-        loss, delta = _LARGEST_LOSS_IN_TRIAL / max(rows, 1), examination.terms.delta
+        loss, delta = _LARGEST_LOSS_IN_TRIAL / max(rows, 1), examination.terms.delta * log.records.delta_share
         found.append(Prospect.expected(prospect.lead, max(error, 1e-12), loss, delta, has_constant_stakes))
     return rows_rounded_up(len(log) * scale_needed(found))
 
@@ -218,11 +218,14 @@ def _best_other_action(log: Log, baseline: Baseline) -> Always:
 
 
 def _growth_of_noise(log: Log, further_gain: float) -> float:
-    """Where most rewards are 0, their variance follows their mean. The policy's half grows with its gain."""
-    rewards = log.unit_rewards()
-    if np.median(rewards) > 0:
+    """Where most rewards are alike, a gain is more of the rare better ones, and the policy's half grows noisier."""
+    values, kinds = np.unique(log.unit_rewards(), return_inverse=True)
+    shares = np.bincount(kinds, log.records.weights)
+    shares = shares / shares.sum()
+    beyond = values.astype(float) - values[shares.argmax()]  # the usual reward need not be the lowest that could occur
+    wins, losses = beyond.clip(min=0), beyond.clip(max=0)
+    if shares.max() <= 0.5 or not wins.any():
         return 1.0
-    mean = float(np.average(rewards, weights=log.records.weights))
-    typical = float(np.average(rewards**2, weights=log.records.weights)) / mean
-    later = max(mean + further_gain / 2, mean / 2)
-    return float(np.sqrt(max(later * (typical - later), 1e-12) / (mean * (typical - mean))))
+    mean, of_losses = shares @ wins, shares @ losses**2
+    typical, later = shares @ wins**2 / mean, max(mean + further_gain / 2, mean / 2)
+    return float(np.sqrt((max(later * (typical - later), 1e-12) + of_losses) / (mean * (typical - mean) + of_losses)))

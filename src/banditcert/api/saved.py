@@ -56,6 +56,16 @@ def with_saved_costs(given: Costs, policies: list[Any], log: Log) -> Costs:
     return Costs(saved[0].action_costs, saved[0].control if given.control is None else given.control)
 
 
+def with_own_caps(costs: Costs, policy: Policy, log: Log) -> Costs:
+    """With the caps that this policy was learned under. That on the share treated goes only with its own control."""
+    share, control = policy.certificate.treat_at_most, costs.control
+    if share is not None:
+        own = _costs_in(log, policy).control
+        control = own if control is None else control
+        share = share if own is not None and id_text(own) == id_text(control) else None
+    return Costs(costs.action_costs, control, share, policy.certificate.budget)
+
+
 def saved_guardrails(policies: list[Any], log: Log) -> list[str]:
     """Those that any saved ones among the `policies` were learned with."""
     results = [result for each in learned_in(policies) for result in each.certificate.guardrails]
@@ -82,8 +92,9 @@ def require_blind(policies: list[Any], guardrails: Sequence[Guardrail]) -> None:
 
 def _costs_in(log: Log, policy: Policy) -> Costs:
     """The policy's costs, by the ids of this log."""
-    costs = policy.certificate.action_costs
-    control = None if policy.certificate.treated_share is None else policy.certificate.control
+    certificate, costs = policy.certificate, policy.certificate.action_costs
+    was_named = certificate.treated_share is not None or certificate.treat_at_most is not None  # and not just guessed
+    control = certificate.control if was_named else None
     if log.catalogue is None or not log.catalogue.ids_are_local:
         return Costs(costs, control)
     # Each such log numbers its items afresh, so they are matched by their features.

@@ -95,8 +95,8 @@ class Claim:
     """That the policy's mean outcome is above a margin, or below it. Outcomes run from 0 to 1.
 
     Attributes:
-        amounts: the outcome of each of the log's actions, where the action alone decides it, as it does a cost. By
-            default the outcome is the reward.
+        amounts: the outcome of each of the policy's actions, where the action alone decides it, as it does a cost.
+            By default the outcome is the reward.
         is_upper: whether the mean is claimed to be below the margin, which takes an upper limit.
         has_baseline: whether it is about the mean reward less the baseline's.
         rows: for each row of the log, whether the claim covers it. By default it covers all that are certified.
@@ -195,6 +195,8 @@ def doubly_robust(decisions: Decisions, probabilities: Floats, guesses: Floats) 
 def _known(batch: Guessed, play: Play, amounts: Floats) -> Floats:
     """Play that is not known counts as 0, which is its worst."""
     decisions = batch.played.decisions
+    if play.own is not None:  # it may have actions that the log lacks
+        return play.own @ amounts
     if play.every is None:
         return batch.weighted(play.logged * amounts[decisions.actions])
     return (play.every * amounts[decisions.candidates.numbers]).sum(1)

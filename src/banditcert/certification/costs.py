@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from banditcert.certification.claims import Claim
-from banditcert.certification.targets import action_numbers
+from banditcert.certification.targets import Target, action_numbers
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.checks import require
 from banditcert.core.errors import InputError
@@ -81,13 +81,13 @@ class Costs:
             is_allowed &= cap is None or (1 - floor) * use + floor * use.mean() <= cap
         return is_allowed
 
-    def claims(self, log: Log, rows: Ints) -> dict[str, tuple[Claim, float]]:
+    def claims(self, log: Log, rows: Ints, policy: Target) -> dict[str, tuple[Claim, float]]:
         """On what the policy uses in these rows: by the certificate's field, the claim and the size of its unit."""
-        amounts = {}
+        amounts, action_ids = {}, policy.action_ids or log.action_ids
         if self.action_costs:
-            amounts["spend"] = self.of_actions(log.action_ids), max(self.action_costs.values())
+            amounts["spend"] = self.of_actions(action_ids), max(self.action_costs.values())
         if self.control is not None:
-            amounts["treated_share"] = self.treated(log.action_ids), 1.0
+            amounts["treated_share"] = self.treated(action_ids), 1.0
         is_covered = np.zeros(len(log), bool)
         is_covered[rows] = True
         return {

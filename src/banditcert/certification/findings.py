@@ -67,7 +67,8 @@ class Findings:
         The log is net of the `costs`. If it is a large one's sample, the `remainder` is bet on too.
         """
         watcher = partial(Watch, all_rows=round(len(rows) * (schedule.growth or 1)))
-        watch, curve, uses = watcher(log, rows), GainCurve(log, costs, comparison.policy), costs.claims(log, rows)
+        watch, curve = watcher(log, rows), GainCurve(log, costs, comparison.policy)
+        uses = costs.claims(log, rows, comparison.policy)
         claims = [*ON_REWARD, *(claim for claim, _ in uses.values())]
         claims += drift.all_claims if drift else []
         standings = [Standing(each, drift) for each in rules]

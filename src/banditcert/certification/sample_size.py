@@ -13,7 +13,7 @@ from banditcert.certification.intervals.outcomes import Outcomes
 POWER = 0.8
 # A limit lies this many times as far from the estimate as the normal interval's: with aimed stakes, and constant ones.
 _SLACK, _CONSTANT_SLACK = 1.05, 1.6
-_RANGE_COST = 4  # a limit on the stakes adds about this many times the largest loss over the rows
+_RANGE_COST = 4 / 3  # a limit on the stakes adds about this many times log(1/δ) times the largest loss over the rows
 _LARGEST_SCALE = 1e15
 
 
@@ -44,7 +44,7 @@ class Prospect:
     def expected(cls, lead: float, error: float, largest_loss: float, delta: float, has_constant_stakes: bool) -> Self:
         """`largest_loss` is the most that a stake of 1 can lose on one unit, over the number of rows."""
         slack = _CONSTANT_SLACK if has_constant_stakes else _SLACK
-        return cls(lead, error, -slack * float(ndtri(delta)) * error, _RANGE_COST * largest_loss)
+        return cls(lead, error, -slack * float(ndtri(delta)) * error, -_RANGE_COST * math.log(delta) * largest_loss)
 
     def chance(self, scale: float, is_lead_known: bool = True) -> float:
         """That the claim is certified."""

@@ -17,7 +17,7 @@ from banditcert.certification.sample_size import POWER
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.targets import Target
 from banditcert.certification.weights import Weights
-from banditcert.core.certificate import LOGGER, Certificate, number
+from banditcert.core.certificate import LOGGER, Certificate, number, units_of
 from banditcert.core.rounding import rows_rounded_up
 from banditcert.logs.ids import ActionId, id_text
 from banditcert.logs.limits import MAX_ACTIONS
@@ -47,7 +47,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
     if verdict == "inconclusive":
         reason = fault or reversal or _obstacle(log, findings, problems, is_too_thin)
         if reason is None:
-            reason = _imprecision(findings)
+            reason = _imprecision(findings, units_of(log.records.per))
             more_rows = _more_rows(log.records.census.rows, estimate - baseline, limits, findings.delta)
     changes = [findings.drift.in_words(log.records)] if findings.drift else []
     shares = _shares(log, weights, policy.action_ids)
@@ -96,6 +96,7 @@ def issue_certificate(log: Log, policy: Target, baseline_name: str, findings: Fi
         weight_counts=[{"up_to": 2.0**power, "rows": rows} for power, rows in sorted(weights.powers.items())],
         estimates={name: log.in_own_units(value) for name, value in by_estimator.items() if not is_blind},
         actions=shares,
+        sole_action=_sole_action(shares, policy),
         features=feature_names(policy.player) if policy.player else [],
         assumptions=caveats.assumptions(log, findings, policy.is_restricted),
         warnings=[*filter(None, [fault]), *problems, *changes, *coverage, *spelling_warnings(log)],
@@ -140,6 +141,13 @@ def _shares(log: Log, weights: Weights, action_ids: Sequence[ActionId]) -> list[
     return heapq.nlargest(MAX_ACTIONS, shares.values(), key=itemgetter("logger"))
 
 
+def _sole_action(shares: list[dict[str, Any]], policy: Target) -> ActionId | None:
+    """A policy that treats one in a hundred has none, since all its gain comes from those few."""
+    floor = policy.player.floor if policy.player else 0.0
+    least = 1 - floor + floor / max(len(policy.action_ids), 1) - 1e-5
+    return next((each["action"] for each in shares if (each["policy"] or 0) >= least), None) if floor < 1 else None
+
+
 def _with_values(shares: list[dict[str, Any]], log: Log) -> list[dict[str, Any]]:
     """Add what always playing each action would earn, with its standard error, where the whole log can tell."""
     if log.records.lists is not None or len(log.action_ids) > MAX_ACTIONS:
@@ -161,7 +169,7 @@ def _obstacle(log: Log, findings: Findings, problems: list[str], is_too_thin: bo
     if is_too_thin:
         return "Too few rows resemble what the policy does: the effective sample size is tiny."
     if not findings.weights.rewarded:
-        return f"None of the {findings.weights.rows:,} certified rows was rewarded."
+        return f"None of the {findings.weights.rows:,} certified {units_of(log.records.per)} was rewarded."
     if findings.drift and findings.drift.of_gain:
         return findings.drift.in_words(log.records)
     return _wide_range(log, findings)
@@ -187,10 +195,11 @@ def _wide_range(log: Log, findings: Findings) -> str | None:
     )
 
 
-def _imprecision(findings: Findings) -> str:
+def _imprecision(findings: Findings, units: str) -> str:
     weights = findings.weights
     if weights.rewarded < min(_FEW_REWARDS, weights.rows / 10):
-        return f"Only {weights.rewarded:,} of the {weights.rows:,} certified rows were rewarded, too few to compare on."
+        rewarded = f"{weights.rewarded:,} of the {weights.rows:,} certified {units}"
+        return f"Only {rewarded} were rewarded, too few to compare on."
     reason = f"The gain is within the noise, at an effective sample size of {weights.effective_sample_size:,.0f}."
     if findings.certified_by == "pac-bayes":
         reason += " The method auto usually has tighter limits."

@@ -161,12 +161,13 @@ def inspect(arguments: Namespace) -> Answer:
 def _unmet(arguments: Namespace, certificate: Certificate) -> str | None:
     """How the certificate falls short of `--require`, or None. One that is withheld meets no requirement."""
     verdict = "withheld" if certificate.certified_by == "nothing" else certificate.verdict
-    verdict = "conditional" if certificate.condition and verdict != "withheld" else verdict
     if arguments.require is None or verdict == "better":
         return None
     failure, margin = f"--require {arguments.require} is not met:", arguments.margin or 0
     if arguments.require == "better" or verdict not in ("inconclusive", "worse"):
         return f"{failure} the verdict is {verdict}."
+    if certificate.condition:
+        return f"{failure} every limit is conditional."
     # With anytime it is an alarm, which must not ring while the log is still short.
     if unkept := [
         each for each in certificate.guardrails if (each["is_broken"] if certificate.anytime else not each["holds"])

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Any
 
-from banditcert.core.certificate import BEST_ACTION, LOGGER, Certificate, listed, number
+from banditcert.core.certificate import BEST_ACTION, LOGGER, Certificate, capped_amount, listed, number
 
 _LARGEST_LIFT = 10  # beyond 1,000%, a lift says more of a baseline near 0 than of the policy
 
@@ -48,6 +48,11 @@ def baseline(c: Certificate) -> str:
     return "the logged decisions" if c.baseline == LOGGER else c.baseline
 
 
+def reference_arm(c: Certificate) -> Any:
+    """The action over which each arm's gain is given."""
+    return c.control if c.baseline_action is None or c.baseline.startswith(BEST_ACTION) else c.baseline_action
+
+
 def broken(c: Certificate) -> list[dict[str, Any]]:
     return [each for each in c.guardrails if each["is_broken"]]
 
@@ -59,7 +64,7 @@ def decision(c: Certificate) -> str:
 def cap(c: Certificate) -> str:
     """What the decision must say of a cap on the reward, if anything."""
     is_capped = c.clip is not None and c.certified_by != "nothing"
-    return f"(each {c.reward_name} counts up to {number(c.clip or 0)})" if is_capped else ""
+    return f"({capped_amount(c)} counts up to {number(c.clip or 0)})" if is_capped else ""
 
 
 def what_to_do(c: Certificate) -> str:
@@ -72,9 +77,10 @@ def what_to_do(c: Certificate) -> str:
     if c.verdict == "conditional":
         return "Use the new policy only if its condition holds"
     if c.verdict == "better":
-        top = max(c.actions, key=lambda each: each["policy"] or 0, default=None)
-        is_for_all = top is not None and (top["policy"] or 0) > 0.98 and len(c.rules) <= 1
-        return f"Choose “{top['action']}” for everyone" if top and is_for_all else "Use the new policy"
+        # The gain may be the floor's: if that is large, or is all that differs from the baseline.
+        is_for_all = c.sole_action not in (None, c.baseline_action)
+        is_for_all &= any((each["policy"] or 0) > 0.98 for each in c.actions)
+        return f"Choose “{c.sole_action}” for everyone" if is_for_all else "Use the new policy"
     if c.improvement_lower > 0 and (unsure := [each for each in c.guardrails if not each["holds"]]):
         return f"Do not ship yet: it may break the guardrail on {_names(unsure)}"
     return "The data does not justify a change yet"

@@ -31,7 +31,7 @@ class Certificate:
         last_time: that of its latest.
         groups: the number of users among `rows`, if users repeat.
         per: what values are the mean reward of: a "decision", or a "user" who keeps one action, with all their rows,
-            or a "request", with all the positions of its list.
+            or a "request", with all the positions of its list. Per user, each of the other fields' rows is a user.
         log_requests: the number of those in the whole log.
         reward_range: the lowest and highest reward that could occur.
         lower_is_better: values are costs, so the guarantee is `upper`. An improvement is positive either way.
@@ -68,6 +68,7 @@ class Certificate:
         actions: each `action`, with its share of the rows under the `logger` and under the `policy`. Where
             the log can tell, also the `value` of always playing it, and that estimate's standard `error`. Given a
             control, also the limits `lower` and `upper`, and the `gain` over it, with `gain_lower` and `gain_upper`.
+        sole_action: the action that the policy gives everyone but for its floor, if there is one.
         features: the columns that a learned policy uses.
         assumptions: what must be true for the limits to hold.
         warnings: signs that the log says little of this policy.
@@ -137,6 +138,7 @@ class Certificate:
     weight_counts: list[dict[str, float]]
     estimates: dict[str, float]
     actions: list[dict[str, Any]]
+    sole_action: bool | int | float | str | None = None
     features: list[str] = field(default_factory=list)
     assumptions: list[str]
     warnings: list[str]
@@ -190,7 +192,7 @@ class Certificate:
 
     def explanation(self) -> str:
         """Return the verdict as a sentence, or the reason why there is none."""
-        capped = "" if self.clip is None else f", with each {self.reward_name} counted up to {number(self.clip)}"
+        capped = "" if self.clip is None else f", with {capped_amount(self)} counted up to {number(self.clip)}"
         if self.reason is None:
             baseline = "the logger" if self.baseline == LOGGER else f"the baseline, {self.baseline}"
             way, proviso = "worse" if self.verdict == "worse" else "better", self.condition and f", if {self.condition}"
@@ -200,7 +202,7 @@ class Certificate:
         way = "better" if (self.estimate > self.baseline_value) != self.lower_is_better else "worse"
         return (
             f"{self.reason} The estimate points to a {way} policy. If it is right, about "
-            f"{self.more_rows_needed:,} more rows would probably show that."
+            f"{self.more_rows_needed:,} more {units_of(self.per)} would probably show that."
         )
 
     def headline(self) -> list[tuple[str, str]]:
@@ -221,6 +223,16 @@ class Certificate:
 
     def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
         printer.text(str(self))
+
+
+def units_of(per: str) -> str:
+    """Where values are per user, each user's rows have been added up into one."""
+    return "users" if per == "user" else "rows"
+
+
+def capped_amount(c: Certificate) -> str:
+    """What its `clip` is a cap on."""
+    return f"each user's total {c.reward_name}" if c.per == "user" else f"each {c.reward_name}"
 
 
 def guardrail_in_words(result: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ from html import escape
 from typing import Any
 
 from banditcert.core import advice
-from banditcert.core.certificate import Certificate, aligned, guardrail_in_words, listed, number, rule_action
+from banditcert.core.certificate import Certificate, aligned, guardrail_in_words, listed, number, rule_action, units_of
 
 _BASES = {"betting": "by betting", "pac-bayes": "by the method's PAC-Bayes bound", "nothing": "with no certificate"}
 _LISTED_ARMS = 8
@@ -54,7 +54,7 @@ def _other_limits(c: Certificate) -> Lines:
             ("Spend", f"about {number(c.spend or 0)} a {c.per}; at most {number(c.spend_upper)}, {confidence}")
         )
     if c.clip is not None:
-        above = f"{c.rows_above_clip or 0:.3%} of the rows are above {number(c.clip)}"
+        above = f"{c.rows_above_clip or 0:.3%} of the {units_of(c.per)} are above {number(c.clip)}"
         lines.append(("Cap", f"{above}, and it cuts off {c.reward_above_clip or 0:.1%} of all {c.reward_name}"))
     return lines + [("Costs", "every figure above includes the actions' costs")] * bool(c.action_costs)
 
@@ -70,8 +70,9 @@ def _lists(c: Certificate) -> dict[str, list[str]]:
     """The best arms, if they have limits, and the rules, if they are the policy. Each list is under its heading."""
     arms = sorted((arm for arm in c.actions if "lower" in arm), key=lambda arm: -advice.sign(c) * arm["value"])
     heading = "Arms" if len(arms) <= _LISTED_ARMS else f"The best {_LISTED_ARMS} of {len(arms)} arms"
+    units = units_of(c.per)
     rules = [
-        f"{rule_action(rule)}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the rows)"
+        f"{rule_action(rule)}: {' and '.join(rule['when']) or 'everyone'} ({rule['share']:.0%} of the {units})"
         + (f"; {_value(c, rule)}" if "lower" in rule else "")
         for rule in (c.rules if c.rules_agreement is None else [])
     ]

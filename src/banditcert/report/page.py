@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from banditcert.core import advice
-from banditcert.core.certificate import Certificate, number, rule_action
+from banditcert.core.certificate import Certificate, number, rule_action, units_of
 from banditcert.report import charts, sentences
 from banditcert.report.masking import masked
 
@@ -35,6 +35,7 @@ def report_page(certificate: Certificate) -> str:
     environment.filters |= {
         "number": number,
         "rule_action": rule_action,
+        "units_of": units_of,
         "figure": advice.figure,
         "signed": advice.signed,
         "percent": advice.percent,

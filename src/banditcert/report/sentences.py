@@ -64,11 +64,11 @@ def caps(c: Certificate) -> list[tuple[bool, str]]:
     found = []
     if c.treated_share_upper is not None and (c.treat_at_most is not None or c.action_costs):
         found.append((True, f"At most {c.treated_share_upper:.1%} get anything but “{c.control}”."))
-        cap = "" if c.treat_at_most is None else f", under a cap of {c.treat_at_most:.1%}"
+        cap = "" if c.treat_at_most is None else f", against a cap of {c.treat_at_most:.1%}"
         found.append((False, f"The likeliest share is {c.treated_share or 0:.1%}{cap}."))
     if c.spend_upper is not None:
         found.append((True, f"It spends at most {figure(c.spend_upper)} a {c.per}."))
-        budget = "" if c.budget is None else f", under a budget of {figure(c.budget)}"
+        budget = "" if c.budget is None else f", against a budget of {figure(c.budget)}"
         found.append((False, f"The likeliest spend is {figure(c.spend or 0)}{budget}."))
     return found
 
