@@ -47,6 +47,26 @@ def test_rows_that_repeat_an_outcome_are_not_added_up(rng):
     assert bc.read_log(joined, per="user").rewards.sum() == joined.reward.sum()
 
 
+@pytest.mark.parametrize("per", [None, "user"])
+@pytest.mark.parametrize("is_revenue", [False, True])
+def test_exports_that_overlap_do_not_swell_the_totals(rng, per, is_revenue):
+    frame = kept_actions(rng, 1500, visits=(3, 3))
+    frame["timestamp"] = START + pd.to_timedelta(rng.integers(10 * 86_400, size=len(frame)), "s")
+    frame["reward"] = rng.random(len(frame)) if is_revenue else frame.reward
+    assert bc.read_log(frame, per=per).records.fault is None
+    log = bc.read_log(pd.concat([frame, frame[frame.timestamp.dt.day == 3]]).sample(frac=1, random_state=0), per=per)
+    assert "duplicate rows" in bc.evaluate(log, NEW).reason
+
+
+def test_several_real_rows_of_a_user_on_one_date_are_no_copies(rng):
+    visits = kept_actions(rng, 1500, visits=(3, 3), rates=(0.5, 0.5))
+    visits["date"] = START + pd.to_timedelta(rng.integers(3, size=len(visits)), "D")
+    arrivals = visits.drop_duplicates("user_id").assign(reward=0, date=START - pd.Timedelta(days=1))
+    for frame in (visits, pd.concat([arrivals, visits[visits.reward == 1][:1000]])):  # the second has a row an order
+        records = bc.read_log(frame, per="user", time="date").records
+        assert (records.per, records.fault) == ("user", None)
+
+
 def test_a_few_users_who_switch_are_asked_about(rng):
     frame = kept_actions(rng, 500)
     frame.loc[frame.index % 97 == 5, "action"] = "new"

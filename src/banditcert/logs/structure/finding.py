@@ -138,6 +138,8 @@ class _Finder:
             return
         self.records, note = totals.sized_by_user(records, self.contexts.table, firsts)
         self.contexts = replace(self.contexts, table=self.contexts.table.only(np.sort(firsts)))
+        if records.clock is not None and totals.repeat_their_moments(users, records.clock, records.rewards):
+            self._change(fault=totals.REPEATED_MOMENTS)
         self.notes.append(note)
 
     def see_if_logger_changed(self) -> None:

@@ -18,6 +18,12 @@ from banditcert.logs.tables import Table
 _ODDS = 1e4  # against fresh draws passing for a kept action
 _FEW_SWITCHES, _FEWEST_USERS = 0.1, 20
 _SIZING_SHARE, _MOST_SIZING_USERS, _MOST_CLIPPED = 0.08, 512, 0.02
+_HARMLESS_REPEATS = 0.005
+REPEATED_MOMENTS = (
+    "The log seems to hold duplicate rows, which would add to their users' totals: many have the same user, time and "
+    "reward as another. Look for exports that overlap or a join that repeated rows, and remove the copies. If the "
+    "repeats are meant, pass --per user and --time none."
+)
 _SHARE_OF_WIDER = 0.02  # of δ, for all the ranges but the first
 
 
@@ -63,6 +69,25 @@ def seem_copied(users: Ints, rewards: Floats) -> bool:
         return bool(mixed >= _FEWEST_USERS and np.gcd.reduce(counts) > 1)
     is_unusual = pairs % (kinds.max() + 1) != np.bincount(kinds).argmax()
     return bool(np.count_nonzero(is_unusual & (counts > 1)) > 1)
+
+
+def repeat_their_moments(users: Ints, clock: Floats, rewards: Floats) -> bool:
+    """Whether too many rows stand there again with the same user, time and reward, as after overlapping exports.
+
+    Real decisions at one moment would often differ in their rewards. And a row for each order repeats only rewards,
+    while copying repeats the rows that earned nothing as well.
+    """
+    moments = pair_codes(users, np.unique(clock, return_inverse=True)[1])
+    _, firsts, members, sizes = np.unique(moments, return_index=True, return_inverse=True, return_counts=True)
+    is_mixed = np.bincount(members, rewards != rewards[firsts[members]]) > 0
+    is_repeated = (sizes > 1) & ~is_mixed
+    kinds = np.unique(rewards[firsts], return_inverse=True)[1]
+    is_usual = kinds == np.bincount(kinds).argmax()
+    repeats = np.count_nonzero(is_repeated & ~is_usual)
+    if repeats < _FEWEST_USERS or is_mixed.sum() > repeats / 2:
+        return False
+    share = repeats / np.count_nonzero(~is_usual)
+    return bool(share > _HARMLESS_REPEATS and is_repeated[is_usual].sum() >= int(share * is_usual.sum() / 3))
 
 
 def copies_fault(name: str) -> str:
