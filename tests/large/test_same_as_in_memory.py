@@ -156,3 +156,12 @@ def test_a_trials_log_is_known_for_one_in_every_piece(in_pieces):
     assert "one mix of the two" in " ".join(bc.evaluate(bc.read_log(frame), new, baseline=old).assumptions)
     frame.loc[7999, "propensity"] *= 0.9
     assert "one mix of the two" not in " ".join(bc.evaluate(bc.read_log(frame), new, baseline=old).assumptions)
+
+
+def test_a_saved_policy_for_costs_has_its_guardrail_judged_in_every_piece(in_pieces):
+    policy = bc.learn(bc.read_log(worlds.plain(300, seed=1), lower_is_better=True), "rules").policy
+    frame = guarded()[:5000].assign(complaint=lambda rows: rows.action == "b")
+    in_pieces()
+    found = bc.evaluate(bc.read_log(frame), policy, baseline=bc.Always("b"), guardrails=["complaint <= 0"])
+    change = policy.probabilities(frame)[:, 1].mean() - 1
+    assert found.guardrails[0]["estimate"] == pytest.approx(change, abs=0.05)

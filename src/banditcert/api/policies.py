@@ -67,6 +67,9 @@ def name_of(policy: Any, cells: ActionRange | None = None) -> str:
 
 def as_target(policy: Any, source: EncodedLog) -> Target:
     """The target for any form of policy, in a pass over this source."""
+    # Not in `_target`, which also meets pieces of the log that have a guardrail's outcome for their reward.
+    if isinstance(policy, Policy) and policy.certificate.lower_is_better != source.log.lower_is_better:
+        raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
     policy = OwnFunction.of(policy, source.log) if is_function(policy) else policy
     target = _target(policy, source)
     if isinstance(policy, OwnFunction):
@@ -102,8 +105,6 @@ def _target(policy: Any, source: EncodedLog) -> Target:
 
 
 def _saved(policy: Policy, log: Log, encoding: Encoding) -> Target:
-    if policy.certificate.lower_is_better != log.lower_is_better:
-        raise InputError("The policy and this log disagree on whether lower is better. Check --lower-is-better.")
     require_same_range(policy.spec, log.spec, ("The policy", log.records.table.name))
     if policy.layout is not None:
         return target_of(policy, log)
