@@ -86,3 +86,10 @@ def test_a_wide_range_costs_more_rows_at_a_small_delta():
     rows = bc.plan(wide(5000, 0), 0.1, **settings).rows
     verdicts = [bc.evaluate(wide(each, 0.1), bc.Always(1), **settings).verdict for each in (rows // 2, rows)]
     assert verdicts == ["inconclusive", "better"]
+
+
+def test_a_plan_allows_for_the_rows_that_choose_the_best_action():
+    log = rates(4000, -0.05, np.random.default_rng(0))
+    named, chosen = (bc.plan(log, 0.02, policy=bc.Always(1), baseline=each) for each in (bc.Always(0), "best-action"))
+    share = bc.evaluate(log, bc.Always(1), baseline="best-action").rows / len(log)
+    assert (chosen.rows * share, chosen.rows_to_learn) == pytest.approx((named.rows, named.rows_to_learn), rel=0.1)

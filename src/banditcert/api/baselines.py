@@ -14,6 +14,8 @@ from banditcert.logs.ids import ActionId
 from banditcert.logs.log import Log
 from banditcert.logs.readers.objects import is_sequence
 
+SPARE_SHARE = 0.3  # of a log that `evaluate` gets, to choose the best single action or to fit the propensities
+
 
 @dataclass(frozen=True)
 class Baseline:

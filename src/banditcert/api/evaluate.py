@@ -8,7 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from banditcert.api.arms import Arms
-from banditcert.api.baselines import is_named
+from banditcert.api.baselines import SPARE_SHARE, is_named
 from banditcert.api.examination import Examination
 from banditcert.api.origins import Trained
 from banditcert.api.policies import Always, as_target
@@ -32,8 +32,6 @@ from banditcert.learning.training_data import TrainingData
 from banditcert.logs.log import Log
 from banditcert.logs.subset import log_of_rows
 from banditcert.serving.policy import Policy
-
-_SPARE_SHARE = 0.3  # of the log, to choose the best single action or to fit the propensities
 
 
 def evaluate(
@@ -228,7 +226,7 @@ def _divide(log: Log, terms: Terms) -> tuple[Ints | None, Ints]:
         return None, np.arange(len(log))
     if terms.anytime:
         raise InputError("The best action may change as a log grows. With --anytime, name it with --baseline-action.")
-    return split(log.records, 1 - _SPARE_SHARE, stream(terms.seed, "best action"))
+    return split(log.records, 1 - SPARE_SHARE, stream(terms.seed, "best action"))
 
 
 def _notes_on_given(trained: Trained, target: Target) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from banditcert.api.baselines import Baseline
+from banditcert.api.baselines import SPARE_SHARE, Baseline, is_named
 from banditcert.api.examination import Examination
 from banditcert.api.policies import Always, as_target, name_of
 from banditcert.api.rankings import for_any_lists, request_length
@@ -21,7 +21,7 @@ from banditcert.certification.sample_size import POWER, Prospect, scale_needed
 from banditcert.certification.single_actions import SingleActions
 from banditcert.certification.splits import held_out_share
 from banditcert.certification.targets import Target
-from banditcert.core.certificate import LOGGER, number, units_of
+from banditcert.core.certificate import BEST_ACTION, LOGGER, number, units_of
 from banditcert.core.checks import number_above, require
 from banditcert.core.errors import InputError
 from banditcert.core.rounding import rows_rounded_up
@@ -141,7 +141,8 @@ def plan(
     segments = [(each, claim) for each in examination.terms.guardrails for claim in each.claims]
     expected = [_expected(*segment, prospect, lift, log) for segment, prospect in zip(segments, guarded, strict=True)]
     needed = len(log) * scale_needed([gain, *expected])
-    rows = rows_rounded_up(needed), rows_rounded_up(needed / held_out)
+    certifying = 1 - SPARE_SHARE * is_named(terms.baseline, BEST_ACTION)
+    rows = rows_rounded_up(needed / certifying), rows_rounded_up(needed / held_out)
     guarding = [each.text for each in terms.guardrails]
     with threadpool_limits(1):
         in_trial = _rows_in_trial(examination, target, [gain, *expected])

@@ -8,7 +8,7 @@ from banditcert.certification.checks.observed import follows_a_fixed_rule
 from banditcert.certification.estimates import Estimates
 from banditcert.certification.findings import Findings
 from banditcert.certification.weights import Weights
-from banditcert.core.certificate import LOGGER, Certificate, number
+from banditcert.core.certificate import LOGGER, Certificate, number, units_of
 from banditcert.logs.log import Log
 
 _SMALL_SAMPLE = 100
@@ -69,8 +69,8 @@ def coverage_warnings(log: Log, weights: Weights, shares: list[dict[str, Any]]) 
     warnings = []
     if weights.effective_sample_size < _SMALL_SAMPLE:
         warnings.append(
-            f"The effective sample size is only {weights.effective_sample_size:.3g}, of {weights.rows:,} rows, "
-            "so the estimates are unreliable."
+            f"The effective sample size is only {weights.effective_sample_size:.3g}, of {weights.rows:,} "
+            f"{units_of(log.records.per)}, so the estimates are unreliable."
         )
     untaken = [share for share in shares if not share["logger"] and share["policy"] and log.catalogue is None]
     if (mass := sum(share["policy"] for share in untaken)) > 0.01:

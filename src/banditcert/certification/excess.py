@@ -36,6 +36,7 @@ class Excess(Sums):
             limits = replace(limits, gain_lower=max(min(limits.gain_lower, whole), -1))
         if not is_reversed:
             return limits, None
+        span *= (log.records.ranking and log.records.ranking.length) or 1  # as the certificate's figures are
         return limits.claiming_no_verdict(), (
             f"Up to the cap, the policy gains about {number(gain * span)}. But the few rows above the cap reverse "
             f"that: with them it gains about {number(whole * span)}. Look at those rows, or raise the cap with --clip."

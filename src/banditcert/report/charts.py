@@ -53,7 +53,7 @@ def history(c: Certificate) -> str:
     ax.axhline(0, color="black", linestyle=":")
     # The first limits are so wide that they would squeeze the rest together.
     margin = 2 * (highs[-1] - lows[-1]) + 1e-12
-    ax.set(ylim=(min(lows[-1], 0) - margin, max(highs[-1], 0) + margin), ylabel="gain for each decision")
+    ax.set(ylim=(min(lows[-1], 0) - margin, max(highs[-1], 0) + margin), ylabel=f"gain for each {c.per}")
     if are_dates:
         ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
         ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
