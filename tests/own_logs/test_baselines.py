@@ -252,4 +252,6 @@ def test_no_single_action_is_praised_for_the_only_contexts_in_which_it_was_taken
     suits, is_explored = rng.integers(2, size=2000), rng.random(2000) < 0.1
     # The logger never takes the other one of 0 and 1, so always playing either earns just 0.5.
     log = bc.Log(suits, np.where(is_explored, 2, suits), ~is_explored, np.where(is_explored, 0.1, 0.9))
-    assert not any("single action" in note for note in bc.evaluate(log, 0.9 * np.eye(3)[suits] + 0.1 / 3).notes)
+    found = bc.evaluate(log, 0.9 * np.eye(3)[suits] + 0.1 / 3)
+    assert not any("single action" in note for note in found.notes)
+    assert {each["action"]: each.get("value") for each in found.actions} == {0: None, 1: None, 2: 0}

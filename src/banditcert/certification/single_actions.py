@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from banditcert.certification.checks.alarms import at
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.logs.log import Log
 
@@ -40,7 +41,9 @@ class SingleActions:
         effective_rows = total_weights**2 / np.maximum(totals(weights**2), 1e-300)
         errors = np.where(effective_rows >= 5, rewards.std() / np.sqrt(np.maximum(effective_rows, 1)), np.inf)
         shortfalls = pooled(np.full(len(log.action_ids), counts.sum())) - total_weights
-        is_partial = shortfalls > _PLAIN_SHORTFALL * np.sqrt(totals(weights**2))
+        users = at(log.records.groups, rows)
+        visits = 1 if users is None else np.bincount(users)[users]  # one action may have been drawn for them all
+        is_partial = shortfalls > _PLAIN_SHORTFALL * np.sqrt(totals(visits * weights**2))
         return cls(totals(weights * rewards) / total_weights, errors, is_partial)
 
     @property

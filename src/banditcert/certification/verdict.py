@@ -153,10 +153,10 @@ def _with_values(shares: list[dict[str, Any]], log: Log) -> list[dict[str, Any]]
     if log.records.lists is not None or len(log.action_ids) > MAX_ACTIONS:
         return shares
     singles = SingleActions.of(log, np.arange(0, len(log), len(log) // _MOST_VALUE_ROWS + 1))
-    span = np.ptp(log.reward_range)
+    span, errors = np.ptp(log.reward_range), np.where(singles.is_partial, np.inf, singles.errors)
     found = {
         id_text(action): {"value": log.in_own_units(value), "error": float(span * error)}
-        for action, value, error in zip(log.action_ids, singles.values.tolist(), singles.errors, strict=True)
+        for action, value, error in zip(log.action_ids, singles.values.tolist(), errors, strict=True)
         if np.isfinite(error)
     }
     return [share | found.get(id_text(share["action"]), {}) for share in shares]
