@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from pyarrow.dataset import dataset, field
 
 import banditcert as bc
 from tests.own_logs.examples import limits, saved
@@ -57,6 +58,11 @@ def test_structure_that_only_later_files_have_is_not_passed_over(shop, name):
     saved(shop(100), "log/1.parquet"), saved(shop(100).assign(**{name: np.arange(100) % 50 + 1}), "log/2.parquet")
     with pytest.raises(bc.InputError, match=rf"1\.parquet lacks the column '{name}'"):
         bc.read_log("log")
+    files = dataset("log")
+    for source in (files, files.filter(field("reward") >= 0)):
+        with pytest.raises(bc.InputError, match=rf"1\.parquet lacks the column '{name}'"):
+            bc.read_log(source)
+    assert len(bc.read_log(files.scanner())) == 200
 
 
 def test_ignoring_such_a_column_does_not_hide_the_structure(shop):
@@ -78,4 +84,5 @@ def test_a_column_that_one_file_lacks_can_be_ignored(shop, noted):
 
 def test_a_feature_that_later_files_of_a_folder_add_is_not_needed(shop):
     saved(shop(100), "log/1.parquet"), saved(shop(100).assign(age=range(100)), "log/2.parquet")
-    assert bc.read_log("log").context_columns.names == ("x", "city")
+    for source in ("log", dataset("log")):
+        assert bc.read_log(source).context_columns.names == ("x", "city")

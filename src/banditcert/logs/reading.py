@@ -35,7 +35,7 @@ from banditcert.logs.spec import OPTIONS, LogSpec
 from banditcert.logs.structure.clock import Period
 from banditcert.logs.support import declared_shares
 from banditcert.logs.tables import Table, column_key
-from banditcert.logs.uneven_files import with_uneven_columns
+from banditcert.logs.uneven_files import refuse_lost_structure, with_uneven_columns
 
 # Parts of the names that other tools give to these columns, likeliest first.
 USUAL_NAMES = {
@@ -104,6 +104,7 @@ def read_log(source: Any, *columns: str | int, like: Any = None, **options: Any)
         spec = spec if spec.items is not None else replace(spec, items=source.get("action_context"))
         source = pipeline_table(source)
     table, pieces = spark_table(source) if is_spark_frame(source) else (as_table(source), None)
+    refuse_lost_structure(source)
     return _read(_Source(lambda _: table, pieces), spec, remembered, Reading())
 
 

@@ -1,5 +1,8 @@
 """A log whose files do not all have the same columns. The logger's own are left to `logger_columns`."""
 
+from typing import Any
+
+from banditcert.core.errors import InputError
 from banditcert.logs.readers.joined import joined, with_constants
 from banditcert.logs.spec import LogSpec
 from banditcert.logs.structure.names import is_named
@@ -23,6 +26,21 @@ def with_uneven_columns(table: Table, spec: LogSpec) -> Table:
         return table
     parts = [with_constants(part, dict.fromkeys(names)) for part, names in zip(table.parts, lacking, strict=True)]
     return joined(table.name, parts, [*table.columns, *gained])
+
+
+def refuse_lost_structure(source: Any) -> None:
+    """An Arrow dataset takes its columns from its first file, and silently drops any that later files add."""
+    if not (hasattr(type(source), "scanner") and hasattr(type(source), "files") and source.files):
+        return
+    first, *later = source.files
+    known = {*source.schema.names, *source.format.inspect(first, source.filesystem).names}
+    for file in later:
+        for name in source.format.inspect(file, source.filesystem).names:
+            if name not in known and _may_hold_structure(name):
+                raise InputError(
+                    f"{first} lacks the column {name!r}, which {file} has, so the dataset leaves it out. Add it to "
+                    "every file. If it holds no users, weights or positions, pass dataset.scanner() instead."
+                )
 
 
 def _may_hold_structure(name: str) -> bool:
