@@ -14,6 +14,7 @@ MAX_COLUMNS = MAX_FEATURES + MAX_ACTIONS
 MAX_LINE = 1 << 21  # characters in a line of a text file
 MAX_USER_ROWS = 250_000  # of one user in a large log. Any more are left out
 MAX_NESTING = 32  # levels of records and lists
+HARMLESS_COPIES = 0.005  # the share of rows that may be exported twice
 
 LARGE_ROWS = 2_000_000  # a log with more is worked on in pieces
 CHECKED_ROWS = 250_000  # about the sample of such a log that is checked

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from banditcert.core.arrays import Ints
 from banditcert.core.hashing import reward_hashes
+from banditcert.logs.limits import HARMLESS_COPIES
 from banditcert.logs.records import Records
 
 COPIED_FILES = (
@@ -18,7 +19,7 @@ COPIED_FILES = (
     "that were exported twice, and remove the copies."
 )
 _RUN_ROWS, _KEPT_RUNS, _FEWEST_CHANGES = 256, 1 << 14, 48
-_MOST_COPIES, _HARMLESS_SHARE = 20, 0.005
+_MOST_COPIES = 20
 _BASE = 0x9E3779B97F4A7C15
 
 
@@ -41,7 +42,7 @@ def are_copied(kept: list[Ints]) -> bool:
     runs = np.concatenate([np.empty((0, 2), np.uint64), *kept])
     _, kinds, counts = np.unique(runs[:, 0], return_inverse=True, return_counts=True)
     rare = runs[counts[kinds] <= _MOST_COPIES]
-    return len(rare) - len(np.unique(rare, axis=0)) > max(_HARMLESS_SHARE * len(runs), _MOST_COPIES)
+    return len(rare) - len(np.unique(rare, axis=0)) > max(HARMLESS_COPIES * len(runs), _MOST_COPIES)
 
 
 @lru_cache(maxsize=2)

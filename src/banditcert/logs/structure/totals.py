@@ -11,6 +11,7 @@ import numpy as np
 from banditcert.core.arrays import Floats, Ints, Mask
 from banditcert.core.errors import InputError
 from banditcert.core.sums import Span
+from banditcert.logs.limits import HARMLESS_COPIES
 from banditcert.logs.records import AddedUp, Records
 from banditcert.logs.structure.users import pair_codes
 from banditcert.logs.tables import Table
@@ -18,13 +19,12 @@ from banditcert.logs.tables import Table
 _ODDS = 1e4  # against fresh draws passing for a kept action
 _FEW_SWITCHES, _FEWEST_USERS = 0.1, 20
 _SIZING_SHARE, _MOST_SIZING_USERS, _MOST_CLIPPED = 0.08, 512, 0.02
-_HARMLESS_REPEATS = 0.005
+_SHARE_OF_WIDER = 0.02  # of δ, for all the ranges but the first
 REPEATED_MOMENTS = (
     "The log seems to hold duplicate rows, which would add to their users' totals: many have the same user, time and "
     "reward as another. Look for exports that overlap or a join that repeated rows, and remove the copies. If the "
     "repeats are meant, pass --per user and --time none."
 )
-_SHARE_OF_WIDER = 0.02  # of δ, for all the ranges but the first
 
 
 def first_rows(users: Ints, clock: Floats | None) -> Ints:
@@ -72,10 +72,11 @@ def seem_copied(users: Ints, rewards: Floats) -> bool:
 
 
 def repeat_their_moments(users: Ints, clock: Floats, rewards: Floats) -> bool:
-    """Whether too many rows stand there again with the same user, time and reward, as after overlapping exports.
+    """Whether many rows have the same user, time and reward as another, as they do if exports overlap.
 
-    Real decisions at one moment would often differ in their rewards. And a row for each order repeats only rewards,
-    while copying repeats the rows that earned nothing as well.
+    A moment is one user at one time. Two kinds of sound log also have several rows in a moment. Real decisions often
+    differ in their rewards there. A log with a row for each order repeats only its rewarded rows, and not the usual
+    ones that earned nothing.
     """
     moments = pair_codes(users, np.unique(clock, return_inverse=True)[1])
     _, firsts, members, sizes = np.unique(moments, return_index=True, return_inverse=True, return_counts=True)
@@ -87,7 +88,8 @@ def repeat_their_moments(users: Ints, clock: Floats, rewards: Floats) -> bool:
     if repeats < _FEWEST_USERS or is_mixed.sum() > repeats / 2:
         return False
     share = repeats / np.count_nonzero(~is_usual)
-    return bool(share > _HARMLESS_REPEATS and is_repeated[is_usual].sum() >= int(share * is_usual.sum() / 3))
+    usual_repeats, expected_of_copies = np.count_nonzero(is_repeated & is_usual), share * is_usual.sum()
+    return bool(share > HARMLESS_COPIES and usual_repeats >= int(expected_of_copies / 3))
 
 
 def copies_fault(name: str) -> str:
